@@ -10,7 +10,8 @@
 #include "loader/plain_keys.h"
 
 enum {
-    FEWEST_ROWS = 20000, /* for fewer, two more DDLs cost more than they save */
+    FEWEST_ROWS = 20000,           /* for fewer, two more DDLs cost more than they save */
+    SORT_BYTES = 64 * 1024 * 1024, /* MySQL sorts a key in 1 MiB, through many passes on disk */
 };
 
 /* Nobody else may miss the keys meanwhile, and a resumed copy must find each row without them. */
@@ -77,14 +78,6 @@ bool attempt_put_off_keys(Attempt *attempt, GError **error)
     return true;
 }
 
-static bool has_key(const TableDef *def, const char *name)
-{
-    for (guint i = 0; i < def->keys->len; i++)
-        if (g_strcmp0(((const KeyDef *)def->keys->pdata[i])->name, name) == 0)
-            return true;
-    return false;
-}
-
 /* Appends ALTER TABLE's clauses for the keys that are owed and missing. */
 static bool list_missing(const Meta *meta, Db *db, const TableName *table, GString *clauses,
                          GError **error)
@@ -102,7 +95,7 @@ static bool list_missing(const Meta *meta, Db *db, const TableName *table, GStri
                        meta->late_key, table->schema, table->table)
             : NULL;
     while (owed && db_result_next(owed))
-        if (!has_key(def, db_result_text(owed, 0)))
+        if (!table_def_find_key(def, db_result_text(owed, 0)))
             sql_append(clauses, "%sADD %s", clauses->len ? "," : "", db_result_text(owed, 1));
     return owed != NULL;
 }
@@ -145,9 +138,11 @@ static void *run_builder(void *data)
     g_autoptr(Db) db =
         meta_connect(&attempt->options->subtask.task->target, attempt->halt, &builder->error);
     bool going = db && meta_take_seat(attempt->meta, db, builder->seat, &builder->error);
-    /* As when the table was created. */
-    if (going)
-        db_exec(db, NULL, "SET innodb_strict_mode=0");
+    if (going) {
+        db_exec(db, NULL, "SET innodb_strict_mode=0"); /* as when the table was created */
+        db_exec(db, NULL, "SET innodb_ddl_buffer_size=GREATEST(@@innodb_ddl_buffer_size,%u)",
+                (uint64_t)SORT_BYTES);
+    }
     while (going) {
         g_autoptr(TableName) table = g_async_queue_try_pop(builder->tables);
         going = table && build(attempt, db, table, &builder->error);

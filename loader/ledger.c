@@ -241,8 +241,7 @@ char *ledger_format_forget_keys(const Meta *meta, const TableName *target)
 
 static char *lock_name(const TableName *target)
 {
-    g_autofree char *label = table_name_format(target);
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, label, -1);
+    g_autofree char *digest = table_name_digest(target);
     return g_strdup_printf("sluice:copy:%.*s", LOCK_DIGEST_LENGTH, digest);
 }
 

@@ -123,6 +123,16 @@ int table_def_find_column(const TableDef *def, const char *name)
     return -1;
 }
 
+const KeyDef *table_def_find_key(const TableDef *def, const char *name)
+{
+    for (guint i = 0; i < def->keys->len; i++) {
+        const KeyDef *key = def->keys->pdata[i];
+        if (key->name && name_equal(key->name, name))
+            return key;
+    }
+    return NULL;
+}
+
 const KeyDef *table_def_primary_key(const TableDef *def)
 {
     const KeyDef *first = def->keys->len > 0 ? g_ptr_array_index(def->keys, 0) : NULL;

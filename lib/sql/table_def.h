@@ -109,7 +109,8 @@ char *column_def_format(const ColumnDef *column);
 char *column_def_format_type(const ColumnDef *column);
 /* The index of a column, ignoring case as the server does; -1 if there is none. */
 int table_def_find_column(const TableDef *def, const char *name);
-/* NULL if there is none. */
+/* Both are NULL if there is none. */
+const KeyDef *table_def_find_key(const TableDef *def, const char *name);
 const KeyDef *table_def_primary_key(const TableDef *def);
 /* The most columns that the server may log after the last of def's: those behind expression keys,
  * and behind MariaDB's unique keys on long values. */

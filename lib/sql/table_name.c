@@ -42,6 +42,12 @@ static guint hash_or_zero(const char *text)
     return text ? g_str_hash(text) : 0;
 }
 
+char *table_name_digest(const TableName *name)
+{
+    g_autofree char *text = table_name_format(name);
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+}
+
 guint table_name_hash(gconstpointer name)
 {
     const TableName *hashed = name;

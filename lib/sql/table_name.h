@@ -18,6 +18,8 @@ void table_name_free(TableName *name);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TableName, table_name_free)
 /* `schema`.`table` */
 char *table_name_format(const TableName *name);
+/* 64 hex digits, to stand for it where names must be short. Other processes rely on them. */
+char *table_name_digest(const TableName *name);
 /* Byte for byte; fit for a GHashTable. */
 guint table_name_hash(gconstpointer name);
 gboolean table_name_equal(gconstpointer a, gconstpointer b);

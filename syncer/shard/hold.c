@@ -11,8 +11,7 @@ enum {
 
 static char *lock_name(const Sharding *sharding, const TableName *target)
 {
-    g_autofree char *label = table_name_format(target);
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, label, -1);
+    g_autofree char *digest = table_name_digest(target);
     return g_strdup_printf("sluice:%s:%.*s", sharding->store.meta->task_id, DIGEST_LENGTH, digest);
 }
 

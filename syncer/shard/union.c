@@ -18,7 +18,7 @@ static bool part_needs_all(const Effect *effect, const TableDef *before, const T
         return union_column_needs_all(effect, before, after);
     if (effect->kind != EFFECT_DROP_KEY && effect->kind != EFFECT_DROP_CONSTRAINT)
         return effect->kind == EFFECT_OTHER;
-    const KeyDef *key = union_find_key(before, effect->name);
+    const KeyDef *key = table_def_find_key(before, effect->name);
     /* It may be a foreign key, whose cascades the target must make until all have dropped it. */
     bool unknown = effect->kind == EFFECT_DROP_CONSTRAINT && !(key && key->unique && !key->primary);
     return unknown || leads_with_counter(before, key);
@@ -95,7 +95,7 @@ static bool judge_part(Judge *judge, const Effect *effect, bool *runs, GError **
     case EFFECT_DROP_CONSTRAINT:
         return judge_dropped_key(judge, effect, runs, error);
     case EFFECT_KEY_VISIBILITY:
-        *runs = union_find_key(judge->change->target, effect->name) != NULL;
+        *runs = table_def_find_key(judge->change->target, effect->name) != NULL;
         break;
     case EFFECT_ADD_CHECK:
     case EFFECT_DROP_CHECK:

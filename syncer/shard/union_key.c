@@ -18,16 +18,6 @@ static const char *part_name(const TableDef *def, const KeyDef *key, guint index
     return column < 0 ? "" : table_def_column(def, (unsigned)column)->name;
 }
 
-const KeyDef *union_find_key(const TableDef *def, const char *name)
-{
-    for (guint i = 0; i < def->keys->len; i++) {
-        const KeyDef *key = def->keys->pdata[i];
-        if (key->name && name_equal(key->name, name))
-            return key;
-    }
-    return NULL;
-}
-
 /* Whether theirs is ours. A plain key may have lost columns that its table has dropped since. */
 static bool is_same_key(const TableDef *our_def, const KeyDef *ours, const TableDef *their_def,
                         const KeyDef *theirs)
@@ -61,7 +51,8 @@ bool union_alters_unique_key(const TableDef *before, const TableDef *after, cons
     for (guint i = 0; i < before->keys->len; i++) {
         const KeyDef *key = before->keys->pdata[i];
         if (key->unique && has_column(before, key, column) &&
-            !is_same_key(before, key, after, key->name ? union_find_key(after, key->name) : NULL))
+            !is_same_key(before, key, after,
+                         key->name ? table_def_find_key(after, key->name) : NULL))
             return true;
     }
     return false;
@@ -102,17 +93,18 @@ static const KeyDef *find_unnamed_key(const Judge *judge, const Effect *effect)
 bool judge_added_key(const Judge *judge, const Effect *effect)
 {
     const UnionCase *change = judge->change;
-    const KeyDef *key = effect->name ? union_find_key(change->after, effect->name)
+    const KeyDef *key = effect->name ? table_def_find_key(change->after, effect->name)
                                      : find_unnamed_key(judge, effect);
     if (!key)
         return false;
     for (size_t i = 0; i < change->other_count; i++) {
         const TableDef *other = change->others[i].def;
-        if (!is_same_key(change->after, key, other, union_find_key(other, key->name)))
+        if (!is_same_key(change->after, key, other, table_def_find_key(other, key->name)))
             return false;
     }
-    return is_dropped(judge, key->name) || !is_same_key(change->after, key, change->target,
-                                                        union_find_key(change->target, key->name));
+    return is_dropped(judge, key->name) ||
+           !is_same_key(change->after, key, change->target,
+                        table_def_find_key(change->target, key->name));
 }
 
 /* The first key of def that makes the same values unique; NULL if there is none. */
@@ -127,8 +119,8 @@ static const KeyDef *find_twin(const TableDef *own_def, const KeyDef *key, const
 bool judge_dropped_key(const Judge *judge, const Effect *effect, bool *runs, GError **error)
 {
     const UnionCase *change = judge->change;
-    const KeyDef *key = union_find_key(change->before.def, effect->name);
-    *runs = union_find_key(change->target, effect->name) != NULL;
+    const KeyDef *key = table_def_find_key(change->before.def, effect->name);
+    *runs = table_def_find_key(change->target, effect->name) != NULL;
     if (*runs || !key || !key->unique || find_twin(change->before.def, key, change->after))
         return true;
     const KeyDef *twin = find_twin(change->before.def, key, change->target);

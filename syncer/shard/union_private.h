@@ -27,8 +27,6 @@ bool judge_column(Judge *judge, const Effect *effect, bool *runs, GError **error
 
 /* union_key.c: each judge says whether the target is to run the part. */
 
-/* NULL if there is none. */
-const KeyDef *union_find_key(const TableDef *def, const char *name);
 /* Whether the two differ in a unique key on the column that both have. */
 bool union_alters_unique_key(const TableDef *before, const TableDef *after, const char *column);
 bool judge_added_key(const Judge *judge, const Effect *effect);

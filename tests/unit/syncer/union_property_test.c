@@ -50,14 +50,6 @@ static unsigned family_of(const char *name)
     return family;
 }
 
-static const KeyDef *find_key(const TableDef *def, const char *name)
-{
-    for (guint i = 0; i < def->keys->len; i++)
-        if (g_str_equal(((KeyDef *)def->keys->pdata[i])->name, name))
-            return def->keys->pdata[i];
-    return NULL;
-}
-
 static const ColumnDef *find_column(const TableDef *def, const char *name)
 {
     int index = table_def_find_column(def, name);
@@ -77,12 +69,12 @@ static void append_key_change(const Series *series, GString *out, const TableDef
                               const char *name)
 {
     const char *key = pick(series, 2) ? "k" : "l";
-    bool replaces = find_key(def, key) && pick(series, 3) == 0;
-    if (find_key(def, key))
+    bool replaces = table_def_find_key(def, key) && pick(series, 3) == 0;
+    if (table_def_find_key(def, key))
         g_string_append_printf(out, "drop index %s%s", key, replaces ? ", " : "");
     const char *second = table_def_column(def, pick(series, def->columns->len))->name;
     bool two = !g_str_equal(second, name) && pick(series, 2);
-    if (!find_key(def, key) || replaces)
+    if (!table_def_find_key(def, key) || replaces)
         g_string_append_printf(out, "add %s %s (%s%s%s)", pick(series, 2) ? "unique" : "index", key,
                                name, two ? ", " : "", two ? second : "");
 }
@@ -140,7 +132,7 @@ static char *describe_key(const TableDef *def, const KeyDef *key)
 static bool has_key(const TableDef *def, const TableDef *model, const KeyDef *key)
 {
     g_autofree char *wanted = describe_key(model, key);
-    g_autofree char *found = describe_key(def, find_key(def, key->name));
+    g_autofree char *found = describe_key(def, table_def_find_key(def, key->name));
     return g_str_equal(wanted, found);
 }
 
