@@ -57,7 +57,7 @@ static void print_opaque(GString *text, const JsonToken *token)
     g_string_append_c(text, '"');
 }
 
-static bool print_token(void *context, const JsonToken *token, G_GNUC_UNUSED GError **error)
+bool json_print_token(void *context, const JsonToken *token, G_GNUC_UNUSED GError **error)
 {
     static const char *const PUNCTUATION[] = {
         [JSON_TOKEN_OBJECT] = "{",    [JSON_TOKEN_OBJECT_END] = "}", [JSON_TOKEN_ARRAY] = "[",
@@ -90,7 +90,7 @@ static bool print_token(void *context, const JsonToken *token, G_GNUC_UNUSED GEr
 
 bool json_append_text(GString *text, Slice document, GError **error)
 {
-    return json_walk(document, print_token, text, error);
+    return json_walk(document, json_print_token, text, error);
 }
 
 /* The server's JSON parser makes an integer unsigned just if it is this large. */
@@ -138,12 +138,6 @@ bool json_survives_as_text(const JsonToken *token)
     default:
         return true;
     }
-}
-
-/* Gives up, with no error, at the first member that text would change. */
-static bool print_exact_token(void *context, const JsonToken *token, GError **error)
-{
-    return json_survives_as_text(token) && print_token(context, token, error);
 }
 
 /* JSON records the SQL type of a value, and some types belong to columns, never to expressions.
@@ -244,7 +238,8 @@ static bool refuse_opaque(const JsonToken *token, GError **error)
 static bool build_opaque(GString *sql, const JsonToken *token, GError **error)
 {
     if (token->sql_type == WIRE_VARCHAR) {
-        quote_hex(sql, token->value);
+        /* MySQL 5.7 takes a bare one for a BIT. */
+        quote_hex(g_string_append(sql, "_binary "), token->value);
         return true;
     }
     g_autofree char *type = opaque_column_type(token);
@@ -320,12 +315,10 @@ bool json_has_typed_strings(Slice document)
 
 bool json_append_sql(GString *sql, Slice document, GError **error)
 {
-    g_string_append(sql, "CAST(");
-    g_autoptr(GString) text = g_string_sized_new(document.size);
-    /* The second walk reports any damage that stopped the first. */
-    if (json_walk(document, print_exact_token, text, NULL))
-        quote_bytes(sql, slice_of(text->str, text->len));
-    else if (!json_walk(document, json_build_token, sql, error))
+    if (json_append_patched(sql, document))
+        return true;
+    /* This walk reports any damage that stopped the first. */
+    if (!json_walk(document, json_build_token, g_string_append(sql, "CAST("), error))
         return false;
     g_string_append(sql, " AS JSON)");
     return true;

@@ -26,7 +26,7 @@ typedef enum {
 typedef struct {
     JsonTokenKind kind;
     uint8_t sql_type; /* a WireType, for the last two kinds */
-    Slice value;      /* lives only as long as the visit */
+    Slice value;      /* lives only as long as the visit, unless it is a key from json_walk */
 } JsonToken;
 
 /* A visitor that returns false ends the walk, which then returns false too. */
@@ -36,5 +36,9 @@ bool json_walk(Slice document, JsonVisitor *visit, void *context, GError **error
 /* From json.c, for tokens of any origin. */
 bool json_parses_as_unsigned(Slice integer);
 bool json_survives_as_text(const JsonToken *token);
-/* A visitor that appends SQL to the GString that is its context. */
+/* Visitors that append to the GString that is their context: the server's text, and SQL. */
+JsonVisitor json_print_token;
 JsonVisitor json_build_token;
+
+/* As json_append_sql, from the document's text. False, with sql as it was, if that will not do. */
+bool json_append_patched(GString *sql, Slice document);

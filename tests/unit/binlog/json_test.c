@@ -35,18 +35,31 @@ UNIT_TEST(text_is_cast_where_that_is_exact)
 UNIT_TEST(other_members_keep_their_types)
 {
     assert_sql(BYTES("\x09\0\0\0\0\1\0\0\0"), "4294967296");
-    assert_sql(BYTES("\0\2\0\x14\0\x12\0\1\0\x13\0\1\0\6\5\0\4\0\0ab"),
-               "JSON_OBJECT('a',CAST(5 AS UNSIGNED),'b',CAST('null' AS JSON))");
+    assert_sql(BYTES("\0\2\0\x14\0\x12\0\1\0\x13\0\1\0\6\5\0\4\0\0*b"),
+               "JSON_OBJECT('*',CAST(5 AS UNSIGNED),'b',CAST('null' AS JSON))");
+    assert_sql(BYTES("\2\3\0\x0d\0\6\1\0\6\2\0\6\3\0"),
+               "JSON_ARRAY(CAST(1 AS UNSIGNED),CAST(2 AS UNSIGNED),CAST(3 AS UNSIGNED))");
     assert_sql(BYTES("\x0f\xf6\4\3\2\x81\x32"), "1.50");
     assert_sql(BYTES("\x0f\xf6\3\1\0\x85"), "5.");
     assert_sql(BYTES("\x0f\x0c\x08\0\0\0\0\0\x42\xa5\x19"),
                "TIMESTAMP'2020-01-01 00:00:00.000000'");
     assert_sql(BYTES("\x0f\7\x08\x20\xa1\7\x83\x10\x42\xa5\x19"),
                TYPED("'\"2020-01-01 01:02:03.500000\"'", "TIMESTAMP(6)"));
-    assert_sql(BYTES("\x0f\x0f\2\0\xff"), "x'00ff'");
+    assert_sql(BYTES("\x0f\x0f\2\0\xff"), "_binary x'00ff'");
     assert_sql(BYTES("\x0f\xfc\2\0\xff"), TYPED("x'00ff'", "BLOB"));
     assert_sql(BYTES("\x0f\xfe\2\0\xff"), TYPED("x'00ff'", "BINARY(2)"));
     assert_sql(BYTES("\x0f\x10\2\1\2"), TYPED("258", "BIT(16)"));
+}
+
+UNIT_TEST(a_few_such_members_are_patched_into_the_text)
+{
+    g_autoptr(GString) sql = g_string_new(NULL);
+    assert_true(json_append_sql(sql,
+                                BYTES("\2\2\0\x1e\0\5\7\0\0\x0a\0"
+                                      "\2\0\x14\0\x12\0\1\0\x13\0\1\0\4\0\0\6\5\0ab"),
+                                NULL));
+    assert_string_equal(
+        sql->str, "JSON_REPLACE('[7, {\"a\": null, \"b\": 0}]','$[1].\"b\"',CAST(5 AS UNSIGNED))");
 }
 
 static Slice double_document(double number, uint8_t bytes[9])
@@ -163,6 +176,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(text_is_cast_where_that_is_exact),
         cmocka_unit_test(other_members_keep_their_types),
+        cmocka_unit_test(a_few_such_members_are_patched_into_the_text),
         cmocka_unit_test(doubles_avoid_the_json_parser_where_it_rounds),
         cmocka_unit_test(printed_doubles_read_back_the_same),
         cmocka_unit_test(what_no_sql_can_make_is_refused_by_name),
