@@ -342,6 +342,13 @@ bool row_format_append_line(const RowFormat *format, const Slice *row, GString *
     return true;
 }
 
+static bool is_integer(Slice text)
+{
+    size_t sign = text.size > 0 && text.data[0] == '-';
+    return text.size > sign &&
+           strspn((const char *)text.data + sign, "0123456789") == text.size - sign;
+}
+
 static bool append_value(const RowFormat *format, const Field *field, const Slice *row,
                          GString *sql, GError **error)
 {
@@ -363,6 +370,12 @@ static bool append_value(const RowFormat *format, const Field *field, const Slic
     g_autoptr(GString) mapped = NULL;
     if (!convert(format, field, &value, &mapped, error))
         return false;
+    /* The server reads a bare integer faster than a quoted one. */
+    if (field->bound->source->type == COLUMN_INTEGER &&
+        field->bound->target->type == COLUMN_INTEGER && is_integer(value)) {
+        g_string_append_len(sql, (const char *)value.data, (gssize)value.size);
+        return true;
+    }
     if (takes_stored_form(field->bound->source) || takes_stored_form(field->bound->target))
         g_string_append(g_string_append_c(sql, '_'), field->charset);
     quote_bytes(sql, value);

@@ -7,8 +7,9 @@
 #include "lib/table/row_sql.h"
 
 enum {
-    DEFAULT_STATEMENT_BYTES = 1024 * 1024,
-    LENIENT_WARNINGS = 500, /* a statement's must all fit in the server's list */
+    DEFAULT_PACKET_BYTES = 1024 * 1024,
+    INSERT_BYTES = 64 * 1024, /* the server works through a longer one outside its caches */
+    LENIENT_WARNINGS = 500,   /* a statement's must all fit in the server's list */
     SERVER_DUPLICATE = 1062,
     SERVER_DEPRECATED = 1287,
     SERVER_DEPRECATED_TOO = 1681,
@@ -26,9 +27,10 @@ struct Sink {
     const Meta *meta;
     Fence fence;
     bool loads_data;
-    size_t statement_bytes;
+    size_t packet_bytes;
     const RowFormat *format;
     GString *pending[WAY_COUNT];
+    size_t insert_start; /* of the last statement in pending[WAY_INSERT] */
     GString *row;
     unsigned enum_errors;
     unsigned remarks[WAY_COUNT]; /* the most that what is pending can raise */
@@ -57,7 +59,7 @@ static bool widen_warning_list(Sink *sink, GError **error)
     return row != NULL;
 }
 
-Sink *sink_open(const TaskConfig *task, const Meta *meta, Fence fence, uint64_t statement_bytes,
+Sink *sink_open(const TaskConfig *task, const Meta *meta, Fence fence, uint64_t packet_bytes,
                 Cancel *cancel, GError **error)
 {
     g_autoptr(Sink) sink = g_new0(Sink, 1);
@@ -69,10 +71,11 @@ Sink *sink_open(const TaskConfig *task, const Meta *meta, Fence fence, uint64_t 
     sink->db = meta_connect(&config, cancel, error);
     if (!sink->db || !meta_take_seat(meta, sink->db, (int)fence.lane, error) ||
         !db_exec(sink->db, error, "SET foreign_key_checks=0") || !widen_warning_list(sink, error) ||
-        !probe_load_data(sink, error))
+        !probe_load_data(sink, error) ||
+        !db_exec(sink->db, error, "%s", db_reading_sql(sink->db, DB_READS_BYTES)))
         return NULL;
-    sink->statement_bytes = MIN(statement_bytes ? statement_bytes : DEFAULT_STATEMENT_BYTES,
-                                db_server(sink->db)->max_allowed_packet / 2);
+    sink->packet_bytes = MIN(packet_bytes ? packet_bytes : DEFAULT_PACKET_BYTES,
+                             db_server(sink->db)->max_allowed_packet / 2);
     return g_steal_pointer(&sink);
 }
 
@@ -100,16 +103,13 @@ bool sink_begin(Sink *sink, GError **error)
 
 /* A warning is a row that was passed over or a value that was changed, but for the remarks on the
  * names of old character sets. */
-static bool check_warnings(Sink *sink, unsigned expected, GError **error)
+static bool judge_warnings(const Sink *sink, DbResult *rows, unsigned expected, GError **error)
 {
-    bool full = db_warning_count(sink->db) >= sink->warning_room;
-    if (!full && db_warning_count(sink->db) == expected)
-        return true;
-    g_autoptr(DbResult) rows = db_query(sink->db, error, "SHOW WARNINGS");
+    unsigned listed = 0;
     unsigned count = 0;
     unsigned code = 0;
     const char *text = "fewer warnings than values of ENUM's error member";
-    while (rows && count <= expected && db_result_next(rows)) {
+    for (; count <= expected && db_result_next(rows); listed++) {
         unsigned number = (unsigned)db_result_number(rows, 1);
         if (number == SERVER_DEPRECATED || number == SERVER_DEPRECATED_TOO)
             continue;
@@ -117,19 +117,44 @@ static bool check_warnings(Sink *sink, unsigned expected, GError **error)
         code = number;
         text = db_result_text(rows, 2);
     }
-    if (rows && count <= expected && full) {
+    if (count <= expected && listed >= sink->warning_room) {
         error_report(error, ERROR_COPY,
                      "the target's list of warnings is full, so a changed row could go unseen");
         return error_set_hint(
             error,
             "raise max_error_count on the target, or grant SESSION_VARIABLES_ADMIN to its account");
     }
-    if (!rows || count == expected)
-        return rows != NULL;
+    if (count == expected)
+        return true;
     error_report(error, ERROR_COPY, "the target does not store a row as it is: Warning %u: %s",
                  code, text);
     error_set_server_code(error, code);
     return false;
+}
+
+/* Of the last statement. */
+static bool check_warnings(Sink *sink, unsigned expected, GError **error)
+{
+    if (db_warning_count(sink->db) == expected && expected < sink->warning_room)
+        return true;
+    g_autoptr(DbResult) rows = db_query(sink->db, error, "SHOW WARNINGS");
+    return rows && judge_warnings(sink, rows, expected, error);
+}
+
+/* The next statement of the packet would wipe this one's warnings. */
+static void end_insert(const Sink *sink, GString *sql)
+{
+    sql_append(sql, "%s;SHOW WARNINGS", row_format_statements(sink->format)->insert_tail);
+}
+
+static bool send_inserts(Sink *sink, GString *sql, GError **error)
+{
+    end_insert(sink, sql);
+    g_autoptr(GPtrArray) lists = db_run_queries(sink->db, slice_of(sql->str, sql->len), error);
+    for (guint i = 0; lists && i < lists->len; i++)
+        if (!judge_warnings(sink, g_ptr_array_index(lists, i), 0, error))
+            return false;
+    return lists != NULL;
 }
 
 static bool send_rows(Sink *sink, Way way, GError **error)
@@ -140,10 +165,9 @@ static bool send_rows(Sink *sink, Way way, GError **error)
         return db_load(sink->db, slice_of_string(statements->load), slice_of(text->str, text->len),
                        error) &&
                check_warnings(sink, 0, error);
-    g_string_append(text, statements->insert_tail);
     if (way == WAY_INSERT)
-        return db_run(sink->db, slice_of(text->str, text->len), NULL, error) &&
-               check_warnings(sink, 0, error);
+        return send_inserts(sink, text, error);
+    g_string_append(text, statements->insert_tail);
     unsigned expected = sink->enum_errors;
     sink->enum_errors = 0;
     return db_exec(sink->db, error, "SET sql_mode=%q", ROW_SQL_MODE_LENIENT) &&
@@ -155,7 +179,7 @@ static bool send_rows(Sink *sink, Way way, GError **error)
 /* One huge row must not keep its memory for the rest of the copy. */
 static void reset(const Sink *sink, GString **text)
 {
-    if ((*text)->allocated_len > 4 * MAX(sink->statement_bytes, DEFAULT_STATEMENT_BYTES)) {
+    if ((*text)->allocated_len > 4 * MAX(sink->packet_bytes, DEFAULT_PACKET_BYTES)) {
         g_string_free(*text, true);
         *text = g_string_new(NULL);
     }
@@ -187,13 +211,21 @@ static bool add_values(Sink *sink, Way way, const Slice *row, GError **error)
     /* A large row goes alone, as it may need the whole packet. Remarks must leave room for real
      * warnings. */
     unsigned remarks = row_format_remarks(sink->format);
-    bool fits = sink->pending[way]->len + sink->row->len <= sink->statement_bytes &&
+    bool fits = sink->pending[way]->len + sink->row->len <= sink->packet_bytes &&
                 sink->remarks[way] + remarks <= sink->warning_room / 2;
     if (!fits && !flush_way(sink, way, error))
         return false;
     sink->remarks[way] += remarks;
     GString *sql = sink->pending[way];
-    g_string_append(sql, sql->len ? "," : row_format_statements(sink->format)->insert_head);
+    bool opens =
+        sql->len == 0 || (way == WAY_INSERT && sql->len - sink->insert_start >= INSERT_BYTES);
+    if (opens && sql->len > 0) {
+        end_insert(sink, sql);
+        g_string_append_c(sql, ';');
+    }
+    if (opens && way == WAY_INSERT)
+        sink->insert_start = sql->len;
+    g_string_append(sql, opens ? row_format_statements(sink->format)->insert_head : ",");
     g_string_append_len(sql, sink->row->str, (gssize)sink->row->len);
     reset(sink, &sink->row);
     return true;
@@ -213,8 +245,7 @@ bool sink_add(Sink *sink, const RowFormat *format, const Slice *row, GError **er
         !row_format_fits_line(format, row))
         return add_values(sink, WAY_INSERT, row, error);
     return row_format_append_line(format, row, sink->pending[WAY_LOAD], error) &&
-           (sink->pending[WAY_LOAD]->len < sink->statement_bytes ||
-            flush_way(sink, WAY_LOAD, error));
+           (sink->pending[WAY_LOAD]->len < sink->packet_bytes || flush_way(sink, WAY_LOAD, error));
 }
 
 bool sink_flush(Sink *sink, GError **error)

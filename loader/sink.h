@@ -5,8 +5,8 @@
 #include "syncer/progress.h"
 
 typedef struct Sink Sink;
-/* Takes the seat of fence's lane. task and meta outlive it. statement_bytes may be 0. */
-Sink *sink_open(const TaskConfig *task, const Meta *meta, Fence fence, uint64_t statement_bytes,
+/* Takes the seat of fence's lane. task and meta outlive it. packet_bytes may be 0. */
+Sink *sink_open(const TaskConfig *task, const Meta *meta, Fence fence, uint64_t packet_bytes,
                 Cancel *cancel, GError **error);
 void sink_free(Sink *sink);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sink, sink_free)

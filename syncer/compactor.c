@@ -5,29 +5,36 @@
 
 typedef struct {
     uint32_t hash;
-    uint32_t row;          /* an index plus 1; 0 if the slot is free */
+    uint32_t row; /* an index plus 1; 0 if the slot is free */
+} Slot;
+
+/* What is kept beside a NetRow, and out of the slots so that they fit a cache. */
+typedef struct {
     const Cell *identity;  /* any image of the row */
     const Binding *writer; /* of its last change */
-} Slot;
+} Trace;
 
 struct Compactor {
     GArray *rows;
     Grouping *grouping;
     Slot *slots;
     size_t mask;
+    Trace *traces;
 };
 
 Compactor *compactor_new(GArray *rows, Grouping *grouping, size_t changes)
 {
     Compactor *compactor = g_new0(Compactor, 1);
     size_t size = (size_t)1 << g_bit_storage(changes * 2); /* a change names at most two rows */
-    *compactor = (Compactor){rows, grouping, g_new0(Slot, size), size - 1};
+    *compactor =
+        (Compactor){rows, grouping, g_new0(Slot, size), size - 1, g_new(Trace, changes * 2)};
     return compactor;
 }
 
 void compactor_free(Compactor *compactor)
 {
     g_free(compactor->slots);
+    g_free(compactor->traces);
     g_free(compactor);
 }
 
@@ -71,15 +78,16 @@ static NetRow *find_row(Compactor *compactor, const Change *change, const Cell *
     uint64_t hash = hash_cells(binding, 0, identity, image);
     size_t index = hash & compactor->mask;
     for (; compactor->slots[index].row; index = (index + 1) & compactor->mask) {
-        Slot *slot = &compactor->slots[index];
+        const Slot *slot = &compactor->slots[index];
         if (slot->hash != (uint32_t)(hash >> 32))
             continue;
         NetRow *row = &g_array_index(compactor->rows, NetRow, slot->row - 1);
+        Trace *trace = &compactor->traces[slot->row - 1];
         if (row->binding->target == binding->target &&
-            cells_equal(identity, slot->identity, image)) {
+            cells_equal(identity, trace->identity, image)) {
             grouping_join(compactor->grouping, row->transaction, change->transaction);
-            bool foreign = row->current && slot->writer != binding;
-            slot->writer = binding;
+            bool foreign = row->current && trace->writer != binding;
+            trace->writer = binding;
             return foreign ? NULL : row;
         }
     }
@@ -89,8 +97,9 @@ static NetRow *find_row(Compactor *compactor, const Change *change, const Cell *
         unsigned cell = g_array_index(identity, unsigned, i);
         row.order[i] = order_of(binding_column(binding, cell), &image[cell]);
     }
+    compactor->traces[compactor->rows->len] = (Trace){image, binding};
     g_array_append_val(compactor->rows, row);
-    compactor->slots[index] = (Slot){(uint32_t)(hash >> 32), compactor->rows->len, image, binding};
+    compactor->slots[index] = (Slot){(uint32_t)(hash >> 32), compactor->rows->len};
     return &g_array_index(compactor->rows, NetRow, compactor->rows->len - 1);
 }
 

@@ -28,7 +28,8 @@ static bool ensure_connected(Lane *lane, GError **error)
     if (lane->db)
         return true;
     g_autoptr(Db) db = meta_connect(lane->target, lane->cancel, error);
-    if (!db || !meta_take_seat(lane->meta, db, (int)lane->fence.lane, error))
+    if (!db || !meta_take_seat(lane->meta, db, (int)lane->fence.lane, error) ||
+        !db_exec(db, error, "%s", db_reading_sql(db, DB_READS_BYTES)))
         return false;
     lane->db = g_steal_pointer(&db);
     return true;

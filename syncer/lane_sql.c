@@ -12,6 +12,18 @@ enum {
 /* Writes one statement for rows of one table, starting at *next and moving it on. */
 typedef bool (*WriteRun)(Script *script, const GPtrArray *rows, guint *next, GError **error);
 
+/* In key order, rows lie all over the batch. Each step needs what the one before it fetched. */
+static void prefetch_after(const GPtrArray *rows, guint index)
+{
+    if (index + 3 * PREFETCH_STRIDE >= rows->len)
+        return;
+    __builtin_prefetch(g_ptr_array_index(rows, index + 3 * PREFETCH_STRIDE));
+    const NetRow *far = g_ptr_array_index(rows, index + 2 * PREFETCH_STRIDE);
+    __builtin_prefetch(far->current ? far->current : far->original);
+    const NetRow *near = g_ptr_array_index(rows, index + PREFETCH_STRIDE);
+    binding_prefetch_values(near->binding, near->current ? near->current : near->original);
+}
+
 static const NetRow *next_in_run(const Script *script, const GPtrArray *rows, guint first,
                                  guint next)
 {
@@ -19,7 +31,9 @@ static const NetRow *next_in_run(const Script *script, const GPtrArray *rows, gu
         return NULL;
     const NetRow *head = g_ptr_array_index(rows, first);
     const NetRow *row = g_ptr_array_index(rows, next);
-    bool joins = row->binding->target == head->binding->target && !script_statement_is_full(script);
+    prefetch_after(rows, next);
+    bool joins = row->binding->target == head->binding->target &&
+                 row->untouched == head->untouched && !script_statement_is_full(script);
     return next == first || joins ? row : NULL;
 }
 
@@ -58,7 +72,7 @@ static bool open_insert(Script *script, const GPtrArray *rows, guint *next, GErr
     for (const NetRow *row; (row = next_in_run(script, rows, first, *next)); ++*next) {
         if (*next > first)
             g_string_append_c(sql, ',');
-        if (!row_sql_append_values(sql, row->binding, row->current, error))
+        if (!row_sql_append_values(sql, row->binding, row->current, row->untouched, error))
             return false;
     }
     return true;
@@ -76,9 +90,10 @@ static bool write_updates(Script *script, const GPtrArray *rows, guint *next, GE
     guint first = *next;
     if (!open_insert(script, rows, next, error))
         return false;
-    row_sql_append_upsert_tail(script->sql,
-                               ((const NetRow *)g_ptr_array_index(rows, first))->binding);
-    /* A changed row counts twice and an inserted one once, so a missing row shows. */
+    const NetRow *head = g_ptr_array_index(rows, first);
+    row_sql_append_upsert_tail(script->sql, head->binding, head->untouched);
+    /* A changed row counts twice and an inserted one once, so a missing row shows, and is
+     * rolled back with its stand-ins. */
     return script_close(script, (uint64_t)(*next - first) * 2, NULL, error);
 }
 

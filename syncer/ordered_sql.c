@@ -82,16 +82,16 @@ static bool write_insert(Writer *writer, const Change *head, bool overwrite, GEr
     GString *sql = script_open(writer->script);
     sql_append(sql, "%s INTO %s %s VALUES ", overwrite && !upsert ? "REPLACE" : "INSERT",
                binding->target->quoted_name, binding->column_list);
-    if (!row_sql_append_values(sql, binding, head->after, error))
+    if (!row_sql_append_values(sql, binding, head->after, 0, error))
         return false;
     uint64_t rows = 1;
     for (const Change *change;
          !script_statement_is_full(writer->script) && (change = next_like(writer, head));
          writer->next++, rows++)
-        if (!row_sql_append_values(g_string_append_c(sql, ','), binding, change->after, error))
+        if (!row_sql_append_values(g_string_append_c(sql, ','), binding, change->after, 0, error))
             return false;
     if (upsert)
-        row_sql_append_upsert_tail(sql, binding);
+        row_sql_append_upsert_tail(sql, binding, 0);
     /* An upsert counts a changed row twice. */
     return script_close(writer->script, overwrite ? ANY_ROWS : rows * (upsert ? 2 : 1),
                         rows == 1 ? head : NULL, error);
@@ -145,6 +145,14 @@ static bool write_row(Writer *writer, const Change *change, GError **error)
            (!lenient || script_add(writer->script, "SET sql_mode='" ROW_SQL_MODE "'", NULL, error));
 }
 
+/* Unlike ours, a user's names may stand without quotes, and are then read only as text. */
+static bool write_statement(Script *script, const Change *change, GError **error)
+{
+    return script_add(script, db_reading_sql(script->db, DB_READS_TEXT), NULL, error) &&
+           script_add(script, change->statement, change, error) &&
+           script_add(script, db_reading_sql(script->db, DB_READS_BYTES), NULL, error);
+}
+
 bool lane_sql_write_ordered(Script *script, const Batch *batch, const GPtrArray *changes,
                             GError **error)
 {
@@ -153,7 +161,7 @@ bool lane_sql_write_ordered(Script *script, const Batch *batch, const GPtrArray 
         const Change *change = g_ptr_array_index(changes, writer.next++);
         if (set_checks(&writer, change, change->foreign_key_checks, error) &&
             (change->binding ? write_row(&writer, change, error)
-                             : script_add(script, change->statement, change, error)))
+                             : write_statement(script, change, error)))
             continue;
         if (!script->failed_sql) /* it was not sent: a value could not be written */
             script->failed_change = change;

@@ -63,6 +63,19 @@ static bool is_ordered(const Planner *planner, const Change *change)
             g_hash_table_contains(planner->ordered, change->binding->target));
 }
 
+/* A batch is far larger than the caches. */
+static void prefetch_after(const Planner *planner, guint index)
+{
+    if (index + 2 * PREFETCH_STRIDE >= planner->batch->changes->len)
+        return;
+    const Change *far = change_at(planner, index + 2 * PREFETCH_STRIDE);
+    const Change *near = change_at(planner, index + PREFETCH_STRIDE);
+    __builtin_prefetch(far->before);
+    __builtin_prefetch(far->after);
+    binding_prefetch_values(near->binding, near->before);
+    binding_prefetch_values(near->binding, near->after);
+}
+
 static bool group_changes(Planner *planner, Grouping *grouping)
 {
     guint count = planner->batch->changes->len;
@@ -70,6 +83,7 @@ static bool group_changes(Planner *planner, Grouping *grouping)
     for (guint i = 0; i < count; i++) {
         const Change *change = change_at(planner, i);
         const TargetTable *table = change->binding->target;
+        prefetch_after(planner, i);
         if (is_ordered(planner, change))
             grouping_touch(grouping, change->transaction,
                            table->tie.group ? (uint64_t)table->tie.group * 2
@@ -120,18 +134,20 @@ static void assign_lanes(Planner *planner, Grouping *grouping, unsigned lanes)
     }
 }
 
-static void place_row(const Planner *planner, const NetRow *row)
+static void place_row(const Planner *planner, NetRow *row)
 {
     LanePlan *lane = lane_at(planner, planner->lane_of[row->transaction]);
     const Binding *binding = row->binding;
     bool stays = row->original && row->current && !(row->reborn && binding->has_extras) &&
                  binding_keys_equal(binding, row->original, row->current);
-    if (stays && !binding_rows_equal(binding, row->original, row->current))
-        g_ptr_array_add(lane->updates, (gpointer)row);
+    if (stays && !binding_rows_equal(binding, row->original, row->current)) {
+        row->untouched = binding_untouched_bulk(binding, row->original, row->current);
+        g_ptr_array_add(lane->updates, row);
+    }
     if (!stays && row->original)
-        g_ptr_array_add(lane->deletes, (gpointer)row);
+        g_ptr_array_add(lane->deletes, row);
     if (!stays && row->current)
-        g_ptr_array_add(lane->inserts, (gpointer)row);
+        g_ptr_array_add(lane->inserts, row);
 }
 
 static int compare_rows(gconstpointer a, gconstpointer b)
@@ -140,6 +156,8 @@ static int compare_rows(gconstpointer a, gconstpointer b)
     const NetRow *right = *(const NetRow *const *)b;
     if (left->binding->target != right->binding->target)
         return left->binding->target->id < right->binding->target->id ? -1 : 1;
+    if (left->untouched != right->untouched)
+        return left->untouched < right->untouched ? -1 : 1;
     size_t part = left->order[0] == right->order[0] ? 1 : 0;
     return (left->order[part] > right->order[part]) - (left->order[part] < right->order[part]);
 }

@@ -12,11 +12,13 @@ typedef struct {
     const Cell *original; /* NULL if the row did not exist before the batch */
     const Cell *current;  /* NULL if it does not exist after */
     uint64_t order[2];    /* follows the order of its identity, for the common types */
+    CellSet untouched;    /* what its update need not send */
     uint32_t transaction; /* one of those that changed it */
     bool reborn;          /* it was deleted on the way */
 } NetRow;
 
-/* To be run in the order of its fields. The last three are sorted by table and key. */
+/* To be run in the order of its fields. The last three are sorted by table, then by
+ * what is untouched, then by key. */
 typedef struct {
     GArray *transactions;   /* uint32_t indexes into the batch */
     GPtrArray *unprotected; /* Change: as the next, for tables that cannot roll back */

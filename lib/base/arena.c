@@ -1,9 +1,13 @@
 #include "lib/base/arena.h"
 
+#include <sys/mman.h>
+
 enum {
     ALIGNMENT = 8,
     BLOCK_BYTES = 256 * 1024,
     LARGE_BYTES = BLOCK_BYTES / 8, /* bounds the space wasted at a block's end */
+    SMALL_BLOCKS = 16,
+    HUGE_PAGE_BYTES = 2 * 1024 * 1024,
 };
 
 struct Arena {
@@ -18,7 +22,7 @@ struct Arena {
 Arena *arena_new(void)
 {
     Arena *arena = g_new0(Arena, 1);
-    arena->blocks = g_ptr_array_new_with_free_func(g_free);
+    arena->blocks = g_ptr_array_new_with_free_func(g_aligned_free);
     arena->large = g_ptr_array_new_with_free_func(g_free);
     return arena;
 }
@@ -32,6 +36,20 @@ void arena_free(Arena *arena)
     g_free(arena);
 }
 
+/* A big arena is read in random order, which is much cheaper from huge pages. */
+static void take_block(Arena *arena)
+{
+    bool huge = arena->blocks_in_use >= SMALL_BLOCKS;
+    arena->left = huge ? HUGE_PAGE_BYTES : BLOCK_BYTES;
+    if (arena->blocks_in_use == arena->blocks->len) {
+        void *block = g_aligned_alloc(1, arena->left, huge ? HUGE_PAGE_BYTES : ALIGNMENT);
+        if (huge)
+            madvise(block, HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+        g_ptr_array_add(arena->blocks, block);
+    }
+    arena->next = g_ptr_array_index(arena->blocks, arena->blocks_in_use++);
+}
+
 void *arena_alloc(Arena *arena, size_t size)
 {
     size = (MAX(size, 1) + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
@@ -41,12 +59,8 @@ void *arena_alloc(Arena *arena, size_t size)
         g_ptr_array_add(arena->large, memory);
         return memory;
     }
-    if (size > arena->left) {
-        if (arena->blocks_in_use == arena->blocks->len)
-            g_ptr_array_add(arena->blocks, g_malloc(BLOCK_BYTES));
-        arena->next = g_ptr_array_index(arena->blocks, arena->blocks_in_use++);
-        arena->left = BLOCK_BYTES;
-    }
+    if (size > arena->left)
+        take_block(arena);
     void *memory = arena->next;
     arena->next += size;
     arena->left -= size;

@@ -151,21 +151,22 @@ bool db_run(Db *db, Slice sql, GArray *affected, GError **error)
     return db_send_text(db, sql, error) && read_replies(db, affected, NULL, error);
 }
 
-static bool run_format(Db *db, const char *format, va_list args, GPtrArray *kept, GError **error)
+GPtrArray *db_run_queries(Db *db, Slice sql, GError **error)
 {
-    g_autoptr(GString) sql = g_string_new(NULL);
-    sql_append_valist(sql, format, args);
-    return db_send_text(db, slice_of(sql->str, sql->len), error) &&
-           read_replies(db, NULL, kept, error);
+    g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func((GDestroyNotify)db_result_free);
+    return db_send_text(db, sql, error) && read_replies(db, NULL, results, error)
+               ? g_steal_pointer(&results)
+               : NULL;
 }
 
 bool db_exec(Db *db, GError **error, const char *format, ...)
 {
+    g_autoptr(GString) sql = g_string_new(NULL);
     va_list args;
     va_start(args, format);
-    bool ok = run_format(db, format, args, NULL, error);
+    sql_append_valist(sql, format, args);
     va_end(args);
-    return ok;
+    return db_run(db, slice_of(sql->str, sql->len), NULL, error);
 }
 
 uint64_t db_affected_rows(const Db *db)
@@ -180,8 +181,9 @@ unsigned db_warning_count(const Db *db)
 
 static GPtrArray *query_format(Db *db, const char *format, va_list args, GError **error)
 {
-    g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func((GDestroyNotify)db_result_free);
-    return run_format(db, format, args, results, error) ? g_steal_pointer(&results) : NULL;
+    g_autoptr(GString) sql = g_string_new(NULL);
+    sql_append_valist(sql, format, args);
+    return db_run_queries(db, slice_of(sql->str, sql->len), error);
 }
 
 DbResult *db_query(Db *db, GError **error, const char *format, ...)

@@ -53,10 +53,21 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Db, db_close)
 
 const DbServer *db_server(const Db *db);
 
+typedef enum {
+    DB_READS_TEXT, /* as db_connect leaves a session */
+    /* Much faster through long literals, which are still utf8mb4. Names need their quotes. */
+    DB_READS_BYTES,
+} DbReading;
+
+/* A statement that sets how the server reads those after it. */
+const char *db_reading_sql(const Db *db, DbReading reading);
+
 /* Runs one statement or several joined by semicolons, stopping at the first that fails. Result
  * sets are dropped. Appends a uint64_t to affected, if not NULL, for each that succeeded. Text
  * beyond the server's packet limit is ERROR_DB_REFUSED and is not sent. */
 bool db_run(Db *db, Slice sql, GArray *affected, GError **error);
+/* The same, giving a DbResult for each statement that has a result set. */
+GPtrArray *db_run_queries(Db *db, Slice sql, GError **error);
 /* db_run on a format as for sql_append. */
 bool db_exec(Db *db, GError **error, const char *format, ...);
 /* Rows matched, and warnings raised, by the last statement. */

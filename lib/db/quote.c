@@ -2,6 +2,11 @@
 
 #include <inttypes.h>
 
+enum {
+    BLOCK_BYTES = 16,
+    PIECE_BYTES = 4096, /* so that a huge value does not reserve twice its size */
+};
+
 void quote_name(GString *sql, const char *name)
 {
     g_string_append_c(sql, '`');
@@ -30,40 +35,55 @@ static char *extend(GString *sql, size_t size)
     return sql->str + length;
 }
 
-static size_t count_escapes(Slice bytes)
+static bool needs_escape(uint8_t c)
 {
-    /* Most text has none, and the C library looks at many bytes at a time. */
-    if (bytes.size == 0 ||
-        (!memchr(bytes.data, '\'', bytes.size) && !memchr(bytes.data, '\\', bytes.size) &&
-         !memchr(bytes.data, '\0', bytes.size)))
-        return 0;
-    size_t count = 0;
-    for (size_t i = 0; i < bytes.size; i++)
-        count += (bytes.data[i] == '\'') | (bytes.data[i] == '\\') | (bytes.data[i] == '\0');
-    return count;
+    return c == '\'' || c == '\\' || c == '\0';
+}
+
+/* How many of the BLOCK_BYTES come before the first that needs an escape. */
+static size_t plain_prefix(const uint8_t *bytes)
+{
+    uint8_t block __attribute__((vector_size(BLOCK_BYTES)));
+    memcpy(&block, bytes, sizeof block);
+    __auto_type found = (block == '\'') | (block == '\\') | (block == '\0');
+    uint64_t halves[2];
+    memcpy(halves, &found, sizeof halves);
+    if (!(halves[0] | halves[1]))
+        return BLOCK_BYTES;
+    size_t half = halves[0] ? 0 : 1;
+    return half * sizeof *halves + (size_t)__builtin_ctzll(GUINT64_FROM_LE(halves[half])) / 8;
+}
+
+/* out has room for twice the bytes. Returns the end of what was written. */
+static char *escape(char *out, const uint8_t *at, const uint8_t *end)
+{
+    while (at < end) {
+        if (end - at >= BLOCK_BYTES) {
+            size_t plain = plain_prefix(at);
+            memcpy(out, at, BLOCK_BYTES);
+            out += plain;
+            at += plain;
+            if (plain == BLOCK_BYTES)
+                continue;
+        }
+        uint8_t c = *at++;
+        /* A doubled quote cannot end the string even if backslashes were switched off. */
+        if (needs_escape(c))
+            *out++ = c == '\'' ? '\'' : '\\';
+        *out++ = (char)(c ? c : '0');
+    }
+    return out;
 }
 
 void quote_bytes(GString *sql, Slice bytes)
 {
-    size_t escapes = count_escapes(bytes);
-    char *out = extend(sql, bytes.size + escapes + 2);
-    *out++ = '\'';
-    if (escapes == 0 && bytes.size > 0) {
-        out = mempcpy(out, bytes.data, bytes.size);
-    } else {
-        for (size_t i = 0; i < bytes.size; i++) {
-            char c = (char)bytes.data[i];
-            /* A doubled quote cannot end the string even if backslashes were switched off. */
-            if (c == '\'' || c == '\\')
-                *out++ = c;
-            if (c == '\0') {
-                *out++ = '\\';
-                c = '0';
-            }
-            *out++ = c;
-        }
+    g_string_append_c(sql, '\'');
+    for (size_t done = 0; done < bytes.size; done += PIECE_BYTES) {
+        size_t size = MIN(bytes.size - done, PIECE_BYTES);
+        char *end = escape(extend(sql, size * 2), bytes.data + done, bytes.data + done + size);
+        sql->len = (size_t)(end - sql->str);
     }
-    *out = '\'';
+    g_string_append_c(sql, '\'');
 }
 
 void quote_hex(GString *sql, Slice bytes)

@@ -158,3 +158,11 @@ bool db_session_prepare(Db *db, const DbConfig *config, DbServer *server, GError
                    GUARDS_OFF[server->flavor]) &&
            (!config->session || set_variables(db, config->session, error));
 }
+
+/* The gain is in MySQL's lexer, which TiDB does not have. */
+const char *db_reading_sql(const Db *db, DbReading reading)
+{
+    return reading == DB_READS_BYTES && db_server(db)->flavor != DB_TIDB
+               ? "SET character_set_client='binary'"
+               : "SET character_set_client='utf8mb4'";
+}

@@ -6,6 +6,12 @@
 #include "lib/binlog/collation.h"
 #include "lib/db/quote.h"
 
+enum {
+    BULKY_LENGTH = 256,
+    /* Rows that leave out different cells cannot share a statement, which costs about this much. */
+    LEAST_SAVING = 512,
+};
+
 static bool has_time_of_day(ColumnType type)
 {
     return type == COLUMN_DATETIME || type == COLUMN_TIMESTAMP;
@@ -236,6 +242,28 @@ static void judge_leniency(Binding *binding)
     }
 }
 
+static bool is_bulky(const ColumnDef *column)
+{
+    return column->type == COLUMN_TEXT || column->type == COLUMN_JSON ||
+           (column->type == COLUMN_VARCHAR && column->length >= BULKY_LENGTH);
+}
+
+/* An upsert tries its row as a new one first, so nothing may judge or look up a stand-in. */
+static void note_bulky(Binding *binding)
+{
+    if (binding->target->computes)
+        return;
+    guint next_indexed = 0;
+    for (unsigned cell = 0; cell < binding->columns->len; cell++) {
+        bool indexed = next_indexed < binding->indexed->len &&
+                       g_array_index(binding->indexed, unsigned, next_indexed) == cell;
+        next_indexed += indexed;
+        if (!indexed && is_bulky(binding_column(binding, cell)->target) &&
+            binding->bulky->len < sizeof(CellSet) * CHAR_BIT)
+            g_array_append_val(binding->bulky, cell);
+    }
+}
+
 static void bound_column_clear(BoundColumn *column)
 {
     g_free(column->quoted_name);
@@ -251,6 +279,7 @@ Binding *binding_new(const TableMap *map, const TableDef *source, const TargetTa
     binding->columns = g_array_new(false, false, sizeof(BoundColumn));
     g_array_set_clear_func(binding->columns, (GDestroyNotify)bound_column_clear);
     binding->indexed = g_array_new(false, false, sizeof(unsigned));
+    binding->bulky = g_array_new(false, false, sizeof(unsigned));
     binding->keys = g_array_new(false, false, sizeof(BoundKey));
     g_array_set_clear_func(binding->keys, (GDestroyNotify)bound_key_clear);
     for (guint i = 0; i < source->columns->len; i++)
@@ -259,6 +288,7 @@ Binding *binding_new(const TableMap *map, const TableDef *source, const TargetTa
     bind_keys(binding);
     describe_columns(binding);
     judge_leniency(binding);
+    note_bulky(binding);
     return g_steal_pointer(&binding);
 }
 
@@ -269,6 +299,7 @@ void binding_free(Binding *binding)
     g_array_unref(binding->columns);
     g_array_unref(binding->keys);
     g_array_unref(binding->indexed);
+    g_array_unref(binding->bulky);
     g_free(binding->column_list);
     g_free(binding);
 }
@@ -290,6 +321,20 @@ bool binding_rows_equal(const Binding *binding, const Cell *a, const Cell *b)
             !cell_equal(&a[cell], &b[cell]))
             return false;
     return true;
+}
+
+CellSet binding_untouched_bulk(const Binding *binding, const Cell *a, const Cell *b)
+{
+    CellSet untouched = 0;
+    size_t saving = 0;
+    for (guint i = 0; i < binding->bulky->len; i++) {
+        unsigned cell = g_array_index(binding->bulky, unsigned, i);
+        if (cell_equal(&a[cell], &b[cell])) {
+            untouched |= (CellSet)1 << i;
+            saving += a[cell].size;
+        }
+    }
+    return saving >= LEAST_SAVING ? untouched : 0;
 }
 
 bool binding_keys_equal(const Binding *binding, const Cell *a, const Cell *b)

@@ -33,6 +33,9 @@ typedef struct {
     bool exact;       /* and the other way round */
 } BoundKey;
 
+/* Bit n stands for the nth of a binding's bulky cells. */
+typedef uint64_t CellSet;
+
 typedef struct {
     const TableMap *map;
     const TargetTable *target;
@@ -40,6 +43,7 @@ typedef struct {
     GArray *columns;   /* BoundColumn, one for each cell but the hidden ones */
     GArray *keys;      /* BoundKey; the first is the identity, if there is one */
     GArray *indexed;   /* the cells, as unsigned, that any index of the target depends on */
+    GArray *bulky;     /* the cells, in order, for which an update may send a stand-in */
     bool has_identity; /* a key that names one row and is never NULL */
     bool has_extras;   /* the target stores columns that the source does not have */
     bool has_enums;    /* a row may hold ENUM's error value, which strict mode refuses */
@@ -84,3 +88,18 @@ bool binding_rows_equal(const Binding *binding, const Cell *a, const Cell *b);
 /* Whether they agree in the inputs of all keys. */
 bool binding_keys_equal(const Binding *binding, const Cell *a, const Cell *b);
 bool binding_row_has_enum_error(const Binding *binding, const Cell *row);
+/* The bulky cells in which two full images agree; none if that saves too little. */
+CellSet binding_untouched_bulk(const Binding *binding, const Cell *a, const Cell *b);
+
+enum {
+    PREFETCH_STRIDE = 4 /* rows of work that outlast a read from memory */
+};
+
+/* Starts to fetch an image's first and last values, which are about to be read. row may be NULL. */
+static inline void binding_prefetch_values(const Binding *binding, const Cell *row)
+{
+    if (!row)
+        return;
+    __builtin_prefetch(row[0].data);
+    __builtin_prefetch(row[binding->columns->len - 1].data);
+}

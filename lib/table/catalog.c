@@ -25,6 +25,8 @@ TargetTable *target_table_new(const TableName *name, TableDef *def, unsigned id,
     table->def = def;
     table->id = id;
     table->tie = tie;
+    for (guint i = 0; i < def->columns->len; i++)
+        table->computes |= table_def_column(def, i)->generated;
     table->transactional = !def->engine || g_strv_contains(TRANSACTIONAL, def->engine);
     return table;
 }
@@ -156,6 +158,12 @@ static bool stores_from_timestamp(const TableDef *def, const char *text)
     return false;
 }
 
+/* MariaDB gives each JSON column a check. A comment that looks like one only costs speed. */
+static bool has_own_check(const char *text)
+{
+    return g_regex_match_simple(" CHECK \\((?!json_valid\\(`[^`]*`\\)\\))", text, G_REGEX_RAW, 0);
+}
+
 const TargetTable *target_catalog_get(TargetCatalog *catalog, const TableName *name, GError **error)
 {
     if (!check_doubted(catalog, error) || (!catalog->ties && !refresh_ties(catalog, error)))
@@ -171,6 +179,7 @@ const TargetTable *target_catalog_get(TargetCatalog *catalog, const TableName *n
     }
     table = target_table_new(name, def, catalog->next_id++, ties_of(catalog->ties, folded));
     table->zoned = stores_from_timestamp(def, text);
+    table->computes |= has_own_check(text);
     g_hash_table_insert(catalog->tables, folded, table);
     return table;
 }

@@ -12,7 +12,8 @@ typedef struct {
     unsigned id; /* distinct among the tables of one catalog */
     bool transactional;
     Tie tie;
-    bool zoned; /* a stored generated column is computed from a TIMESTAMP */
+    bool zoned;    /* a stored generated column is computed from a TIMESTAMP */
+    bool computes; /* it has a generated column, or a CHECK other than for valid JSON */
 } TargetTable;
 
 /* Takes def. */

@@ -8,7 +8,17 @@ enum {
     DESCRIPTION_BYTES = 400
 };
 
-bool row_sql_append_values(GString *sql, const Binding *binding, const Cell *row, GError **error)
+/* Takes cell out of the set, if it is the first one there. */
+static bool take_first(CellSet *set, const Binding *binding, unsigned cell)
+{
+    if (!*set || g_array_index(binding->bulky, unsigned, __builtin_ctzll(*set)) != cell)
+        return false;
+    *set &= *set - 1;
+    return true;
+}
+
+bool row_sql_append_values(GString *sql, const Binding *binding, const Cell *row, CellSet untouched,
+                           GError **error)
 {
     g_string_append_c(sql, '(');
     size_t start = sql->len;
@@ -17,7 +27,9 @@ bool row_sql_append_values(GString *sql, const Binding *binding, const Cell *row
             continue;
         if (sql->len > start)
             g_string_append_c(sql, ',');
-        if (!literal_append(sql, binding, cell, row, error))
+        if (take_first(&untouched, binding, cell))
+            g_string_append(sql, "'0'"); /* is text, bytes and JSON */
+        else if (!literal_append(sql, binding, cell, row, error))
             return false;
     }
     g_string_append_c(sql, ')');
@@ -73,7 +85,7 @@ static const BoundColumn *append_identity_guard(GString *sql, const Binding *bin
     return guarded;
 }
 
-void row_sql_append_upsert_tail(GString *sql, const Binding *binding)
+void row_sql_append_upsert_tail(GString *sql, const Binding *binding, CellSet untouched)
 {
     g_string_append(sql, " ON DUPLICATE KEY UPDATE ");
     size_t start = sql->len;
@@ -81,7 +93,8 @@ void row_sql_append_upsert_tail(GString *sql, const Binding *binding)
         binding->keys->len > 1 ? append_identity_guard(sql, binding) : NULL;
     for (guint cell = 0; cell < binding->columns->len; cell++) {
         const BoundColumn *column = binding_column(binding, cell);
-        if (bound_column_is_written(column) && column != guarded)
+        if (bound_column_is_written(column) && column != guarded &&
+            !take_first(&untouched, binding, cell))
             sql_append(sql, "%s%s=VALUES(%s)", sql->len > start ? "," : "", column->quoted_name,
                        column->quoted_name);
     }

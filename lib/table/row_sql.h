@@ -6,13 +6,15 @@
 #define ROW_SQL_MODE_LENIENT "NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION"
 #define ROW_SQL_MODE "STRICT_ALL_TABLES," ROW_SQL_MODE_LENIENT
 
-/* (1,'a'), in the order of the binding's column list. */
-bool row_sql_append_values(GString *sql, const Binding *binding, const Cell *row, GError **error);
+/* (1,'a'), in the order of the binding's column list. The untouched cells get a stand-in, which
+ * only an upsert with the same set keeps out of the table, and only if the row is there. */
+bool row_sql_append_values(GString *sql, const Binding *binding, const Cell *row, CellSet untouched,
+                           GError **error);
 /* `a`=1,`b`='a' for every column that the image holds. */
 bool row_sql_append_assignments(GString *sql, const Binding *binding, const Cell *row,
                                 GError **error);
 /* " ON DUPLICATE KEY UPDATE ...", which fails rather than change a row of another identity. */
-void row_sql_append_upsert_tail(GString *sql, const Binding *binding);
+void row_sql_append_upsert_tail(GString *sql, const Binding *binding, CellSet untouched);
 
 /* Whether the image holds its identity, so that a match finds at most one row. */
 bool row_sql_has_identity(const Binding *binding, const Cell *row);

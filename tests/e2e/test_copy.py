@@ -314,6 +314,22 @@ def test_trailing_spaces_that_the_target_would_cut_stop_the_copy(source, target,
     assert target.sql("SELECT * FROM d.t") == []
 
 
+def test_a_warning_in_any_statement_of_a_packet_stops_the_copy(source, target, cluster):
+    source.sql("CREATE DATABASE d", "CREATE TABLE d.t (k INT PRIMARY KEY, v TEXT)",
+               "INSERT INTO d.t VALUES (0, RPAD('a', 300, ' '))",
+               "INSERT INTO d.t VALUES " + ",".join(f"({k}, REPEAT('b', 250))"
+                                                    for k in range(1, 900)))
+    target.sql("CREATE DATABASE d", "CREATE TABLE d.t (k INT PRIMARY KEY, v TINYTEXT)",
+               "SET GLOBAL local_infile = OFF")
+    try:
+        cluster.create_source(source)
+        cluster.start_task(copy_task(target))
+        assert "Warning 1265" in copy_error(cluster)["msg"]
+    finally:
+        target.sql("SET GLOBAL local_infile = DEFAULT")
+    assert target.sql("SELECT * FROM d.t") == []
+
+
 @pytest.mark.parametrize("flavor, keys", [
     ("mariadb", {}),
     pytest.param(None, {"gtid": True, "enable_relay": True}, marks=pytest.mark.long)])
