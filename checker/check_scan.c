@@ -8,7 +8,7 @@ enum {
     SMALL_RANGE_ROWS = 2000, /* fewer are not worth halving */
     MAX_HALVINGS = 16,
     MAX_FUTILE_CHUNKS = 3,
-    DENSE_SUSPECTS = 2,        /* in a chunk: both its halves are then likely to differ */
+    DENSE_SUSPECTS = 1,        /* in a chunk: most digests would then differ */
     MOST_WEIGHED_SUSPECTS = 8, /* so that one bad stretch is soon forgotten */
     THIN_FACTOR = 4,
     ROWS_PER_PAYMENT = 256,

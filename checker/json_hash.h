@@ -2,6 +2,7 @@
  * order of its keys and the spelling of its numbers. Numbers keep every digit, and of a repeated
  * key the last counts. No I/O. */
 #pragma once
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "lib/base/arena.h"

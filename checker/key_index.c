@@ -1,11 +1,8 @@
 #define XXH_INLINE_ALL
+#include <stdlib.h>
 #include <xxhash.h>
 
 #include "checker/row.h"
-
-enum {
-    FIRST_SLOTS = 64
-};
 
 typedef struct {
     uint32_t hash;   /* spares a look at most keys that are in the way */
@@ -14,15 +11,15 @@ typedef struct {
 
 struct KeyIndex {
     GArray *keys; /* Slice */
-    Slot *slots;  /* at most half are taken */
+    /* At most half are taken. NULL while the keys came in order, as a scan's mostly do. */
+    Slot *slots;
     size_t slot_count;
 };
 
 KeyIndex *key_index_new(void)
 {
     KeyIndex *index = g_new(KeyIndex, 1);
-    *index = (KeyIndex){g_array_new(false, false, sizeof(Slice)), g_new0(Slot, FIRST_SLOTS),
-                        FIRST_SLOTS};
+    *index = (KeyIndex){.keys = g_array_new(false, false, sizeof(Slice))};
     return index;
 }
 
@@ -48,21 +45,38 @@ static Slot *find_slot(const KeyIndex *index, Slice key, uint32_t hash)
     }
 }
 
-static void grow(KeyIndex *index)
+static void rehash(KeyIndex *index)
 {
-    g_autofree Slot *old = index->slots;
-    size_t count = index->slot_count;
-    index->slot_count *= 2;
+    g_free(index->slots);
+    index->slot_count = (size_t)2 << g_bit_storage(index->keys->len);
     index->slots = g_new0(Slot, index->slot_count);
-    for (size_t i = 0; i < count; i++)
-        if (old[i].number)
-            *find_slot(index, key_index_at(index, old[i].number - 1), old[i].hash) = old[i];
+    for (unsigned i = 0; i < index->keys->len; i++) {
+        uint32_t hash = hash_of(key_index_at(index, i));
+        *find_slot(index, key_index_at(index, i), hash) = (Slot){hash, i + 1};
+    }
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    const Slice *left = a, *right = b;
+    if (left->size != right->size)
+        return left->size < right->size ? -1 : 1;
+    return left->size ? memcmp(left->data, right->data, left->size) : 0;
+}
+
+static bool keeps_order(const KeyIndex *index, Slice key)
+{
+    guint count = index->keys->len;
+    return !index->slots &&
+           (count == 0 || compare_keys(&key, &g_array_index(index->keys, Slice, count - 1)) > 0);
 }
 
 unsigned key_index_add(KeyIndex *index, Slice key)
 {
+    if (keeps_order(index, key))
+        return g_array_append_val(index->keys, key)->len - 1;
     if (index->keys->len >= index->slot_count / 2)
-        grow(index);
+        rehash(index);
     uint32_t hash = hash_of(key);
     Slot *slot = find_slot(index, key, hash);
     if (slot->number == 0)
@@ -72,7 +86,13 @@ unsigned key_index_add(KeyIndex *index, Slice key)
 
 int key_index_find(const KeyIndex *index, Slice key)
 {
-    return (int)find_slot(index, key, hash_of(key))->number - 1;
+    if (index->slots)
+        return (int)find_slot(index, key, hash_of(key))->number - 1;
+    const Slice *keys = (const Slice *)index->keys->data;
+    const Slice *found = keeps_order(index, key)
+                             ? NULL
+                             : bsearch(&key, keys, index->keys->len, sizeof key, compare_keys);
+    return found ? (int)(found - keys) : -1;
 }
 
 unsigned key_index_count(const KeyIndex *index)

@@ -73,6 +73,30 @@ UNIT_TEST(each_bucket_gives_back_its_own_records)
     }
 }
 
+UNIT_TEST(keys_keep_their_numbers_whenever_their_order_breaks)
+{
+    enum {
+        KEYS = 300
+    };
+    char texts[KEYS][8];
+    for (int i = 0; i < KEYS; i++)
+        g_snprintf(texts[i], sizeof texts[i], "%d", i);
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (int ordered = 0; ordered < KEYS / 2; ordered++) {
+        g_autoptr(KeyIndex) index = key_index_new();
+        int numbers[KEYS], count = 0;
+        memset(numbers, -1, sizeof numbers);
+        for (int step = 0; step < KEYS; step++) {
+            int sought = g_rand_int_range(random, 0, KEYS);
+            assert_int_equal(key_index_find(index, slice_of_string(texts[sought])),
+                             numbers[sought]);
+            int added = step < ordered ? step * 2 : g_rand_int_range(random, 0, KEYS);
+            numbers[added] = numbers[added] < 0 ? count++ : numbers[added];
+            assert_int_equal(key_index_add(index, slice_of_string(texts[added])), numbers[added]);
+        }
+    }
+}
+
 UNIT_TEST(chunks_are_sized_to_their_time_and_to_the_rate)
 {
     CheckLimits limits = {.chunk_ms = 500};
@@ -91,6 +115,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_tally_names_each_unequal_key_once_whatever_its_budget),
         cmocka_unit_test(each_bucket_gives_back_its_own_records),
+        cmocka_unit_test(keys_keep_their_numbers_whenever_their_order_breaks),
         cmocka_unit_test(chunks_are_sized_to_their_time_and_to_the_rate),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
