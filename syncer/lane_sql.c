@@ -13,7 +13,7 @@ enum {
 typedef bool (*WriteRun)(Script *script, const GPtrArray *rows, guint *next, GError **error);
 
 /* In key order, rows lie all over the batch. Each step needs what the one before it fetched. */
-static void prefetch_after(const GPtrArray *rows, guint index)
+PREFETCHER prefetch_after(const GPtrArray *rows, guint index)
 {
     if (index + 3 * PREFETCH_STRIDE >= rows->len)
         return;

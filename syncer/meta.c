@@ -11,6 +11,7 @@ enum {
     ID_LENGTH = 24,
 };
 
+/* A new table goes last, where meta_prepare misses it in an older schema and makes it. */
 static const struct {
     const char *name;
     const char *rest;

@@ -38,6 +38,8 @@ static void choose_paths(Planner *planner)
     for (guint i = 0; i < planner->batch->changes->len && !planner->serial; i++) {
         const Change *change = change_at(planner, i);
         const Binding *binding = change->binding;
+        if (i + 2 * PREFETCH_STRIDE < planner->batch->changes->len)
+            __builtin_prefetch(change[2 * PREFETCH_STRIDE].before);
         if (!binding) {
             planner->serial = true;
             break;
@@ -64,7 +66,7 @@ static bool is_ordered(const Planner *planner, const Change *change)
 }
 
 /* A batch is far larger than the caches. */
-static void prefetch_after(const Planner *planner, guint index)
+PREFETCHER prefetch_changes_after(const Planner *planner, guint index)
 {
     if (index + 2 * PREFETCH_STRIDE >= planner->batch->changes->len)
         return;
@@ -83,7 +85,7 @@ static bool group_changes(Planner *planner, Grouping *grouping)
     for (guint i = 0; i < count; i++) {
         const Change *change = change_at(planner, i);
         const TargetTable *table = change->binding->target;
-        prefetch_after(planner, i);
+        prefetch_changes_after(planner, i);
         if (is_ordered(planner, change))
             grouping_touch(grouping, change->transaction,
                            table->tie.group ? (uint64_t)table->tie.group * 2
@@ -162,6 +164,18 @@ static int compare_rows(gconstpointer a, gconstpointer b)
     return (left->order[part] > right->order[part]) - (left->order[part] < right->order[part]);
 }
 
+PREFETCHER prefetch_rows_after(const GArray *rows, guint index)
+{
+    if (index + 2 * PREFETCH_STRIDE >= rows->len)
+        return;
+    const NetRow *far = &g_array_index(rows, NetRow, index + 2 * PREFETCH_STRIDE);
+    const NetRow *near = &g_array_index(rows, NetRow, index + PREFETCH_STRIDE);
+    __builtin_prefetch(far->original);
+    __builtin_prefetch(far->current);
+    binding_prefetch_values(near->binding, near->original);
+    binding_prefetch_values(near->binding, near->current);
+}
+
 static void fill_lanes(const Planner *planner)
 {
     for (guint i = 0; i < planner->batch->changes->len; i++) {
@@ -172,8 +186,10 @@ static void fill_lanes(const Planner *planner)
         else if (is_ordered(planner, change))
             g_ptr_array_add(lane->ordered, (gpointer)change);
     }
-    for (guint i = 0; i < planner->plan->rows->len; i++)
+    for (guint i = 0; i < planner->plan->rows->len; i++) {
+        prefetch_rows_after(planner->plan->rows, i);
         place_row(planner, &g_array_index(planner->plan->rows, NetRow, i));
+    }
     for (guint i = 0; i < planner->plan->lanes->len; i++) {
         if (!planner->serial && !planner->batch->idempotent)
             regroup(lane_at(planner, i)->ordered);

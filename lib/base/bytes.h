@@ -1,6 +1,7 @@
 /* lib/base/bytes.h: borrowed byte ranges, and a reader that cannot run past their end.
  * A read past the end yields zeros and sets `failed` for good, so a decoder checks once. */
 #pragma once
+#include <glib.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -52,6 +53,13 @@ static inline Slice byte_reader_take(ByteReader *reader, uint64_t size)
 /* An unsigned integer of up to 8 bytes, least significant first. */
 static inline uint64_t slice_little_endian(Slice bytes)
 {
+    uint32_t low, high;
+    if (bytes.size >= sizeof low) { /* two reads, which may overlap */
+        size_t skip = MIN(bytes.size, sizeof(uint64_t)) - sizeof high;
+        memcpy(&low, bytes.data, sizeof low);
+        memcpy(&high, bytes.data + skip, sizeof high);
+        return GUINT32_FROM_LE(low) | (uint64_t)GUINT32_FROM_LE(high) << 8 * skip;
+    }
     uint64_t value = 0;
     for (size_t i = bytes.size; i > 0; i--)
         value = value << 8 | bytes.data[i - 1];

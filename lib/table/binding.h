@@ -95,8 +95,11 @@ enum {
     PREFETCH_STRIDE = 4 /* rows of work that outlast a read from memory */
 };
 
+/* GCC drops the call to a function that only prefetches, unless it is inlined first. */
+#define PREFETCHER static inline __attribute__((always_inline)) void
+
 /* Starts to fetch an image's first and last values, which are about to be read. row may be NULL. */
-static inline void binding_prefetch_values(const Binding *binding, const Cell *row)
+PREFETCHER binding_prefetch_values(const Binding *binding, const Cell *row)
 {
     if (!row)
         return;

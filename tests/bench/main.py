@@ -2,6 +2,7 @@
 import argparse
 import os
 import sys
+from typing import Callable
 
 from harness.flavors import Flavor
 
@@ -14,10 +15,12 @@ import scale
 from contest import Report
 from servers import FLAVOR
 
-BENCHMARKS = {function.__name__.replace("_", "-"): function for function in (
-    catch_up.write_only, catch_up.inserts, catch_up.hot, catch_up.wide, catch_up.orders,
-    catch_up.distant, catch_up.validated, decode.decode, lag.lag, full_copy.copy, full_check.check,
-    scale.scale, scale.idle)}
+BENCHMARKS: dict[str, Callable[[Report, float], None]] = {
+    function.__name__.replace("_", "-"): function for function in (
+        catch_up.write_only, catch_up.inserts, catch_up.hot, catch_up.wide, catch_up.orders,
+        catch_up.distant, catch_up.validated, decode.decode, lag.lag, full_copy.copy,
+        full_check.check, scale.idle)}
+BENCHMARKS.update(scale.BENCHMARKS)
 
 
 def main() -> None:

@@ -71,15 +71,18 @@ def _shards(size: float) -> Result:
     return result
 
 
-def scale(report: Report, size: float) -> None:
-    works: dict[str, Callable[[float], Result]] = {
-        "backlog": _backlog, "rows copied": _copied_rows, "rows checked": _checked_rows,
-        "tables": _tables, "shards": _shards}
-    for name, work in works.items():
-        runs = report.contest(f"Ten times the {name}", partial(work, size * 10),
-                              {"a tenth of it": partial(work, size)}, 0.1, rounds=1)
-        peaks = [run.memory.get("worker") or run.memory["dmctl"] for run in runs]
-        report.figure("    Sluice's peak MiB", [peak / (1 << 20) for peak in peaks], at_most=256)
+def _tenfold(title: str, work: Callable[[float], Result], report: Report, size: float) -> None:
+    runs = report.contest(f"Ten times the {title}", partial(work, size * 10),
+                          {"a tenth of it": partial(work, size)}, 0.1, rounds=1)
+    peaks = [run.memory.get("worker") or run.memory["dmctl"] for run in runs]
+    report.figure("    Sluice's peak MiB", [peak / (1 << 20) for peak in peaks], at_most=256)
+
+
+BENCHMARKS = {"scale-backlog": partial(_tenfold, "backlog", _backlog),
+              "scale-copy": partial(_tenfold, "rows copied", _copied_rows),
+              "scale-check": partial(_tenfold, "rows checked", _checked_rows),
+              "scale-tables": partial(_tenfold, "tables", _tables),
+              "scale-shards": partial(_tenfold, "shards", _shards)}
 
 
 def idle(report: Report, _size: float) -> None:
