@@ -1,4 +1,4 @@
-/* Each thread streams a chunk from its reader into its sink, so it holds one statement's rows. */
+/* Each thread streams a chunk from its reader into its sink, so it holds one packet's rows. */
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/db/bulk.h"
