@@ -62,7 +62,7 @@ class Report:
         self.lines: list[str] = []
 
     def contest(self, title: str, sluice: Contender, peers: Mapping[str, Contender],
-                goal: float, rounds: Optional[int] = None) -> list[Result]:
+                goal: float) -> list[Result]:
         """The goal is the least that the best peer's time over Sluice's may be.
 
         All peers run in the first round, and only the fastest after it. Returns Sluice's runs.
@@ -71,7 +71,7 @@ class Report:
         results: dict[str, list[Result]] = {name: [] for name in contenders}
         best = ""
         print(f"\n{title}", flush=True)
-        for _ in range(rounds or self.rounds):
+        for _ in range(self.rounds):
             for name in [SLUICE, best] if best else contenders:
                 results[name].append(contenders[name]())
                 print(f"  {name:24}{results[name][-1]}", flush=True)

@@ -73,7 +73,7 @@ def _shards(size: float) -> Result:
 
 def _tenfold(title: str, work: Callable[[float], Result], report: Report, size: float) -> None:
     runs = report.contest(f"Ten times the {title}", partial(work, size * 10),
-                          {"a tenth of it": partial(work, size)}, 0.1, rounds=1)
+                          {"a tenth of it": partial(work, size)}, 0.1)
     peaks = [run.memory.get("worker") or run.memory["dmctl"] for run in runs]
     report.figure("    Sluice's peak MiB", [peak / (1 << 20) for peak in peaks], at_most=256)
 
