@@ -10,8 +10,7 @@
 #include "loader/plain_keys.h"
 
 enum {
-    FEWEST_ROWS = 20000,           /* for fewer, two more DDLs cost more than they save */
-    SORT_BYTES = 64 * 1024 * 1024, /* MySQL sorts a key in 1 MiB, through many passes on disk */
+    FEWEST_ROWS = 20000, /* for fewer, two more DDLs cost more than they save */
 };
 
 /* Nobody else may miss the keys meanwhile, and a resumed copy must find each row without them. */
@@ -138,11 +137,9 @@ static void *run_builder(void *data)
     g_autoptr(Db) db =
         meta_connect(&attempt->options->subtask.task->target, attempt->halt, &builder->error);
     bool going = db && meta_take_seat(attempt->meta, db, builder->seat, &builder->error);
-    if (going) {
-        db_exec(db, NULL, "SET innodb_strict_mode=0"); /* as when the table was created */
-        db_exec(db, NULL, "SET innodb_ddl_buffer_size=GREATEST(@@innodb_ddl_buffer_size,%u)",
-                (uint64_t)SORT_BYTES);
-    }
+    /* As when the table was created. */
+    if (going)
+        db_exec(db, NULL, "SET innodb_strict_mode=0");
     while (going) {
         g_autoptr(TableName) table = g_async_queue_try_pop(builder->tables);
         going = table && build(attempt, db, table, &builder->error);

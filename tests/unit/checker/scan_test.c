@@ -76,21 +76,21 @@ UNIT_TEST(each_bucket_gives_back_its_own_records)
 UNIT_TEST(keys_keep_their_numbers_whenever_their_order_breaks)
 {
     enum {
-        KEYS = 300
+        TEXTS = 300
     };
-    char texts[KEYS][8];
-    for (int i = 0; i < KEYS; i++)
+    char texts[TEXTS][8];
+    for (int i = 0; i < TEXTS; i++)
         g_snprintf(texts[i], sizeof texts[i], "%d", i);
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
-    for (int ordered = 0; ordered < KEYS / 2; ordered++) {
+    for (int ordered = 0; ordered < TEXTS / 2; ordered++) {
         g_autoptr(KeyIndex) index = key_index_new();
-        int numbers[KEYS], count = 0;
+        int numbers[TEXTS], count = 0;
         memset(numbers, -1, sizeof numbers);
-        for (int step = 0; step < KEYS; step++) {
-            int sought = g_rand_int_range(random, 0, KEYS);
+        for (int step = 0; step < TEXTS; step++) {
+            int sought = g_rand_int_range(random, 0, TEXTS);
             assert_int_equal(key_index_find(index, slice_of_string(texts[sought])),
                              numbers[sought]);
-            int added = step < ordered ? step * 2 : g_rand_int_range(random, 0, KEYS);
+            int added = step < ordered ? step * 2 : g_rand_int_range(random, 0, TEXTS);
             numbers[added] = numbers[added] < 0 ? count++ : numbers[added];
             assert_int_equal(key_index_add(index, slice_of_string(texts[added])), numbers[added]);
         }
