@@ -12,7 +12,7 @@ struct Jobs {
     pthread_mutex_t mutex;
     pthread_cond_t cut;
     GPtrArray *all;
-    guint first; /* those before it have nothing more to hand out */
+    GQueue open; /* those that may have more to hand out, in order */
     uint64_t chunk_rows;
 };
 
@@ -36,6 +36,7 @@ Jobs *jobs_new(uint64_t chunk_rows)
 
 void jobs_free(Jobs *jobs)
 {
+    g_queue_clear(&jobs->open);
     g_ptr_array_unref(jobs->all);
     pthread_cond_destroy(&jobs->cut);
     pthread_mutex_destroy(&jobs->mutex);
@@ -55,6 +56,7 @@ void jobs_add(Jobs *jobs, const Job *job, GArray *gaps)
                                          : MIN(FIRST_CHUNK_ROWS,
                                                rows_for_size(job->table->rows, job->table->bytes));
     g_ptr_array_add(jobs->all, added);
+    g_queue_push_tail(&jobs->open, added);
 }
 
 const GPtrArray *jobs_all(const Jobs *jobs)
@@ -62,23 +64,30 @@ const GPtrArray *jobs_all(const Jobs *jobs)
     return jobs->all;
 }
 
-/* With the mutex held. Waits while the only ranges left are being cut. */
+/* The next two need the mutex. */
+
+/* Threads in one table wait for each other at its index, so they share one only if they must. */
+static Job *find_least_busy(Jobs *jobs)
+{
+    Job *best = NULL;
+    for (GList *link = jobs->open.head, *next; link && !(best && best->running == 0); link = next) {
+        Job *job = link->data;
+        next = link->next;
+        if (job->gaps->len == 0 && !job->cutting)
+            g_queue_delete_link(&jobs->open, link);
+        else if (job->gaps->len > 0 && (!best || job->running < best->running))
+            best = job;
+    }
+    return best;
+}
+
+/* Waits while the only ranges left are being cut. */
 static Job *wait_for_job(Jobs *jobs)
 {
-    while (jobs->first < jobs->all->len) {
-        bool cutting = false;
-        for (guint i = jobs->first; i < jobs->all->len; i++) {
-            Job *job = g_ptr_array_index(jobs->all, i);
-            if (job->gaps->len > 0)
-                return job;
-            cutting |= job->cutting;
-            if (!cutting)
-                jobs->first = i + 1;
-        }
-        if (cutting)
-            pthread_cond_wait(&jobs->cut, &jobs->mutex);
-    }
-    return NULL;
+    Job *job;
+    while (!(job = find_least_busy(jobs)) && !g_queue_is_empty(&jobs->open))
+        pthread_cond_wait(&jobs->cut, &jobs->mutex);
+    return job;
 }
 
 /* Returns how many rows to cut off the chunk, or 0 if it is copied whole. */

@@ -1,6 +1,6 @@
 /* loader/jobs.h: the tables of a copy, handed out to its threads a chunk at a time.
  * A table's open end is cut by one thread at a time, on that thread's connection, while the others
- * copy; so all threads share one big table. Callable from any thread once all jobs are added. */
+ * copy; so all threads can share a big table. Callable from any thread once all jobs are added. */
 #pragma once
 #include "loader/inventory.h"
 #include "loader/ledger.h"
