@@ -73,7 +73,7 @@ static bool append_change(GString *sql, const Binding *binding, RowKind kind, co
     if (kind == ROW_INSERT)
         return row_sql_append_values(
             g_string_append(g_string_append(sql, binding->column_list), " VALUES "), binding, after,
-            error);
+            0, error);
     return (kind == ROW_DELETE ||
             row_sql_append_assignments(g_string_append(sql, " SET "), binding, after, error)) &&
            row_sql_append_match(g_string_append(sql, " WHERE "), binding, before, error);
