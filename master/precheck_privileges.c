@@ -5,7 +5,7 @@
 #include "lib/db/quote.h"
 #include "lib/rpc/message.h"
 #include "master/precheck_private.h"
-#include "stream/scope.h"
+#include "syncer/meta_schema.h"
 
 enum {
     SERVER_SCHEMA_DENIED = 1044,
@@ -188,14 +188,12 @@ static bool check_meta_schema(Trial *trial, GError **error)
 {
     static const char PURPOSE[] = "holds the task's progress";
     const char *schema = trial->findings->options->task->meta_schema;
-    const char *missing =
-        find_missing(trial, NEEDED_FOR_ROWS, schema, META_TABLE_PREFIX "progress", error);
+    const char *missing = find_missing(trial, NEEDED_FOR_ROWS, schema, META_TABLE_PROGRESS, error);
     if (!missing)
         return false;
     g_autofree char *object = sql_format("%n.*", schema);
     report_missing(trial, SEVERITY_ERROR, missing, object, PURPOSE);
-    bool exists =
-        db_exec(trial->db, NULL, "SELECT 1 FROM %t LIMIT 0", schema, META_TABLE_PREFIX "progress");
+    bool exists = db_exec(trial->db, NULL, "SELECT 1 FROM %t LIMIT 0", schema, META_TABLE_PROGRESS);
     return exists ||
            check_on_schema(trial, NEEDED_FOR_NEW_TABLES, schema, SEVERITY_ERROR, PURPOSE, error);
 }

@@ -8,7 +8,7 @@
 static Db *connect_target(const Syncer *syncer, Cancel *cancel, GError **error)
 {
     g_autoptr(Db) db = meta_connect(&syncer->options.task->target, cancel, error);
-    return db && meta_prepare(syncer->meta, db, error) ? g_steal_pointer(&db) : NULL;
+    return db && meta_schema_prepare(db, syncer->meta->schema, error) ? g_steal_pointer(&db) : NULL;
 }
 
 static OperatorStore store_on(const Syncer *syncer, Db *db)

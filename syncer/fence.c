@@ -23,7 +23,7 @@ static DbResult *list_states(const TaskConfig *task, const char *source_id, Db *
     Meta *meta = meta_new(task->meta_schema, task->name, source_id);
     g_autofree char *prefix = g_strconcat(source_id, "/", NULL);
     DbResult *rows =
-        meta_prepare(meta, db, error)
+        meta_schema_prepare(db, meta->schema, error)
             ? db_query(db, error,
                        "SELECT source_id, generation FROM %s WHERE task=%s AND lane=0 "
                        "AND (source_id=%x OR LEFT(source_id,%u)=%x) "

@@ -2,11 +2,7 @@
  * share them. A Meta never changes, so threads may share it. Its SQL means the same in any session.
  */
 #pragma once
-#include "lib/db/db.h"
-
-enum {
-    META_FORMAT = 1
-};
+#include "syncer/meta_schema.h"
 
 /* The state of the copy table's nameless row while rows are still missing. */
 #define META_COPY_UNDER_WAY "under way"
@@ -29,6 +25,8 @@ typedef struct {
     char *join;
     char *shard;
     char *kept_event;
+    char *writer;
+    char *warning;
 } Meta;
 
 Meta *meta_new(const char *schema, const char *task, const char *source_id);
@@ -36,8 +34,6 @@ void meta_free(Meta *meta);
 
 /* Connects for transactions on meta tables and rows, which do not lock gaps. */
 Db *meta_connect(const DbConfig *target, Cancel *cancel, GError **error);
-/* Creates the schema and tables that are missing. */
-bool meta_prepare(const Meta *meta, Db *db, GError **error);
 
 /* Each of a subtask's writing connections holds a named lock, by which its successor finds it:
  * unlike a stored connection ID, that cannot come to mean a stranger after the target restarts.

@@ -33,10 +33,10 @@ static DbResult *read_rows(const Meta *meta, Db *db, const char *locking, GError
 
 static bool check_row(const DbResult *row, const Claim *claim, GError **error)
 {
-    if (db_result_number(row, FORMAT) > META_FORMAT) {
+    if (db_result_number(row, FORMAT) > META_VERSION) {
         error_report(error, ERROR_FORMAT_VERSION,
                      "the progress rows have format %s; this release reads %d",
-                     db_result_text(row, FORMAT), META_FORMAT);
+                     db_result_text(row, FORMAT), META_VERSION);
         return error_set_hint(error, "run the newer release that wrote them");
     }
     if (claim->only_if_owner ? strcmp(db_result_text(row, OWNER), claim->owner) == 0
@@ -124,7 +124,7 @@ static bool write_rows(const Meta *meta, Db *db, const Claim *claim, const Progr
                meta->progress, meta->scope, meta->progress);
     for (uint64_t lane = 0; lane <= claim->lanes; lane++)
         sql_append(sql, "%s(%s,%u,%u,%x,%x,%u,%u,0,0)", lane ? "," : "", meta->key, lane,
-                   (uint64_t)META_FORMAT, claim->owner, claim->run_id, progress->generation,
+                   (uint64_t)META_VERSION, claim->owner, claim->run_id, progress->generation,
                    progress->epoch);
     if (progress->base.pos.file[0]) {
         g_autofree char *mark =
@@ -140,7 +140,7 @@ static bool write_rows(const Meta *meta, Db *db, const Claim *claim, const Progr
 bool progress_claim(const Meta *meta, Db *db, const Claim *claim, Progress *progress,
                     GError **error)
 {
-    if (!meta_prepare(meta, db, error) || !clear_seats(meta, db, claim, error) ||
+    if (!meta_schema_prepare(db, meta->schema, error) || !clear_seats(meta, db, claim, error) ||
         !db_exec(db, error, "BEGIN"))
         return false;
     g_autoptr(DbResult) rows = read_rows(meta, db, " FOR UPDATE", error);

@@ -89,7 +89,7 @@ static Db *open_record(const Join *join, const TaskConfig *task, Cancel *cancel,
                        GError **error)
 {
     g_autoptr(Db) db = meta_connect(&task->target, cancel, error);
-    return db && meta_prepare(join->meta, db, error) &&
+    return db && meta_schema_prepare(db, join->meta->schema, error) &&
                    join_record_read(join->meta, db, record, error)
                ? g_steal_pointer(&db)
                : NULL;

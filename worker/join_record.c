@@ -10,9 +10,9 @@ bool join_record_read(const Meta *meta, Db *db, JoinRecord *record, GError **err
                  meta->join, meta->scope);
     if (!row || !db_result_next(row))
         return row != NULL;
-    if (db_result_number(row, 0) > META_FORMAT)
+    if (db_result_number(row, 0) > META_VERSION)
         return error_set(error, ERROR_FORMAT_VERSION, "%s has format %s; this release reads %d",
-                         meta->join, db_result_text(row, 0), META_FORMAT);
+                         meta->join, db_result_text(row, 0), META_VERSION);
     *record = (JoinRecord){g_strdup(db_result_text(row, 1)), g_strdup(db_result_text(row, 2)),
                            g_strdup(db_result_text(row, 3))};
     return true;
@@ -30,7 +30,7 @@ bool join_record_write(const Meta *meta, Db *db, const JoinRecord *record, GErro
     return db_exec(db, error,
                    "REPLACE INTO %s (task, source_id, format, previous_file, begun_file, run_id) "
                    "VALUES (%s,%u,%x,%x,%x)",
-                   meta->join, meta->key, (uint64_t)META_FORMAT, record->previous, record->begun,
+                   meta->join, meta->key, (uint64_t)META_VERSION, record->previous, record->begun,
                    record->run_id);
 }
 

@@ -36,9 +36,9 @@ Archive *archive_new(const TaskConfig *task, Cancel *cancel)
                          .cancel = cancel,
                          .owner = g_uuid_string_random(),
                          .scope = sql_format("task=%x", task->name),
-                         .checks = sql_format("%t", task->meta_schema, CHECK_META_CHECK),
-                         .tables = sql_format("%t", task->meta_schema, CHECK_META_CHECK_TABLE),
-                         .findings = sql_format("%t", task->meta_schema, CHECK_META_FINDING)};
+                         .checks = sql_format("%t", task->meta_schema, META_TABLE_CHECK),
+                         .tables = sql_format("%t", task->meta_schema, META_TABLE_CHECK_TABLE),
+                         .findings = sql_format("%t", task->meta_schema, META_TABLE_CHECK_FINDING)};
     return archive;
 }
 

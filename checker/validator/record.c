@@ -83,7 +83,7 @@ bool validator_record_save(const SyncerOptions *subtask, Db *db, const Validator
     g_autofree char *literal = check_meta_literal(value);
     return db_exec(db, error,
                    "REPLACE INTO %t (task, source_id, format, record) VALUES (%x,%x,%u,%s)",
-                   subtask->task->meta_schema, CHECK_META_VALIDATOR, subtask->task->name,
+                   subtask->task->meta_schema, META_TABLE_VALIDATOR, subtask->task->name,
                    subtask->source->source_id, (uint64_t)CHECK_META_FORMAT, literal);
 }
 
@@ -94,7 +94,7 @@ static bool read_record(const SyncerOptions *subtask, Db *db, ValidatorRecord *r
     const char *schema = subtask->task->meta_schema;
     g_autofree char *scope = scope_of(subtask);
     g_autoptr(DbResult) row = db_query(db, error, "SELECT format, record FROM %t WHERE %s", schema,
-                                       CHECK_META_VALIDATOR, scope);
+                                       META_TABLE_VALIDATOR, scope);
     if (!row || !db_result_next(row))
         return row != NULL;
     g_autoptr(json_t) value = check_meta_verify_format(db_result_number(row, 0), error)
@@ -110,7 +110,7 @@ static bool read_record(const SyncerOptions *subtask, Db *db, ValidatorRecord *r
         return true;
     validator_record_clear(record);
     return db_exec(db, error, "DELETE FROM %t WHERE %s; DELETE FROM %t WHERE %s", schema,
-                   CHECK_META_ERROR, scope, schema, CHECK_META_VALIDATOR, scope);
+                   META_TABLE_VALIDATOR_ERROR, scope, schema, META_TABLE_VALIDATOR, scope);
 }
 
 bool validator_record_load(const SyncerOptions *subtask, Db *db, ValidatorRecord *record,
@@ -138,7 +138,7 @@ bool row_errors_add(const SyncerOptions *subtask, Db *db, const char *label, Sli
     if (!db_exec(db, error,
                  "UPDATE %t SET status=IF(status=%q AND finding=%s, status, %q), finding=%s, "
                  "found=NOW() WHERE %s AND row_hash=%q",
-                 task->meta_schema, CHECK_META_ERROR, STATES[ROW_ERROR_IGNORED], literal,
+                 task->meta_schema, META_TABLE_VALIDATOR_ERROR, STATES[ROW_ERROR_IGNORED], literal,
                  STATES[ROW_ERROR_NEW], literal, scope, hash))
         return false;
     if (db_affected_rows(db) > 0)
@@ -150,7 +150,7 @@ bool row_errors_add(const SyncerOptions *subtask, Db *db, const char *label, Sli
     return !*stored || db_exec(db, error,
                                "INSERT INTO %t (task, source_id, row_hash, status, found, finding) "
                                "VALUES (%x,%x,%q,%q,NOW(),%s)",
-                               task->meta_schema, CHECK_META_ERROR, task->name,
+                               task->meta_schema, META_TABLE_VALIDATOR_ERROR, task->name,
                                subtask->source->source_id, hash, STATES[ROW_ERROR_NEW], literal);
 }
 
@@ -167,7 +167,7 @@ bool row_errors_count(const SyncerOptions *subtask, Db *db, uint64_t *counts, GE
     g_autofree char *scope = scope_of(subtask);
     g_autoptr(DbResult) rows =
         db_query(db, error, "SELECT status, COUNT(*) FROM %t WHERE %s GROUP BY status",
-                 subtask->task->meta_schema, CHECK_META_ERROR, scope);
+                 subtask->task->meta_schema, META_TABLE_VALIDATOR_ERROR, scope);
     while (rows && db_result_next(rows)) {
         counts[state_named(db_result_text(rows, 0))] += db_result_number(rows, 1);
         counts[ROW_ERROR_ANY] += db_result_number(rows, 1);
@@ -181,7 +181,7 @@ json_t *row_errors_list(const SyncerOptions *subtask, Db *db, RowErrorState stat
     g_autoptr(DbResult) rows = db_query(
         db, error,
         "SELECT id, status, found, finding FROM %t WHERE %s AND %q IN ('', status) ORDER BY id",
-        subtask->task->meta_schema, CHECK_META_ERROR, scope, STATES[state]);
+        subtask->task->meta_schema, META_TABLE_VALIDATOR_ERROR, scope, STATES[state]);
     g_autoptr(json_t) list = rows ? json_array() : NULL;
     while (rows && db_result_next(rows)) {
         json_t *finding = check_meta_json(rows, 3, error);
@@ -199,10 +199,10 @@ bool row_errors_mark(const SyncerOptions *subtask, Db *db, uint64_t id, RowError
 {
     const char *schema = subtask->task->meta_schema;
     g_autofree char *scope = scope_of(subtask);
-    g_autofree char *action =
-        state == ROW_ERROR_ANY
-            ? sql_format("DELETE FROM %t", schema, CHECK_META_ERROR)
-            : sql_format("UPDATE %t SET status=%q", schema, CHECK_META_ERROR, STATES[state]);
+    g_autofree char *action = state == ROW_ERROR_ANY
+                                  ? sql_format("DELETE FROM %t", schema, META_TABLE_VALIDATOR_ERROR)
+                                  : sql_format("UPDATE %t SET status=%q", schema,
+                                               META_TABLE_VALIDATOR_ERROR, STATES[state]);
     bool done = db_exec(db, error, "%s WHERE %s AND %u IN (0, id)", action, scope, id);
     *changed = done ? db_affected_rows(db) : 0;
     return done;
