@@ -31,6 +31,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Loader, loader_free)
  * Call it again after a delay if error_is_passing. It ignores run's until and gate. */
 bool loader_run(Loader *loader, const SyncerRun *run, GError **error);
 
+/* For a subtask that is paused before it has run here: reads from the target how far the copy is,
+ * for the calls below. Not while loader_run runs, which looks for itself. */
+bool loader_recall(Loader *loader, Cancel *cancel, GError **error);
+
 /* The totals are the source's estimates until a table is finished. */
 typedef struct {
     bool finished;

@@ -31,6 +31,8 @@ struct Meter {
     int64_t started;
     int64_t finished_at;
     bool finished;
+    bool finish_is_recalled;
+    LoaderStatus stored; /* only its counts, and only while there are no gauges */
 };
 
 Meter *meter_new(const char *label)
@@ -66,6 +68,7 @@ void meter_begin_rows(Meter *meter, const BinlogPoint *snapshot, int64_t now)
 {
     LOCK_SCOPE(&meter->mutex);
     g_array_set_size(meter->gauges, 0);
+    meter->stored = (LoaderStatus){0};
     binlog_point_copy(&meter->snapshot, snapshot);
     meter->earlier_rows = meter->earlier_bytes = 0;
     meter->started = now;
@@ -108,6 +111,39 @@ void meter_finish(Meter *meter, int64_t now)
     pthread_cond_broadcast(&meter->ended);
 }
 
+void meter_set_stored(Meter *meter, const LoaderStatus *stored)
+{
+    /* Only the sum of the tables' sizes is stored, so the share is that of the rows. */
+    Gauge all = {stored->total_rows, stored->total_bytes, stored->finished_rows,
+                 stored->finished_tables >= stored->total_tables};
+    LOCK_SCOPE(&meter->mutex);
+    g_array_set_size(meter->gauges, 0);
+    binlog_point_copy(&meter->snapshot, &stored->snapshot);
+    meter->stored = (LoaderStatus){.finished_tables = stored->finished_tables,
+                                   .total_tables = stored->total_tables,
+                                   .finished_rows = all.copied,
+                                   .total_rows = MAX(all.rows, all.copied),
+                                   .finished_bytes = finished_bytes(&all),
+                                   .total_bytes = all.bytes};
+    meter->earlier_rows = meter->stored.finished_rows;
+    meter->earlier_bytes = meter->stored.finished_bytes;
+}
+
+void meter_recall_finish(Meter *meter)
+{
+    LOCK_SCOPE(&meter->mutex);
+    meter->finish_is_recalled |= !meter->finished;
+    meter->finished = true;
+    pthread_cond_broadcast(&meter->ended);
+}
+
+void meter_forget_recalled_finish(Meter *meter)
+{
+    LOCK_SCOPE(&meter->mutex);
+    meter->finished &= !meter->finish_is_recalled;
+    meter->finish_is_recalled = false;
+}
+
 void meter_warn(Meter *meter, uint64_t left_out, const char *format, ...)
 {
     va_list args;
@@ -135,9 +171,10 @@ void meter_log(const Meter *meter, const char *format, ...)
 void meter_read(Meter *meter, int64_t now, LoaderStatus *status)
 {
     LOCK_SCOPE(&meter->mutex);
+    *status = meter->stored;
     status->finished = meter->finished;
     binlog_point_copy(&status->snapshot, &meter->snapshot);
-    status->total_tables = meter->gauges->len;
+    status->total_tables += meter->gauges->len;
     for (guint i = 0; i < meter->gauges->len; i++) {
         const Gauge *gauge = &g_array_index(meter->gauges, Gauge, i);
         status->finished_tables += gauge->done;
