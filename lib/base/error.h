@@ -40,6 +40,7 @@
     X(ERROR_OUTCOME_UNKNOWN, 36103, "sync-unit", "downstream", "high", false)     \
     X(ERROR_VALUE_LOSS, 36104, "sync-unit", "downstream", "high", false)          \
     X(ERROR_META_CORRUPT, 36105, "sync-unit", "downstream", "high", false)        \
+    X(ERROR_TABLE_ALTERED, 36120, "sync-unit", "downstream", "medium", true)      \
     X(ERROR_SHARD_CONFLICT, 36008, "sync-unit", "internal", "high", false)        \
     X(ERROR_LOCK_NOT_FOUND, 38019, "dm-master", "internal", "high", false)        \
     X(ERROR_LOCK_RESOLVING, 38020, "dm-master", "internal", "high", false)        \

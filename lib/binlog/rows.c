@@ -6,7 +6,9 @@
 #include "lib/binlog/wire.h"
 
 enum {
+    FLAG_STATEMENT_END = 0x01,
     FLAG_NO_FOREIGN_KEY_CHECKS = 0x02,
+    FLAG_SQL_FOREIGN_KEYS = 0x10,
     OPTION_PARTIAL_JSON = 0x01,
 };
 
@@ -59,7 +61,11 @@ bool rows_open(const Event *event, RowsEvent *rows, GError **error)
     };
     ByteReader *reader = &rows->reader;
     rows->table_id = byte_reader_le(reader, 6);
-    rows->foreign_key_checks = !(byte_reader_le(reader, 2) & FLAG_NO_FOREIGN_KEY_CHECKS);
+    uint64_t flags = byte_reader_le(reader, 2);
+    rows->foreign_key_checks = !(flags & FLAG_NO_FOREIGN_KEY_CHECKS);
+    rows->ends_statement = flags & FLAG_STATEMENT_END;
+    /* MariaDB, which writes version 1, has other uses for the higher flags. */
+    rows->cascades_logged = (flags & FLAG_SQL_FOREIGN_KEYS) && !is_version_1(event->type);
     if (!is_version_1(event->type))
         byte_reader_take(reader, byte_reader_le(reader, 2) - 2); /* the size counts itself */
     rows->column_count = wire_packed(reader);

@@ -33,6 +33,8 @@ typedef struct {
     uint64_t table_id;
     RowKind kind;
     bool foreign_key_checks;
+    bool cascades_logged; /* rows that foreign keys changed have events too, as from MySQL 9.6 */
+    bool ends_statement;
     bool partial; /* a column may be absent or a JSON diff */
     /* Private. */
     bool has_value_options;
