@@ -4,6 +4,7 @@
 #include "lib/base/error.h"
 #include "lib/db/quote.h"
 #include "lib/rpc/message.h"
+#include "lib/table/visibility.h"
 #include "master/precheck_private.h"
 #include "syncer/meta_schema.h"
 
@@ -36,6 +37,24 @@ static const char *absent_name(Arena *arena)
     return message_printf(arena, "sluice-precheck-%s", random);
 }
 
+static bool check_visible(Findings *findings, const SourceCheck *check, GError **error)
+{
+    const TaskConfig *task = findings->options->task;
+    const InstanceConfig *instance = check->source->instance;
+    VisibilityScope scope = {.rules = instance->rules,
+                             .selection = task->mode == TASK_MODE_FULL ? &instance->copy : NULL,
+                             .meta_schema = task->meta_schema};
+    g_autoptr(GPtrArray) missing = visibility_check(check->db, &scope, error);
+    for (guint i = 0; missing && i < missing->len; i++) {
+        const MissingGrant *one = missing->pdata[i];
+        findings_add(findings, SEVERITY_WARNING, "dump_privilege", one->grant,
+                     "the account of source %s may not see %s; what it cannot see is not copied, "
+                     "and cutover gives no verdict",
+                     check->id, one->unseen);
+    }
+    return missing != NULL;
+}
+
 /* A privilege on a table that does not exist is one on its whole schema. */
 static bool check_readable(Findings *findings, const SourceCheck *check, const GPtrArray *shards,
                            GError **error)
@@ -51,12 +70,6 @@ static bool check_readable(Findings *findings, const SourceCheck *check, const G
             g_autofree char *sql = sql_format("SELECT 1 FROM %t", schema, absent);
             if (!attempt(check->db, sql, &schema_code, error))
                 return false;
-            if (is_denial(schema_code))
-                findings_add(findings, SEVERITY_WARNING, "dump_privilege",
-                             "GRANT SELECT on the whole schema, unless every table has its grant",
-                             "the account of source %s may not read all of `%s`; the tables that "
-                             "it cannot see are not copied",
-                             check->id, schema);
         }
         if (!is_denial(schema_code) || !shard->copied)
             continue;
@@ -101,7 +114,8 @@ bool precheck_copy_privileges(Findings *findings, const SourceCheck *check, cons
         findings_add(findings, SEVERITY_WARNING, "dump_privilege",
                      "check the block-allow-list, and GRANT SELECT on the schemas to copy",
                      "the account of source %s sees no table that the task includes", check->id);
-    return check_readable(findings, check, shards, error) && check_reload(findings, check, error);
+    return check_visible(findings, check, error) &&
+           check_readable(findings, check, shards, error) && check_reload(findings, check, error);
 }
 
 typedef enum {
