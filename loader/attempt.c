@@ -27,6 +27,16 @@ bool attempt_commit(Attempt *attempt, GPtrArray *statements, GError **error)
     return checkpoint_commit(&attempt->checkpoint, NULL, NULL, owned, error);
 }
 
+void attempt_warn(const Attempt *attempt, uint64_t left_out, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    va_end(args);
+    meter_warn(attempt->meter, left_out, "%s", text);
+    warnings_add(attempt->meta->warnings, text);
+}
+
 void attempt_clear(Attempt *attempt)
 {
     g_clear_pointer(&attempt->snapshot, snapshot_free);

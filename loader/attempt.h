@@ -23,6 +23,9 @@ typedef struct {
 bool attempt_claim(Attempt *attempt, GError **error);
 /* Commits statements, which it frees, in one fenced transaction. */
 bool attempt_commit(Attempt *attempt, GPtrArray *statements, GError **error);
+/* meter_warn for a warning that bears on the data, which the next commit stores on the target. */
+void attempt_warn(const Attempt *attempt, uint64_t left_out, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
 void attempt_clear(Attempt *attempt);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Attempt, attempt_clear)
 

@@ -27,7 +27,7 @@ static bool run_definition(const Attempt *attempt, const SourceObject *object, c
         return false;
     g_autofree char *label = table_name_format(&object->target);
     for (guint i = 0; i < notes->len; i++)
-        meter_warn(attempt->meter, 0, "%s: %s", label, (char *)notes->pdata[i]);
+        attempt_warn(attempt, 0, "%s: %s", label, (char *)notes->pdata[i]);
     return true;
 }
 
@@ -93,7 +93,7 @@ static bool look_for_rows(const Attempt *attempt, const SourceObject *table, Fou
     *found = row && db_result_next(row) ? FOUND_ROWS : FOUND_EMPTY;
     g_autofree char *label = table_name_format(&table->target);
     if (*found == FOUND_ROWS)
-        meter_warn(attempt->meter, 0, "%s has rows already; the copy adds to them", label);
+        attempt_warn(attempt, 0, "%s has rows already; the copy adds to them", label);
     /* Beside a running syncer, a table that exists may get a flowing shard's rows at any time. */
     if (attempt->options->subtask.state_name)
         *found = FOUND_ROWS;
@@ -209,8 +209,7 @@ bool attempt_create_views(Attempt *attempt, GError **error)
                 return false;
             g_autofree char *label = table_name_format(&view->name);
             if (refusal && last_round)
-                meter_warn(attempt->meter, 1, "the view %s is not copied: %s", label,
-                           refusal->message);
+                attempt_warn(attempt, 1, "the view %s is not copied: %s", label, refusal->message);
             if (!refusal || last_round)
                 g_ptr_array_remove_index(waiting, i - 1);
         }

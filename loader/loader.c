@@ -28,6 +28,8 @@ Loader *loader_new(const LoaderOptions *options)
     Loader *loader = g_new0(Loader, 1);
     loader->options = *options;
     loader->meta = meta_new(subtask->task->meta_schema, subtask->task->name, state_name);
+    loader->meta->warnings =
+        warnings_new(subtask->task->meta_schema, subtask->task->name, subtask->source->source_id);
     loader->meter = meter_new(label);
     loader->owner = g_uuid_string_random();
     return loader;
@@ -37,6 +39,7 @@ void loader_free(Loader *loader)
 {
     if (!loader)
         return;
+    warnings_free(loader->meta->warnings);
     meta_free(loader->meta);
     meter_free(loader->meter);
     g_free(loader->owner);
@@ -193,6 +196,7 @@ bool loader_run(Loader *loader, const SyncerRun *run, GError **error)
 void loader_status(Loader *loader, LoaderStatus *status)
 {
     meter_read(loader->meter, clock_now_ms(), status);
+    warnings_list(loader->meta->warnings, status->warnings);
 }
 
 void loader_status_clear(LoaderStatus *status)

@@ -125,10 +125,10 @@ static bool forget_members(Attempt *attempt, const Group *group, bool emptied, b
         if (redefined || gone)
             g_ptr_array_add(statements, ledger_format_forget_entry(attempt->meta, name));
         if (redefined && !gone)
-            meter_warn(attempt->meter, 0,
-                       "%s has changed since the copy began; its target, which is not the copy's "
-                       "alone, keeps its definition",
-                       label);
+            attempt_warn(attempt, 0,
+                         "%s has changed since the copy began; its target, which is not the copy's "
+                         "alone, keeps its definition",
+                         label);
     }
     return attempt_commit(attempt, statements, error);
 }

@@ -194,8 +194,8 @@ static bool add_job(const Attempt *attempt, const SourceObject *table, TargetCat
         return false;
     }
     if (row_format_statements(job.format)->loses_json_types)
-        meter_warn(
-            attempt->meter, 0,
+        attempt_warn(
+            attempt, 0,
             "%s: this source shows JSON only as text, so decimals, times and bytes inside it "
             "become doubles and strings",
             label);
@@ -271,6 +271,8 @@ bool attempt_copy_rows(Attempt *attempt, GError **error)
             !add_job(attempt, table, catalog, table->in_snapshot ? jobs : kept, error))
             return false;
     }
+    if (!checkpoint_store_warnings(&attempt->checkpoint, error))
+        return false;
     const Job *failed = NULL;
     g_autoptr(GError) cause = NULL;
     if (run_lanes(attempt, jobs, kept, &failed, &cause))

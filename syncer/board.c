@@ -8,7 +8,6 @@
 #include "stream/point.h"
 
 enum {
-    KEPT_WARNINGS = 20,
     RATE_WINDOW_MS = 5000,
 };
 
@@ -33,13 +32,13 @@ struct Board {
     Sample first;
     Sample older; /* the recent rate is measured from here */
     Sample newer;
-    GPtrArray *warnings;
+    Warnings *warnings;
     char *failed_position;
     char *failed_sql;
     unsigned failed_inner;
 };
 
-Board *board_new(const char *label)
+Board *board_new(const char *label, Warnings *warnings)
 {
     Board *board = g_new0(Board, 1);
     board->label = g_strdup(label);
@@ -47,7 +46,7 @@ Board *board_new(const char *label)
     pthread_mutex_init(&board->mutex, NULL);
     clock_cond_init(&board->changed);
     board->first = board->older = board->newer = (Sample){.at_ms = clock_now_ms()};
-    board->warnings = g_ptr_array_new_with_free_func(g_free);
+    board->warnings = warnings;
     return board;
 }
 
@@ -58,7 +57,6 @@ void board_free(Board *board)
     binlog_point_clear(&board->applied);
     binlog_point_clear(&board->durable);
     binlog_point_clear(&board->parked);
-    g_ptr_array_unref(board->warnings);
     g_free(board->failed_position);
     g_free(board->failed_sql);
     g_free(board->label);
@@ -129,24 +127,13 @@ void board_set_failure(Board *board, const BinlogPos *position, unsigned inner, 
     board->failed_sql = position ? g_strdup(sql ? sql : "") : NULL;
 }
 
-static bool add_warning(Board *board, const char *text)
-{
-    LOCK_SCOPE(&board->mutex);
-    if (g_ptr_array_find_with_equal_func(board->warnings, text, g_str_equal, NULL))
-        return false;
-    if (board->warnings->len == KEPT_WARNINGS)
-        g_ptr_array_remove_index(board->warnings, 0);
-    g_ptr_array_add(board->warnings, g_strdup(text));
-    return true;
-}
-
 void board_warn(Board *board, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
     g_autofree char *text = g_strdup_vprintf(format, args);
     va_end(args);
-    if (add_warning(board, text))
+    if (warnings_add(board->warnings, text))
         log_warn("%s: %s", board->label, text);
 }
 
@@ -203,8 +190,7 @@ void board_read(Board *board, SyncerStatus *status)
     status->recent_rows_per_second = rate_since(board, board->older, now);
     status->unreplicated_statements = board->passed_over;
     status->warnings = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < board->warnings->len; i++)
-        g_ptr_array_add(status->warnings, g_strdup(board->warnings->pdata[i]));
+    warnings_list(board->warnings, status->warnings);
     status->failed_position = g_strdup(board->failed_position);
     status->failed_inner = board->failed_inner;
     status->failed_sql = g_strdup(board->failed_sql);

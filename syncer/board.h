@@ -5,8 +5,8 @@
 #include "syncer/syncer.h"
 
 typedef struct Board Board;
-/* label names the subtask in the log, and is copied. */
-Board *board_new(const char *label);
+/* label names the subtask in the log, and is copied. warnings outlives the board. */
+Board *board_new(const char *label, Warnings *warnings);
 void board_free(Board *board);
 
 void board_begin_run(Board *board);
@@ -22,7 +22,7 @@ void board_set_durable(Board *board, const BinlogPoint *durable);
 /* Where the oldest rows that wait for a shard DDL begin; zeroed if none do. */
 void board_set_parked(Board *board, const BinlogPoint *parked);
 void board_set_failure(Board *board, const BinlogPos *position, unsigned inner, const char *sql);
-/* Logs it once, and shows it in the status until newer ones push it out. */
+/* Logs it once, and keeps it. Call it before the commit that passes its event. */
 void board_warn(Board *board, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Logs and counts something that is not replicated. */
 void board_pass_over(Board *board, const char *what);

@@ -7,7 +7,8 @@ bool checkpoint_claim(Checkpoint *checkpoint, const Meta *meta, Db *db, const Cl
                       GError **error)
 {
     g_auto(Progress) progress = {0};
-    if (!progress_claim(meta, db, claim, &progress, error))
+    if (!progress_claim(meta, db, claim, &progress, error) ||
+        (meta->warnings && !warnings_load(meta->warnings, db, error)))
         return false;
     *checkpoint = (Checkpoint){.meta = meta,
                                .db = db,
@@ -31,6 +32,12 @@ bool checkpoint_carries(Checkpoint *checkpoint, const BinlogPoint *point, const 
            applied_set_contains(checkpoint->carried, id);
 }
 
+bool checkpoint_store_warnings(const Checkpoint *checkpoint, GError **error)
+{
+    Warnings *warnings = checkpoint->meta->warnings;
+    return !warnings || warnings_store(warnings, checkpoint->db, error);
+}
+
 bool checkpoint_commit(Checkpoint *checkpoint, Db *db, const BinlogPoint *base,
                        const GPtrArray *statements, GError **error)
 {
@@ -39,7 +46,7 @@ bool checkpoint_commit(Checkpoint *checkpoint, Db *db, const BinlogPoint *base,
              : g_strdup(PROGRESS_UNCHANGED);
     g_auto(Script) script;
     script_init(&script, db ? db : checkpoint->db);
-    if (!script_add(&script, "BEGIN", NULL, error))
+    if (!checkpoint_store_warnings(checkpoint, error) || !script_add(&script, "BEGIN", NULL, error))
         return false;
     progress_append_update(script_open(&script), checkpoint->meta, &checkpoint->fence, mark);
     script_close_fence(&script);

@@ -21,6 +21,9 @@ void checkpoint_clear(Checkpoint *checkpoint);
 /* Whether an earlier owner applied the transaction that starts at point. */
 bool checkpoint_carries(Checkpoint *checkpoint, const BinlogPoint *point, const TransactionId *id);
 
+/* Call it before a lane may commit. checkpoint_commit does so itself. */
+bool checkpoint_store_warnings(const Checkpoint *checkpoint, GError **error);
+
 /* Runs statements (strings; may be NULL) in one fenced transaction, on db or else on its own
  * connection. base moves the checkpoint, and must be NULL while a lane is at work. */
 bool checkpoint_commit(Checkpoint *checkpoint, Db *db, const BinlogPoint *base,

@@ -75,5 +75,6 @@ bool fence_subtask(const SyncerOptions *options, const char *source_id, Cancel *
             !claim_state(task, db_result_text(states, 0), &claim, cancel, error))
             return false;
     log_info("task %s, source %s: earlier workers are shut out", task->name, source_id);
-    return true;
+    /* A paused subtask has no run that would read them. */
+    return !options->warnings || warnings_load(options->warnings, db, error);
 }

@@ -3,6 +3,7 @@
  */
 #pragma once
 #include "syncer/meta_schema.h"
+#include "syncer/warnings.h"
 
 /* The state of the copy table's nameless row while rows are still missing. */
 #define META_COPY_UNDER_WAY "under way"
@@ -27,6 +28,9 @@ typedef struct {
     char *kept_event;
     char *writer;
     char *warning;
+    /* Borrowed from the syncer or the copy that this belongs to, which sets it; else NULL. A claim
+     * loads them, and a checkpoint stores them before it moves. */
+    Warnings *warnings;
 } Meta;
 
 Meta *meta_new(const char *schema, const char *task, const char *source_id);

@@ -102,7 +102,8 @@ static const struct {
                "PRIMARY KEY (task, source_id, target_schema, target_table), "
                "KEY (target_schema, target_table)"},
     {2, META_TABLE_PREFIX "warning",
-     SOURCE_ID "digest VARBINARY(64) NOT NULL, noted DATETIME(6) NOT NULL, text BLOB NOT NULL, "
+     SOURCE_ID "digest VARBINARY(64) NOT NULL, number INT UNSIGNED NOT NULL, "
+               "noted DATETIME NOT NULL, text BLOB NOT NULL, "
                "PRIMARY KEY (task, source_id, digest)"},
 };
 

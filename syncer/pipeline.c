@@ -68,7 +68,7 @@ bool pipeline_submit(Pipeline *pipeline, const BinlogPoint *end, GError **error)
     Batch *batch = pipeline->filling;
     g_autoptr(Plan) plan =
         batch->changes->len ? plan_new(batch, pipeline->max_lanes, CHANGES_PER_LANE) : NULL;
-    if (!pipeline_wait(pipeline, error))
+    if (!pipeline_wait(pipeline, error) || !checkpoint_store_warnings(pipeline->checkpoint, error))
         return false;
     if (!plan) {
         batch_empty(batch);
@@ -96,6 +96,8 @@ bool pipeline_stream(Pipeline *pipeline, const TransactionId *id, const BinlogPo
     Batch *batch = pipeline->filling;
     if (last && !pipeline->streaming && batch->changes->len == 0)
         return pipeline_submit(pipeline, end, error);
+    if (!checkpoint_store_warnings(pipeline->checkpoint, error))
+        return false;
     batch_add_transaction(batch, id);
     binlog_point_copy(&batch->end, end);
     LaneJob job = {.batch = batch,

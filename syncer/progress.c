@@ -105,8 +105,8 @@ static bool remove_state(const Meta *meta, Db *db, Progress *progress, GError **
     progress_clear(progress);
     progress->base = (BinlogPoint){0};
     progress->applied = applied_set_new(NULL);
-    const char *tables[] = {meta->intent, meta->definition, meta->kept_event,
-                            meta->copy,   meta->chunk,      meta->shard};
+    const char *tables[] = {meta->intent, meta->definition, meta->kept_event, meta->copy,
+                            meta->chunk,  meta->shard,      meta->warning};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         if (!db_exec(db, error, "DELETE FROM %s WHERE %s", tables[i], meta->scope))
             return false;

@@ -16,7 +16,9 @@ Syncer *syncer_new(const SyncerOptions *options)
     syncer->options = *options;
     syncer->meta = meta_new(options->task->meta_schema, options->task->name,
                             options->state_name ? options->state_name : options->source->source_id);
-    syncer->board = board_new(label);
+    syncer->meta->warnings = syncer->options.warnings =
+        warnings_new(options->task->meta_schema, options->task->name, options->source->source_id);
+    syncer->board = board_new(label, syncer->options.warnings);
     syncer->bulletin = bulletin_new(options->task->name, options->source->source_id);
     syncer->barrier = barrier_new(wake_session, syncer->board);
     syncer->owner = options->owner ? g_strdup(options->owner) : g_uuid_string_random();
@@ -31,6 +33,7 @@ void syncer_free(Syncer *syncer)
     meta_free(syncer->meta);
     barrier_free(syncer->barrier);
     board_free(syncer->board);
+    warnings_free(syncer->options.warnings);
     bulletin_free(syncer->bulletin);
     binlog_point_clear(&syncer->caution_until);
     g_clear_pointer(&syncer->side_fault, table_name_free);

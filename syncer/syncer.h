@@ -7,6 +7,7 @@
 #include "stream/gate.h"
 #include "syncer/barrier.h"
 #include "syncer/operator.h"
+#include "syncer/warnings.h"
 
 /* Everything here outlives the syncer. */
 typedef struct {
@@ -24,6 +25,7 @@ typedef struct {
     const char *state_name;
     int64_t start_time; /* with no checkpoint: start at this Unix time; 0 to follow the task file */
     const char *owner;  /* continue this owner's claim rather than make a new one; may be NULL */
+    Warnings *warnings; /* syncer_new puts the syncer's own into its copy of the options */
 } SyncerOptions;
 
 typedef struct Syncer Syncer;

@@ -341,6 +341,11 @@ bool sharding_end_change(Sharding *sharding, const SideJob *job, GError **error)
     g_autofree char *text = change_format(job->change);
     bool for_good =
         job->failure && !error_is_passing(job->failure) && !error_is(job->failure, ERROR_CANCELLED);
+    g_autofree char *lock = group_lock_id(task, &job->target);
+    if (!job->failure && job->skipped_key_change)
+        board_warn(sharding->session->syncer->board,
+                   "a change of the primary key was skipped for %s: the table needs copying again",
+                   lock);
     if ((!job->failure || (for_good && job->operator_failed)) &&
         !record_outcome(sharding, job, error))
         return false;
@@ -349,11 +354,6 @@ bool sharding_end_change(Sharding *sharding, const SideJob *job, GError **error)
         return sharding_fail(sharding, &job->target, job->position, text, error);
     }
     fault_point("shard-after-finish");
-    g_autofree char *lock = group_lock_id(task, &job->target);
-    if (job->skipped_key_change)
-        board_warn(sharding->session->syncer->board,
-                   "a change of the primary key was skipped for %s: the table needs copying again",
-                   lock);
     if (*job->change->operator_id || job->change->n_steps > 0)
         log_info("task %s, source %s: %s %s for %s", task, sharding->source,
                  change_is_replaced(job->change) ? "an operator has stood in for" : "ran", text,
