@@ -1,5 +1,7 @@
 #include "loader/attempt.h"
 
+#include "loader/totals.h"
+
 static void release_claim(Attempt *attempt)
 {
     g_clear_pointer(&attempt->ledger, ledger_free);
@@ -18,7 +20,8 @@ bool attempt_claim(Attempt *attempt, GError **error)
         return false;
     attempt->claim.only_if_owner = true;
     attempt->ledger = ledger_load(attempt->meta, attempt->target, error);
-    return attempt->ledger != NULL;
+    return attempt->ledger &&
+           copy_totals_load(attempt->meta, attempt->target, attempt->ledger, attempt->meter, error);
 }
 
 bool attempt_commit(Attempt *attempt, GPtrArray *statements, GError **error)

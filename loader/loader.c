@@ -7,6 +7,7 @@
 #include "lib/base/fault.h"
 #include "lib/db/quote.h"
 #include "loader/attempt.h"
+#include "loader/totals.h"
 #include "syncer/definition_store.h"
 #include "syncer/dm_checkpoint.h"
 #include "syncer/kept_events.h"
@@ -160,6 +161,7 @@ static void fire(void *cancel)
 
 bool loader_run(Loader *loader, const SyncerRun *run, GError **error)
 {
+    meter_forget_recalled_finish(loader->meter);
     if (loader_wait_finished(loader, 0))
         return true;
     const SyncerOptions *subtask = &loader->options.subtask;
@@ -191,6 +193,12 @@ bool loader_run(Loader *loader, const SyncerRun *run, GError **error)
     }
     meter_finish(loader->meter, clock_now_ms());
     return true;
+}
+
+bool loader_recall(Loader *loader, Cancel *cancel, GError **error)
+{
+    return loader_wait_finished(loader, 0) ||
+           copy_totals_recall(&loader->options.subtask, loader->meta, loader->meter, cancel, error);
 }
 
 void loader_status(Loader *loader, LoaderStatus *status)

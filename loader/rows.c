@@ -6,6 +6,7 @@
 #include "loader/attempt.h"
 #include "loader/jobs.h"
 #include "loader/sink.h"
+#include "loader/totals.h"
 #include "loader/verdict.h"
 #include "relay/source.h"
 
@@ -271,12 +272,13 @@ bool attempt_copy_rows(Attempt *attempt, GError **error)
             !add_job(attempt, table, catalog, table->in_snapshot ? jobs : kept, error))
             return false;
     }
-    if (!checkpoint_store_warnings(&attempt->checkpoint, error))
+    if (!checkpoint_store_warnings(&attempt->checkpoint, error) ||
+        !copy_totals_save(attempt, error))
         return false;
     const Job *failed = NULL;
     g_autoptr(GError) cause = NULL;
     if (run_lanes(attempt, jobs, kept, &failed, &cause))
-        return check_no_ddl(attempt, jobs_all(jobs), error);
+        return check_no_ddl(attempt, jobs_all(jobs), error) && copy_totals_save(attempt, error);
     if (failed && error_is(cause, ERROR_DB_REFUSED) &&
         !check_no_ddl(attempt, jobs_all(jobs), error))
         return false;
