@@ -19,8 +19,9 @@ typedef struct {
     char *ssl_ca;
     char *ssl_cert;
     char *ssl_key;
-    GPtrArray *cert_allowed_cn; /* may be NULL */
-    bool loads_data;            /* for db_load */
+    GPtrArray *cert_allowed_cn;  /* may be NULL */
+    bool loads_data;             /* for db_load */
+    struct DbAffinity *affinity; /* keeps its connections on one server; may be NULL */
 } DbConfig;
 
 typedef enum {
