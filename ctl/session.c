@@ -17,6 +17,7 @@ struct Session {
     Cancel *cancel;
     Interrupt *interrupt;
     RpcClient *client;
+    bool owns_master; /* it has started that master itself */
 };
 
 Settings settings_default(void)
@@ -38,7 +39,8 @@ static bool apply_file(Settings *settings, const char *path, GError **error)
     if (file->rpc_timeout_ms)
         settings->rpc_timeout_ms = file->rpc_timeout_ms;
     if (file->access.ssl_ca || file->access.ssl_cert || file->access.ssl_key ||
-        file->access.allowed_names || file->access.insecure)
+        file->access.allowed_names || file->access.allowed_users || file->access.allowed_groups ||
+        file->access.insecure)
         settings->access = file->access;
     return true;
 }
@@ -97,6 +99,7 @@ const AccessSettings *session_access(const Session *session)
 void session_set_master(Session *session, const char *address)
 {
     session->settings.master_addr = message_string(session->arena, address);
+    session->owns_master = true;
 }
 
 RpcClient *session_client(Session *session, GError **error)
@@ -107,7 +110,10 @@ RpcClient *session_client(Session *session, GError **error)
         return NULL;
     }
     session_cancel(session); /* before gRPC starts its threads */
-    if (!session->client && access_configure(&session->settings.access, error))
+    AccessSettings access = session->settings.access;
+    access.calls_any_user =
+        !session->owns_master && !access.allowed_users && !access.allowed_groups;
+    if (!session->client && access_configure(&access, error))
         session->client =
             rpc_client_new(session->settings.master_addr, &pb__master__descriptor, error);
     return session->client;

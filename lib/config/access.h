@@ -10,7 +10,10 @@ typedef struct {
     const char *ssl_cert;
     const char *ssl_key;
     const char *allowed_names; /* NAME,.. */
+    const char *allowed_users; /* NAME,.., as is the next */
+    const char *allowed_groups;
     bool insecure;
+    bool calls_any_user; /* for dmctl, whose master is often another user's; no flag sets it */
 } AccessSettings;
 
 extern const Flag ACCESS_FLAGS[];

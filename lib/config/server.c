@@ -6,10 +6,15 @@ static const char NO_PEERS[] = "masters embed no etcd, and share state only thro
 static const char NO_OPENAPI[] = "there is no OpenAPI server";
 static const char NO_RATE_LIMIT[] = "calls are not rate-limited";
 
-static const Key TLS_KEYS[] = {
-    {"ssl-ca", .type = KEY_TEXT},   {"ssl-cert", .type = KEY_TEXT},
-    {"ssl-key", .type = KEY_TEXT},  {"cert-allowed-cn", KEY_TEXT, .shape = SHAPE_LIST},
-    {"insecure", .type = KEY_BOOL}, {0},
+static const Key ACCESS_KEYS[] = {
+    {"ssl-ca", .type = KEY_TEXT},
+    {"ssl-cert", .type = KEY_TEXT},
+    {"ssl-key", .type = KEY_TEXT},
+    {"cert-allowed-cn", KEY_TEXT, .shape = SHAPE_LIST},
+    {"allowed-users", KEY_TEXT, .shape = SHAPE_LIST},
+    {"allowed-groups", KEY_TEXT, .shape = SHAPE_LIST},
+    {"insecure", .type = KEY_BOOL},
+    {0},
 };
 
 static const Key DAEMON_KEYS[] = {
@@ -99,21 +104,29 @@ static Document *read_checked(Slice text, const char *origin, const Key *const *
 {
     g_autoptr(Document) document = document_read_toml(text, origin, error);
     bool valid = document && keys_check(document, tables, error) &&
-                 check_allowed_names(node_get(document->root, "cert-allowed-cn"), error);
+                 check_allowed_names(node_get(document->root, "cert-allowed-cn"), error) &&
+                 check_allowed_names(node_get(document->root, "allowed-users"), error) &&
+                 check_allowed_names(node_get(document->root, "allowed-groups"), error);
     return valid ? g_steal_pointer(&document) : NULL;
+}
+
+static const char *join_names(const Node *names)
+{
+    g_autoptr(GString) joined = g_string_new(NULL);
+    for (unsigned i = 0; i < node_count(names); i++)
+        g_string_append_printf(joined, "%s%s", i > 0 ? "," : "", node_at(names, i)->text);
+    return joined->len ? g_intern_string(joined->str) : NULL;
 }
 
 static AccessSettings read_access(const Node *root)
 {
-    const Node *names = node_get(root, "cert-allowed-cn");
-    g_autoptr(GString) joined = g_string_new(NULL);
-    for (unsigned i = 0; i < node_count(names); i++)
-        g_string_append_printf(joined, "%s%s", i > 0 ? "," : "", node_at(names, i)->text);
     return (AccessSettings){
         .ssl_ca = g_intern_string(node_text(root, "ssl-ca")),
         .ssl_cert = g_intern_string(node_text(root, "ssl-cert")),
         .ssl_key = g_intern_string(node_text(root, "ssl-key")),
-        .allowed_names = joined->len ? g_intern_string(joined->str) : NULL,
+        .allowed_names = join_names(node_get(root, "cert-allowed-cn")),
+        .allowed_users = join_names(node_get(root, "allowed-users")),
+        .allowed_groups = join_names(node_get(root, "allowed-groups")),
         .insecure = node_number(root, "insecure", false),
     };
 }
@@ -185,7 +198,7 @@ static bool check_peers(const Node *root, GError **error)
 MasterFile *master_file_parse(Slice text, const char *origin, GError **error)
 {
     g_autoptr(Document) document =
-        read_checked(text, origin, KEY_TABLES(MASTER_KEYS, DAEMON_KEYS, TLS_KEYS), error);
+        read_checked(text, origin, KEY_TABLES(MASTER_KEYS, DAEMON_KEYS, ACCESS_KEYS), error);
     if (!document)
         return NULL;
     const Node *root = document->root;
@@ -282,7 +295,7 @@ static bool read_own_source(const Node *root, WorkerFile *worker, GError **error
 WorkerFile *worker_file_parse(Slice text, const char *origin, GError **error)
 {
     g_autoptr(Document) document = read_checked(
-        text, origin, KEY_TABLES(WORKER_KEYS, SOURCE_KEYS, DAEMON_KEYS, TLS_KEYS), error);
+        text, origin, KEY_TABLES(WORKER_KEYS, SOURCE_KEYS, DAEMON_KEYS, ACCESS_KEYS), error);
     if (!document)
         return NULL;
     const Node *root = document->root;
@@ -341,7 +354,7 @@ void worker_file_free(WorkerFile *worker)
 CtlFile *ctl_file_parse(Slice text, const char *origin, GError **error)
 {
     g_autoptr(Document) document =
-        read_checked(text, origin, KEY_TABLES(CTL_KEYS, TLS_KEYS), error);
+        read_checked(text, origin, KEY_TABLES(CTL_KEYS, ACCESS_KEYS), error);
     if (!document)
         return NULL;
     CtlFile *ctl = g_new(CtlFile, 1);

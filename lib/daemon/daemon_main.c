@@ -130,7 +130,7 @@ static void append_flag(GString *text, const Flags *flags, const Flag *flag)
 {
     if (!flag->value) {
         g_string_append_printf(text, "%s = true\n", flag->name);
-    } else if (g_str_equal(flag->name, "cert-allowed-cn")) {
+    } else if (strstr(flag->name, "allowed-")) {
         g_auto(GStrv) names = flags_list(flags, flag->name);
         g_autoptr(json_t) list = json_array();
         for (char **name = names; *name; name++)

@@ -4,17 +4,20 @@
 #include <errno.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
+#include <unistd.h>
 
 #include "lib/base/certificate.h"
 #include "lib/base/error.h"
 #include "lib/base/log.h"
+#include "lib/base/shell_word.h"
+#include "lib/rpc/local_user.h"
 #include "lib/rpc/text_file.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(EVP_PKEY, EVP_PKEY_free)
 
 /* Written only by access_configure. */
 static AccessTls tls;
-static bool insecure;
+static AccessSettings configured;
 
 static bool refuse_file(const char *key, const char *path, const char *cause, GError **error)
 {
@@ -80,7 +83,9 @@ bool access_configure(const AccessSettings *settings, GError **error)
     g_free(tls.key);
     tls = (AccessTls){g_strdup(texts.authority), g_strdup(texts.certificate), g_strdup(texts.key),
                       settings->allowed_names};
-    insecure = settings->insecure;
+    configured = *settings;
+    if (access_checks_callers())
+        local_user_warn_of_unknown(settings->allowed_users, settings->allowed_groups);
     return true;
 }
 
@@ -107,7 +112,7 @@ bool access_is_loopback(const char *address)
 
 bool access_check_address(const char *address, const char *action, GError **error)
 {
-    if (access_tls() || insecure || access_is_loopback(address))
+    if (access_tls() || configured.insecure || access_is_loopback(address))
         return true;
     error_report(error, ERROR_INSECURE,
                  "%s will not %s %s: an address other than loopback needs mutual TLS (--ssl-ca, "
@@ -126,4 +131,61 @@ bool access_admits(const char *allowed_names, const char *name)
         if (*name && g_str_equal(g_strstrip(*allowed), name))
             return true;
     return false;
+}
+
+bool access_checks_callers(void)
+{
+    return !access_tls() && !configured.insecure;
+}
+
+bool access_checks_listeners(void)
+{
+    return access_checks_callers() && !configured.calls_any_user;
+}
+
+static bool admits_user(uid_t user)
+{
+    return user == 0 || user == geteuid() ||
+           local_user_is_listed(user, configured.allowed_users, configured.allowed_groups);
+}
+
+bool access_check_caller(const TcpEnd *caller, const TcpEnd *server, char **user, GError **error)
+{
+    uid_t owner = 0;
+    if (!socket_owner_find(caller, server, &owner)) {
+        error_report(error, ERROR_INSECURE, "the kernel does not say which user is calling");
+        return error_set_hint(error, "call from the same machine and network namespace, or set up "
+                                     "mutual TLS");
+    }
+    *user = local_user_name(owner);
+    if (admits_user(owner))
+        return true;
+    g_autofree char *own = local_user_name(geteuid());
+    g_autofree char *word = shell_word(*user);
+    error_report(error, ERROR_INSECURE,
+                 "permission denied to user %s: without TLS, %s admits only its own user (%s), "
+                 "root, and those in allowed-users or allowed-groups",
+                 *user, program_invocation_short_name, own);
+    return error_set_hint(error, "call it as %s, or start it with `--allowed-users %s`", own, word);
+}
+
+bool access_check_listener(const char *address, GError **error)
+{
+    if (!access_checks_listeners())
+        return true;
+    TcpEnd end;
+    uid_t owner = 0;
+    if (!tcp_end_parse(address, &end) || !socket_owner_find(&end, NULL, &owner))
+        return false;
+    if (admits_user(owner))
+        return true;
+    g_autofree char *user = local_user_name(owner);
+    g_autofree char *word = shell_word(user);
+    error_report(error, ERROR_RPC_UNAVAILABLE,
+                 "%s will not call %s: a process of user %s listens there, who is not in "
+                 "allowed-users or allowed-groups",
+                 program_invocation_short_name, address, user);
+    return error_set_hint(error,
+                          "if that user may have the passwords, start %s with `--allowed-users %s`",
+                          program_invocation_short_name, word);
 }

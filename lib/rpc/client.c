@@ -32,6 +32,7 @@ typedef struct {
     Arena *arena;
     void *reply;
     GError *referral; /* from the last server that said to try another */
+    GError *stranger; /* about the first address at which a user listens who is not admitted */
 } Exchange;
 
 typedef enum {
@@ -51,6 +52,18 @@ static char *check_address(const char *given, GError **error)
     return access_check_address(address, "connect to", error) ? g_steal_pointer(&address) : NULL;
 }
 
+/* localhost is two addresses, and one user can listen on one while another has the other. */
+static void add_address(GPtrArray *addresses, const char *address)
+{
+    const char *port = strrchr(address, ':');
+    if (access_checks_listeners() && !tcp_end_parse(address, &(TcpEnd){0})) {
+        g_ptr_array_add(addresses, g_strconcat("127.0.0.1", port, NULL));
+        g_ptr_array_add(addresses, g_strconcat("[::1]", port, NULL));
+    } else {
+        g_ptr_array_add(addresses, g_strdup(address));
+    }
+}
+
 RpcClient *rpc_client_new(const char *addresses, const ProtobufCServiceDescriptor *service,
                           GError **error)
 {
@@ -58,10 +71,10 @@ RpcClient *rpc_client_new(const char *addresses, const ProtobufCServiceDescripto
     g_autofree char *copy = g_strdup(addresses);
     for (char *rest = copy; rest;) {
         char *item = strsep(&rest, ",");
-        char *address = check_address(g_strstrip(item), error);
+        g_autofree char *address = check_address(g_strstrip(item), error);
         if (!address)
             return NULL;
-        g_ptr_array_add(checked, address);
+        add_address(checked, address);
     }
     wire_init();
     RpcClient *client = g_new0(RpcClient, 1);
@@ -89,9 +102,16 @@ static gpr_timespec grpc_time(int64_t deadline_ms)
                         gpr_time_from_millis(deadline_ms - clock_now_ms(), GPR_TIMESPAN));
 }
 
-/* NULL if the address refuses, stays silent for patience_ms, or the call is cancelled. */
-static grpc_channel *connect_to(const char *address, int64_t patience_ms, const Exchange *exchange)
+static bool may_call(const char *address, Exchange *exchange)
 {
+    return access_check_listener(address, exchange->stranger ? NULL : &exchange->stranger);
+}
+
+/* NULL if the address refuses, stays silent for patience_ms, or the call is cancelled. */
+static grpc_channel *connect_to(const char *address, int64_t patience_ms, Exchange *exchange)
+{
+    if (!may_call(address, exchange))
+        return NULL;
     g_autofree char *target = g_strconcat("dns:///", address, NULL);
     grpc_channel_args args = wire_channel_args();
     grpc_channel_credentials *credentials = credentials_for_channel();
@@ -113,21 +133,12 @@ static grpc_channel *connect_to(const char *address, int64_t patience_ms, const 
     return NULL;
 }
 
-/* NULL if there is none. */
-static const char *trailer(const grpc_metadata_array *trailers, const char *key, Arena *arena)
-{
-    for (size_t i = 0; i < trailers->count; i++)
-        if (grpc_slice_str_cmp(trailers->metadata[i].key, key) == 0)
-            return arena_string(arena, wire_bytes(&trailers->metadata[i].value));
-    return NULL;
-}
-
 static Attempt report_status(Exchange *exchange, const char *address, grpc_status_code status,
                              const char *details, const grpc_metadata_array *trailers,
                              GError **error)
 {
-    const char *code = trailer(trailers, WIRE_CODE_KEY, exchange->arena);
-    const char *hint = trailer(trailers, WIRE_HINT_KEY, exchange->arena);
+    const char *code = wire_metadata(trailers, WIRE_CODE_KEY, exchange->arena);
+    const char *hint = wire_metadata(trailers, WIRE_HINT_KEY, exchange->arena);
     if (!cancel_check(exchange->options.cancel, error))
         return ATTEMPT_FAILED;
     if (status == GRPC_STATUS_DEADLINE_EXCEEDED || clock_now_ms() >= exchange->deadline_ms) {
@@ -206,7 +217,10 @@ static Attempt send_on(grpc_channel *channel, const char *address, Exchange *exc
 static Attempt attempt(RpcClient *client, guint index, grpc_channel *channel, Exchange *exchange,
                        GError **error)
 {
-    Attempt outcome = send_on(channel, client->addresses->pdata[index], exchange, error);
+    /* The port may have changed hands since, and an idle channel would connect again by itself. */
+    const char *address = client->addresses->pdata[index];
+    Attempt outcome = may_call(address, exchange) ? send_on(channel, address, exchange, error)
+                                                  : ATTEMPT_MAY_REPEAT;
     if (outcome != ATTEMPT_ANSWERED) {
         g_clear_pointer(&channel, grpc_channel_destroy);
         index = (index + 1) % client->addresses->len;
@@ -241,8 +255,8 @@ static void try_addresses(RpcClient *client, Exchange *exchange, GError **error)
             return;
         g_string_append_printf(tried, "%s%s", i > 0 ? ", " : "", address);
     }
-    if (exchange->referral) {
-        error_move(error, &exchange->referral);
+    if (exchange->referral || exchange->stranger) {
+        error_move(error, exchange->referral ? &exchange->referral : &exchange->stranger);
         return;
     }
     error_report(error, ERROR_RPC_UNAVAILABLE, "cannot reach %s", tried->str);
@@ -272,6 +286,7 @@ void *rpc_client_call(RpcClient *client, const char *method, const void *request
     };
     try_addresses(client, &exchange, error);
     g_clear_error(&exchange.referral);
+    g_clear_error(&exchange.stranger);
     wire_queue_free(exchange.queue);
     grpc_byte_buffer_destroy(packed);
     return exchange.reply;

@@ -25,7 +25,7 @@ typedef struct {
 
 /* Sends request to the first address that accepts a connection, starting with the one that did
  * last. Returns the reply, which lives in arena, or NULL with:
- *   ERROR_RPC_UNAVAILABLE  no address answers; a call that is not repeatable was not sent
+ *   ERROR_RPC_UNAVAILABLE  no admitted server answers; a call that is not repeatable was not sent
  *   ERROR_NOT_LEADER       each that answers has declined it with this error
  *   ERROR_TIMEOUT, ERROR_CANCELLED, ERROR_RPC  the call may have taken effect
  *   or the error that the handler gave. */

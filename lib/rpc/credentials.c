@@ -1,8 +1,10 @@
 #include "lib/rpc/credentials.h"
 
 #include <grpc/grpc_security.h>
+#include <grpc/support/alloc.h>
 
 #include "lib/base/certificate.h"
+#include "lib/base/error.h"
 #include "lib/rpc/access.h"
 
 grpc_server_credentials *credentials_for_server(void)
@@ -37,10 +39,8 @@ grpc_channel_credentials *credentials_for_channel(void)
     return grpc_ssl_credentials_create_ex(tls->authority, &own, &check, NULL);
 }
 
-const char *credentials_caller_name(grpc_call *call, Arena *arena)
+static const char *certificate_name(grpc_call *call, Arena *arena)
 {
-    if (!access_tls())
-        return NULL;
     grpc_auth_context *context = grpc_call_auth_context(call);
     grpc_auth_property_iterator names =
         grpc_auth_context_find_properties_by_name(context, GRPC_X509_CN_PROPERTY_NAME);
@@ -50,4 +50,51 @@ const char *credentials_caller_name(grpc_call *call, Arena *arena)
         first ? g_utf8_make_valid(first->value, (gssize)first->value_length) : NULL;
     grpc_auth_context_release(context);
     return message_string(arena, name);
+}
+
+static const char *check_certificate(grpc_call *call, const char *peer, Arena *arena,
+                                     GError **error)
+{
+    const char *name = certificate_name(call, arena);
+    if (access_admits(access_tls()->allowed_names, name))
+        return message_printf(arena, "\"%s\" at %s", name, peer);
+    error_report(error, ERROR_INSECURE,
+                 "the caller's certificate is for \"%s\", which is not in cert-allowed-cn", name);
+    wire_warn("refused a call: %s", (*error)->message);
+    return NULL;
+}
+
+/* gRPC names only the caller's end, as ipv4:127.0.0.1:50000 or ipv6:%5B::1%5D:50000. */
+static const char *check_user(const char *peer, const char *address, int port, Arena *arena,
+                              GError **error)
+{
+    g_autofree char *unescaped = g_uri_unescape_string(peer, NULL);
+    const char *colon = unescaped ? strchr(unescaped, ':') : NULL;
+    TcpEnd caller = {0};
+    TcpEnd server = {0};
+    if (!colon || !tcp_end_parse(colon + 1, &caller)) {
+        error_report(error, ERROR_INSECURE, "the caller's address is not known");
+        return NULL;
+    }
+    /* A server on localhost listens on both families. */
+    if (!tcp_end_parse(address, &server))
+        tcp_end_parse(IN6_IS_ADDR_V4MAPPED(&caller.address) ? "127.0.0.1:0" : "[::1]:0", &server);
+    server.port = (uint16_t)port;
+    g_autofree char *user = NULL;
+    if (access_check_caller(&caller, &server, &user, error))
+        return message_printf(arena, "user %s at %s", user, unescaped);
+    if (user) /* else it has only hung up */
+        wire_warn("refused a call: %s", (*error)->message);
+    return NULL;
+}
+
+const char *credentials_check_caller(grpc_call *call, const char *address, int port, Arena *arena,
+                                     GError **error)
+{
+    char *borrowed = grpc_call_get_peer(call);
+    const char *peer = message_string(arena, borrowed);
+    gpr_free(borrowed);
+    if (access_tls())
+        return check_certificate(call, peer, arena, error);
+    return access_checks_callers() ? check_user(peer, address, port, arena, error) : peer;
 }

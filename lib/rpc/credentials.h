@@ -6,5 +6,7 @@
 grpc_server_credentials *credentials_for_server(void);
 grpc_channel_credentials *credentials_for_channel(void);
 
-/* The common name in the caller's certificate, in arena. NULL without TLS. */
-const char *credentials_caller_name(grpc_call *call, Arena *arena);
+/* Who is calling the server that listens at address and port, as text in arena. NULL, with
+ * ERROR_INSECURE, if that caller is not admitted. */
+const char *credentials_check_caller(grpc_call *call, const char *address, int port, Arena *arena,
+                                     GError **error);

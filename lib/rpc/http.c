@@ -86,6 +86,8 @@ static unsigned serve(const HttpServer *server, const char *method, HttpCall *ca
     g_autoptr(GError) error = NULL;
     if (server->handle(call, server->data, &error))
         return MHD_HTTP_OK;
+    if (error_is(error, ERROR_INSECURE))
+        return refuse(call, MHD_HTTP_FORBIDDEN, error->message);
     bool unknown = error_is(error, ERROR_NOT_FOUND);
     return refuse(call, unknown ? MHD_HTTP_NOT_FOUND : MHD_HTTP_SERVICE_UNAVAILABLE,
                   error->message);
@@ -196,6 +198,20 @@ void http_server_free(HttpServer *server)
         MHD_stop_daemon(server->core);
     cancel_free(server->stopping);
     g_free(server);
+}
+
+bool http_check_user(const HttpCall *call, GError **error)
+{
+    if (!access_checks_callers())
+        return true;
+    int fd =
+        MHD_get_connection_info(call->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    TcpEnd server;
+    TcpEnd caller;
+    g_autofree char *user = NULL;
+    if (!tcp_ends_of_socket(fd, &server, &caller))
+        return error_set(error, ERROR_INSECURE, "the caller's address is not known");
+    return access_check_caller(&caller, &server, &user, error);
 }
 
 const char *http_parameter(const HttpCall *call, const char *name)

@@ -14,7 +14,8 @@ typedef struct {
     struct MHD_Connection *connection;
 } HttpCall;
 
-/* On false the caller gets the error as text: with status 404 for ERROR_NOT_FOUND, else 503. */
+/* On false the caller gets the error as text: with status 404 for ERROR_NOT_FOUND, 403 for
+ * ERROR_INSECURE, and else 503. */
 typedef bool (*HttpHandler)(HttpCall *call, void *data, GError **error);
 
 typedef struct HttpServer HttpServer;
@@ -24,6 +25,9 @@ HttpServer *http_server_start(const char *address, HttpHandler handle, void *dat
 void http_server_free(HttpServer *server);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HttpServer, http_server_free)
 
+/* Without TLS, every user of the machine reaches the handler. It calls this for what only those
+ * may see who may also give commands. */
+bool http_check_user(const HttpCall *call, GError **error);
 /* From the URL's query; empty if it is not there. */
 const char *http_parameter(const HttpCall *call, const char *name);
 /* Takes value. Returns whether there is one, so that a failure passes through. */

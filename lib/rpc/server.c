@@ -2,8 +2,6 @@
  * from the arrival of the request until it has started to send the answer. */
 #include "lib/rpc/server.h"
 
-#include <grpc/support/alloc.h>
-
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/lock.h"
@@ -19,8 +17,10 @@ enum {
 
 struct RpcServer {
     RpcService service;
+    RpcFilter filter; /* or NULL */
     grpc_server *core;
     grpc_completion_queue *queue;
+    char *address; /* as it was asked for, so its port may be 0 */
     int port;
     bool serving;
     pthread_t thread;
@@ -48,7 +48,6 @@ struct Call {
     grpc_byte_buffer *reply;
     grpc_metadata trailers[2];
     int cancelled;
-    const char *caller_name; /* from its certificate, or NULL */
     const RpcMethod *method;
     pthread_t thread;
     bool has_thread;
@@ -93,9 +92,13 @@ static void refuse(Call *call, grpc_status_code status, ErrorCode code, const ch
 }
 
 /* A change is logged before it is made, so that a crash cannot hide it. */
-static bool handle(Call *call, const void *request, void *reply, GError **error)
+static bool handle(Call *call, void *request, void *reply, GError **error)
 {
     const RpcMethod *method = call->method;
+    const char *agent = wire_metadata(&call->metadata, "user-agent", call->context.arena);
+    RpcFilter filter = call->server->filter;
+    if (filter && !filter(method->name, agent ? agent : "", request, error))
+        return false;
     if (!audit_wants(method->name, request))
         return method->handle(&call->context, request, reply, error);
     g_autofree char *description = audit_describe_request(request);
@@ -114,6 +117,9 @@ static void *run_handler(void *data)
         call->server->service.descriptor, call->method->name);
     g_autoptr(GError) error = NULL;
     void *request = wire_unpack(arena, types->input, call->request, &error);
+    if (!request && call->request)
+        g_prefix_error(&error, "the client was made from other .proto files than Sluice's, as is "
+                               "the dmctl of DM 2.0 and later: ");
     void *reply = message_new(arena, types->output);
     if (request && handle(call, request, reply, &error))
         call->reply = wire_pack(reply, &error);
@@ -151,13 +157,11 @@ static void refuse_as_busy(Call *call)
 /* Judges by the headers, so that a call that is refused takes no memory for its request. */
 static bool admit(Call *call)
 {
-    if (call->caller_name && !access_admits(access_tls()->allowed_names, call->caller_name)) {
-        const char *reason = message_printf(
-            call->context.arena,
-            "the caller's certificate is for \"%s\", which is not in cert-allowed-cn",
-            call->caller_name);
-        wire_warn("refused a call: %s", reason);
-        refuse(call, GRPC_STATUS_PERMISSION_DENIED, ERROR_INSECURE, reason);
+    g_autoptr(GError) error = NULL;
+    call->context.peer = credentials_check_caller(call->core, call->server->address,
+                                                  call->server->port, call->context.arena, &error);
+    if (!call->context.peer) {
+        answer(call, GRPC_STATUS_PERMISSION_DENIED, error);
         return false;
     }
     call->method = find_method(&call->server->service, call->details.method);
@@ -202,13 +206,6 @@ static void on_accepted(Call *call, bool success)
     if (!success)
         return;
     await_caller(call->server);
-    char *peer = grpc_call_get_peer(call->core);
-    Arena *arena = call->context.arena;
-    call->caller_name = credentials_caller_name(call->core, arena);
-    call->context.peer = call->caller_name
-                             ? message_printf(arena, "\"%s\" at %s", call->caller_name, peer)
-                             : message_string(arena, peer);
-    gpr_free(peer);
     cancel_watch(call->server->stopping, fire, call->context.cancel);
 
     grpc_op closing = {.op = GRPC_OP_RECV_CLOSE_ON_SERVER,
@@ -280,6 +277,7 @@ static void server_release(RpcServer *server)
     grpc_server_destroy(server->core);
     wire_queue_free(server->queue);
     cancel_free(server->stopping);
+    g_free(server->address);
     pthread_cond_destroy(&server->call_ended);
     pthread_mutex_destroy(&server->mutex);
     g_free(server);
@@ -300,6 +298,7 @@ RpcServer *rpc_server_listen(const char *address, const RpcService *service, GEr
     grpc_channel_args args = wire_channel_args();
     RpcServer *server = g_new0(RpcServer, 1);
     server->service = *service;
+    server->address = g_strdup(local);
     server->core = grpc_server_create(&args, NULL);
     server->queue = grpc_completion_queue_create_for_next(NULL);
     server->stopping = cancel_new();
@@ -317,6 +316,11 @@ RpcServer *rpc_server_listen(const char *address, const RpcService *service, GEr
         return NULL;
     }
     return server;
+}
+
+void rpc_server_set_filter(RpcServer *server, RpcFilter filter)
+{
+    server->filter = filter;
 }
 
 void rpc_server_serve(RpcServer *server)

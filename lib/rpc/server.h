@@ -16,7 +16,7 @@
 typedef struct {
     void *data;       /* the service's */
     Arena *arena;     /* holds the request and the reply */
-    const char *peer; /* like ipv4:127.0.0.1:50000, after the name in its certificate if any */
+    const char *peer; /* like ipv4:127.0.0.1:50000, after its user or its certificate's name */
     Cancel *cancel;   /* fires when the caller goes, its deadline passes or the server stops */
 } RpcCall;
 
@@ -44,6 +44,12 @@ RpcServer *rpc_server_start(const char *address, const RpcService *service, GErr
 /* The same in two steps, for a service that has to know its port before the first call. */
 RpcServer *rpc_server_listen(const char *address, const RpcService *service, GError **error);
 void rpc_server_serve(RpcServer *server);
+/* Sees each request before its handler does, and may change it, or refuse it with an error.
+ * user_agent is what the caller says that it is, or empty. */
+typedef bool (*RpcFilter)(const char *method, const char *user_agent, void *request,
+                          GError **error);
+/* Call it before rpc_server_serve. */
+void rpc_server_set_filter(RpcServer *server, RpcFilter filter);
 int rpc_server_port(const RpcServer *server);
 /* Stops listening, fires each call's Cancel and waits for the handlers to return. */
 void rpc_server_free(RpcServer *server);

@@ -106,6 +106,14 @@ Slice wire_bytes(const grpc_slice *slice)
     return slice_of(GRPC_SLICE_START_PTR(*slice), GRPC_SLICE_LENGTH(*slice));
 }
 
+const char *wire_metadata(const grpc_metadata_array *metadata, const char *key, Arena *arena)
+{
+    for (size_t i = 0; i < metadata->count; i++)
+        if (grpc_slice_str_cmp(metadata->metadata[i].key, key) == 0)
+            return arena_string(arena, wire_bytes(&metadata->metadata[i].value));
+    return NULL;
+}
+
 grpc_byte_buffer *wire_pack(const void *message, GError **error)
 {
     size_t size = protobuf_c_message_get_packed_size(message);

@@ -25,6 +25,8 @@ char *wire_address(const char *address, const char *default_host, GError **error
 /* "/pb.Master/StartTask". */
 char *wire_method_path(const ProtobufCServiceDescriptor *service, const char *method);
 Slice wire_bytes(const grpc_slice *slice);
+/* The value of a header or a trailer, or NULL. */
+const char *wire_metadata(const grpc_metadata_array *metadata, const char *key, Arena *arena);
 
 /* NULL if the message is above the limit. */
 grpc_byte_buffer *wire_pack(const void *message, GError **error);

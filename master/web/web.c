@@ -104,6 +104,8 @@ static bool serve(HttpCall *call, void *data, GError **error)
         return serve_metrics(web, call);
     if (g_str_equal(call->path, "/status"))
         return http_reply_json(call, describe(web));
+    if (web->viewer.shows_values && !http_check_user(call, error))
+        return false;
     if (g_str_equal(call->path, "/data/overview"))
         return http_reply_json(call, overview(web));
     if (g_str_equal(call->path, "/data/details") && *task)
