@@ -6,6 +6,7 @@
 #include "master/backend.h"
 #include "master/checks.h"
 #include "master/deploy.h"
+#include "master/dm_clients.h"
 #include "master/failover.h"
 #include "master/web/web.h"
 
@@ -114,6 +115,7 @@ static bool run(Master *master, const Flags *flags, GError **error)
     g_autofree char *bound = server ? daemon_address(address, server) : NULL;
     if (!server || !take_part(master, flags, bound, error))
         return false;
+    rpc_server_set_filter(server, dm_clients_filter);
     rpc_server_serve(server);
     const char *http_address = flags_value(flags, "http-addr", "");
     g_autoptr(Web) web = NULL;
