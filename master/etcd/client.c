@@ -6,6 +6,8 @@
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/lock.h"
+#include "lib/base/shell_word.h"
+#include "master/etcd/kv.h"
 
 enum {
     ATTEMPT_MS = 2000, /* a frozen endpoint must leave time to renew a lease at the next */
@@ -29,6 +31,7 @@ struct Etcd {
     EtcdOptions options;
     GPtrArray *endpoints;
     atomic_uint preferred;
+    _Atomic int64_t revision;
 
     pthread_mutex_t mutex;
     char *token;     /* NULL before a login */
@@ -191,6 +194,8 @@ static json_t *read_reply(Attempt *attempt, const GString *body, GError **error)
     ErrorCode refusal = status == STATUS_NOT_FOUND ? ERROR_NOT_FOUND : ERROR_STORE;
     if (strstr(text, "too large") || strstr(text, "larger than max"))
         refusal = ERROR_RPC;
+    if (strstr(text, "database space exceeded"))
+        refusal = ERROR_DISK_FULL;
     error_report(error, passing ? ERROR_RPC_UNAVAILABLE : refusal, "%s", text);
     if (refusal == ERROR_RPC)
         error_set_hint(error, "raise etcd's --max-request-bytes");
@@ -278,6 +283,9 @@ static json_t *try_endpoints(Etcd *etcd, const char *method, const json_t *reque
         json_t *reply = post_logged_in(etcd, &attempt, method, request, &failure);
         if (reply) {
             etcd->preferred = index;
+            int64_t revision = kv_number(json_object_get(reply, "header"), "revision");
+            if (revision)
+                etcd->revision = revision;
             return reply;
         }
         g_prefix_error(&failure, "etcd at %s: ", attempt.endpoint);
@@ -295,6 +303,43 @@ static json_t *try_endpoints(Etcd *etcd, const char *method, const json_t *reque
     return NULL;
 }
 
+int64_t etcd_revision(Etcd *etcd)
+{
+    return etcd->revision;
+}
+
+static void append_flag(GString *command, const char *name, const char *value)
+{
+    g_autofree char *word = value ? shell_word(value) : NULL;
+    if (word)
+        g_string_append_printf(command, " --%s %s", name, word);
+}
+
+/* Compacting and defragmenting affect all who use this etcd, so that is left to its operator. */
+static void explain_full(Etcd *etcd, Cancel *cancel, GError **error)
+{
+    /* A full etcd still serves reads, and a reply tells the revision. */
+    g_autofree char *key = etcd_key(etcd, "receipt");
+    g_autoptr(json_t) request = kv_txn(NULL, KV_LIST(kv_get(key)), NULL);
+    json_decref(try_endpoints(etcd, "kv/txn", request, ATTEMPT_MS, cancel, NULL));
+
+    const EtcdOptions *options = &etcd->options;
+    g_autoptr(GString) etcdctl = g_string_new("etcdctl");
+    append_flag(etcdctl, "endpoints", etcd->endpoints->pdata[etcd->preferred]);
+    append_flag(etcdctl, "cacert", options->ssl_ca);
+    append_flag(etcdctl, "cert", options->ssl_cert);
+    append_flag(etcdctl, "key", options->ssl_key);
+    append_flag(etcdctl, "user", options->user ? "root" : NULL);
+    error_set_hint(error,
+                   "etcd is full and has raised its NOSPACE alarm; tasks go on meanwhile. Run it "
+                   "with --auto-compaction-retention 1, or with a larger --quota-backend-bytes. To "
+                   "free space now, which drops the history of all its users:\n"
+                   "%s compact --physical %" G_GINT64_FORMAT "\n"
+                   "%s defrag --cluster --command-timeout 5m\n"
+                   "%s alarm disarm",
+                   etcdctl->str, etcd_revision(etcd), etcdctl->str, etcdctl->str);
+}
+
 json_t *etcd_call(Etcd *etcd, const char *method, json_t *request, EtcdWait wait, GError **error)
 {
     g_autoptr(json_t) owned = request;
@@ -304,6 +349,8 @@ json_t *etcd_call(Etcd *etcd, const char *method, json_t *request, EtcdWait wait
         json_t *reply = try_endpoints(etcd, method, owned, timeout_ms, wait.cancel, &failure);
         if (reply)
             return reply;
+        if (error_is(failure, ERROR_DISK_FULL))
+            explain_full(etcd, wait.cancel, &failure);
         if (!error_is(failure, ERROR_RPC_UNAVAILABLE) || clock_now_ms() >= deadline_ms ||
             !cancel_sleep(wait.cancel, ROUND_PAUSE_MS, NULL)) {
             error_move(error, &failure);

@@ -24,6 +24,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Etcd, etcd_free)
 /* The prefix, a slash and then the rest. g_free it. */
 char *etcd_key(const Etcd *etcd, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* As of the last reply; 0 before one. No I/O. */
+int64_t etcd_revision(Etcd *etcd);
+
 enum {
     ETCD_PATIENCE_MS = 5000, /* for a command: enough for etcd to elect a leader of its own */
 };
@@ -38,5 +41,6 @@ typedef struct {
  *   ERROR_RPC_UNAVAILABLE  no endpoint served it, but it may have taken effect
  *   ERROR_NOT_FOUND        it names a lease that is over
  *   ERROR_RPC              it is too large, or its reply would be
+ *   ERROR_DISK_FULL        etcd is full; the write that fills it may still have taken effect
  *   ERROR_STORE            it is refused, or no endpoint is an etcd that we trust */
 json_t *etcd_call(Etcd *etcd, const char *method, json_t *request, EtcdWait wait, GError **error);

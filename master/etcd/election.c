@@ -4,6 +4,7 @@
 #include "lib/base/lock.h"
 #include "lib/base/log.h"
 #include "lib/base/thread.h"
+#include "lib/daemon/daemon.h"
 #include "lib/rpc/message.h"
 #include "master/etcd/kv.h"
 
@@ -41,6 +42,7 @@ struct Election {
     uint64_t term;
     int64_t answered_ms;
     char *addresses;
+    GError *no_space;    /* why it cannot stand for the lead, while etcd is full */
     GHashTable *watches; /* Cancel to Watch */
 };
 
@@ -224,6 +226,20 @@ static void rest(Election *election)
     election->urgent = false;
 }
 
+static void note_no_space(Election *election, const GError *error)
+{
+    LOCK_SCOPE(&election->mutex);
+    g_clear_error(&election->no_space);
+    if (error_is(error, ERROR_DISK_FULL))
+        election->no_space = g_error_copy(error);
+}
+
+static void log_wait(const GError *error)
+{
+    g_autoptr(Arena) arena = arena_new();
+    log_warn("waiting for etcd: %s", daemon_error_text(arena, error));
+}
+
 static void *keep_attending(void *data)
 {
     Election *election = data;
@@ -239,8 +255,9 @@ static void *keep_attending(void *data)
             election->on_dismissed();
             break;
         }
+        note_no_space(election, error);
         if (!attended && error->code != logged_code)
-            log_warn("waiting for etcd: %s", error->message);
+            log_wait(error);
         if (attended && logged_code)
             log_info("etcd answers");
         logged_code = attended ? 0 : error->code;
@@ -283,6 +300,7 @@ void election_free(Election *election)
     if (!election)
         return;
     election_finish(election, NULL);
+    g_clear_error(&election->no_space);
     g_hash_table_unref(election->watches);
     pthread_cond_destroy(&election->urged);
     pthread_mutex_destroy(&election->mutex);
@@ -332,13 +350,23 @@ Etcd *election_etcd(const Election *election)
     return election->etcd;
 }
 
+static bool check_space(Election *election, GError **error)
+{
+    LOCK_SCOPE(&election->mutex);
+    if (election->no_space)
+        g_propagate_error(error, g_error_copy(election->no_space));
+    return !election->no_space;
+}
+
 Roll *election_roll(Election *election, GError **error)
 {
-    Roll *roll = etcd_roll_read(election->etcd, (EtcdWait){0}, error);
+    g_autoptr(Roll) roll = etcd_roll_read(election->etcd, (EtcdWait){0}, error);
+    if (roll && !roll->leader && !check_space(election, error))
+        return NULL;
     if (roll && (!roll->leader ||
                  election_holds(election, roll->leader->lease) != election_leads(election)))
         urge(election);
-    return roll;
+    return g_steal_pointer(&roll);
 }
 
 bool election_holds(Election *election, int64_t lease)

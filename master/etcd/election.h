@@ -36,7 +36,8 @@ json_t *election_condition(Election *election, GError **error);
 bool election_deposed(Election *election, GError **error);
 
 Etcd *election_etcd(const Election *election);
-/* Asks etcd, once. If there is no leader, the thread stands for it without delay. */
+/* Asks etcd, once. If there is no leader, the thread stands for it without delay; while etcd
+ * is too full for that, this fails with ERROR_DISK_FULL. */
 Roll *election_roll(Election *election, GError **error);
 /* Whether that lease is this process's. */
 bool election_holds(Election *election, int64_t lease);

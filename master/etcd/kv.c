@@ -83,6 +83,21 @@ json_t *kv_get_page(const char *prefix, const char *after, int64_t limit, int64_
     return json_pack("{s:o}", "request_range", with(range, "revision", kv_number_new(revision)));
 }
 
+static json_t *find_between(json_t *first, json_t *end)
+{
+    return json_pack("{s:{s:o, s:o, s:o, s:b}}", "request_range", "key", first, "range_end", end,
+                     "limit", kv_number_new(1), "keys_only", true);
+}
+
+/* A zero byte is the lowest key, and as the end of a range it means that there is no end. */
+json_t *kv_find_outside(const char *prefix)
+{
+    g_autoptr(json_t) own = on_prefix(prefix);
+    Slice zero = slice_of("", 1);
+    return KV_LIST(find_between(encode(zero), json_incref(json_object_get(own, "key"))),
+                   find_between(json_incref(json_object_get(own, "range_end")), encode(zero)));
+}
+
 json_t *kv_delete_prefix(const char *prefix)
 {
     return json_pack("{s:o}", "request_delete_range", on_prefix(prefix));

@@ -24,6 +24,9 @@ json_t *kv_delete_prefix(const char *prefix);
  * or with 0 as they are. */
 json_t *kv_get_page(const char *prefix, const char *after, int64_t limit, int64_t revision);
 
+/* Two operations, which get a key before the prefix and one after it, if there are any. */
+json_t *kv_find_outside(const char *prefix);
+
 /* The request for "kv/txn". Each argument is an array, or NULL for none. */
 json_t *kv_txn(json_t *conditions, json_t *then, json_t *otherwise);
 #define KV_LIST(...) kv_list((json_t *[]){__VA_ARGS__, NULL})
