@@ -239,6 +239,17 @@ static void start_run(Subtask *subtask, const Pb__SubtaskSpec *wanted)
     }
 }
 
+/* False if it is worth another try. */
+static bool recall_copy(Subtask *subtask, Cancel *stop)
+{
+    g_autoptr(GError) fault = NULL;
+    if (!subtask->loader || loader_recall(subtask->loader, stop, &fault))
+        return true;
+    if (!cancel_fired(stop))
+        log_warn("%s: read how far the copy is: %s", subtask->label, fault->message);
+    return !error_is_passing(fault);
+}
+
 static void *fence_thread(void *data)
 {
     Subtask *subtask = data;
@@ -252,6 +263,8 @@ static void *fence_thread(void *data)
         if (fault && !cancel_fired(stop))
             log_warn("%s: shut out earlier workers: %s", subtask->label, fault->message);
     } while (!subtask->has_claimed && cancel_sleep(stop, backoff_next_ms(&backoff), NULL));
+    while (!recall_copy(subtask, stop) && cancel_sleep(stop, backoff_next_ms(&backoff), NULL))
+        continue;
     return NULL;
 }
 

@@ -27,8 +27,37 @@ UNIT_TEST(rates_count_only_this_attempt)
     meter_free(meter);
 }
 
+UNIT_TEST(a_recalled_finish_lasts_only_until_a_run_looks_for_itself)
+{
+    Meter *meter = meter_new("test");
+    meter_set_stored(meter, &(LoaderStatus){.finished_tables = 1,
+                                            .total_tables = 3,
+                                            .finished_rows = 25,
+                                            .total_rows = 100,
+                                            .total_bytes = 4000});
+    g_auto(LoaderStatus) stored = {0};
+    meter_read(meter, 1000, &stored);
+    assert_int_equal(stored.total_tables, 3);
+    assert_int_equal(stored.finished_bytes, 1000);
+    assert_int_equal(stored.rows_per_second, 0);
+
+    meter_recall_finish(meter);
+    assert_true(meter_wait_finished(meter, 0));
+    meter_forget_recalled_finish(meter);
+    assert_false(meter_wait_finished(meter, 0));
+
+    meter_finish(meter, 2000);
+    meter_recall_finish(meter);
+    meter_forget_recalled_finish(meter);
+    assert_true(meter_wait_finished(meter, 0));
+    meter_free(meter);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(rates_count_only_this_attempt)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(rates_count_only_this_attempt),
+        cmocka_unit_test(a_recalled_finish_lasts_only_until_a_run_looks_for_itself),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
