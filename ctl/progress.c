@@ -6,10 +6,11 @@
 #include "ctl/status.h"
 #include "ctl/ticker.h"
 #include "lib/base/error.h"
+#include "lib/daemon/vitals.h"
 
 enum {
     POLL_MS = 1000,
-    STATUS_TIMEOUT_MS = 10000,
+    STATUS_TIMEOUT_MS = VITALS_VALID_MS - POLL_MS,
     REPLY_MARGIN_MS = 15000, /* the master says itself that the time is up */
 };
 
@@ -37,14 +38,15 @@ static void describe(GString *line, const Pb__SubTaskStatus *subtask)
     if (subtask->status_case != PB__SUB_TASK_STATUS__STATUS_SYNC)
         return;
     const Pb__SyncStatus *sync = subtask->sync;
-    if (sync->synced)
+    bool troubled = status_error(subtask->result) != NULL;
+    if (sync->synced && !troubled)
         g_string_append(line, ", synced");
-    else if (subtask->stage == PB__STAGE__Running)
+    else if (subtask->stage == PB__STAGE__Running && (!troubled || sync->secondsbehindmaster > 0))
         g_string_append_printf(line, ", %" PRId64 " s behind, %" PRId64 " rows/s",
                                sync->secondsbehindmaster, sync->recenttps);
     for (size_t i = 0; i < sync->n_unresolvedgroups; i++)
         g_string_append_printf(line, ", DDL lock on %s", sync->unresolvedgroups[i]->target);
-    g_string_append_printf(line, ", %" PRId64 " rows", sync->totalevents);
+    g_string_append_printf(line, ", %" PRId64 " rows", sync->copiedrows + sync->totalevents);
     if (*sync->syncerbinlog)
         g_string_append_printf(line, ", at %s", sync->syncerbinlog);
 }

@@ -15,13 +15,14 @@
 enum {
     REFRESH_MS = 1000,
     KEY_WAIT_MS = 100,
-    STATUS_TIMEOUT_MS = 15000,
+    FIRST_TIMEOUT_MS = 15000, /* a master may have to wait for an election */
+    REFRESH_TIMEOUT_MS = VITALS_VALID_MS - REFRESH_MS, /* the last picture stays meanwhile */
 };
 
 static const char ENTER_SCREEN[] = "\033[?1049h\033[?25l";
 static const char LEAVE_SCREEN[] = "\033[?25h\033[?1049l";
 
-static json_t *read_sources(Session *session, char *task, GError **error)
+static json_t *read_sources(Session *session, char *task, int64_t timeout_ms, GError **error)
 {
     RpcClient *client = session_client(session, error);
     if (!client)
@@ -29,7 +30,7 @@ static json_t *read_sources(Session *session, char *task, GError **error)
     g_autoptr(Arena) arena = arena_new();
     Pb__QueryStatusListRequest request = PB__QUERY_STATUS_LIST_REQUEST__INIT;
     request.name = task;
-    RpcOptions options = {STATUS_TIMEOUT_MS, session_cancel(session), true};
+    RpcOptions options = {timeout_ms, session_cancel(session), true};
     const Pb__QueryStatusListResponse *status =
         rpc_client_call(client, "QueryStatus", &request, options, arena, error);
     if (status && status->result)
@@ -81,7 +82,7 @@ static void watch(Session *session, char *task, const json_t *first)
     draw(first, NULL);
     while (await_refresh(keys, session_cancel(session))) {
         g_autoptr(GError) failure = NULL;
-        g_autoptr(json_t) sources = read_sources(session, task, &failure);
+        g_autoptr(json_t) sources = read_sources(session, task, REFRESH_TIMEOUT_MS, &failure);
         draw(sources, failure);
     }
     fputs(LEAVE_SCREEN, stdout);
@@ -92,7 +93,7 @@ static void watch(Session *session, char *task, const json_t *first)
 json_t *run_top(const Invocation *invocation, Session *session, GError **error)
 {
     char *task = file_or_task_name(session_arena(session), invocation->args[0], error);
-    g_autoptr(json_t) sources = task ? read_sources(session, task, error) : NULL;
+    g_autoptr(json_t) sources = task ? read_sources(session, task, FIRST_TIMEOUT_MS, error) : NULL;
     if (!sources)
         return NULL;
     if (isatty(STDOUT_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0) {

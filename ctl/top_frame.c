@@ -113,18 +113,18 @@ static const char *style_of(const char *state)
 {
     if (g_str_equal(state, "failed") || g_str_equal(state, "unreachable"))
         return RED;
-    return g_str_equal(state, "retrying") || g_str_equal(state, "paused") ? YELLOW : PLAIN;
+    bool waits = g_str_equal(state, "retrying") || g_str_equal(state, "stalled") ||
+                 g_str_equal(state, "paused");
+    return waits ? YELLOW : PLAIN;
 }
 
 static Row row_of(const json_t *source, const json_t *subtask)
 {
     const char *state = vitals_text(subtask, "state");
-    const json_t *counted =
-        json_object_get(subtask, "rows") ? subtask : json_object_get(subtask, "copy");
     return (Row){style_of(state),
                  {g_strdup(vitals_text(subtask, "task")), g_strdup(vitals_text(source, "id")),
                   g_strdup(state), format_duration(subtask, "lag"),
-                  format_number(subtask, "rowsPerSecond"), format_number(counted, "rows"),
+                  format_number(subtask, "rowsPerSecond"), format_number(subtask, "rows"),
                   format_progress(subtask)}};
 }
 

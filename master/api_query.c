@@ -6,11 +6,13 @@
 enum {
     MIN_ROUND_MS = 100, /* of wait-synced, against a worker that fails at once */
     LAST_ROUND_MS = 1500,
+    OFFLINE_WORKER_MS = 1000, /* one that is frozen must not hold up the others' status */
 };
 
 static bool query(Job *job, const void *method, GError **error)
 {
-    return job_call(job, method, job->subject, JOB_QUICK_MS, error);
+    return job_call(job, method, job->subject,
+                    job->worker->offline ? OFFLINE_WORKER_MS : JOB_QUICK_MS, error);
 }
 
 static GPtrArray *query_workers(RpcCall *call, const Cluster *cluster, const char *method,

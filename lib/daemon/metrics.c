@@ -20,8 +20,8 @@ static const Metric SOURCE_METRICS[] = {
 
 static const Metric SUBTASK_METRICS[] = {
     {"sluice_lag_seconds", "How far the target is behind the source.", "lag", NULL},
-    {"sluice_applied_rows_total", "Changed rows applied since the worker took the subtask.", "rows",
-     NULL},
+    {"sluice_applied_rows_total", "Changed rows applied since the worker took the subtask.",
+     "appliedRows", NULL},
     {"sluice_shard_locks", "Merged tables that wait for shards to run a DDL.", "locks", NULL},
     {"sluice_unreplicated_objects", "Triggers, routines, events and accounts passed over.",
      "leftOut", NULL},

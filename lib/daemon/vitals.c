@@ -2,12 +2,15 @@
 
 #include <stdbool.h>
 
+#include "lib/base/shell_word.h"
+
 typedef enum {
     STATE_STARTING,
     STATE_COPYING,
     STATE_REPLICATING,
     STATE_SYNCED,
     STATE_RETRYING,
+    STATE_STALLED,
     STATE_PAUSED,
     STATE_FAILED,
     STATE_FINISHED,
@@ -19,7 +22,8 @@ const char *const VITALS_STATES[] = {
     [STATE_REPLICATING] = "replicating", [STATE_SYNCED] = "synced",
     [STATE_RETRYING] = "retrying",       [STATE_PAUSED] = "paused",
     [STATE_FAILED] = "failed",           [STATE_FINISHED] = "finished",
-    [STATE_UNREACHABLE] = "unreachable", NULL,
+    [STATE_UNREACHABLE] = "unreachable", [STATE_STALLED] = "stalled",
+    [STATE_UNREACHABLE + 1] = NULL,
 };
 
 const Pb__ProcessError *status_error(const Pb__ProcessResult *result)
@@ -63,7 +67,7 @@ static void set_warnings(json_t *subtask, char *const *warnings, size_t count)
     json_object_set_new(subtask, "warnings", list);
 }
 
-static void set_error(json_t *object, const Pb__ProcessResult *result)
+void vitals_set_error(json_t *object, const Pb__ProcessResult *result)
 {
     const Pb__ProcessError *error = status_error(result);
     if (error)
@@ -72,7 +76,7 @@ static void set_error(json_t *object, const Pb__ProcessResult *result)
             json_pack("{s:o, s:o}", "text", json_text(error->msg), "hint", json_text(error->hint)));
 }
 
-static State state_of(const Pb__SubTaskStatus *status)
+static State state_of(const Pb__SubTaskStatus *status, const Pb__RelayStatus *relay)
 {
     bool troubled = status_error(status->result) != NULL;
     if (status->stage == PB__STAGE__InvalidStage)
@@ -87,12 +91,17 @@ static State state_of(const Pb__SubTaskStatus *status)
         return STATE_RETRYING;
     if (status->status_case != PB__SUB_TASK_STATUS__STATUS_SYNC)
         return STATE_COPYING;
+    if (relay && relay->stage == PB__STAGE__Paused)
+        return STATE_STALLED;
     return status->sync->synced ? STATE_SYNCED : STATE_REPLICATING;
 }
 
 static void set_copy(json_t *subtask, const Pb__LoadStatus *load)
 {
-    json_t *copy = json_pack("{s:f}", "share", g_ascii_strtod(load->progress, NULL) / 100);
+    double share = g_ascii_strtod(load->progress, NULL) / 100;
+    if (load->totaltables == 0 && share == 0)
+        return; /* its tables are not known yet */
+    json_t *copy = json_pack("{s:f}", "share", share);
     set_number(copy, "rows", load->finishedrows);
     set_number(copy, "estimatedRows", load->estimatetotalrows);
     set_number(copy, "tablesDone", load->completedtables);
@@ -105,15 +114,21 @@ static void set_copy(json_t *subtask, const Pb__LoadStatus *load)
 static void add_load(json_t *subtask, const Pb__LoadStatus *load, bool running)
 {
     set_copy(subtask, load);
+    set_number(subtask, "rows", load->finishedrows);
     set_number(subtask, "rowsPerSecond", running ? load->rowspersecond : 0);
     set_number(subtask, "leftOut", load->objectsleftout);
     set_warnings(subtask, load->warnings, load->n_warnings);
 }
 
-static void add_sync(json_t *subtask, const Pb__SyncStatus *sync)
+static void add_sync(json_t *subtask, const Pb__SyncStatus *sync, State state)
 {
-    set_number(subtask, "lag", sync->secondsbehindmaster);
-    set_number(subtask, "rows", sync->totalevents);
+    /* Under a fault, a lag of 0 only means that nothing is known to be missing. */
+    bool observed = state == STATE_SYNCED || state == STATE_REPLICATING ||
+                    (state == STATE_PAUSED && sync->synced);
+    if (observed || sync->secondsbehindmaster > 0)
+        set_number(subtask, "lag", sync->secondsbehindmaster);
+    set_number(subtask, "rows", sync->copiedrows + sync->totalevents);
+    set_number(subtask, "appliedRows", sync->totalevents);
     set_number(subtask, "rowsPerSecond", sync->recenttps);
     set_number(subtask, "locks", (int64_t)sync->n_unresolvedgroups);
     set_number(subtask, "leftOut", sync->unreplicatedstatements);
@@ -123,16 +138,29 @@ static void add_sync(json_t *subtask, const Pb__SyncStatus *sync)
         set_copy(subtask, sync->newtables->load);
 }
 
-static json_t *subtask_of(const Pb__SubTaskStatus *status)
+static void explain_stall(json_t *subtask, const char *source)
 {
+    g_autofree char *word = shell_word(source);
+    g_autofree char *hint = g_strdup_printf("To go on:\nresume-relay --source=%s", word);
+    json_object_set_new(subtask, "error",
+                        json_pack("{s:s, s:o}", "text",
+                                  "the relay is paused, so no change of the source arrives", "hint",
+                                  json_text(hint)));
+}
+
+static json_t *subtask_of(const Pb__SubTaskStatus *status, const Pb__QueryStatusResponse *source)
+{
+    State state = state_of(status, source->relaystatus);
     json_t *subtask = json_object();
     set_text(subtask, "task", status->name);
-    set_text(subtask, "state", VITALS_STATES[state_of(status)]);
-    set_error(subtask, status->result);
+    set_text(subtask, "state", VITALS_STATES[state]);
+    vitals_set_error(subtask, status->result);
+    if (state == STATE_STALLED)
+        explain_stall(subtask, source->sourceid);
     if (status->status_case == PB__SUB_TASK_STATUS__STATUS_LOAD)
         add_load(subtask, status->load, status->stage == PB__STAGE__Running);
     else if (status->status_case == PB__SUB_TASK_STATUS__STATUS_SYNC)
-        add_sync(subtask, status->sync);
+        add_sync(subtask, status->sync, state);
     return subtask;
 }
 
@@ -145,7 +173,7 @@ static void add_relay(json_t *source, const Pb__RelayStatus *relay)
     set_text(source, "end", relay->masterbinlog);
     set_text(source, "relayStage", status_stage_name(relay->stage));
     set_text(source, "relayPosition", relay->relaybinlog);
-    set_error(source, relay->result);
+    vitals_set_error(source, relay->result);
 }
 
 static json_t *source_of(const Pb__QueryStatusResponse *status)
@@ -160,7 +188,7 @@ static json_t *source_of(const Pb__QueryStatusResponse *status)
                             json_pack("{s:o, s:s}", "text", json_text(status->msg), "hint", ""));
     json_t *subtasks = json_array();
     for (size_t i = 0; i < status->n_subtaskstatus; i++)
-        json_array_append_new(subtasks, subtask_of(status->subtaskstatus[i]));
+        json_array_append_new(subtasks, subtask_of(status->subtaskstatus[i], status));
     json_object_set_new(source, "subtasks", subtasks);
     return source;
 }

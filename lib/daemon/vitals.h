@@ -4,6 +4,12 @@
 #include "lib/rpc/json.h"
 #include "proto/status.pb-c.h"
 
+enum {
+    /* For how long a status may be shown as the present, from the time when it was asked for. That
+     * leaves a master the time to give up on a worker. */
+    VITALS_VALID_MS = 8000,
+};
+
 /* Each value that a subtask's "state" can have, and then NULL. */
 extern const char *const VITALS_STATES[];
 
@@ -16,4 +22,6 @@ const char *vitals_text(const json_t *object, const char *key);
 
 /* The first error of a result, which may be NULL; NULL if there is none. */
 const Pb__ProcessError *status_error(const Pb__ProcessResult *result);
+/* Sets "error" to a Fault made of that one, if there is one. */
+void vitals_set_error(json_t *object, const Pb__ProcessResult *result);
 const char *status_stage_name(Pb__Stage stage);

@@ -28,20 +28,39 @@ static json_t *fetch(const Viewer *viewer, const char *task, uint64_t id, Cancel
     return value;
 }
 
+/* A check that has failed says nothing of the data, and equal counts say nothing of the rows. So
+ * the last full check stands until the next, together with the last quick one after it. */
+static void mark_standing(json_t *checks)
+{
+    bool has_quick = false;
+    for (size_t i = 0; i < json_array_size(checks); i++) {
+        json_t *check = json_array_get(checks, i);
+        bool quick = json_is_true(json_object_get(check, "quick"));
+        bool compared = vitals_number(check, "tables") > 0 ||
+                        json_is_true(json_object_get(check, "consistent"));
+        if (!compared || (quick && has_quick))
+            continue;
+        json_object_set_new(check, "standing", json_true());
+        if (!quick)
+            return;
+        has_quick = true;
+    }
+}
+
 json_t *quality_of_task(const Viewer *viewer, const char *task, Cancel *cancel, GError **error)
 {
     json_t *checks = fetch(viewer, task, 0, cancel, error);
-    while (json_array_size(checks) > SHOWN_CHECKS)
-        json_array_remove(checks, json_array_size(checks) - 1);
-    for (size_t i = 0; i < json_array_size(checks); i++)
-        view_hide(viewer, json_object_get(json_array_get(checks, i), "msg"), redact_message);
+    mark_standing(checks);
+    for (size_t i = json_array_size(checks); i > SHOWN_CHECKS; i--)
+        if (!json_object_get(json_array_get(checks, i - 1), "standing"))
+            json_array_remove(checks, i - 1);
+    for (size_t i = 0; i < json_array_size(checks); i++) {
+        json_t *check = json_array_get(checks, i);
+        view_hide(viewer, json_object_get(check, "msg"), redact_message);
+        view_hide(viewer, json_object_get(json_object_get(check, "progress"), "obstacle"),
+                  redact_message);
+    }
     return checks;
-}
-
-/* Even NULL is hidden. */
-static json_t *show_value(const Viewer *viewer, json_t *value)
-{
-    return viewer->shows_values ? json_incref(value) : json_string(REDACTED);
 }
 
 /* Fields are taken by name, so one that findings gain later is not sent unseen. */
@@ -50,14 +69,14 @@ static json_t *show_finding(const Viewer *viewer, json_t *finding)
     json_t *key = json_array(), *columns = json_array(), *value;
     const char *name;
     json_object_foreach(json_object_get(finding, "key"), name, value)
-        json_array_append_new(key, json_pack("[s, o]", name, show_value(viewer, value)));
+        json_array_append_new(key, json_pack("[s, o]", name, view_value(viewer, value)));
     const json_t *stored = json_object_get(finding, "columns");
     for (size_t i = 0; i < json_array_size(stored); i++) {
         const json_t *column = json_array_get(stored, i);
         json_array_append_new(columns,
                               json_pack("[s, o, o]", vitals_text(column, "name"),
-                                        show_value(viewer, json_object_get(column, "source")),
-                                        show_value(viewer, json_object_get(column, "target"))));
+                                        view_value(viewer, json_object_get(column, "source")),
+                                        view_value(viewer, json_object_get(column, "target"))));
     }
     json_t *shown = json_pack("{s:o, s:o}", "key", key, "columns", columns);
     static const char *const KEPT[] = {"target", "kind",         "rows",    "sources",
@@ -102,6 +121,19 @@ static json_t *show_faults(const Viewer *viewer, const json_t *tables)
     return faults;
 }
 
+/* Differences of definitions are among them. */
+static json_t *show_warnings(const Viewer *viewer, const json_t *warnings)
+{
+    json_t *shown = json_array();
+    for (size_t i = 0; i < MIN(json_array_size(warnings), SHOWN_FINDINGS); i++)
+        json_array_append(shown, json_array_get(warnings, i));
+    view_hide(viewer, shown, redact_message);
+    if (json_array_size(warnings) > SHOWN_FINDINGS)
+        json_array_append_new(shown, json_sprintf("and %zu more in the check's reply",
+                                                  json_array_size(warnings) - SHOWN_FINDINGS));
+    return shown;
+}
+
 json_t *quality_of_check(const Viewer *viewer, const char *task, const char *id, Cancel *cancel,
                          GError **error)
 {
@@ -112,7 +144,8 @@ json_t *quality_of_check(const Viewer *viewer, const char *task, const char *id,
     }
     g_autoptr(json_t) reply = fetch(viewer, task, number, cancel, error);
     const json_t *findings = json_object_get(reply, "findings");
-    return reply ? json_pack("{s:o, s:o, s:I}", "faults",
+    return reply ? json_pack("{s:o, s:o, s:o, s:I}", "warnings",
+                             show_warnings(viewer, json_object_get(reply, "warnings")), "faults",
                              show_faults(viewer, json_object_get(reply, "tables")), "findings",
                              show_findings(viewer, findings), "stored",
                              (json_int_t)json_array_size(findings))

@@ -5,6 +5,6 @@
 
 /* The latest CheckSummary first. */
 json_t *quality_of_task(const Viewer *viewer, const char *task, Cancel *cancel, GError **error);
-/* A CheckReport: what is wrong with whole tables, and the first findings of each. */
+/* A CheckReport: its warnings, what is wrong with whole tables, and the first findings of each. */
 json_t *quality_of_check(const Viewer *viewer, const char *task, const char *id, Cancel *cancel,
                          GError **error);

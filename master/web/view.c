@@ -1,8 +1,10 @@
 #include "master/web/view.h"
 
 #include "lib/base/error.h"
+#include "lib/daemon/daemon.h"
 #include "lib/daemon/vitals.h"
 #include "master/web/redact.h"
+#include "master/web/validation.h"
 
 static const void *field_of(const ProtobufCMessage *message, const char *name)
 {
@@ -11,8 +13,8 @@ static const void *field_of(const ProtobufCMessage *message, const char *name)
         protobuf_c_message_descriptor_get_field_by_name(message->descriptor, name)->offset);
 }
 
-void *view_call(const Viewer *viewer, const char *method, const void *request, Cancel *cancel,
-                Arena *arena, GError **error)
+void *view_ask(const Viewer *viewer, const char *method, const void *request, Cancel *cancel,
+               Arena *arena, GError **error)
 {
     RpcService service = api_service(viewer->master);
     const RpcMethod *found = service.methods;
@@ -21,10 +23,15 @@ void *view_call(const Viewer *viewer, const char *method, const void *request, C
     void *reply = message_new(
         arena,
         protobuf_c_service_descriptor_get_method_by_name(service.descriptor, method)->output);
-    if (!found->handle(&(RpcCall){service.data, arena, "the web page", cancel}, request, reply,
-                       error))
-        return NULL;
-    if (*(const protobuf_c_boolean *)field_of(reply, "result"))
+    RpcCall call = {.data = service.data, .arena = arena, .peer = "the web page", .cancel = cancel};
+    return found->handle(&call, request, reply, error) ? reply : NULL;
+}
+
+void *view_call(const Viewer *viewer, const char *method, const void *request, Cancel *cancel,
+                Arena *arena, GError **error)
+{
+    void *reply = view_ask(viewer, method, request, cancel, arena, error);
+    if (!reply || *(const protobuf_c_boolean *)field_of(reply, "result"))
         return reply;
     error_report(error, ERROR_RPC, "%s", *(char *const *)field_of(reply, "msg"));
     return NULL;
@@ -40,6 +47,13 @@ void view_hide(const Viewer *viewer, json_t *texts, char *(*redact)(const char *
         g_autofree char *safe = redact(json_string_value(texts));
         json_string_set(texts, safe);
     }
+}
+
+json_t *view_value(const Viewer *viewer, json_t *value)
+{
+    if (!viewer->shows_values)
+        return json_string(REDACTED);
+    return value ? json_incref(value) : json_null();
 }
 
 /* A source's own error is its relay's or its worker's, and neither looks into rows. */
@@ -89,7 +103,7 @@ json_t *view_cluster(const Viewer *viewer, Cancel *cancel)
         add_members(snapshot, roster);
         json_object_set_new(snapshot, "sources", sources_of(viewer, status));
     } else {
-        json_object_set_new(snapshot, "problem", json_text(error->message));
+        json_object_set_new(snapshot, "problem", json_text(daemon_error_text(arena, error)));
     }
     return snapshot;
 }
@@ -146,11 +160,26 @@ static void read_locks(const Viewer *viewer, char *task, json_t *details, Cancel
         json_array_append_new(json_object_get(details, "locks"), message_to_json(reply->locks[i]));
 }
 
+static void read_validators(const Viewer *viewer, const char *task, json_t *details, Cancel *cancel)
+{
+    g_autoptr(GError) error = NULL;
+    json_t *validators = validation_of_task(viewer, task, cancel, &error);
+    json_object_set_new(details, "validators", validators ? validators : json_array());
+    json_int_t errors = 0;
+    for (size_t i = 0; i < json_array_size(validators); i++)
+        errors += vitals_number(json_array_get(validators, i), "errors");
+    json_t *findings = errors > 0 ? validation_findings(viewer, task, cancel, &error) : NULL;
+    json_object_set_new(details, "validatorFindings", findings ? findings : json_array());
+    if (error)
+        add_problem(details, "Validators", error->message);
+}
+
 json_t *view_task(const Viewer *viewer, const char *task, Cancel *cancel)
 {
     g_autoptr(Arena) arena = arena_new();
     json_t *details = json_pack("{s:[], s:[], s:[]}", "operators", "locks", "problems");
     read_operators(viewer, message_string(arena, task), details, cancel, arena);
     read_locks(viewer, message_string(arena, task), details, cancel, arena);
+    read_validators(viewer, task, details, cancel);
     return details;
 }

@@ -17,8 +17,13 @@ json_t *view_task(const Viewer *viewer, const char *task, Cancel *cancel);
 
 /* For the views themselves. */
 
-/* Calls a method of pb.Master. The reply is in arena; a refusal is an error. */
+/* Calls a method of pb.Master. The reply is in arena, and may be a refusal. */
+void *view_ask(const Viewer *viewer, const char *method, const void *request, Cancel *cancel,
+               Arena *arena, GError **error);
+/* The same, but a refusal is an error. */
 void *view_call(const Viewer *viewer, const char *method, const void *request, Cancel *cancel,
                 Arena *arena, GError **error);
 /* Takes the values out of a string, or each of a list. Anything else stays. */
 void view_hide(const Viewer *viewer, json_t *texts, char *(*redact)(const char *));
+/* A new reference to a row's value, or to what stands for it: even NULL is hidden. */
+json_t *view_value(const Viewer *viewer, json_t *value);
