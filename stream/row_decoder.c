@@ -20,6 +20,7 @@ typedef struct {
     bool parked;
     bool judged[ROW_DELETE + 1]; /* by the event filters */
     bool kept[ROW_DELETE + 1];
+    bool counted[ROW_DELETE + 1]; /* Scope.filtered has been told of a dropped change */
     /* NULL until its first rows. */
     TableDef *def;
     Admission admission;
@@ -172,7 +173,8 @@ bool row_decoder_includes(RowDecoder *decoder, const Event *event, bool *include
     return table != NULL;
 }
 
-static bool bind_table(const Scope *scope, SourceTable *table, GError **error)
+static bool bind_table(const Scope *scope, SourceTable *table, const BinlogFormat *format,
+                       GError **error)
 {
     source_table_unbind(table);
     g_auto(TableName) routed = {0};
@@ -188,7 +190,7 @@ static bool bind_table(const Scope *scope, SourceTable *table, GError **error)
     table->def = schema_tracker_for_rows(scope->tracker, &table->name, table->map, error);
     if (!table->def)
         return false;
-    table->filter = row_filter_new(scope, &table->name, table->map, table->def, error);
+    table->filter = row_filter_new(scope, &table->name, table->map, table->def, format, error);
     if (!table->filter)
         return false;
     table->transform = row_transform_new(scope->rules, &table->name, table->map, table->def, error);
@@ -206,6 +208,8 @@ static bool split_rows(const SourceTable *table, RowsEvent *rows, const Change *
     Change change = *model;
     change.binding = table->binding;
     change.foreign_key_checks = rows->foreign_key_checks;
+    change.cascades_logged = rows->cascades_logged;
+    change.ends_statement = rows->ends_statement;
     change.partial = rows->partial;
     change.may_be_gone = row_filter_hides_rows(table->filter);
     size_t size = MAX(table->map->column_count, table->binding->map->column_count) * sizeof(Cell);
@@ -267,6 +271,32 @@ static bool transform_rows(const SourceTable *table, Arena *arena, GArray *chang
     return true;
 }
 
+/* The number of dropped deletes bounds a table's extra rows. Of other changes one is enough. */
+static void count_filtered(const Scope *scope, SourceTable *table, RowKind kind, uint64_t rows)
+{
+    if (rows == 0 || (table->counted[kind] && kind != ROW_DELETE))
+        return;
+    table->counted[kind] = true;
+    FilteredCounts *counts = g_hash_table_lookup(scope->filtered, &table->name);
+    if (!counts) {
+        counts = g_new0(FilteredCounts, 1);
+        g_hash_table_insert(scope->filtered, table_name_copy(&table->name), counts);
+    }
+    counts->rows[row_filter_event(kind)] += rows;
+}
+
+/* An event that is dropped need not be readable, so this may be only an upper bound. */
+static uint64_t count_deletes(const SourceTable *table, const Event *event)
+{
+    g_autofree Cell *row = g_new(Cell, table->map->column_count);
+    RowsEvent rows;
+    uint64_t count = 0;
+    bool readable = rows_open(event, &rows, NULL);
+    for (; readable && rows_remain(&rows); count++)
+        readable = rows_next(&rows, table->map, row, NULL, NULL);
+    return readable ? count : event->body.size;
+}
+
 static bool read_table_rows(const Scope *scope, SourceTable *table, RowKind kind,
                             const Event *event, const Change *model, Arena *arena, GArray *changes,
                             GError **error)
@@ -275,19 +305,23 @@ static bool read_table_rows(const Scope *scope, SourceTable *table, RowKind kind
         !row_filter_keeps_kind(scope, &table->name, kind, &table->kept[kind], error))
         return false;
     table->judged[kind] = true;
-    if (!table->kept[kind])
+    if (!table->kept[kind]) {
+        count_filtered(scope, table, kind, kind == ROW_DELETE ? count_deletes(table, event) : 1);
         return true;
-    if (!table->binding && !bind_table(scope, table, error))
+    }
+    if (!table->binding && !bind_table(scope, table, &event->format, error))
         return false;
 
     Event copy = *event;
     copy.body = arena_copy(arena, event->body);
     RowsEvent rows;
-    guint first = changes->len;
-    return rows_open(&copy, &rows, error) &&
-           split_rows(table, &rows, model, arena, changes, error) &&
-           row_filter_apply(table->filter, kind, changes, first, error) &&
-           gate_rows(&scope->gate, table, changes, first, error) &&
+    guint first = changes->len, dropped = 0;
+    if (!rows_open(&copy, &rows, error) ||
+        !split_rows(table, &rows, model, arena, changes, error) ||
+        !row_filter_apply(table->filter, kind, changes, first, &dropped, error))
+        return false;
+    count_filtered(scope, table, kind, dropped);
+    return gate_rows(&scope->gate, table, changes, first, error) &&
            transform_rows(table, arena, changes, first, error);
 }
 

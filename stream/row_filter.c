@@ -1,67 +1,111 @@
 #include "stream/row_filter.h"
 
+#include "lib/base/arena.h"
 #include "lib/base/error.h"
 #include "lib/db/quote.h"
 #include "lib/rules/expression.h"
-#include "lib/table/literal.h"
+#include "stream/row_condition.h"
 
 enum {
     KIND_COUNT = ROW_DELETE + 1,
-    ROWS_PER_QUERY = 100,
 };
-
-static const FilterRowEvent EVENT_OF_KIND[KIND_COUNT] = {
-    [ROW_INSERT] = FILTER_INSERT, [ROW_UPDATE] = FILTER_UPDATE, [ROW_DELETE] = FILTER_DELETE};
 
 struct RowFilter {
     const Scope *scope;
-    GArray *conditions[KIND_COUNT];
-    bool hides_rows;
-    /* A table like the source's, with labels for numbers, that gives the values their SQL. */
-    TargetTable *stand_in;
-    Binding *binding;
+    const TableDef *def;
+    RowEvaluator *evaluator;   /* NULL if the table has no expression filter */
+    GArray *tests[KIND_COUNT]; /* RowTest */
+    bool drops[KIND_COUNT];    /* all changes of that kind, or some */
+    bool sifts_inserts;        /* only expressions drop them */
 };
+
+FilterRowEvent row_filter_event(RowKind kind)
+{
+    static const FilterRowEvent EVENTS[KIND_COUNT] = {
+        [ROW_INSERT] = FILTER_INSERT, [ROW_UPDATE] = FILTER_UPDATE, [ROW_DELETE] = FILTER_DELETE};
+    return EVENTS[kind];
+}
 
 bool row_filter_keeps_kind(const Scope *scope, const TableName *name, RowKind kind, bool *kept,
                            GError **error)
 {
-    return rules_keep_rows(scope->rules, name, EVENT_OF_KIND[kind], kept, error);
+    return rules_keep_rows(scope->rules, name, row_filter_event(kind), kept, error);
 }
 
-static bool bind_stand_in(RowFilter *filter, const TableName *name, const TableMap *map,
-                          const TableDef *def, GError **error)
+static void row_test_clear(RowTest *test)
 {
-    DbFlavor flavor = db_server(filter->scope->target)->flavor;
-    TableDef *plain = table_def_copy(def);
-    for (guint i = 0; i < plain->columns->len; i++) {
-        ColumnDef *column = g_ptr_array_index(plain->columns, i);
-        if (column->members || (column->type == COLUMN_JSON && flavor == DB_MARIADB))
-            column->type = COLUMN_TEXT;
+    condition_free(test->before);
+    condition_free(test->after);
+}
+
+static GArray *row_tests_new(void)
+{
+    GArray *tests = g_array_new(false, true, sizeof(RowTest));
+    g_array_set_clear_func(tests, (GDestroyNotify)row_test_clear);
+    return tests;
+}
+
+/* Tries it on a row of NULLs, and leaves it out if it names a column that the table lacks. */
+static bool add_test(RowFilter *filter, RowKind kind, const RowCondition *written,
+                     const ConditionContext *context, GError **error)
+{
+    g_autoptr(GArray) alone = g_array_set_size(row_tests_new(), 1);
+    RowTest *test = &g_array_index(alone, RowTest, 0);
+    if ((written->before && !(test->before = condition_new(written->before, context, error))) ||
+        (written->after && !(test->after = condition_new(written->after, context, error))))
+        return false;
+    g_autofree Cell *row = g_new0(Cell, filter->def->columns->len);
+    for (guint cell = 0; cell < filter->def->columns->len; cell++)
+        row[cell].state = CELL_NULL;
+    g_autoptr(GError) cause = NULL;
+    bool matches = false;
+    row_evaluator_match(filter->evaluator, alone, &(RowImages){row, row}, 1, &matches, &cause);
+    if (condition_lacks_column(cause)) {
+        g_autofree char *text = sql_format(
+            "the expression filter \"%s\" names a column that %t lacks, so it matches no row",
+            written->name, context->name->schema, context->name->table);
+        filter->scope->warn(filter->scope->warn_data, text);
+        return true;
     }
-    filter->stand_in = target_table_new(name, plain, 0, (Tie){0});
-    filter->binding = binding_new(map, def, filter->stand_in, flavor, error);
-    return filter->binding != NULL;
+    g_array_append_val(filter->tests[kind], *test);
+    *test = (RowTest){0};
+    return !cause || error_is(cause, ERROR_DB_REFUSED) || error_move(error, &cause);
+}
+
+static bool add_tests(RowFilter *filter, RowKind kind, const TableMap *map,
+                      const ConditionContext *context, GError **error)
+{
+    const Scope *scope = filter->scope;
+    g_autoptr(GArray) conditions =
+        rules_row_conditions(scope->rules, context->name, row_filter_event(kind), error);
+    if (!conditions)
+        return false;
+    /* A filter that fails on a kind of change drops none of it. */
+    bool kept = true;
+    bool judged = row_filter_keeps_kind(scope, context->name, kind, &kept, NULL);
+    filter->drops[kind] = (judged && !kept) || conditions->len > 0;
+    filter->sifts_inserts |= kind == ROW_INSERT && judged && kept && conditions->len > 0;
+    filter->tests[kind] = row_tests_new();
+    if (conditions->len > 0 && !filter->evaluator &&
+        !(filter->evaluator = row_evaluator_new(scope, context->name, map, filter->def, error)))
+        return false;
+    for (guint i = 0; i < conditions->len; i++)
+        if (!add_test(filter, kind, &g_array_index(conditions, RowCondition, i), context, error))
+            return false;
+    return true;
 }
 
 RowFilter *row_filter_new(const Scope *scope, const TableName *name, const TableMap *map,
-                          const TableDef *def, GError **error)
+                          const TableDef *def, const BinlogFormat *source, GError **error)
 {
     g_autoptr(RowFilter) filter = g_new0(RowFilter, 1);
     filter->scope = scope;
-    bool has_conditions = false;
-    for (RowKind kind = ROW_INSERT; kind <= ROW_DELETE; kind++) {
-        filter->conditions[kind] =
-            rules_row_conditions(scope->rules, name, EVENT_OF_KIND[kind], error);
-        if (!filter->conditions[kind])
+    filter->def = def;
+    ConditionContext context = {
+        name, def, source->mariadb, source->server_version, scope->timezone, .derived = true};
+    for (RowKind kind = ROW_INSERT; kind <= ROW_DELETE; kind++)
+        if (!add_tests(filter, kind, map, &context, error))
             return NULL;
-        /* A filter that fails on a kind of change drops none of it. */
-        bool kept = true;
-        bool dropped = row_filter_keeps_kind(scope, name, kind, &kept, NULL) && !kept;
-        has_conditions |= filter->conditions[kind]->len > 0;
-        filter->hides_rows |= kind != ROW_DELETE && (dropped || filter->conditions[kind]->len > 0);
-    }
-    if (has_conditions && !bind_stand_in(filter, name, map, def, error))
-        return NULL;
     return g_steal_pointer(&filter);
 }
 
@@ -70,106 +114,124 @@ void row_filter_free(RowFilter *filter)
     if (!filter)
         return;
     for (int kind = 0; kind < KIND_COUNT; kind++)
-        g_clear_pointer(&filter->conditions[kind], g_array_unref);
-    binding_free(filter->binding);
-    g_clear_pointer(&filter->stand_in, target_table_free);
+        g_clear_pointer(&filter->tests[kind], g_array_unref);
+    row_evaluator_free(filter->evaluator);
     g_free(filter);
 }
 
 bool row_filter_hides_rows(const RowFilter *filter)
 {
-    return filter->hides_rows;
+    return filter->drops[ROW_INSERT] || filter->drops[ROW_UPDATE];
 }
 
-/* A bare literal would compare as text, or under the session's collation. */
-static void append_typed(GString *sql, const RowFilter *filter, const BoundColumn *column,
-                         const char *literal)
+static bool is_read_by_insert_filter(const RowFilter *filter, guint cell)
 {
-    const ColumnDef *def = column->target;
-    const char *zone = filter->scope->timezone;
-    if (def->type == COLUMN_DATE)
-        sql_append(sql, "CAST(%s AS DATE)", literal);
-    else if (def->type == COLUMN_TIME)
-        sql_append(sql, "CAST(%s AS TIME(%u))", literal, (uint64_t)def->scale);
-    else if (def->type == COLUMN_TIMESTAMP && zone)
-        sql_append(sql, "CONVERT_TZ(%s,'+00:00',%q)", literal, zone);
-    else if (def->type == COLUMN_DATETIME || def->type == COLUMN_TIMESTAMP)
-        sql_append(sql, "CAST(%s AS DATETIME(%u))", literal, (uint64_t)def->scale);
-    else if (def->charset && def->collation)
-        sql_append(sql, "CONVERT(%s USING %n) COLLATE %n", literal, def->charset, def->collation);
-    else if (def->charset)
-        sql_append(sql, "CONVERT(%s USING %n)", literal, def->charset);
-    else
-        g_string_append(sql, literal);
+    const GArray *tests = filter->tests[ROW_INSERT];
+    for (guint i = 0; i < tests->len; i++)
+        if (g_array_index(tests, RowTest, i).after->uses[cell])
+            return true;
+    return false;
 }
 
-static bool append_condition(GString *sql, const RowFilter *filter, const char *condition,
-                             const Cell *row, GError **error)
+/* What an update's images tell the insert filter. */
+typedef struct {
+    bool complete;  /* the new image has every column */
+    bool concerned; /* it has one that the filter reads */
+    /* The indexes of the old and the new row among those to evaluate; -1 if a value is lacking. */
+    int old_row;
+    int new_row;
+} UpdateFacts;
+
+static int add_row(GArray *rows, const Cell *row)
 {
-    if (!condition) {
-        g_string_append(sql, "TRUE");
-        return true;
-    }
-    g_autofree char *folded = g_utf8_casefold(condition, -1);
-    sql_append(sql, "(SELECT (%s\n) IS TRUE FROM (SELECT 0 AS `sluice row`", condition);
-    for (guint cell = 0; cell < filter->binding->columns->len; cell++) {
-        const BoundColumn *column = binding_column(filter->binding, cell);
-        g_autofree char *name = g_utf8_casefold(column->source->name, -1);
-        /* A column that is left out but needed is an unknown column to the server, not NULL. */
-        if (row[cell].state > CELL_NULL || (!strstr(folded, name) && !strchr(name, '`')))
+    g_array_append_val(rows, ((RowImages){.after = row}));
+    return (int)rows->len - 1;
+}
+
+static UpdateFacts study_update(const RowFilter *filter, const Change *update, GArray *rows,
+                                Arena *arena)
+{
+    guint width = filter->def->columns->len;
+    Cell *merged = arena_array(arena, Cell, width);
+    UpdateFacts facts = {.complete = true, .old_row = -1, .new_row = -1};
+    bool knows_old = true, knows_new = true;
+    for (guint cell = 0; cell < width; cell++) {
+        const Cell *after = &update->after[cell];
+        merged[cell] = after->state == CELL_ABSENT ? update->before[cell] : *after;
+        facts.complete &= after->state <= CELL_NULL;
+        if (!is_read_by_insert_filter(filter, cell))
             continue;
-        g_autoptr(GString) literal = g_string_new(NULL);
-        if (!literal_append(literal, filter->binding, cell, row, error))
-            return false;
-        g_string_append_c(sql, ',');
-        append_typed(sql, filter, column, literal->str);
-        sql_append(sql, " AS %s", column->quoted_name);
+        facts.concerned |= after->state != CELL_ABSENT;
+        knows_old &= update->before[cell].state <= CELL_NULL;
+        knows_new &= merged[cell].state <= CELL_NULL;
     }
-    sql_append(sql, ") AS %n)", filter->stand_in->name.table);
+    facts.old_row = knows_old ? add_row(rows, update->before) : -1;
+    facts.new_row = knows_new ? add_row(rows, merged) : -1;
+    return facts;
+}
+
+static bool has_unique_key(const TableDef *def)
+{
+    for (guint i = 0; i < def->keys->len; i++)
+        if (((const KeyDef *)def->keys->pdata[i])->unique)
+            return true;
+    return false;
+}
+
+/* A row whose insert was dropped belongs on the target once the insert filter would let it through.
+ * Where the binlog has only part of that row, or no filter explains its absence, the update must
+ * find it, or the task stops. */
+static bool follow_dropped_inserts(const RowFilter *filter, Change *updates, guint count,
+                                   GError **error)
+{
+    g_autoptr(Arena) arena = arena_new();
+    g_autoptr(GArray) rows = g_array_new(false, false, sizeof(RowImages));
+    UpdateFacts *facts = arena_array(arena, UpdateFacts, count);
+    for (guint i = 0; i < count; i++)
+        facts[i] = study_update(filter, &updates[i], rows, arena);
+    bool *matches = arena_array(arena, bool, rows->len + 1);
+    if (!row_evaluator_match(filter->evaluator, filter->tests[ROW_INSERT], (RowImages *)rows->data,
+                             rows->len, matches, error))
+        return false;
+    for (guint i = 0; i < count; i++) {
+        bool passed = facts[i].old_row >= 0 && !matches[facts[i].old_row];
+        bool passes = facts[i].new_row < 0 || !matches[facts[i].new_row];
+        /* After a dropped update, a table with no key holds the row under other values. */
+        bool outdated = passed && filter->drops[ROW_UPDATE] && !has_unique_key(filter->def);
+        if (passes && facts[i].complete)
+            updates[i].inserts_if_absent = !outdated;
+        else if (facts[i].concerned && (passes || (passed && !filter->drops[ROW_UPDATE])))
+            updates[i].may_be_gone = false;
+    }
     return true;
 }
 
-/* One result row, with a column for each change: whether it is dropped. */
-static DbResult *evaluate(const RowFilter *filter, const GArray *conditions, const Change *changes,
-                          guint count, GError **error)
+static bool drop_matches(const RowFilter *filter, RowKind kind, GArray *changes, guint first,
+                         GError **error)
 {
-    g_autoptr(GString) sql = g_string_new("SELECT ");
-    for (guint i = 0; i < count; i++) {
-        g_string_append(sql, i ? ",FALSE" : "FALSE");
-        for (guint k = 0; k < conditions->len; k++) {
-            const RowCondition *condition = &g_array_index(conditions, RowCondition, k);
-            if (!append_condition(g_string_append(sql, " OR "), filter, condition->before,
-                                  changes[i].before, error) ||
-                !append_condition(g_string_append(sql, " AND "), filter, condition->after,
-                                  changes[i].after, error))
-                return NULL;
-        }
-        g_string_append(sql, " AS dropped");
-    }
-    DbResult *result = db_query(filter->scope->target, error, "%s", sql->str);
-    if (result)
-        db_result_next(result);
-    else
-        g_prefix_error(error, "evaluate the expression filters: ");
-    return result;
+    guint count = changes->len - first, kept = first;
+    const Change *run = &g_array_index(changes, Change, first);
+    g_autofree RowImages *rows = g_new(RowImages, count);
+    g_autofree bool *matches = g_new(bool, count);
+    for (guint i = 0; i < count; i++)
+        rows[i] = (RowImages){run[i].before, run[i].after};
+    if (!row_evaluator_match(filter->evaluator, filter->tests[kind], rows, count, matches, error))
+        return false;
+    for (guint i = 0; i < count; i++)
+        if (!matches[i])
+            g_array_index(changes, Change, kept++) = run[i];
+    g_array_set_size(changes, kept);
+    return true;
 }
 
 bool row_filter_apply(const RowFilter *filter, RowKind kind, GArray *changes, guint first,
-                      GError **error)
+                      guint *dropped, GError **error)
 {
-    if (filter->conditions[kind]->len == 0)
-        return true;
-    guint kept = first;
-    for (guint next = first; next < changes->len; next += ROWS_PER_QUERY) {
-        const Change *run = &g_array_index(changes, Change, next);
-        guint count = MIN(ROWS_PER_QUERY, changes->len - next);
-        g_autoptr(DbResult) dropped = evaluate(filter, filter->conditions[kind], run, count, error);
-        if (!dropped)
-            return false;
-        for (guint i = 0; i < count; i++)
-            if (!db_result_number(dropped, i))
-                g_array_index(changes, Change, kept++) = run[i];
-    }
-    g_array_set_size(changes, kept);
-    return true;
+    guint end = changes->len;
+    if (filter->tests[kind]->len > 0 && !drop_matches(filter, kind, changes, first, error))
+        return false;
+    *dropped = end - changes->len;
+    return kind != ROW_UPDATE || !filter->sifts_inserts || changes->len == first ||
+           follow_dropped_inserts(filter, &g_array_index(changes, Change, first),
+                                  changes->len - first, error);
 }

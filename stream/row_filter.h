@@ -5,17 +5,19 @@
 #include "stream/scope.h"
 
 typedef struct RowFilter RowFilter;
-/* The arguments outlive it. */
+/* source tells which server logged the rows. The other arguments outlive the filter. */
 RowFilter *row_filter_new(const Scope *scope, const TableName *name, const TableMap *map,
-                          const TableDef *def, GError **error);
+                          const TableDef *def, const BinlogFormat *source, GError **error);
 void row_filter_free(RowFilter *filter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RowFilter, row_filter_free)
 
+FilterRowEvent row_filter_event(RowKind kind);
 /* Whether the event filters let this kind of change through. */
 bool row_filter_keeps_kind(const Scope *scope, const TableName *name, RowKind kind, bool *kept,
                            GError **error);
 /* Whether the target can lack a row that the source has, because of the filters. */
 bool row_filter_hides_rows(const RowFilter *filter);
-/* Removes from changes, starting at first, those of one event that an expression drops. */
+/* Removes from changes, starting at first, those of one event that an expression drops, and counts
+ * them in *dropped. Marks the updates that bring a row whose insert was dropped to the target. */
 bool row_filter_apply(const RowFilter *filter, RowKind kind, GArray *changes, guint first,
-                      GError **error);
+                      guint *dropped, GError **error);

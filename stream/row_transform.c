@@ -7,6 +7,10 @@
 #include "lib/rules/mapping.h"
 #include "lib/sql/charset.h"
 
+enum {
+    NAME_LENGTH = 64 /* of a table or a schema, and so a fitting size for an extracted column */
+};
+
 struct RowTransform {
     const TableMap *source_map;
     const TableDef *source_def;
@@ -78,8 +82,9 @@ RowTransform *row_transform_new(const Rules *rules, const TableName *name, const
                          extra->column);
             return NULL;
         }
-        make_text_column(&transform->map.columns[count + i],
-                         table_def_add_column(transform->def, extra->column), "utf8mb4");
+        ColumnDef *column = table_def_add_column(transform->def, extra->column);
+        make_text_column(&transform->map.columns[count + i], column, "utf8mb4");
+        column->length = MAX(NAME_LENGTH, (uint32_t)g_utf8_strlen(extra->value, -1));
     }
     if (transform->mapping && !prepare_mapping(transform, error))
         return NULL;

@@ -7,6 +7,11 @@
 
 #define META_TABLE_PREFIX "sluice_"
 
+/* How many changes of each kind filters have dropped. Only deletes are counted to the end. */
+typedef struct {
+    uint64_t rows[FILTER_ROW_EVENT_COUNT];
+} FilteredCounts;
+
 typedef struct {
     const Rules *rules;
     Gate gate;
@@ -17,6 +22,9 @@ typedef struct {
     Db *target;
     TargetCatalog *catalog;
     SchemaTracker *tracker;
+    GHashTable *filtered; /* owns a TableName and its FilteredCounts; the stream adds to it */
+    void (*warn)(void *data, const char *text); /* for the task's status */
+    void *warn_data;
 } Scope;
 
 typedef enum {

@@ -1,5 +1,6 @@
 #include "syncer/kept_rows.h"
 
+#include "syncer/filtered_rows.h"
 #include "syncer/kept_events.h"
 
 typedef struct {
@@ -30,6 +31,15 @@ static void note(const Noting *noting, const TableName *target, const char *what
     g_autofree char *text = g_strdup_printf("%s %s at %s", what, name, noting->position);
     forget(noting, target);
     g_ptr_array_add(noting->statements, kept_note_format_write(noting->meta, label, text));
+}
+
+/* The rows that a table keeps go with it when it is renamed. */
+static void move_note(const Noting *noting, const TableName *from, const TableName *to)
+{
+    g_autofree char *old_label = label_of(from), *new_label = label_of(to);
+    forget(noting, to);
+    g_ptr_array_add(noting->statements,
+                    kept_events_format_relabel(noting->meta, old_label, new_label));
 }
 
 /* NULL if the part takes no rows from its table. */
@@ -98,6 +108,8 @@ static bool follow_part(const Noting *noting, const Statement *statement, unsign
         note(noting, &target, what, &part->table);
     else if (!moves && statement_kind(statement) != STATEMENT_ALTER_TABLE)
         forget(noting, &target);
+    else if (other.schema && part->clause != CLAUSE_EXCHANGE_PARTITION)
+        move_note(noting, &target, &other);
     return true;
 }
 
@@ -114,7 +126,8 @@ bool kept_rows_follow(const Meta *meta, const Scope *scope, const Statement *sta
     }
     Noting noting = {meta, scope, position, statements};
     for (unsigned i = 0; i < statement_part_count(statement); i++)
-        if (!follow_part(&noting, statement, i, runs && runs[i], error))
+        if (!follow_part(&noting, statement, i, runs && runs[i], error) ||
+            !filtered_rows_follow(meta, scope, statement, i, runs && runs[i], statements, error))
             return false;
     return true;
 }

@@ -5,7 +5,8 @@
 #include "stream/ddl_plan.h"
 #include "syncer/meta.h"
 
-/* Appends to statements, which owns strings, the notes for a source's DDL. Call it before the
+/* Appends to statements, which owns strings, the notes for a source's DDL, and its changes to
+ * the record of filtered rows. Call it before the
  * tracker's changes are stored. With `replaced`, none of the plan runs. */
 bool kept_rows_follow(const Meta *meta, const Scope *scope, const Statement *statement,
                       const DdlPlan *plan, bool replaced, const char *position,

@@ -4,10 +4,12 @@
 #include "syncer/applier.h"
 #include "syncer/board.h"
 #include "syncer/checkpoint.h"
+#include "syncer/filtered_rows.h"
 
 typedef struct {
     Checkpoint *checkpoint; /* borrowed, as is the board */
     Board *board;
+    FilteredLog *filtered; /* borrowed; whoever makes the pipeline sets it */
     Applier *applier;
     unsigned max_lanes;
     Batch *filling;

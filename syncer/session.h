@@ -72,6 +72,7 @@ typedef struct {
     Origins *origins;
     Scope scope;
     RowDecoder *decoder;
+    FilteredLog *filtered;
     Sharding *sharding; /* NULL unless it takes part in merging */
     OperatorStore store;
     GPtrArray *operators;

@@ -45,11 +45,14 @@ static bool mark_replay(const Session *session, GPtrArray *statements, GError **
     if (!relay_source_end(syncer->options.source, session->run->stop, &end, error))
         return false;
     g_autofree char *position = binlog_pos_format(&end.pos);
-    log_info("task %s continues from DM's checkpoint, in safe mode up to %s",
-             syncer->options.task->name, position);
+    if (session->after_dm)
+        log_info("task %s continues from DM's checkpoint, in safe mode up to %s",
+                 syncer->options.task->name, position);
     g_autofree char *gtids = end.gtids ? gtid_set_format(end.gtids) : NULL;
     g_autofree char *note = g_strjoin("\n", position, end.server_uuid, gtids ? gtids : "", NULL);
     g_ptr_array_add(statements, kept_note_format_write(syncer->meta, REPLAY_NOTE, note));
+    if (session->after_dm)
+        g_ptr_array_add(statements, filtered_rows_format_doubt(syncer->meta));
     return true;
 }
 
@@ -85,7 +88,9 @@ static bool open_relay(Session *session, GError **error)
     binlog_point_copy(&session->read, relay_reader_start(session->relay));
     board_set_reader(session->syncer->board, session->relay);
     g_autoptr(GPtrArray) statements = g_ptr_array_new_with_free_func(g_free);
-    if (session->after_dm && !mark_replay(session, statements, error))
+    bool replays = session->after_dm || (is_first && !session->run->pass &&
+                                         session->syncer->options.instance->safe_mode);
+    if (replays && !mark_replay(session, statements, error))
         return false;
     return (!is_first || checkpoint_commit(checkpoint, NULL, &session->read, statements, error)) &&
            read_replay(session, error);
@@ -115,7 +120,15 @@ static bool learn_name_folding(Session *session, GError **error)
     g_autoptr(GPtrArray) statements = g_ptr_array_new_with_free_func(g_free);
     g_ptr_array_add(statements, kept_note_format_write(syncer->meta, FOLDING_NOTE,
                                                        session->fold_names ? "yes" : "no"));
+    /* Every release notes the above before it reads an event, so no filter has dropped one yet. */
+    if (!syncer->options.state_name)
+        g_ptr_array_add(statements, filtered_rows_format_begin(syncer->meta));
     return checkpoint_commit(&session->checkpoint, NULL, NULL, statements, error);
+}
+
+static void warn_of_stream(void *board, const char *text)
+{
+    board_warn(board, "%s", text);
 }
 
 static bool open_stream(Session *session, GError **error)
@@ -130,6 +143,8 @@ static bool open_stream(Session *session, GError **error)
                                                      .reading = &session->read,
                                                      .fold_names = session->fold_names,
                                                      .cancel = session->run->stop});
+    const Pass *pass = session->run->pass;
+    session->filtered = filtered_log_new(pass ? pass_principal(pass)->meta : syncer->meta);
     session->scope = (Scope){.rules = options->instance->rules,
                              .gate = session->run->gate,
                              .meta_schema = options->task->meta_schema,
@@ -137,7 +152,10 @@ static bool open_stream(Session *session, GError **error)
                              .fold_names = session->fold_names,
                              .target = session->db,
                              .catalog = catalog,
-                             .tracker = schema_tracker_new(session->origins)};
+                             .tracker = schema_tracker_new(session->origins),
+                             .filtered = session->filtered->pending,
+                             .warn = warn_of_stream,
+                             .warn_data = syncer->board};
     session->decoder = row_decoder_new(&session->scope);
     if (!session->run->pass)
         return definition_store_load(syncer->meta, session->db, session->scope.tracker, error);
@@ -186,6 +204,7 @@ bool session_start(Session *session, GError **error)
     board_operators_changed(syncer->board);
     session->pipeline = pipeline_new(&session->checkpoint, syncer->board, &options->task->target,
                                      claim.lanes, &session->read, session->run->abort);
+    session->pipeline->filtered = session->filtered;
     g_autofree char *position = binlog_pos_format(&session->read.pos);
     log_info("task %s, source %s: %s from %s", options->task->name, options->source->source_id,
              principal ? "catching up parked rows" : "replicating", position);
@@ -196,6 +215,7 @@ void session_clear(Session *session)
 {
     pipeline_free(session->pipeline);
     row_decoder_free(session->decoder);
+    g_clear_pointer(&session->filtered, filtered_log_free);
     schema_tracker_free(session->scope.tracker);
     origins_free(session->origins);
     target_catalog_free(session->scope.catalog);

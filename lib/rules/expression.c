@@ -19,3 +19,15 @@ GArray *rules_row_conditions(const Rules *rules, const TableName *table, FilterR
     }
     return g_steal_pointer(&conditions);
 }
+
+bool rules_filter_rows(const Rules *rules, const TableName *table)
+{
+    for (FilterRowEvent event = FILTER_INSERT; event <= FILTER_DELETE; event++) {
+        bool kept = true;
+        g_autoptr(GArray) conditions = rules_row_conditions(rules, table, event, NULL);
+        if ((rules_keep_rows(rules, table, event, &kept, NULL) && !kept) ||
+            (conditions && conditions->len > 0))
+            return true;
+    }
+    return false;
+}

@@ -14,3 +14,5 @@ typedef struct {
 /* An array of RowCondition, any one of which drops a row; mostly empty. */
 GArray *rules_row_conditions(const Rules *rules, const TableName *table, FilterRowEvent event,
                              GError **error);
+/* Whether an event filter or an expression filter can drop any change to the table's rows. */
+bool rules_filter_rows(const Rules *rules, const TableName *table);

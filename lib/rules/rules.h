@@ -21,6 +21,9 @@ typedef enum {
     FILTER_UPDATE,
     FILTER_DELETE,
 } FilterRowEvent;
+enum {
+    FILTER_ROW_EVENT_COUNT = FILTER_DELETE + 1
+};
 
 /* Each sets *kept. A filter with the action Error fails with ERROR_RULE, naming itself. */
 bool rules_keep_rows(const Rules *rules, const TableName *table, FilterRowEvent event, bool *kept,

@@ -1,0 +1,27 @@
+/* stream/row_condition.h: has the target evaluate expression filters on row images. Each image
+ * becomes a derived table of one row, so nothing is written. One thread uses an evaluator. */
+#pragma once
+#include "lib/rules/condition.h"
+#include "stream/scope.h"
+
+typedef struct RowEvaluator RowEvaluator;
+/* The arguments outlive it. */
+RowEvaluator *row_evaluator_new(const Scope *scope, const TableName *name, const TableMap *map,
+                                const TableDef *def, GError **error);
+void row_evaluator_free(RowEvaluator *evaluator);
+
+/* One filter. It matches if both of its conditions are true; one that is NULL is true. */
+typedef struct {
+    Condition *before;
+    Condition *after;
+} RowTest;
+
+typedef struct {
+    const Cell *before;
+    const Cell *after;
+} RowImages;
+
+/* Sets matches[i] to whether any of tests, an array of RowTest, matches rows[i]. A condition that
+ * needs a column which the image lacks fails, as condition_lacks_column tells. */
+bool row_evaluator_match(const RowEvaluator *evaluator, const GArray *tests, const RowImages *rows,
+                         guint count, bool *matches, GError **error);
