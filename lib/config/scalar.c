@@ -105,7 +105,11 @@ void nearest_offer(Nearest *nearest, const char *word)
     bool near =
         distance <= longer / 2 || (MIN(typo_size, word_size) > 2 &&
                                    (strstr(word, nearest->typo) || strstr(nearest->typo, word)));
-    if (near && (!nearest->word || distance < nearest->distance)) {
+    /* Only a slip of one letter is nearer than a name that goes on with another word. */
+    bool goes_on = g_ascii_strncasecmp(word, nearest->typo, typo_size) == 0 && word[typo_size] &&
+                   !g_ascii_isalnum(word[typo_size]);
+    distance = goes_on ? LONGEST_WORD + distance : distance * LONGEST_WORD;
+    if ((near || goes_on) && (!nearest->word || distance < nearest->distance)) {
         nearest->word = word;
         nearest->distance = distance;
     }

@@ -17,6 +17,8 @@ typedef enum {
     KIND_DROP_VIEW,
     KIND_ADD_COLUMN,
     KIND_ADD_PRIMARY_KEY,
+    KIND_ADD_FOREIGN_KEY,
+    KIND_DROP_FOREIGN_KEY,
     KIND_ADD_PARTITION,
 
     /* From here on they are `incompatible ddl changes`. */
@@ -28,8 +30,6 @@ typedef enum {
     KIND_RENAME_INDEX,
     KIND_DROP_PRIMARY_KEY,
     KIND_DROP_UNIQUE_KEY,
-    KIND_ADD_FOREIGN_KEY,
-    KIND_DROP_FOREIGN_KEY,
     KIND_CONSTRAINT,
     KIND_DROP_COLUMN,
     KIND_RENAME_COLUMN,
@@ -68,6 +68,9 @@ bool event_list_add(EventList *list, unsigned index);
 typedef struct {
     EventKinds certain;
     EventKinds possible; /* what only the table's earlier definition could rule in or out */
+    /* DM's names for a change that loses nothing, such as `precision decrease` for a wider DECIMAL.
+     * They stop a task as in DM, but never drop the change, which later rows may need. */
+    EventKinds stopping;
 } EventClass;
 
 EventClass event_class_of_rows(FilterRowEvent event);

@@ -2,6 +2,10 @@
  * applying the clause alone to the earlier definition and comparing. */
 #include "lib/rules/event.h"
 
+enum {
+    TINY_TEXT_BYTES = 255
+};
+
 static const EventKinds STATEMENT_KINDS[] = {
     [STATEMENT_CREATE_DATABASE] = KIND_BIT(KIND_CREATE_DATABASE),
     [STATEMENT_ALTER_DATABASE] = KIND_BIT(KIND_ALTER_DATABASE),
@@ -28,11 +32,7 @@ static const EventKinds CLAUSE_KINDS[] = {
     [CLAUSE_DROP_PRIMARY_KEY] = KIND_BIT(KIND_DROP_PRIMARY_KEY),
     [CLAUSE_ADD_FOREIGN_KEY] = KIND_BIT(KIND_ADD_FOREIGN_KEY),
     [CLAUSE_DROP_FOREIGN_KEY] = KIND_BIT(KIND_DROP_FOREIGN_KEY),
-    [CLAUSE_CONSTRAINT] = KIND_BIT(KIND_CONSTRAINT),
     [CLAUSE_RENAME_TABLE] = KIND_BIT(KIND_RENAME_TABLE),
-    [CLAUSE_CHARSET] = KIND_BIT(KIND_CHARSET),
-    [CLAUSE_COLLATION] = KIND_BIT(KIND_COLLATION),
-    [CLAUSE_ENGINE] = KIND_BIT(KIND_ENGINE),
     [CLAUSE_ADD_PARTITION] = KIND_BIT(KIND_ADD_PARTITION),
     [CLAUSE_DROP_PARTITION] = KIND_BIT(KIND_DROP_PARTITION),
     [CLAUSE_TRUNCATE_PARTITION] = KIND_BIT(KIND_TRUNCATE_PARTITION),
@@ -45,7 +45,8 @@ static const EventKinds CLAUSE_KINDS[] = {
 static const EventKinds COLUMN_CHANGES =
     KIND_BIT(KIND_RENAME_COLUMN) | KIND_BIT(KIND_COLUMN_TYPE) | KIND_BIT(KIND_RANGE_DECREASE) |
     KIND_BIT(KIND_PRECISION_DECREASE) | KIND_BIT(KIND_COLUMN_ORDER) |
-    KIND_BIT(KIND_REMOVE_AUTO_INCREMENT) | KIND_BIT(KIND_CHARSET) | KIND_BIT(KIND_COLLATION);
+    KIND_BIT(KIND_COLUMN_DEFAULT) | KIND_BIT(KIND_REMOVE_AUTO_INCREMENT) | KIND_BIT(KIND_CHARSET) |
+    KIND_BIT(KIND_COLLATION);
 static const EventKinds KEY_CHANGES =
     KIND_BIT(KIND_DROP_PRIMARY_KEY) | KIND_BIT(KIND_DROP_UNIQUE_KEY);
 
@@ -86,22 +87,66 @@ static bool range_decreases(const ColumnDef *old, const ColumnDef *new)
         return old->type == COLUMN_DOUBLE && new->type == COLUMN_FLOAT;
     if (old->members && new->members)
         return loses_member(old, new);
-    /* Definitions do not tell the sizes of TEXT and BLOB apart. */
-    if (old->type == COLUMN_TEXT || new->type == COLUMN_TEXT)
-        return new->type != COLUMN_TEXT;
+    if (old->type == COLUMN_TEXT && new->type == COLUMN_TEXT)
+        return new->text_size &&new->text_size < old->text_size;
+    if (new->type == COLUMN_TEXT)
+        return new->text_size == 1 && old->length > TINY_TEXT_BYTES;
+    if (old->type == COLUMN_TEXT)
+        return old->text_size != 1 || new->length < TINY_TEXT_BYTES;
     return new->length < old->length;
 }
 
-static EventKinds column_changes(const ColumnDef *old, const ColumnDef *new)
+static bool only_appends_members(const ColumnDef *old, const ColumnDef *new)
 {
-    EventKinds kinds =
+    for (guint i = 0; i < old->members->len; i++)
+        if (i == new->members->len || !g_str_equal(old->members->pdata[i], new->members->pdata[i]))
+            return false;
+    return true;
+}
+
+/* The name that DM gives a change within a family. It goes by whether TiDB would have to rewrite
+ * the values, and not by whether any are lost. */
+static EventKinds kind_in_dm(const ColumnDef *old, const ColumnDef *new)
+{
+    bool resized = old->length != new->length || old->scale != new->scale;
+    bool toggled = old->is_unsigned != new->is_unsigned;
+    if (old->type != new->type)
+        return kind_if((old->type != COLUMN_TEXT && new->type != COLUMN_TEXT) ||
+                           range_decreases(old, new),
+                       KIND_COLUMN_TYPE);
+    if (old->members && new->members)
+        return kind_if(!only_appends_members(old, new), KIND_RANGE_DECREASE);
+    if (old->type == COLUMN_DECIMAL)
+        return kind_if(resized || toggled, KIND_PRECISION_DECREASE);
+    if (old->type == COLUMN_CHAR)
+        return kind_if(resized && g_strcmp0(old->charset, "binary") == 0, KIND_PRECISION_DECREASE);
+    if (old->type == COLUMN_TEXT)
+        return kind_if(range_decreases(old, new), KIND_COLUMN_TYPE);
+    if (old->type == COLUMN_INTEGER && !resized)
+        return kind_if(toggled, KIND_PRECISION_DECREASE);
+    return kind_if(toggled || new->scale < old->scale, KIND_RANGE_DECREASE);
+}
+
+static void add_column_changes(EventClass *class, const ColumnDef *old, const ColumnDef *new)
+{
+    g_autofree char *old_type = column_def_format_type(old),
+                    *new_type = column_def_format_type(new);
+    bool retyped = !g_str_equal(old_type, new_type) || old->text_size != new->text_size;
+    EventKinds losses = KIND_BIT(KIND_COLUMN_TYPE), in_dm = 0;
+    if (family_of(old) == family_of(new)) {
+        losses = kind_if(range_decreases(old, new), KIND_RANGE_DECREASE) |
+                 kind_if(new->scale < old->scale, KIND_PRECISION_DECREASE);
+        in_dm = kind_in_dm(old, new);
+        class->certain |= kind_if(g_strcmp0(old->charset, new->charset) != 0, KIND_CHARSET) |
+                          kind_if(g_strcmp0(old->collation, new->collation) != 0, KIND_COLLATION);
+    }
+    EventKinds defaults =
+        kind_if(g_strcmp0(old->default_value, new->default_value) != 0, KIND_COLUMN_DEFAULT);
+    bool widens = (retyped || (new->nullable && !old->nullable)) && !losses;
+    class->certain |=
+        losses | (losses ? in_dm : 0) | (widens ? 0 : defaults) |
         kind_if(old->auto_increment && !new->auto_increment, KIND_REMOVE_AUTO_INCREMENT);
-    if (family_of(old) != family_of(new))
-        return kinds | KIND_BIT(KIND_COLUMN_TYPE);
-    return kinds | kind_if(range_decreases(old, new), KIND_RANGE_DECREASE) |
-           kind_if(new->scale < old->scale, KIND_PRECISION_DECREASE) |
-           kind_if(g_strcmp0(old->charset, new->charset) != 0, KIND_CHARSET) |
-           kind_if(g_strcmp0(old->collation, new->collation) != 0, KIND_COLLATION);
+    class->stopping |= in_dm | defaults;
 }
 
 /* The column of after that before lacks: the new name of a renamed one. */
@@ -123,9 +168,9 @@ static unsigned count_unique_keys(const TableDef *def)
     return count;
 }
 
-static EventKinds table_changes(const TableDef *before, const TableDef *after)
+static void add_table_changes(EventClass *class, const TableDef *before, const TableDef *after)
 {
-    EventKinds kinds =
+    class->certain |=
         kind_if(table_def_primary_key(before) && !table_def_primary_key(after),
                 KIND_DROP_PRIMARY_KEY) |
         kind_if(count_unique_keys(after) < count_unique_keys(before), KIND_DROP_UNIQUE_KEY);
@@ -133,14 +178,14 @@ static EventKinds table_changes(const TableDef *before, const TableDef *after)
         const ColumnDef *old = table_def_column(before, i);
         int index = table_def_find_column(after, old->name);
         if (index < 0) {
-            kinds |= KIND_BIT(KIND_RENAME_COLUMN);
+            class->certain |= KIND_BIT(KIND_RENAME_COLUMN);
             index = find_renamed(before, after);
         }
-        if (index >= 0)
-            kinds |= kind_if((guint)index != i, KIND_COLUMN_ORDER) |
-                     column_changes(old, table_def_column(after, (unsigned)index));
+        if (index < 0)
+            continue;
+        class->certain |= kind_if((guint)index != i, KIND_COLUMN_ORDER);
+        add_column_changes(class, old, table_def_column(after, (unsigned)index));
     }
-    return kinds;
 }
 
 /* NULL if the part cannot stand alone, as when it needs a column that another part adds. */
@@ -151,6 +196,20 @@ static TableDef *apply_part(const Statement *statement, unsigned index, const Ta
     g_autoptr(Statement) alone =
         text ? statement_parse(slice_of_string(text), &context, NULL) : NULL;
     return alone ? table_def_alter(before, alone, NULL) : NULL;
+}
+
+/* In DM every key and constraint that ALTER TABLE adds is `modify constraint`, a plain index too.
+ */
+static EventKinds kinds_of_words(const Statement *statement, unsigned index)
+{
+    ClauseKind clause = statement_part(statement, index)->clause;
+    bool constrains = clause == CLAUSE_ADD_INDEX || clause == CLAUSE_ADD_PRIMARY_KEY ||
+                      clause == CLAUSE_ADD_FOREIGN_KEY ||
+                      (clause == CLAUSE_CONSTRAINT && statement_part_adds(statement, index));
+    return kind_if(constrains, KIND_CONSTRAINT) |
+           kind_if(statement_part_sets(statement, index, CLAUSE_CHARSET), KIND_CHARSET) |
+           kind_if(statement_part_sets(statement, index, CLAUSE_COLLATION), KIND_COLLATION) |
+           kind_if(statement_part_sets(statement, index, CLAUSE_ENGINE), KIND_ENGINE);
 }
 
 EventClass event_class_of_rows(FilterRowEvent event)
@@ -168,16 +227,19 @@ EventClass event_class_of_part(const Statement *statement, unsigned index, const
     ClauseKind clause = statement_part(statement, index)->clause;
     EventClass class = {.certain = STATEMENT_KINDS[statement_kind(statement)]};
     if (statement_kind(statement) == STATEMENT_ALTER_TABLE && clause < G_N_ELEMENTS(CLAUSE_KINDS))
-        class.certain |= CLAUSE_KINDS[clause];
+        class.certain |= CLAUSE_KINDS[clause] | kinds_of_words(statement, index);
 
     if (clause == CLAUSE_MODIFY_COLUMN)
         class.possible = COLUMN_CHANGES;
-    else if (class.certain & KIND_BIT(KIND_DROP_INDEX))
+    else if (class.certain & KIND_BIT(KIND_DROP_INDEX) ||
+             (clause == CLAUSE_CONSTRAINT && !statement_part_adds(statement, index)))
         class.possible = KEY_CHANGES;
 
     g_autoptr(TableDef) after =
         class.possible && before ? apply_part(statement, index, before) : NULL;
-    if (after)
-        return (EventClass){.certain = class.certain | table_changes(before, after)};
+    if (after) {
+        class.possible = 0;
+        add_table_changes(&class, before, after);
+    }
     return class;
 }

@@ -51,7 +51,8 @@ static bool filter_objects(const FilterRule *filter, const Change *change, bool 
     if (*objects || !change->class.certain)
         return true;
 
-    bool listed = filter->events.listed & change->class.certain;
+    EventKinds stopping = filter->action == ACTION_ERROR ? change->class.stopping : 0;
+    bool listed = filter->events.listed & (change->class.certain | stopping);
     if (!listed && (filter->events.listed & change->class.possible)) {
         error_report(error, ERROR_RULE,
                      "cannot tell whether \"%s\" is one of its events, because what the "

@@ -207,6 +207,23 @@ bool statement_part_renames_column(const Statement *statement, unsigned index)
     return g_strcmp0(before, after) != 0;
 }
 
+bool statement_part_adds(const Statement *statement, unsigned index)
+{
+    return statement->kind == STATEMENT_ALTER_TABLE &&
+           clause_of_part(statement, statement_part_at(statement, index)).adds;
+}
+
+bool statement_part_sets(const Statement *statement, unsigned index, ClauseKind option)
+{
+    const Part *part = statement_part_at(statement, index);
+    Options options = {0};
+    if (part->visible.clause == CLAUSE_CHARSET || part->visible.clause == CLAUSE_COLLATION)
+        options_read(part->tokens, &options);
+    return part->visible.clause == option ||
+           (option == CLAUSE_COLLATION && options.collation.kind != TOKEN_END) ||
+           (option == CLAUSE_ENGINE && options.engine.kind != TOKEN_END);
+}
+
 void options_read(Cursor tokens, Options *options)
 {
     while (!cursor_done(&tokens) && !cursor_sees(&tokens, "PARTITION BY|SELECT")) {

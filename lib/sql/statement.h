@@ -107,6 +107,11 @@ unsigned statement_part_count(const Statement *statement);
 const StatementPart *statement_part(const Statement *statement, unsigned index);
 /* Whether a part is RENAME COLUMN, or a CHANGE that writes the name differently the second time. */
 bool statement_part_renames_column(const Statement *statement, unsigned index);
+/* Whether a part of ALTER TABLE adds a column, a key or a constraint. */
+bool statement_part_adds(const Statement *statement, unsigned index);
+/* Whether it sets that table option: CLAUSE_CHARSET, CLAUSE_COLLATION or CLAUSE_ENGINE. One part
+ * can set several. */
+bool statement_part_sets(const Statement *statement, unsigned index, ClauseKind option);
 /* For STATEMENT_DML, the one table that it writes; NULL if that is not certain. */
 const TableName *statement_dml_table(const Statement *statement);
 /* For STATEMENT_PROGRAM, the schema that the program is in. */

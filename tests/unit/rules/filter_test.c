@@ -105,7 +105,16 @@ static const char *const CLASSES[][2] = {
     {"DROP INDEX uk ON t", BREAKS "drop index,drop unique key"},
     {"CREATE VIEW v AS SELECT 1", "create view"},
     {"DROP VIEW v", "drop view"},
-    {"ALTER TABLE t ADD INDEX (n)", "alter table"},
+    {"ALTER TABLE t ADD INDEX (n)", ALTERS "modify constraint"},
+    {"ALTER TABLE t ADD UNIQUE (s)", ALTERS "modify constraint"},
+    {"ALTER TABLE t ADD FULLTEXT (x)", ALTERS "modify constraint"},
+    {"ALTER TABLE t DROP CHECK c", "alter table"},
+    {"ALTER TABLE t DROP CONSTRAINT uk", ALTERS "drop unique key"},
+    {"ALTER TABLE t ENGINE InnoDB CHARSET latin1 COLLATE latin1_bin",
+     ALTERS "modify charset,modify collation,modify storage engine"},
+    {"ALTER TABLE t MODIFY n INT DEFAULT 1", ALTERS "modify default value,set default value"},
+    {"ALTER TABLE t MODIFY x TINYTEXT", ALTERS "modify column,value range decrease"},
+    {"ALTER TABLE t MODIFY x LONGTEXT", "alter table"},
     {"ALTER TABLE t ADD c INT", "alter table,add column"},
     {"ALTER TABLE t DROP n", ALTERS "drop column"},
     {"ALTER TABLE t RENAME TO u", ALTERS "rename table"},
@@ -113,9 +122,10 @@ static const char *const CLASSES[][2] = {
     {"ALTER TABLE t RENAME COLUMN n TO m", ALTERS "rename column"},
     {"ALTER TABLE t DROP KEY uk", ALTERS "drop index,drop unique key"},
     {"ALTER TABLE t DROP PRIMARY KEY", ALTERS "drop primary key"},
-    {"ALTER TABLE t ADD PRIMARY KEY (n)", "alter table,add primary key"},
-    {"ALTER TABLE t ADD FOREIGN KEY (n) REFERENCES p (id)", ALTERS "add foreign key"},
-    {"ALTER TABLE t DROP FOREIGN KEY fk", ALTERS "drop foreign key"},
+    {"ALTER TABLE t ADD PRIMARY KEY (n)", ALTERS "add primary key,modify constraint"},
+    {"ALTER TABLE t ADD FOREIGN KEY (n) REFERENCES p (id)",
+     ALTERS "add foreign key,modify constraint"},
+    {"ALTER TABLE t DROP FOREIGN KEY fk", "alter table,drop foreign key"},
     {"ALTER TABLE t ADD CHECK (n > 0)", ALTERS "modify constraint"},
     {"ALTER TABLE t ALTER n SET DEFAULT 1", ALTERS "modify default value,set default value"},
     {"ALTER TABLE t ENGINE = MyISAM", ALTERS "modify storage engine"},
@@ -134,14 +144,14 @@ static const char *const CLASSES[][2] = {
     {"ALTER TABLE t MODIFY e ENUM('a','b','c')", "alter table"},
     {"ALTER TABLE t MODIFY n SMALLINT", ALTERS "value range decrease"},
     {"ALTER TABLE t MODIFY n BIGINT UNSIGNED", ALTERS "value range decrease"},
-    {"ALTER TABLE t MODIFY u INT", ALTERS "value range decrease"},
-    {"ALTER TABLE t MODIFY s CHAR(19)", ALTERS "value range decrease"},
-    {"ALTER TABLE t MODIFY x VARCHAR(100)", ALTERS "value range decrease"},
+    {"ALTER TABLE t MODIFY u INT", ALTERS "value range decrease,precision decrease"},
+    {"ALTER TABLE t MODIFY s CHAR(19)", ALTERS "modify column,value range decrease"},
+    {"ALTER TABLE t MODIFY x VARCHAR(100)", ALTERS "modify column,value range decrease"},
     {"ALTER TABLE t MODIFY e ENUM('a','c')", ALTERS "value range decrease"},
-    {"ALTER TABLE t MODIFY f FLOAT", ALTERS "value range decrease"},
-    {"ALTER TABLE t MODIFY d DECIMAL(10,4)", ALTERS "value range decrease"},
+    {"ALTER TABLE t MODIFY f FLOAT", ALTERS "modify column,value range decrease"},
+    {"ALTER TABLE t MODIFY d DECIMAL(10,4)", ALTERS "value range decrease,precision decrease"},
     {"ALTER TABLE t MODIFY d DECIMAL(10,2)", ALTERS "precision decrease"},
-    {"ALTER TABLE t MODIFY w DATETIME", ALTERS "precision decrease"},
+    {"ALTER TABLE t MODIFY w DATETIME", ALTERS "value range decrease,precision decrease"},
     {"ALTER TABLE t MODIFY n VARCHAR(20)", ALTERS "modify column"},
     {"ALTER TABLE t MODIFY id INT", ALTERS "remove auto increment"},
     {"ALTER TABLE t MODIFY n INT FIRST", ALTERS "modify columns order"},
@@ -158,6 +168,26 @@ UNIT_TEST(each_statement_has_its_event_names)
         g_autofree char *names = events_of(CLASSES[i][0], def);
         if (!g_str_equal(names, CLASSES[i][1]))
             fail_msg("%s is %s", CLASSES[i][0], names);
+    }
+}
+
+UNIT_TEST(what_dm_calls_incompatible_stops_a_task_but_is_not_dropped)
+{
+    static const char *const HARMLESS[][2] = {
+        {"ALTER TABLE t MODIFY d DECIMAL(12,4)", "precision decrease"},
+        {"ALTER TABLE t MODIFY u BIGINT", "value range decrease"},
+        {"ALTER TABLE t MODIFY e ENUM('b','a')", "value range decrease"},
+        {"ALTER TABLE t MODIFY s CHAR(20)", "modify column"},
+        {"ALTER TABLE t MODIFY n BIGINT DEFAULT 1", "modify default value"},
+    };
+    g_autoptr(TableDef) def = table_def_parse(TABLE, false, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(HARMLESS); i++) {
+        g_autoptr(Rules) stopping = rules_new("s", false);
+        add_filter(stopping, "d", NULL, ACTION_ERROR, HARMLESS[i][1], NULL);
+        assert_int_equal(judge_part(stopping, HARMLESS[i][0], 0, def), STOPPED);
+        assert_int_equal(judge_part(stopping, "ALTER TABLE t MODIFY n BIGINT", 0, def), KEPT);
+        g_autofree char *dropping = events_of(HARMLESS[i][0], def);
+        assert_string_equal(dropping, "alter table");
     }
 }
 
@@ -285,6 +315,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_statement_has_its_event_names),
+        cmocka_unit_test(what_dm_calls_incompatible_stops_a_task_but_is_not_dropped),
         cmocka_unit_test(nothing_is_guessed_without_a_definition),
         cmocka_unit_test(parts_are_judged_one_by_one_on_source_names),
         cmocka_unit_test(a_shadows_alter_is_judged_as_the_real_tables),
