@@ -62,6 +62,14 @@ static bool is_complete(const LedgerEntry *entry)
     return gaps->len == 0;
 }
 
+static bool has_sound_bounds(const LedgerEntry *entry, const Inventory *inventory,
+                             const SourceObject *table)
+{
+    const KeyRange *range = &g_array_index(entry->chunks, Chunk, 0).range;
+    g_autoptr(RangeKey) key = verdict_range_key(inventory, table);
+    return range_key_takes(key, range->after) && range_key_takes(key, range->through);
+}
+
 /* NULL if the binlog can bring its chunks up to date. */
 static const char *obstacle_to_patching(const LedgerEntry *entry, const Inventory *inventory,
                                         const SourceObject *table, Touch touch)
@@ -93,7 +101,9 @@ Verdict verdict_on(const LedgerEntry *entry, const Inventory *inventory, const H
     if (entry->chunks->len == 0)
         return (Verdict){VERDICT_KEEP, NULL};
     const char *obstacle = NULL;
-    if (!history)
+    if (!has_sound_bounds(entry, inventory, table))
+        obstacle = "it was cut into chunks by a key whose ranges can miss rows";
+    else if (!history)
         obstacle = "there is no binlog to bring its rows up to date";
     else if (g_hash_table_contains(cascaded, &entry->name))
         obstacle = "a foreign key may have changed its rows, which the binlog does not show";

@@ -50,12 +50,25 @@ static bool is_date(const ColumnDef *column)
            column->type == COLUMN_TIMESTAMP;
 }
 
-bool range_key_can_walk(const TableDef *def, const KeyPart *part)
+/* MariaDB pads a CHAR in an index, but not when it compares under such a collation. So 'a' sorts
+ * after 'a\t' and is less than it, and lies on neither side of that bound. */
+static bool is_sorted_unlike_compared(const ColumnDef *column)
+{
+    return column->type == COLUMN_CHAR && column->collation && strstr(column->collation, "_nopad_");
+}
+
+static bool has_order(const TableDef *def, const KeyPart *part)
 {
     if (part->column < 0 || part->prefix)
         return false;
     const ColumnDef *column = table_def_column(def, (unsigned)part->column);
     return !column->nullable && (is_number(column) || is_string(column) || is_date(column));
+}
+
+bool range_key_can_walk(const TableDef *def, const KeyPart *part)
+{
+    return has_order(def, part) &&
+           !is_sorted_unlike_compared(table_def_column(def, (unsigned)part->column));
 }
 
 RangeKey *range_key_of_index(const TableDef *def, const KeyDef *index, unsigned count)
@@ -75,8 +88,11 @@ RangeKey *range_key_new(const TableDef *def)
         while (key.count < key.index->parts->len &&
                range_key_can_walk(def, &g_array_index(key.index->parts, KeyPart, key.count)))
             key.count++;
-        if (key.index->unique && (key.index->primary || !key.index->hashed) && key.count > 0)
-            return range_key_of_index(def, key.index, key.count);
+        /* Stored bounds are of this index, even if none of it can be walked any more. */
+        if (key.index->unique && (key.index->primary || !key.index->hashed) &&
+            key.index->parts->len > 0 &&
+            has_order(def, &g_array_index(key.index->parts, KeyPart, 0)))
+            return key.count > 0 ? range_key_of_index(def, key.index, key.count) : NULL;
     }
     return NULL;
 }
@@ -99,6 +115,14 @@ static Slice bound_next(const char **bound)
     Slice hex = slice_of(*bound, strcspn(*bound, ","));
     *bound += hex.size + ((*bound)[hex.size] == ',');
     return hex;
+}
+
+bool range_key_takes(const RangeKey *key, const char *bound)
+{
+    unsigned count = 1;
+    for (const char *c = bound; c && *c; c++)
+        count += *c == ',';
+    return !bound || (key && count == key->count);
 }
 
 static void append_literal(GString *sql, const ColumnDef *column, Slice hex)

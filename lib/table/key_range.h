@@ -26,6 +26,10 @@ RangeKey *range_key_of_index(const TableDef *def, const KeyDef *index, unsigned 
 void range_key_free(RangeKey *key);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RangeKey, range_key_free)
 
+/* Whether a stored bound has key's columns. An earlier release also cut by columns whose ranges can
+ * miss rows. Both may be NULL. */
+bool range_key_takes(const RangeKey *key, const char *bound);
+
 /* " FROM table WHERE ...", to which " AND ..." may be appended. key may be NULL for all rows. */
 void range_key_append_from(GString *sql, const RangeKey *key, const TableName *table,
                            const KeyRange *range);
