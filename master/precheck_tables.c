@@ -1,5 +1,6 @@
 /* Prechecks of tables: each source table alone, shards against each other, and the target's.
  * Definitions are those of now. Only a copy starts from them, so only a copy's give errors. */
+#include "lib/rules/extract.h"
 #include "lib/rules/mapping.h"
 #include "master/precheck_private.h"
 
@@ -137,6 +138,30 @@ static void check_counters(Findings *findings, const Destination *destination)
                      count, column->name, destination->label);
 }
 
+/* No source table has such a column, so neither the copy nor any DDL brings it. */
+static void check_extracted_columns(Findings *findings, const Destination *destination)
+{
+    g_autoptr(GHashTable) reported = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < destination->shards->len; i++) {
+        const Shard *shard = g_ptr_array_index(destination->shards, i);
+        g_autoptr(GPtrArray) extracted = rules_extract(shard->rules, &shard->table->name, NULL);
+        for (guint j = 0; extracted && j < extracted->len; j++) {
+            const char *name = ((const ExtractedColumn *)extracted->pdata[j])->column;
+            if ((destination->actual && listed_table_find(destination->actual, name)) ||
+                !g_hash_table_add(reported, g_strdup(name)))
+                continue;
+            findings_add(
+                findings, SEVERITY_ERROR, "table_schema",
+                destination->actual
+                    ? "add the column to the target's table, as a VARCHAR(64)"
+                    : "create the target's table yourself, with the column as a VARCHAR(64)",
+                "%s on the target %s the column `%s`, which a route extracts for %s",
+                destination->label, destination->actual ? "lacks" : "would lack", name,
+                shard->label);
+        }
+    }
+}
+
 static void check_target_columns(Findings *findings, const Destination *destination)
 {
     for (guint i = 0; i < destination->shards->len; i++) {
@@ -171,6 +196,8 @@ void precheck_destination(Findings *findings, const Destination *destination)
     compare_shards(findings, destination);
     check_shard_mode(findings, destination);
     check_counters(findings, destination);
+    if (destination->actual || destination->copied)
+        check_extracted_columns(findings, destination);
     const ListedTable *actual = destination->actual;
     if (!actual) {
         if (!destination->copied)
