@@ -94,6 +94,22 @@ static bool operate_subtask(Session *session, Pb__OperateTaskRequest request, ch
     return true;
 }
 
+static bool needs_operation(const Pb__SubTaskStatus *subtask, Pb__TaskOp op)
+{
+    return op == PB__TASK_OP__Stop ||
+           subtask->stage == (op == PB__TASK_OP__Resume ? PB__STAGE__Paused : PB__STAGE__Running);
+}
+
+static bool any_needs_operation(const Pb__QueryStatusListResponse *status, Pb__TaskOp op)
+{
+    for (size_t i = 0; i < status->n_workers; i++)
+        for (size_t j = 0; j < status->workers[i]->n_subtaskstatus; j++)
+            if (needs_operation(status->workers[i]->subtaskstatus[j], op))
+                return true;
+    return false;
+}
+
+/* Tasks that are in the wanted stage already are left out, unless all of them are. */
 static json_t *operate_every_task(Session *session, const Pb__OperateTaskRequest *request,
                                   GError **error)
 {
@@ -107,10 +123,12 @@ static json_t *operate_every_task(Session *session, const Pb__OperateTaskRequest
     all.op = request->op;
     all.result = status->result;
     all.msg = status->msg;
+    bool chooses = any_needs_operation(status, request->op);
     for (size_t i = 0; i < status->n_workers; i++) {
         const Pb__QueryStatusResponse *source = status->workers[i];
         for (size_t j = 0; j < source->n_subtaskstatus; j++)
-            if (!operate_subtask(session, *request, source->sourceid,
+            if ((!chooses || needs_operation(source->subtaskstatus[j], request->op)) &&
+                !operate_subtask(session, *request, source->sourceid,
                                  source->subtaskstatus[j]->name, &all, error))
                 return NULL;
     }

@@ -46,7 +46,7 @@ static const TableName *report_not_found(const char *id, GError **error)
 {
     error_report(error, ERROR_LOCK_NOT_FOUND, "lock with ID %s not found", id);
     error_set_hint(error,
-                   "show-ddl-locks lists the locks; in a shell, put the ID in single quotes");
+                   "`show-ddl-locks` lists the locks; in a shell, put the ID in single quotes");
     return NULL;
 }
 
@@ -77,7 +77,7 @@ static const char *select_source(RpcCall *call, const Cluster *cluster, const ch
         return message_string(call->arena, ((const Job *)jobs->pdata[0])->subject->source);
     if (jobs) {
         error_report(error, ERROR_ARGUMENT, "exactly one source must be named here");
-        error_set_hint(error, "give its ID; operate-source show lists them");
+        error_set_hint(error, "give its ID; `operate-source show` lists them");
     }
     return NULL;
 }
@@ -225,7 +225,7 @@ static bool choose_lock(const Parked *parked, const Pb__BreakWorkerDDLLockReques
     if (locks->len <= 1)
         return true;
     error_report(error, ERROR_ARGUMENT, "%u locks are open there", locks->len);
-    return error_set_hint(error, "name one with --remove-id; show-ddl-locks lists them");
+    return error_set_hint(error, "name one with --remove-id; `show-ddl-locks` lists them");
 }
 
 bool api_break_ddl_lock(RpcCall *call, const Pb__BreakWorkerDDLLockRequest *request,

@@ -2,6 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/log.h"
+#include "lib/base/shell_word.h"
 #include "lib/daemon/daemon.h"
 #include "master/scheduler.h"
 #include "master/sharding_operator.h"
@@ -64,7 +65,8 @@ static bool remove_subjects(Cluster *cluster, void *data, GError **error)
         if (user) {
             error_report(error, ERROR_EXISTS, "source %s is used by task %s", user->source,
                          user->task);
-            return error_set_hint(error, "run stop-task %s first", user->task);
+            g_autofree char *task = shell_word(user->task);
+            return error_set_hint(error, "run `stop-task %s` first", task);
         }
         g_ptr_array_remove(cluster->sources, cluster_source(cluster, job->subject->source));
     }
@@ -234,16 +236,47 @@ static void set_stage(Pb__SubtaskSpec *subtask, G_GNUC_UNUSED const Job *job, vo
         subtask->pause_at = "";
 }
 
+static bool was_in_stage(const Job *job)
+{
+    return error_is(job->error, ERROR_NOT_PAUSED) || error_is(job->error, ERROR_NOT_RUNNING);
+}
+
+static bool is_paused_by_error(const Job *job)
+{
+    const Pb__QueryErrorResponse *reply = job->reply;
+    return error_is(job->error, ERROR_NOT_RUNNING) && reply &&
+           reply->base.descriptor == &pb__query_error_response__descriptor &&
+           reply->n_subtaskerror && reply->subtaskerror[0]->stage == PB__STAGE__Paused;
+}
+
+static void clear_errors(const GPtrArray *jobs, bool (*chosen)(const Job *job))
+{
+    for (guint i = 0; i < jobs->len; i++)
+        if (chosen(jobs->pdata[i]))
+            g_clear_error(&((Job *)jobs->pdata[i])->error);
+}
+
 bool change_stage(Store *store, GPtrArray *jobs, StageChange change, Cancel *cancel, GError **error)
 {
     g_autoptr(Cluster) before = cluster_load(store, error);
     if (!before)
         return false;
     jobs_run(jobs, check_present_stage, &(Staging){before, change}, cancel);
+    /* One source of a task may stop while the others run. To resume or pause the task is then no
+     * mistake for those that need no change. A pause by error is not stored until now. */
+    bool any_changes = false;
+    for (guint i = 0; i < jobs->len; i++)
+        any_changes |= !was_in_stage(jobs->pdata[i]);
+    if (any_changes)
+        clear_errors(jobs, is_paused_by_error);
     Turn turn = {.what = change.stage == PB__STAGE__Paused ? "pause" : "resume",
                  .edit = set_stage,
                  .data = &change};
-    return change_turn(store, jobs, &turn, cancel, error);
+    if (!change_turn(store, jobs, &turn, cancel, error))
+        return false;
+    if (any_changes)
+        clear_errors(jobs, was_in_stage);
+    return true;
 }
 
 typedef struct {

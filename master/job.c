@@ -73,12 +73,10 @@ static bool check_selector(const Cluster *cluster, const char *task, const GPtrA
     if (!is_known(cluster, selector))
         error_report(error, ERROR_NOT_FOUND, "%s relevant worker-client not found", selector);
     else if (task)
-        error_report(error, ERROR_NOT_FOUND,
-                     "task %s and worker %s not match, can try `refresh-worker-tasks` cmd first",
-                     task, selector);
+        error_report(error, ERROR_NOT_FOUND, "task %s and worker %s not match", task, selector);
     else
         error_report(error, ERROR_NOT_FOUND, "worker %s serves no source", selector);
-    return error_set_hint(error, "operate-source show lists the sources and their workers");
+    return error_set_hint(error, "`operate-source show` lists the sources and their workers");
 }
 
 static bool is_selected(const Job *job, char *const *selectors, size_t count)
@@ -104,10 +102,8 @@ GPtrArray *jobs_select(const Cluster *cluster, const char *task, char *const *se
             jobs_add(jobs, cluster_worker_of(cluster, source), source, subtask);
     }
     if (task && jobs->len == 0) {
-        error_report(
-            error, ERROR_NOT_FOUND,
-            "task %s has no workers or not exist, can try `refresh-worker-tasks` cmd first", task);
-        error_set_hint(error, "query-status lists the tasks, and start-task starts one");
+        error_report(error, ERROR_NOT_FOUND, "task %s has no workers or not exist", task);
+        error_set_hint(error, "`query-status` lists the tasks that have been started");
         return NULL;
     }
     for (size_t i = 0; i < selector_count; i++)

@@ -1,5 +1,6 @@
 #include "master/lock_entry.h"
 
+#include "lib/base/shell_word.h"
 #include "lib/rpc/message.h"
 #include "syncer/shard/features.h"
 #include "syncer/shard/notice.h"
@@ -98,47 +99,76 @@ const char *lock_entry_awaited_source(const Group *group)
     return lock->owner;
 }
 
+/* In the texts below a command has a line of its own. It is never the last, as the web page ends
+ * them with a full stop. */
+
+static const char *word_of(const LockView *view, const char *text)
+{
+    g_autofree char *word = shell_word(text);
+    return message_string(view->arena, word);
+}
+
 /* What to do about a source that the lock waits for. */
 static char *advise_on(const LockView *view, const char *source)
 {
     if (cluster_subtask(view->cluster, source, view->task->name))
-        return "query-status shows whether it is paused";
+        return message_printf(view->arena, "`query-status %s` shows whether it is paused",
+                              word_of(view, view->task->name));
     return message_printf(view->arena,
                           "the task is not started on source %s: start-task there goes on, and "
                           "with --remove-meta forgets its parked rows",
                           source);
 }
 
-static char *describe_awaited(const LockView *view, const Group *group, size_t awaited)
+/* A source that waits at the lock, or NULL. */
+static const char *find_waiting_source(const Group *group)
 {
-    char *wait = message_printf(view->arena, "%zu of %u shard tables to run what %s ran", awaited,
-                                group->shards->len, group_lock(group)->opener);
-    if (awaited == group->shards->len)
-        return message_printf(view->arena,
-                              "%s. Every shard that ran it has been dropped: unless the others "
-                              "are to follow, give it up with break-ddl-lock --skip",
-                              wait);
-    return message_printf(view->arena,
-                          "%s. If they never will, or it is filtered for them: unlock-ddl-lock. "
-                          "For one that is gone: DROP TABLE IF EXISTS on its source",
-                          wait);
+    for (guint i = 0; i < group->stretches->len; i++) {
+        const Pb__ShardStretch *stretch = group->stretches->pdata[i];
+        if (group_last_arrival(group, stretch->source))
+            return stretch->source;
+    }
+    return NULL;
 }
 
-static char *describe_wait(const LockView *view, const Group *group, size_t awaited)
+static char *describe_awaited(const LockView *view, const Group *group, const Pb__DDLLock *entry)
+{
+    size_t awaited = entry->n_awaitedtables;
+    char *wait = message_printf(view->arena, "%zu of %u shard tables to run what %s ran", awaited,
+                                group->shards->len, group_lock(group)->opener);
+    const char *waiting = find_waiting_source(group);
+    if (awaited == group->shards->len && waiting)
+        return message_printf(view->arena,
+                              "%s. Every shard that ran it has been dropped. To give it up:\n"
+                              "break-ddl-lock --source=%s --remove-id=%s --skip %s\n"
+                              "Do that only if the others are not to follow",
+                              wait, word_of(view, waiting), word_of(view, entry->id),
+                              word_of(view, view->task->name));
+    return message_printf(view->arena,
+                          "%s. If they never will, or it is filtered for them:\n"
+                          "unlock-ddl-lock %s\n"
+                          "For one that is gone, run DROP TABLE IF EXISTS on its source",
+                          wait, word_of(view, entry->id));
+}
+
+static char *describe_wait(const LockView *view, const Group *group, const Pb__DDLLock *entry)
 {
     const Pb__ShardRound *lock = group_lock(group);
     const char *source = lock_entry_awaited_source(group);
-    if (awaited > 0)
-        return describe_awaited(view, group, awaited);
+    if (entry->n_awaitedtables > 0)
+        return describe_awaited(view, group, entry);
     if (!*source)
-        return "an owner, but no source waits with the statement: run it on the target yourself, "
-               "then unlock-ddl-lock --force-remove";
+        return message_printf(view->arena,
+                              "an owner, but no source waits with the statement. To drop the "
+                              "lock:\nunlock-ddl-lock --force-remove %s\n"
+                              "Run the statement on the target yourself first",
+                              word_of(view, entry->id));
     if (!g_str_equal(source, lock->owner))
         return message_printf(view->arena, "source %s to apply its older rows; %s", source,
                               advise_on(view, source));
     return message_printf(view->arena,
-                          "source %s, the owner, to run it on the target; %s; unlock-ddl-lock "
-                          "--owner chooses another",
+                          "source %s, the owner, to run it on the target; %s; the --owner flag of "
+                          "unlock-ddl-lock chooses another",
                           source, advise_on(view, source));
 }
 
@@ -154,7 +184,7 @@ static Pb__DDLLock *describe_lock(const LockView *view, const Group *group)
     }
     add_members(view, group, entry);
     entry->awaitedseconds = MAX(view->now_ms - lock->opened_ms, 0) / 1000;
-    entry->waitsfor = describe_wait(view, group, entry->n_awaitedtables);
+    entry->waitsfor = describe_wait(view, group, entry);
     return end_entry(entry);
 }
 
@@ -170,9 +200,10 @@ static Pb__DDLLock *describe_own_change(const LockView *view, const Group *group
                    shard->lineage != stretch->lineage);
     }
     entry->waitsfor = message_printf(view->arena,
-                                     "source %s to make this change; %s; query-error shows a "
+                                     "source %s to make this change; %s; `query-error %s` shows a "
                                      "conflict, and shard-ddl-lock unlock passes it",
-                                     stretch->source, advise_on(view, stretch->source));
+                                     stretch->source, advise_on(view, stretch->source),
+                                     word_of(view, view->task->name));
     return end_entry(entry);
 }
 

@@ -2,9 +2,11 @@
 
 #include "lib/base/error.h"
 #include "lib/base/log.h"
+#include "lib/base/shell_word.h"
 #include "master/change.h"
 #include "master/lock_entry.h"
 #include "syncer/shard/group_manual.h"
+#include "syncer/shard/side_job.h"
 
 enum {
     POLL_MS = 200,
@@ -56,15 +58,54 @@ static char *format_id(const Unlock *unlock)
     return group_lock_id(unlock->groups->config->name, unlock->target);
 }
 
-/* Taking a statement from a source that is running it would run it twice, or call it skipped. */
-static bool check_not_resolving(const Unlock *unlock, const char *runner, GError **error)
+static void report_resolving(const Unlock *unlock, GError **error)
 {
-    if (!check_running(unlock, runner, NULL))
-        return true;
     g_autofree char *id = format_id(unlock);
     error_report(error, ERROR_LOCK_RESOLVING, "lock %s is resolving", id);
-    return error_set_hint(
-        error, "source %s is running its statement: wait, or pause the task there", runner);
+}
+
+/* The target goes on with a statement whose worker is paused, frozen or gone. */
+static bool check_statement_is_over(const Unlock *unlock, const char *runner, const char *change_id,
+                                    GError **error)
+{
+    bool running = false;
+    if (!side_job_find_statement(unlock->groups->config, change_id, unlock->cancel, &running,
+                                 error))
+        return false;
+    if (!running)
+        return true;
+    report_resolving(unlock, error);
+    return error_set_hint(error,
+                          "source %s is running its statement on the target: wait for it; or "
+                          "pause the task there, and KILL that connection on the target",
+                          runner);
+}
+
+/* Taking a statement from a source that is running it would run it twice, or call it skipped. */
+static bool check_not_resolving(const Unlock *unlock, const char *runner, const char *change_id,
+                                GError **error)
+{
+    if (!check_statement_is_over(unlock, runner, change_id, error))
+        return false;
+    g_autoptr(GError) cause = NULL;
+    if (check_running(unlock, runner, &cause)) {
+        report_resolving(unlock, error);
+        return error_set_hint(
+            error, "source %s is running its statement: wait, or pause the task there", runner);
+    }
+    /* Another owner would find out whether the statement ran, but a skip would not. */
+    bool silent = error_is(cause, ERROR_TIMEOUT) || error_is(cause, ERROR_RPC_UNAVAILABLE) ||
+                  error_is(cause, ERROR_RPC);
+    if (!silent || !unlock->skip || unlock->force)
+        return true;
+    g_autofree char *source = shell_word(runner);
+    g_autofree char *task = shell_word(unlock->groups->config->name);
+    report_resolving(unlock, error);
+    return error_set_hint(error,
+                          "source %s has begun the statement, and its worker does not answer: "
+                          "start that worker again. If it is gone for good, end the task there "
+                          "first:\nstop-task --source=%s %s",
+                          runner, source, task);
 }
 
 typedef struct {
@@ -82,7 +123,7 @@ static bool release(Group *group, void *data, GError **error)
         return error_set(error, ERROR_LOCK_NOT_FOUND, "lock with ID %s not found", id);
     }
     bool taken = unlock->skip || (unlock->owner && !g_str_equal(unlock->owner, lock->owner));
-    if (lock->begun && taken && !check_not_resolving(unlock, lock->owner, error))
+    if (lock->begun && taken && !check_not_resolving(unlock, lock->owner, lock->change->id, error))
         return false;
     const Pb__Shard *shard =
         unlock->shard ? group_find_shard(group, unlock->owner, unlock->shard) : NULL;
@@ -124,10 +165,16 @@ static bool report_obstacle(const Unlock *unlock, const UnlockOutcome *outcome,
     const Job *owner = job_of(unlock, outcome->owner);
     error_report(error, ERROR_LOCK_OWNER, "owner %s ExecuteDDL fail: %s",
                  owner ? owner->worker->address : outcome->owner, obstacle->message);
+    g_autofree char *task = shell_word(unlock->groups->config->name);
+    g_autofree char *id = format_id(unlock);
+    g_autofree char *lock = shell_word(id);
     return error_set_hint(error,
-                          "the lock awaits no more shards, and ends once that source runs: see "
-                          "query-error, and resume-task; or choose another --owner; or drop the "
-                          "statement with --force-remove");
+                          "the lock awaits no more shards, and ends once that source runs, or "
+                          "another is chosen with --owner. To see why it does not run:\n"
+                          "query-error %s\n"
+                          "To drop the lock, so that the target never gets its statement:\n"
+                          "unlock-ddl-lock --force-remove %s",
+                          task, lock);
 }
 
 bool unlock_round(const Unlock *unlock, UnlockOutcome *outcome, GError **error)
@@ -154,6 +201,16 @@ bool unlock_round(const Unlock *unlock, UnlockOutcome *outcome, GError **error)
         return false;
     if (!obstacle)
         return true;
+    const Pb__ShardRound *lock = group_lock(outcome->group);
+    if (lock->begun && !check_statement_is_over(unlock, lock->owner, lock->change->id, error))
+        return false;
+    /* Releasing the lock has ended that conflict, so the unlock has done all that it can. */
+    if (!unlock->force && !unlock->skip && error_is(obstacle, ERROR_SHARD_CONFLICT)) {
+        g_autofree char *task = shell_word(unlock->groups->config->name);
+        outcome->note = g_strdup_printf(
+            "lock %s is released, and its statement runs after `resume-task %s`", id, task);
+        return true;
+    }
     if (!unlock->force && !unlock->skip)
         return report_obstacle(unlock, outcome, obstacle, error);
     g_autoptr(Group) after =
@@ -179,7 +236,7 @@ static bool release_own_change(Group *group, void *data, GError **error)
     Pb__ShardStretch *stretch = group_find_own_change(group, unlock->owner, unlock->shard);
     wanted->own = stretch != NULL;
     if (stretch && unlock->skip && g_str_equal(group->head->busy_change, stretch->change->id) &&
-        !check_not_resolving(unlock, unlock->owner, error))
+        !check_not_resolving(unlock, unlock->owner, stretch->change->id, error))
         return false;
     if (stretch)
         return group_release_own_change(group, stretch, unlock->skip, error);
@@ -190,7 +247,7 @@ static bool release_own_change(Group *group, void *data, GError **error)
         group_shard_label(unlock->owner, unlock->shard->schema, unlock->shard->table);
     g_autofree char *id = format_id(unlock);
     error_report(error, ERROR_NOT_FOUND, "table %s is not waiting for DDL lock %s", label, id);
-    return error_set_hint(error, "shard-ddl-lock lists the tables");
+    return error_set_hint(error, "`shard-ddl-lock` lists the tables");
 }
 
 static bool resume_after_conflict(const Unlock *unlock, Store *store, UnlockOutcome *outcome,

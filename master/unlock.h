@@ -27,8 +27,8 @@ typedef struct {
 void unlock_outcome_clear(UnlockOutcome *outcome);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(UnlockOutcome, unlock_outcome_clear)
 
-/* Releases the lock and waits until it is gone, unless it stays for shards that a skip is not for.
- * Fills *outcome, which is zeroed, once it has been
+/* Releases the lock and waits until it is gone, unless it stays for shards that a skip is not for
+ * or its owner is paused by a conflict with it. Fills *outcome, which is zeroed, once it has been
  * released, whatever follows. */
 bool unlock_round(const Unlock *unlock, UnlockOutcome *outcome, GError **error);
 /* In optimistic mode: runs or skips the change that `shard`, on the source `owner`, waits for, be

@@ -1,5 +1,6 @@
 /* The calls of syncer.h that users' commands make, on any thread. */
 #include "lib/base/error.h"
+#include "lib/base/shell_word.h"
 #include "lib/table/definition.h"
 #include "syncer/definition_store.h"
 #include "syncer/session.h"
@@ -53,6 +54,23 @@ static bool bind_to_server(const Syncer *syncer, Db *db, Operator *op, GError **
     return true;
 }
 
+static bool is_at_failure(const Operator *op, const SyncerStatus *status)
+{
+    BinlogPos failed = {0};
+    return op->position && status->failed_position &&
+           binlog_pos_parse(status->failed_position, &failed, NULL) &&
+           binlog_pos_compare(&op->pos, &failed) == 0;
+}
+
+/* As an event's start, the failed event's end names the next one, which would be dropped. */
+static bool refuse_end_as_start(const Operator *op, GError **error)
+{
+    error_report(error, ERROR_SQL_OPERATION,
+                 "%s is where the failed event ends, but this command takes an event's start",
+                 op->position);
+    return error_set_hint(error, "leave out --binlog-pos to act on the event that failed");
+}
+
 bool syncer_put_operator(Syncer *syncer, const OperatorRequest *request, char **note,
                          Cancel *cancel, GError **error)
 {
@@ -66,15 +84,14 @@ bool syncer_put_operator(Syncer *syncer, const OperatorRequest *request, char **
         placed.anchor = request->anchor == ANCHOR_START ? ANCHOR_END : request->anchor;
     }
     g_autoptr(Operator) op = operator_new(&placed, error);
+    if (op && op->anchor == ANCHOR_START && is_at_failure(op, &status))
+        return refuse_end_as_start(op, error);
     g_autoptr(Db) db = op ? connect_target(syncer, cancel, error) : NULL;
     if (!db)
         return false;
     op->routed |= request->anchor == ANCHOR_START;
     /* The events of a compressed or an XA transaction share a position; the failed one is meant. */
-    BinlogPos failed = {0};
-    if (op->position && op->anchor == ANCHOR_END && status.failed_position &&
-        binlog_pos_parse(status.failed_position, &failed, NULL) &&
-        binlog_pos_compare(&op->pos, &failed) == 0)
+    if (op->anchor == ANCHOR_END && is_at_failure(op, &status))
         op->inner = status.failed_inner;
     OperatorStore store = store_on(syncer, db);
     if (!bind_to_server(syncer, db, op, error) || !operator_store_put(&store, op, error))
@@ -140,7 +157,8 @@ bool syncer_revert_operator(Syncer *syncer, const char *id, const char *position
     if (found)
         return true;
     error_report(error, ERROR_NOT_FOUND, "no such operator is pending");
-    return error_set_hint(error, "`binlog list` shows those that are");
+    g_autofree char *task = shell_word(syncer->options.task->name);
+    return error_set_hint(error, "`binlog list %s` shows those that are", task);
 }
 
 static bool append_texts(const Syncer *syncer, const char *sql, char **schema, GPtrArray *texts,

@@ -9,6 +9,10 @@
 #include "syncer/ddl_session.h"
 #include "syncer/evidence.h"
 
+enum {
+    SHOWN_BYTES = 2000
+};
+
 typedef struct {
     const DdlJob *job;
     const Meta *meta;
@@ -96,6 +100,15 @@ static GString *spell_for_target(const Runner *runner, const DdlStep *step, GErr
     return sql;
 }
 
+/* The rest of the message has the statement in DM's spelling, which is not what the target read. */
+static bool report_as_sent(Slice sql, GError **cause, GError **error)
+{
+    g_autofree char *shown =
+        g_utf8_make_valid((const char *)sql.data, (gssize)MIN(sql.size, SHOWN_BYTES));
+    g_prefix_error(cause, "sent as [%s%s]: ", shown, sql.size > SHOWN_BYTES ? "..." : "");
+    return error_move(error, cause);
+}
+
 static bool run_with_intent(Runner *runner, const DdlStep *step, unsigned index, GError **error)
 {
     g_autoptr(GString) sql = spell_for_target(runner, step, error);
@@ -119,8 +132,10 @@ static bool run_with_intent(Runner *runner, const DdlStep *step, unsigned index,
     /* It did not run, so what the user now does to the table must not be taken for its work. */
     if (!record(runner, (Intent){.state = INTENT_WAITING, .step = index}, text, NULL, NULL, error))
         return false;
-    if (!step->query || step->kind != STATEMENT_CREATE_VIEW || error_is_passing(cause))
+    if (!step->query)
         return error_move(error, &cause);
+    if (step->kind != STATEMENT_CREATE_VIEW || error_is_passing(cause))
+        return report_as_sent(text, &cause, error);
     /* A view holds no rows, and may rest on a routine or a table that is not replicated. */
     g_autofree char *name = table_name_format(g_ptr_array_index(step->tables, 0));
     g_autofree char *what = g_strdup_printf("view %s", name);

@@ -86,8 +86,10 @@ bool operators_find_by_text(const GPtrArray *operators, const GPtrArray *texts, 
     for (guint i = 0; i < operators->len && !*found; i++) {
         Operator *op = g_ptr_array_index(operators, i);
         bool matched = false;
-        if (!op->matched.file[0] && !operator_matches_texts(op, texts, &matched, error))
+        if (!op->matched.file[0] && !operator_matches_texts(op, texts, &matched, error)) {
+            *found = op;
             return false;
+        }
         *found = matched ? op : NULL;
     }
     return true;

@@ -15,7 +15,8 @@ bool operators_touch(const GPtrArray *operators, const Transaction *transaction)
 /* The skip or replacement for one event. A position beats a pattern that matched earlier. */
 Operator *operators_find_at(const GPtrArray *operators, const Transaction *transaction,
                             const PlacedEvent *event, unsigned inner);
-/* Sets *found to the oldest pending one whose pattern matches one of texts, or to NULL. */
+/* Sets *found to the oldest pending one whose pattern matches one of texts, or to NULL. After a
+ * failure it is the one whose pattern could not be tried. */
 bool operators_find_by_text(const GPtrArray *operators, const GPtrArray *texts, Operator **found,
                             GError **error);
 /* An injection that is due before the transaction; with NULL, one that is due anywhere. */

@@ -1,11 +1,13 @@
 #include "lib/base/error.h"
 #include "lib/base/log.h"
+#include "lib/base/shell_word.h"
 #include "lib/binlog/collation.h"
 #include "syncer/ddl_runner.h"
 #include "syncer/definition_store.h"
 #include "syncer/evidence.h"
 #include "syncer/kept_rows.h"
 #include "syncer/online_ddl.h"
+#include "syncer/operator_effect.h"
 #include "syncer/operator_match.h"
 #include "syncer/operator_steps.h"
 #include "syncer/shard/shard_ddl.h"
@@ -109,7 +111,8 @@ static bool track(Session *session, const Query *query, const DdlPlan *plan, con
         (skipped && !count_key_parts(session, name, &after, error)))
         return false;
     g_autofree char *label = table_name_format(name);
-    if (plan->adds_foreign_key && (skipped || !plan->complete))
+    bool loses_foreign_key = plan->adds_foreign_key && (skipped || !plan->complete);
+    if (loses_foreign_key)
         board_warn(session->syncer->board,
                    "a foreign key of %s may have been left out: rows that it changes by cascade "
                    "are not in the binlog",
@@ -118,6 +121,8 @@ static bool track(Session *session, const Query *query, const DdlPlan *plan, con
         board_warn(session->syncer->board,
                    "a change of the primary key of %s was skipped: the table needs copying again",
                    label);
+    } else if (op && op->action == OPERATOR_SKIP && !loses_foreign_key) {
+        operator_effect_record_ddl(session, statement);
     }
     return true;
 }
@@ -139,9 +144,15 @@ static bool plan_event(Session *session, OnlineDdl *online, const Event *event, 
 
 static bool match_pattern(Session *session, const DdlPlan *plan, Operator **op, GError **error)
 {
-    if (!*op && !operators_find_by_text(session->operators, plan->texts, op, error))
-        return error_set_hint(
-            error, "remove the operator with `binlog revert`, and set a simpler pattern");
+    if (!*op && !operators_find_by_text(session->operators, plan->texts, op, error)) {
+        const SyncerOptions *options = &session->syncer->options;
+        g_autofree char *source = shell_word(options->source->source_id);
+        g_autofree char *task = shell_word(options->task->name);
+        return error_set_hint(error,
+                              "remove that operator, and set one with a simpler pattern:\n"
+                              "binlog revert --source=%s %s %s",
+                              source, task, (*op)->id);
+    }
     return !*op || operator_store_match(&session->store, *op, &session->reading.event_end, error);
 }
 

@@ -1,12 +1,7 @@
 #include "lib/base/error.h"
 #include "lib/base/log.h"
-#include "lib/base/shell_word.h"
 #include "lib/table/row_sql.h"
-#include "syncer/session.h"
-
-enum {
-    SERVER_DUPLICATE_ENTRY = 1062
-};
+#include "syncer/stop_hint.h"
 
 bool session_drop_failed_operator(Session *session, const Operator *op, GError **error)
 {
@@ -20,64 +15,18 @@ bool session_drop_failed_operator(Session *session, const Operator *op, GError *
     return false;
 }
 
-static void append_schema_advice(GString *hint, const Session *session, const char *task)
+static void report(Session *session, const FailedEvent *event, GError **error)
 {
-    const TableName *table = row_decoder_last_table(session->decoder);
-    if (!table)
-        return;
-    g_autofree char *source = shell_word(session->syncer->options.source->source_id);
-    g_autofree char *schema = shell_word(table->schema);
-    g_autofree char *name = shell_word(table->table);
-    g_string_append_printf(
-        hint,
-        "To take the table's definition from the source as it is now (or else give a file "
-        "with its CREATE TABLE in place of the flag):\n"
-        "binlog-schema update --source=%s --from-source %s %s %s\n",
-        source, task, schema, name);
-}
-
-/* One command to a line, each fit to be pasted. */
-static void add_commands(const Session *session, const BinlogPos *pos, bool at_rows, GError **error)
-{
-    const SyncerOptions *options = &session->syncer->options;
-    g_autofree char *task = shell_word(options->task->name);
-    g_autofree char *worker = shell_word(options->worker);
-    g_autofree char *position = binlog_pos_format(pos);
-    g_autofree char *quoted = g_shell_quote(position);
-    g_autofree char *place = g_strdup_printf("--worker=%s --binlog-pos=%s", worker, quoted);
-    bool unknown = error_is(*error, ERROR_OUTCOME_UNKNOWN);
-    bool drift =
-        error_is(*error, ERROR_TARGET_DRIFT) || error_server_code(*error) == SERVER_DUPLICATE_ENTRY;
-
-    g_autoptr(GString) hint = g_string_new(NULL);
-    if (*error_hint(*error))
-        g_string_append_printf(hint, "To mend the cause, %s.\n", error_hint(*error));
-    else if (error_is(*error, ERROR_SCHEMA_MISMATCH))
-        append_schema_advice(hint, session, task);
-    g_string_append_printf(hint, "%s:\nsql-skip %s %s\n",
-                           unknown ? "If the target has it already" : "To skip the event", place,
-                           task);
-    g_string_append_printf(hint, "Or, to run your own SQL in its place:\nsql-replace %s %s 'SQL'\n",
-                           place, task);
-    if (at_rows)
-        g_string_append_printf(
-            hint, "Or, to skip all of its transaction:\nsql-skip %s --whole-transaction %s\n",
-            place, task);
-    g_string_append_printf(hint, "Then:\nresume-task --worker=%s %s", worker, task);
-    if (unknown || (drift && at_rows))
-        g_string_append_printf(
-            hint, "\nOr, with no operator, to %s:\nresume-task --worker=%s --overwrite %s",
-            unknown ? "run it anyway" : "overwrite what the target holds", worker, task);
-    error_set_hint(error, "%s", hint->str);
+    g_autofree char *position = binlog_pos_format(event->pos);
+    g_prefix_error(error, "at %s: ", position);
+    stop_hint_set(session, event, error);
+    board_set_failure(session->syncer->board, event->pos, event->inner, event->sql);
 }
 
 void session_report(Session *session, const BinlogPos *pos, unsigned inner, const char *sql,
-                    bool at_rows, GError **error)
+                    G_GNUC_UNUSED bool at_rows, GError **error)
 {
-    g_autofree char *position = binlog_pos_format(pos);
-    g_prefix_error(error, "at %s: ", position);
-    add_commands(session, pos, at_rows, error);
-    board_set_failure(session->syncer->board, pos, inner, sql);
+    report(session, &(FailedEvent){pos, inner, sql, NULL}, error);
 }
 
 static void name_change(Session *session, const Change *change, GError **error)
@@ -123,7 +72,8 @@ static void explain_batch(Session *session, GError **error)
     pos.offset = fault->change->event_end;
     name_change(session, fault->change, error);
     if (!error_is_passing(*error))
-        session_report(session, &pos, fault->change->inner, fault->sql, true, error);
+        report(session, &(FailedEvent){&pos, fault->change->inner, fault->sql, fault->change},
+               error);
 }
 
 void session_explain(Session *session, GError **error)

@@ -2,7 +2,7 @@
 #include "lib/db/quote.h"
 #include "lib/rules/system_schema.h"
 #include "stream/row_filter.h"
-#include "syncer/session.h"
+#include "syncer/operator_effect.h"
 
 enum {
     SHOWN_BYTES = 2000
@@ -20,6 +20,17 @@ static bool is_all_dml(const Operator *op)
     return true;
 }
 
+/* With GTIDs, the target refuses a write to such a table among the transaction's others. */
+static bool cannot_roll_back(const Session *session, const char *sql)
+{
+    SqlContext context = {0};
+    g_autoptr(Statement) statement = statement_parse(slice_of_string(sql), &context, NULL);
+    const TableName *name = statement ? statement_dml_table(statement) : NULL;
+    const TargetTable *table =
+        name && name->schema ? target_catalog_get(session->scope.catalog, name, NULL) : NULL;
+    return table && !table->transactional;
+}
+
 bool session_replace_rows(Session *session, const Operator *op, GError **error)
 {
     if (session->reading.replaced_by == op)
@@ -28,17 +39,21 @@ bool session_replace_rows(Session *session, const Operator *op, GError **error)
     if (op->statements->len > 0 && session->reading.source->prepared_xid[0]) {
         error_report(error, ERROR_SQL_OPERATION,
                      "an event of a prepared XA transaction can only be skipped");
+        error_set_hint(error, "set the replacement for the position of its XA COMMIT");
         return session_drop_failed_operator(session, op, error);
     }
     if (!is_all_dml(op)) {
         error_report(error, ERROR_SQL_OPERATION,
                      "a row event's replacement must be DML: anything else would commit half of "
                      "its transaction");
-        error_set_hint(error, "use `binlog inject` to run DDL before the transaction");
+        error_set_hint(
+            error, "run the DDL on the target yourself, or with sql-inject before the transaction");
         return session_drop_failed_operator(session, op, error);
     }
-    for (guint i = 0; i < op->statements->len; i++)
-        session_add_statement(session, g_strdup(op->statements->pdata[i]));
+    for (guint i = 0; i < op->statements->len; i++) {
+        const char *sql = op->statements->pdata[i];
+        session_add_statement(session, g_strdup(sql))->unprotected = cannot_roll_back(session, sql);
+    }
     return true;
 }
 
@@ -170,6 +185,18 @@ static char *shown_text(const Query *query, StatementKind kind)
     return g_strconcat(head, length > SHOWN_BYTES ? "..." : "", NULL);
 }
 
+/* DDL would commit the rows before it, so an operator treats the statement as one of them. */
+static bool replace_among_rows(Session *session, const Statement *statement, const Operator *op,
+                               GError **error)
+{
+    unsigned parts = statement ? statement_part_count(statement) : 0;
+    for (unsigned i = 0; i < parts; i++)
+        schema_tracker_doubt(session->scope.tracker, &statement_part(statement, i)->table);
+    if (parts > 0 && op->action == OPERATOR_SKIP)
+        operator_effect_record_ddl(session, statement);
+    return session_save_definitions(session, error) && session_replace_rows(session, op, error);
+}
+
 bool session_read_query(Session *session, const Event *event, Operator *op, GError **error)
 {
     g_auto(Query) query = {0};
@@ -190,6 +217,11 @@ bool session_read_query(Session *session, const Event *event, Operator *op, GErr
     /* The main stream has dealt with it. */
     if (session->run->pass)
         return true;
+    /* It may yet be rolled back, and only at the XA COMMIT can an operator replace it. */
+    if (!op && session->reading.source->prepared_xid[0])
+        return session_keep_xa_event(session, event, error);
+    if (op && (session->pipeline->filling->changes->len > 0 || session->pipeline->streaming))
+        return replace_among_rows(session, query.statement, op, error);
 
     if (kind != STATEMENT_DML)
         origins_forget_leads(session->origins);

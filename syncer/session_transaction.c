@@ -1,9 +1,9 @@
 #include "lib/base/error.h"
 #include "stream/point.h"
 #include "syncer/definition_store.h"
+#include "syncer/operator_effect.h"
 #include "syncer/operator_match.h"
 #include "syncer/shard/sharding.h"
-#include "syncer/skipped_events.h"
 
 enum {
     PIECE_BYTES = 16 * 1024 * 1024
@@ -38,6 +38,8 @@ static bool send_piece(Session *session, bool last, GError **error)
     g_auto(BinlogPoint) end = {0};
     binlog_point_copy(&end, &session->read);
     transaction_reader_advance(session->reader, &end);
+    if (session->syncer->overwrite)
+        operator_effect_record_overwrite(session);
     return pipeline_stream(session->pipeline, &session->reading.id, &end, last, error);
 }
 
@@ -90,9 +92,6 @@ static bool guard_rows(Session *session, const Change *change, GError **error)
 
 static bool read_rows(Session *session, const Event *event, GError **error)
 {
-    bool included = false;
-    if (event->type == EVENT_TABLE_MAP)
-        return row_decoder_read_map(session->decoder, event, &included, error);
     Batch *batch = session->pipeline->filling;
     Change model = model_change(session);
     guint first = batch->changes->len;
@@ -135,64 +134,89 @@ static bool refuse_event(const Event *event, GError **error)
 }
 
 /* The main stream and a catch-up pass read the same events. Clears *op if this is the other's. */
-static bool spare_operator(Session *session, const Event *event, Operator **op, GError **error)
+static void spare_operator(Session *session, const Event *event, Operator **op)
 {
     bool included = false;
+    /* Rows whose table map could not be read are skipped by whichever meets them. */
     if (event_is_rows(event) && (session->sharding || session->run->pass) &&
-        !row_decoder_includes(session->decoder, event, &included, error))
-        return false;
+        !row_decoder_includes(session->decoder, event, &included, NULL))
+        return;
     /* Only the main stream keeps a prepared transaction's events. */
     bool prepares = session->reading.source->prepared_xid[0];
     bool parked = included && !prepares && row_decoder_last_is_parked(session->decoder);
     session->reading.spared |= parked;
     if (parked || (session->run->pass && (!included || prepares)))
         *op = NULL;
-    return true;
 }
 
-/* Which table map a skipped event needs is not known until it comes. */
-static void keep_skipped(Session *session, const Event *event, const Operator *op)
+static void enter_event(Reading *reading, const PlacedEvent *placed)
 {
-    Reading *reading = &session->reading;
-    if (!reading->alone || reading->source->prepared_xid[0] ||
-        !(op ||
-          (event->type == EVENT_TABLE_MAP && operators_touch(session->operators, reading->source))))
+    reading->ordinal++;
+    reading->inner = placed->inner ? reading->ordinal : 0;
+    reading->event_end.offset = placed->end_offset;
+    g_clear_pointer(&reading->event_sql, g_free);
+}
+
+/* Moves on to the first rows event that needs the table map. */
+static void enter_rows_of(Session *session, const Event *map)
+{
+    uint64_t table_id = 0;
+    Slice rest;
+    if (!table_map_peek(map, &table_id, &rest, NULL))
         return;
-    g_autoptr(GPtrArray) statements = g_ptr_array_new();
-    skipped_events_format(session->syncer->meta, &reading->source->start, event, &reading->kept,
-                          statements);
-    for (guint i = 0; i < statements->len; i++)
-        session_add_statement(session, g_ptr_array_index(statements, i));
+    for (const PlacedEvent *next = NULL;
+         transaction_reader_next(session->reader, &next, NULL) && next;) {
+        enter_event(&session->reading, next);
+        RowsEvent rows;
+        if (event_is_rows(&next->event) && rows_open(&next->event, &rows, NULL) &&
+            rows.table_id == table_id)
+            return;
+    }
+}
+
+/* Operators act on rows, so a table map that cannot be read stops the task at its rows. With an
+ * operator in the transaction it is passed over; rows that are not skipped then fail for want of
+ * it. */
+static bool read_map(Session *session, const Event *event, GError **error)
+{
+    const Transaction *transaction = session->reading.source;
+    bool included = false;
+    g_autoptr(GError) cause = NULL;
+    if (row_decoder_read_map(session->decoder, event, &included, &cause))
+        return !transaction->prepared_xid[0] || session_keep_xa_event(session, event, error);
+    if (error_is_passing(cause) || error_is(cause, ERROR_CANCELLED))
+        return error_move(error, &cause);
+    if (operators_touch(session->operators, transaction))
+        return true;
+    enter_rows_of(session, event);
+    return error_move(error, &cause);
 }
 
 bool session_read_event(Session *session, const PlacedEvent *placed, GError **error)
 {
     Reading *reading = &session->reading;
     const Event *event = &placed->event;
-    reading->ordinal++;
-    reading->inner = placed->inner ? reading->ordinal : 0;
-    reading->event_end.offset = placed->end_offset;
-    g_clear_pointer(&reading->event_sql, g_free);
+    enter_event(reading, placed);
+    if (event->type == EVENT_TABLE_MAP)
+        return read_map(session, event, error);
 
-    bool is_map = event->type == EVENT_TABLE_MAP;
-    Operator *op =
-        reading->alone && !is_map
-            ? operators_find_at(session->operators, reading->source, placed, reading->inner)
-            : NULL;
-    if (op && !spare_operator(session, event, &op, error))
-        return false;
+    Operator *op = reading->alone ? operators_find_at(session->operators, reading->source, placed,
+                                                      reading->inner)
+                                  : NULL;
+    if (op)
+        spare_operator(session, event, &op);
     if (op && !operator_store_match(&session->store, op, &reading->event_end, error))
         return false;
-    keep_skipped(session, event, op);
     if (event->type == EVENT_QUERY)
         return session_read_query(session, event, op, error);
     if (op)
         return session_replace_rows(session, op, error);
-    if (!is_map && !event_is_rows(event))
-        return refuse_event(event, error);
-    if (!reading->source->prepared_xid[0])
+    if (reading->source->prepared_xid[0])
+        return session_keep_xa_event(session, event, error) && send_piece_if_full(session, error);
+    if (event_is_rows(event))
         return read_rows(session, event, error);
-    return session_keep_xa_event(session, event, error) && send_piece_if_full(session, error);
+    /* A catch-up pass comes here only after an operator has got the main stream past it. */
+    return session->run->pass || refuse_event(event, error);
 }
 
 static bool read_events(Session *session, GError **error)
@@ -244,6 +268,18 @@ static bool is_safe_mode(const Session *session)
     return session->syncer->options.instance->safe_mode || is_replay(session);
 }
 
+/* If its SQL fails, the task stops again at the event that the operator was set for. */
+static bool inject(Session *session, Operator *op, GError **error)
+{
+    if (session_inject(session, op, error))
+        return true;
+    if (op->anchor == ANCHOR_END) {
+        session->reading.event_end.offset = op->pos.offset;
+        session->reading.inner = op->inner;
+    }
+    return false;
+}
+
 static bool read_alone(Session *session, GError **error)
 {
     Syncer *syncer = session->syncer;
@@ -255,7 +291,7 @@ static bool read_alone(Session *session, GError **error)
     reading->wants_alone = false;
     for (Operator *op;
          !session->run->pass && (op = operators_find_injection(session->operators, transaction));)
-        if (!session_inject(session, op, error))
+        if (!inject(session, op, error))
             return false;
 
     Batch *batch = session->pipeline->filling;
@@ -263,7 +299,7 @@ static bool read_alone(Session *session, GError **error)
     batch->row_by_row = syncer->caution == CAUTION_ROW_BY_ROW || syncer->overwrite ||
                         operators_touch(session->operators, transaction);
     if ((transaction->prepared_xid[0] && !session_keep_xa_event(session, NULL, error)) ||
-        !read_events(session, error))
+        !read_events(session, error) || !operator_effect_record_rows(session, error))
         return false;
     finish_operators(session);
     bool changes_target = batch->changes->len > 0 || session->pipeline->streaming;

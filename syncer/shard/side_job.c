@@ -93,6 +93,13 @@ static bool run_change(SideJob *job, GError **error)
                                  &(Claim){.owner = owner, .run_id = options->run_id}, error) &&
                 run_script(job, &script, &checkpoint, error);
     checkpoint_clear(&checkpoint);
+    if (done && script.op && script.op->action == OPERATOR_SKIP && !job->skipped_key_change) {
+        g_autofree char *name = table_name_format(&job->target);
+        board_warn(job->context.board,
+                   "an operator skipped the DDL for %s at %s, so the target may differ from the "
+                   "sources",
+                   name, job->position);
+    }
     return done;
 }
 
@@ -220,6 +227,20 @@ bool side_job_has_caught_up(SideJob *job, const BinlogPoint *point)
                ? reached->gtids && gtid_set_covers(reached->gtids, point->gtids) &&
                      gtid_set_covers(point->gtids, reached->gtids)
                : point_reached(reached, point);
+}
+
+bool side_job_find_statement(const TaskConfig *task, const char *change_id, Cancel *cancel,
+                             bool *found, GError **error)
+{
+    g_autoptr(Db) db = meta_connect(&task->target, cancel, error);
+    if (!db)
+        return false;
+    g_autofree char *name = state_name(change_id);
+    Meta *meta = meta_new(task->meta_schema, task->name, name);
+    g_autoptr(GError) cause = NULL;
+    *found = !meta_take_seat(meta, db, SEAT_STATEMENT, &cause);
+    meta_free(meta);
+    return !*found || error_is(cause, ERROR_DB_BUSY) || error_move(error, &cause);
 }
 
 void side_job_format_removal(const SideJob *job, GPtrArray *statements)

@@ -1,0 +1,18 @@
+/* stream/row_count.h: how many rows of replicated tables some events of one transaction change.
+ * It needs no definitions, so it also counts rows that cannot be applied. One thread uses it. */
+#pragma once
+#include "stream/scope.h"
+
+typedef struct RowCount RowCount;
+/* scope outlives it. */
+RowCount *row_count_new(const Scope *scope);
+void row_count_free(RowCount *count);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(RowCount, row_count_free)
+
+/* Takes a rows event, or a table map that later ones need. */
+void row_count_add(RowCount *count, const Event *event);
+/* For an event that may change rows without saying which, such as a statement. */
+void row_count_add_unknown(RowCount *count);
+
+/* Such as "50 rows of `d`.`t` and 1 row of `d`.`u`"; NULL if no row is changed. */
+char *row_count_format(const RowCount *count);
