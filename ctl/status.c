@@ -4,6 +4,7 @@
 #include "ctl/output.h"
 #include "ctl/progress.h"
 #include "ctl/session.h"
+#include "lib/base/shell_word.h"
 
 /* One task, over the sources seen so far. */
 typedef struct {
@@ -47,10 +48,11 @@ static void add_subtask(TaskSummary *task, const Pb__QueryStatusResponse *source
 static gboolean append_task(void *name, void *summary, void *list)
 {
     const TaskSummary *task = summary;
+    g_autofree char *word = shell_word(name);
     g_autofree char *state =
         task->trouble
             ? g_strdup_printf("Error - %s. Please run `query-status %s` to get more details.",
-                              task->trouble, (const char *)name)
+                              task->trouble, word)
             : g_strdup(status_stage_name(task->stage));
     json_array_append_new(list,
                           json_pack("{s:o, s:o, s:o}", "taskName", json_text(name), "taskStatus",

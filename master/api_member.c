@@ -112,7 +112,7 @@ bool api_list_member(RpcCall *call, const Pb__ListMemberRequest *request,
 static bool report_unknown(const char *kind, const char *name, GError **error)
 {
     error_report(error, ERROR_NOT_FOUND, "%s with name %s not exists", kind, name);
-    return error_set_hint(error, "list-member shows the names");
+    return error_set_hint(error, "`list-member` shows the names");
 }
 
 static bool report_online(const char *kind, const char *name, GError **error)
@@ -225,7 +225,7 @@ bool api_operate_leader(RpcCall *call, const Pb__OperateLeaderRequest *request,
     if (!roll_has_other_candidate(roll, master->name)) {
         error_report(error, ERROR_NOT_FOUND, "no other master can take over from %s", master->name);
         return error_set_hint(error, master->election
-                                         ? "start another, or run operate-leader cancel-evict"
+                                         ? "start another, or run `operate-leader cancel-evict`"
                                          : "several masters need --etcd");
     }
     if (!roll->leader || !election_holds(master->election, roll->leader->lease))

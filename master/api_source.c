@@ -1,6 +1,7 @@
 /* operate-source. */
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
+#include "lib/base/shell_word.h"
 #include "lib/config/source.h"
 #include "master/api.h"
 #include "master/change.h"
@@ -252,7 +253,7 @@ static bool replace_file(const Cluster *cluster, Pb__SourceSpec *source, const v
         error_report(error, ERROR_UNSUPPORTED,
                      "case-sensitive decides which tables task %s takes, so it cannot change now",
                      user->task);
-        return error_set_hint(error, "run stop-task %s first", user->task);
+        return shell_word_hint(error, "run `stop-task %s` first", user->task);
     }
     if (before->enable_relay != after->enable_relay)
         source->relay_wish = PB__RELAY_WISH__RelayAsConfigured;

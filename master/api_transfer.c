@@ -26,7 +26,7 @@ static bool move_source(Cluster *cluster, void *data, GError **error)
         error_report(error, ERROR_NOT_FOUND, "%s %s not exists",
                      source ? "dm-worker with name" : "source config with ID",
                      source ? request->worker : request->source);
-        return error_set_hint(error, "list-member shows the workers and their sources");
+        return error_set_hint(error, "`list-member` shows the workers and their sources");
     }
     const Pb__WorkerRecord *present = cluster_worker_of(cluster, source);
     if (present == worker)

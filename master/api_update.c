@@ -1,5 +1,6 @@
 /* update-task. Every worker agrees to the new file before it is stored for any. */
 #include "lib/base/error.h"
+#include "lib/base/shell_word.h"
 #include "master/change.h"
 #include "master/task_groups.h"
 #include "master/task_plan.h"
@@ -46,8 +47,8 @@ static bool check_change(const Pb__SubtaskSpec *subtask, const TaskConfig *after
     else
         error_report(error, ERROR_UNSUPPORTED, "a task with task-mode: %s cannot be updated",
                      before->validates_only ? "validate" : "full");
-    return error_set_hint(error, "run stop-task %s, then start-task with the new file",
-                          subtask->task);
+    return shell_word_hint(error, "run `stop-task %s`, then start-task with the new file",
+                           subtask->task);
 }
 
 static GPtrArray *select_changeable(const Cluster *cluster, const Pb__UpdateTaskRequest *request,
@@ -75,7 +76,7 @@ static bool check_nothing_parked(RpcCall *call, const TaskPlan *plan, GError **e
     g_autofree char *table = table_name_format(targets->pdata[0]);
     error_report(error, ERROR_UNSUPPORTED,
                  "update-task cannot run while rows for %s are parked behind a shard DDL", table);
-    return error_set_hint(error, "show-ddl-locks %s says what they wait for", task);
+    return shell_word_hint(error, "`show-ddl-locks %s` says what they wait for", task);
 }
 
 static bool run_prechecks(RpcCall *call, TaskPlan *plan, char **msg, GError **error)

@@ -1,5 +1,6 @@
 /* The validation commands, which each source's worker carries out. */
 #include "lib/base/error.h"
+#include "lib/base/shell_word.h"
 #include "master/api.h"
 #include "master/start_time.h"
 #include "master/stored_task.h"
@@ -98,7 +99,7 @@ bool api_validation(RpcCall *call, const Pb__ValidationRequest *request,
     }
     if (request->op == PB__VALIDATION_OP__GetValidationStatus && reply->n_validators == 0) {
         error_report(error, ERROR_NOT_FOUND, "validator not found for task %s", request->task);
-        return error_set_hint(error, "validation start %s starts one", request->task);
+        return shell_word_hint(error, "`validation start %s` starts one", request->task);
     }
     return !request->errorid || reply->errorschanged > 0 ||
            error_set(error, ERROR_NOT_FOUND, "task %s has no error %" G_GUINT64_FORMAT,

@@ -65,8 +65,7 @@ static bool remove_subjects(Cluster *cluster, void *data, GError **error)
         if (user) {
             error_report(error, ERROR_EXISTS, "source %s is used by task %s", user->source,
                          user->task);
-            g_autofree char *task = shell_word(user->task);
-            return error_set_hint(error, "run `stop-task %s` first", task);
+            return shell_word_hint(error, "run `stop-task %s` first", user->task);
         }
         g_ptr_array_remove(cluster->sources, cluster_source(cluster, job->subject->source));
     }

@@ -157,8 +157,8 @@ bool syncer_revert_operator(Syncer *syncer, const char *id, const char *position
     if (found)
         return true;
     error_report(error, ERROR_NOT_FOUND, "no such operator is pending");
-    g_autofree char *task = shell_word(syncer->options.task->name);
-    return error_set_hint(error, "`binlog list %s` shows those that are", task);
+    return shell_word_hint(error, "`binlog list %s` shows those that are",
+                           syncer->options.task->name);
 }
 
 static bool append_texts(const Syncer *syncer, const char *sql, char **schema, GPtrArray *texts,

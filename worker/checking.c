@@ -2,6 +2,7 @@
 
 #include "checker/live/excerpt.h"
 #include "lib/base/error.h"
+#include "lib/base/shell_word.h"
 #include "lib/daemon/point_message.h"
 #include "lib/rpc/message.h"
 
@@ -16,7 +17,7 @@ static bool check_copied(Subtask *subtask, GError **error)
         return true;
     error_report(error, ERROR_NOT_RUNNING,
                  "task %s is paused, and its copy is not known to be done", subtask_name(subtask));
-    return error_set_hint(error, "resume-task %s", subtask_name(subtask));
+    return shell_word_hint(error, "resume-task %s", subtask_name(subtask));
 }
 
 bool checking_hold(Subtask *subtask, const Pb__HoldRequest *request, Arena *arena,

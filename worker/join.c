@@ -5,6 +5,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/fault.h"
 #include "lib/base/log.h"
+#include "lib/base/shell_word.h"
 #include "lib/base/thread.h"
 #include "lib/config/text.h"
 #include "loader/ledger.h"
@@ -99,8 +100,8 @@ static bool refuse_meanwhile(const Join *join, const char *what, GError **error)
 {
     error_report(error, ERROR_UNSUPPORTED,
                  "%s has to wait: the tables that an update added have not caught up yet", what);
-    return error_set_hint(error, "with the task running, wait-synced %s waits for them",
-                          join->options.task->name);
+    return shell_word_hint(error, "with the task running, `wait-synced %s` waits for them",
+                           join->options.task->name);
 }
 
 static bool check_first_copy_is_over(const Join *join, Db *db, GError **error)
@@ -115,7 +116,7 @@ static bool check_first_copy_is_over(const Join *join, Db *db, GError **error)
     if (ledger->stage == COPY_FINISHED || status.applied.pos.file[0])
         return true;
     error_report(error, ERROR_UNSUPPORTED, "the task's full copy is not finished");
-    return error_set_hint(error, "wait-synced %s waits for it", join->options.task->name);
+    return shell_word_hint(error, "`wait-synced %s` waits for it", join->options.task->name);
 }
 
 static bool delete_record(const Join *join, Db *db, GError **error)
@@ -139,8 +140,8 @@ static bool survey_update(const Join *join, const char *previous, const TaskConf
     if (count > 0 && update->has_limit) {
         error_report(error, ERROR_UNSUPPORTED,
                      "new tables cannot be copied as of the place that pause-task --at has set");
-        return error_set_hint(error, "wait for the pause, or drop the place with resume-task %s",
-                              next->name);
+        return shell_word_hint(error, "wait for the pause, or drop the place with `resume-task %s`",
+                               next->name);
     }
     if (count > 0)
         g_ptr_array_add(update->notes,
@@ -197,10 +198,11 @@ static bool check_same_tables(const Join *join, Db *db, const char *begun, Cance
     error_report(
         error, ERROR_UNSUPPORTED,
         "the file adds or reroutes tables while those of an update-task have not caught up");
-    return error_set_hint(error,
-                          "stop-task %s, and start it with that update's lists and routes; or with "
-                          "the file from before the update, which gives the update up",
-                          join->options.task->name);
+    return shell_word_hint(
+        error,
+        "run `stop-task %s`, and start it with that update's lists and routes; or with "
+        "the file from before the update, which gives the update up",
+        join->options.task->name);
 }
 
 static bool begin(Join *join, Db *db, const JoinRecord *record, Cancel *cancel, GError **error)
