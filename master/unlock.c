@@ -6,7 +6,7 @@
 #include "master/change.h"
 #include "master/lock_entry.h"
 #include "syncer/shard/group_manual.h"
-#include "syncer/shard/side_job.h"
+#include "syncer/shard/side_state.h"
 
 enum {
     POLL_MS = 200,
@@ -69,8 +69,8 @@ static bool check_statement_is_over(const Unlock *unlock, const char *runner, co
                                     GError **error)
 {
     bool running = false;
-    if (!side_job_find_statement(unlock->groups->config, change_id, unlock->cancel, &running,
-                                 error))
+    if (!side_state_find_statement(unlock->groups->config, change_id, unlock->cancel, &running,
+                                   error))
         return false;
     if (!running)
         return true;

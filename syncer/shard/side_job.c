@@ -10,12 +10,7 @@
 #include "syncer/shard/change.h"
 #include "syncer/shard/group_store.h"
 #include "syncer/shard/hazard.h"
-
-/* Not the source's, so that another owner of a lock finds what the last one did. */
-static char *state_name(const char *id)
-{
-    return g_strconcat("shard/", id, NULL);
-}
+#include "syncer/shard/side_state.h"
 
 /* Its state is removed when the change is over, so a late claim would find it untouched. */
 static bool check_still_due(const SideJob *job, Db *db, GError **error)
@@ -111,7 +106,7 @@ static bool goes_by_gtids(const SideJob *job, const BinlogPoint *point)
 
 static bool run_leg(SideJob *job, GError **error)
 {
-    g_autofree char *name = state_name(job->id);
+    g_autofree char *name = side_state_name(job->id);
     SyncerOptions options = *job->context.options;
     options.state_name = name;
     options.remove_meta = false;
@@ -151,7 +146,7 @@ static void *run(void *data)
 static SideJob *job_new(const SideContext *context, const TableName *target, const char *id)
 {
     SideJob *job = g_new0(SideJob, 1);
-    g_autofree char *name = state_name(id);
+    g_autofree char *name = side_state_name(id);
     job->context = *context;
     table_name_set(&job->target, target->schema, target->table);
     job->id = g_strdup(id);
@@ -227,20 +222,6 @@ bool side_job_has_caught_up(SideJob *job, const BinlogPoint *point)
                ? reached->gtids && gtid_set_covers(reached->gtids, point->gtids) &&
                      gtid_set_covers(point->gtids, reached->gtids)
                : point_reached(reached, point);
-}
-
-bool side_job_find_statement(const TaskConfig *task, const char *change_id, Cancel *cancel,
-                             bool *found, GError **error)
-{
-    g_autoptr(Db) db = meta_connect(&task->target, cancel, error);
-    if (!db)
-        return false;
-    g_autofree char *name = state_name(change_id);
-    Meta *meta = meta_new(task->meta_schema, task->name, name);
-    g_autoptr(GError) cause = NULL;
-    *found = !meta_take_seat(meta, db, SEAT_STATEMENT, &cause);
-    meta_free(meta);
-    return !*found || error_is(cause, ERROR_DB_BUSY) || error_move(error, &cause);
 }
 
 void side_job_format_removal(const SideJob *job, GPtrArray *statements)

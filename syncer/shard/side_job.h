@@ -58,9 +58,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SideJob, side_job_free)
 
 /* Whether a leg has applied all of its stretches that the main stream, at point, has read. */
 bool side_job_has_caught_up(SideJob *job, const BinlogPoint *point);
-/* Sets *found to whether a connection for that change's statement is open on the target, whichever
- * worker it belongs to. It stays open while the statement runs, even if that worker is gone. */
-bool side_job_find_statement(const TaskConfig *task, const char *change_id, Cancel *cancel,
-                             bool *found, GError **error);
 /* Adds to statements, which owns strings, what removes the job's state from the target. */
 void side_job_format_removal(const SideJob *job, GPtrArray *statements);
