@@ -18,7 +18,6 @@ bool attempt_claim(Attempt *attempt, GError **error)
         !checkpoint_claim(&attempt->checkpoint, attempt->meta, attempt->target, &attempt->claim,
                           error))
         return false;
-    attempt->claim.only_if_owner = true;
     attempt->ledger = ledger_load(attempt->meta, attempt->target, error);
     return attempt->ledger &&
            copy_totals_load(attempt->meta, attempt->target, attempt->ledger, attempt->meter, error);

@@ -34,6 +34,8 @@ static inline GPtrArray *statements_new(void)
     return g_ptr_array_new_with_free_func(g_free);
 }
 
+/* Sets *found if a table of the copy has rows, and no copy has a record of it. */
+bool attempt_find_unrecorded_rows(const Attempt *attempt, bool *found, GError **error);
 /* Leaves in the target only chunks that hold the snapshot's rows. */
 bool attempt_resume(Attempt *attempt, GError **error);
 /* Records and creates the schemas and tables. */

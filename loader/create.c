@@ -85,19 +85,46 @@ static bool record(Attempt *attempt, const SourceObject *object, Found found, GE
     return attempt_commit(attempt, statements, error);
 }
 
+static bool find_rows(const Attempt *attempt, const TableName *target, bool *found, GError **error)
+{
+    g_autoptr(DbResult) row =
+        db_query(attempt->target, error, "SELECT 1 FROM %t LIMIT 1", target->schema, target->table);
+    *found = row && db_result_next(row);
+    return row != NULL;
+}
+
+bool attempt_find_unrecorded_rows(const Attempt *attempt, bool *found, GError **error)
+{
+    const GPtrArray *objects = attempt->snapshot->inventory->objects;
+    *found = false;
+    for (guint i = 0; i < objects->len && !*found; i++) {
+        const SourceObject *table = g_ptr_array_index(objects, i);
+        bool exists = false;
+        bool shared = false;
+        if (table->holds_rows &&
+            (!find_on_target(attempt, &table->target, &exists, error) ||
+             !ledger_target_is_shared(attempt->meta, attempt->target, &table->target, NULL, &shared,
+                                      error) ||
+             (exists && !shared && !find_rows(attempt, &table->target, found, error))))
+            return false;
+    }
+    return true;
+}
+
 static bool look_for_rows(const Attempt *attempt, const SourceObject *table, Found *found,
                           GError **error)
 {
-    g_autoptr(DbResult) row = db_query(attempt->target, error, "SELECT 1 FROM %t LIMIT 1",
-                                       table->target.schema, table->target.table);
-    *found = row && db_result_next(row) ? FOUND_ROWS : FOUND_EMPTY;
+    bool has_rows = false;
+    if (!find_rows(attempt, &table->target, &has_rows, error))
+        return false;
+    *found = has_rows ? FOUND_ROWS : FOUND_EMPTY;
     g_autofree char *label = table_name_format(&table->target);
     if (*found == FOUND_ROWS)
         attempt_warn(attempt, 0, "%s has rows already; the copy adds to them", label);
     /* Beside a running syncer, a table that exists may get a flowing shard's rows at any time. */
     if (attempt->options->subtask.state_name)
         *found = FOUND_ROWS;
-    return row != NULL;
+    return true;
 }
 
 /* by_target has an entry for each target that is recorded, which later shards take after. */

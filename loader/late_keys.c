@@ -135,7 +135,8 @@ static void *run_builder(void *data)
     Builder *builder = data;
     const Attempt *attempt = builder->attempt;
     g_autoptr(Db) db =
-        meta_connect(&attempt->options->subtask.task->target, attempt->halt, &builder->error);
+        fence_connect(&attempt->checkpoint.fence, meta_connect,
+                      &attempt->options->subtask.task->target, attempt->halt, &builder->error);
     bool going = db && meta_take_seat(attempt->meta, db, builder->seat, &builder->error);
     /* As when the table was created. */
     if (going)

@@ -17,8 +17,6 @@ struct Loader {
     LoaderOptions options;
     Meta *meta;
     Meter *meter;
-    char *owner;
-    bool claimed;
 };
 
 Loader *loader_new(const LoaderOptions *options)
@@ -32,7 +30,6 @@ Loader *loader_new(const LoaderOptions *options)
     loader->meta->warnings =
         warnings_new(subtask->task->meta_schema, subtask->task->name, subtask->source->source_id);
     loader->meter = meter_new(label);
-    loader->owner = g_uuid_string_random();
     return loader;
 }
 
@@ -43,7 +40,6 @@ void loader_free(Loader *loader)
     warnings_free(loader->meta->warnings);
     meta_free(loader->meta);
     meter_free(loader->meter);
-    g_free(loader->owner);
     g_free(loader);
 }
 
@@ -102,8 +98,11 @@ static bool adopt_snapshot(Attempt *attempt, GError **error)
     }
     g_autofree char *position = anchored ? binlog_pos_format(&snapshot->point.pos) : NULL;
     meter_log(attempt->meter, "copying from a snapshot at %s", anchored ? position : "no position");
-    return checkpoint_commit(&attempt->checkpoint, NULL, anchored ? &snapshot->point : NULL,
-                             statements, error);
+    if (!checkpoint_commit(&attempt->checkpoint, NULL, anchored ? &snapshot->point : NULL,
+                           statements, error))
+        return false;
+    ownership_set_started(attempt->claim.ownership, true);
+    return true;
 }
 
 static bool finish(Attempt *attempt, GError **error)
@@ -132,6 +131,20 @@ static bool announce_shards(Attempt *attempt, GError **error)
            survey_take(&(Survey){options, &attempt->checkpoint, NULL, attempt->halt}, &end, error);
 }
 
+/* The target has gone back to before this run's copy. That is certain only if its tables are as
+ * empty as a copy finds them; otherwise someone may have removed just the meta schema. */
+static bool check_can_start_over(const Attempt *attempt, GError **error)
+{
+    const TaskConfig *task = attempt->options->subtask.task;
+    if (attempt->ledger->stage != COPY_ABSENT ||
+        !ownership_read(attempt->claim.ownership).has_started)
+        return true;
+    bool has_rows = task->mode == TASK_MODE_FULL; /* its target may be long in other hands */
+    if (!has_rows && !attempt_find_unrecorded_rows(attempt, &has_rows, error))
+        return false;
+    return !has_rows || progress_report_gone(attempt->meta, task->name, error);
+}
+
 static bool copy(Attempt *attempt, GError **error)
 {
     bool needed = false;
@@ -144,7 +157,7 @@ static bool copy(Attempt *attempt, GError **error)
     attempt->snapshot =
         snapshot_take(attempt->options, attempt->threads, db_server(attempt->target),
                       attempt->meter, attempt->halt, error);
-    if (!attempt->snapshot)
+    if (!attempt->snapshot || !check_can_start_over(attempt, error))
         return false;
     if (attempt->run->on_started)
         attempt->run->on_started(attempt->run->data);
@@ -173,10 +186,9 @@ bool loader_run(Loader *loader, const SyncerRun *run, GError **error)
                                .run = run,
                                .meta = loader->meta,
                                .meter = loader->meter,
-                               .claim = {.owner = loader->owner,
+                               .claim = {.ownership = subtask->ownership,
                                          .run_id = subtask->run_id,
                                          .remove_meta = subtask->remove_meta,
-                                         .only_if_owner = loader->claimed,
                                          .generation = subtask->generation,
                                          .lanes = threads + 1},
                                .threads = threads,
@@ -186,7 +198,6 @@ bool loader_run(Loader *loader, const SyncerRun *run, GError **error)
     cancel_watch(run->stop, fire, halt);
     bool copied = copy(&attempt, &cause);
     cancel_unwatch(run->stop, halt);
-    loader->claimed = attempt.claim.only_if_owner;
     if (!copied) {
         g_prefix_error(&cause, "full copy: ");
         return error_move(error, &cause);
@@ -199,6 +210,11 @@ bool loader_recall(Loader *loader, Cancel *cancel, GError **error)
 {
     return loader_wait_finished(loader, 0) ||
            copy_totals_recall(&loader->options.subtask, loader->meta, loader->meter, cancel, error);
+}
+
+void loader_forget(Loader *loader)
+{
+    meter_reopen(loader->meter);
 }
 
 void loader_status(Loader *loader, LoaderStatus *status)

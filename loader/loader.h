@@ -30,6 +30,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Loader, loader_free)
  * then finished or not needed, and further calls do nothing. ERROR_CANCELLED if it was stopped.
  * Call it again after a delay if error_is_passing. It ignores run's until and gate. */
 bool loader_run(Loader *loader, const SyncerRun *run, GError **error);
+/* The target has gone back, so the next run looks again at what is left. */
+void loader_forget(Loader *loader);
 
 /* For a subtask that is paused before it has run here: reads from the target how far the copy is,
  * for the calls below. Not while loader_run runs, which looks for itself. */

@@ -144,6 +144,12 @@ void meter_forget_recalled_finish(Meter *meter)
     meter->finish_is_recalled = false;
 }
 
+void meter_reopen(Meter *meter)
+{
+    LOCK_SCOPE(&meter->mutex);
+    meter->finished = false;
+}
+
 void meter_warn(Meter *meter, uint64_t left_out, const char *format, ...)
 {
     va_list args;

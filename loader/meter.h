@@ -16,6 +16,8 @@ unsigned meter_add_table(Meter *meter, uint64_t rows, uint64_t bytes, uint64_t c
 void meter_count_rows(Meter *meter, unsigned table, uint64_t rows);
 void meter_finish_table(Meter *meter, unsigned table);
 void meter_finish(Meter *meter, int64_t now);
+/* Undoes that. */
+void meter_reopen(Meter *meter);
 
 /* What the target records of the copy: its counts of tables and rows, its total bytes and its
  * snapshot. That is shown in place of the tables, until an attempt begins with its rows. */

@@ -238,7 +238,7 @@ static bool run_syncer(const Attempt *attempt, GError **error)
     bool same_server = g_str_equal(attempt->checkpoint.base.server_uuid, point->server_uuid);
     BinlogPoint by_gtids = {.gtids = point->gtids};
     SyncerOptions options = attempt->options->subtask;
-    options.owner = attempt->claim.owner;
+    options.serves_copy = true;
     g_autoptr(Syncer) syncer = syncer_new(&options);
     g_autoptr(ChunkGate) gate =
         chunk_gate_new(attempt->ledger, attempt->snapshot->inventory, attempt->snapshot->control);

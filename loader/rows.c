@@ -123,10 +123,9 @@ static void *run_lane(void *data)
     Lane *lane = data;
     const Attempt *attempt = lane->attempt;
     const SyncerOptions *subtask = &attempt->options->subtask;
-    Fence fence = {.lane = lane->number, .epoch = attempt->checkpoint.fence.epoch};
-    g_autoptr(Sink) sink =
-        sink_open(subtask->task, attempt->meta, fence, subtask->instance->copy.statement_bytes,
-                  attempt->halt, &lane->error);
+    Fence fence = fence_for_lane(&attempt->checkpoint.fence, lane->number);
+    g_autoptr(Sink) sink = sink_open(subtask->task, fence, subtask->instance->copy.statement_bytes,
+                                     attempt->halt, &lane->error);
     lane->sink = sink;
     if (sink && lane->number == 1)
         meter_log(attempt->meter, "writing with %s",

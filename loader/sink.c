@@ -24,7 +24,6 @@ typedef enum {
 
 struct Sink {
     Db *db;
-    const Meta *meta;
     Fence fence;
     bool loads_data;
     size_t packet_bytes;
@@ -43,7 +42,7 @@ static bool probe_load_data(Sink *sink, GError **error)
     if (db_server(sink->db)->flavor == DB_TIDB)
         return true;
     g_autofree char *sql =
-        sql_format("LOAD DATA LOCAL INFILE 'nothing' INTO TABLE %s", sink->meta->chunk);
+        sql_format("LOAD DATA LOCAL INFILE 'nothing' INTO TABLE %s", sink->fence.meta->chunk);
     g_autoptr(GError) cause = NULL;
     sink->loads_data = db_load(sink->db, slice_of_string(sql), slice_of_string(""), &cause);
     return sink->loads_data || error_is(cause, ERROR_DB_REFUSED) || error_move(error, &cause);
@@ -59,17 +58,17 @@ static bool widen_warning_list(Sink *sink, GError **error)
     return row != NULL;
 }
 
-Sink *sink_open(const TaskConfig *task, const Meta *meta, Fence fence, uint64_t packet_bytes,
-                Cancel *cancel, GError **error)
+Sink *sink_open(const TaskConfig *task, Fence fence, uint64_t packet_bytes, Cancel *cancel,
+                GError **error)
 {
     g_autoptr(Sink) sink = g_new0(Sink, 1);
-    *sink = (Sink){.meta = meta, .fence = fence, .row = g_string_new(NULL)};
+    *sink = (Sink){.fence = fence, .row = g_string_new(NULL)};
     for (Way way = 0; way < WAY_COUNT; way++)
         sink->pending[way] = g_string_new(NULL);
     DbConfig config = task->target;
     config.loads_data = true;
-    sink->db = meta_connect(&config, cancel, error);
-    if (!sink->db || !meta_take_seat(meta, sink->db, (int)fence.lane, error) ||
+    sink->db = fence_connect(&fence, meta_connect, &config, cancel, error);
+    if (!sink->db || !meta_take_seat(fence.meta, sink->db, (int)fence.lane, error) ||
         !db_exec(sink->db, error, "SET foreign_key_checks=0") || !widen_warning_list(sink, error) ||
         !probe_load_data(sink, error) ||
         !db_exec(sink->db, error, "%s", db_reading_sql(sink->db, DB_READS_BYTES)))
@@ -95,10 +94,10 @@ bool sink_loads_data(const Sink *sink)
 
 bool sink_begin(Sink *sink, GError **error)
 {
-    g_autoptr(GString) sql = g_string_new("BEGIN;");
-    progress_append_update(sql, sink->meta, &sink->fence, "stamp=stamp");
-    return db_run(sink->db, slice_of(sql->str, sql->len), NULL, error) &&
-           (db_affected_rows(sink->db) == 1 || progress_lost(error));
+    g_auto(Script) script;
+    script_init(&script, sink->db);
+    return fence_begin(&sink->fence, &script, PROGRESS_UNCHANGED, error) &&
+           script_flush(&script, error);
 }
 
 /* A warning is a row that was passed over or a value that was changed, but for the remarks on the
@@ -261,9 +260,8 @@ bool sink_commit(Sink *sink, const char *sql, GError **error)
     if (!sink_flush(sink, error) || (sql && !db_exec(sink->db, error, "%s", sql)))
         return false;
     fault_point("copy-before-commit");
-    if (!db_exec(sink->db, error, "COMMIT"))
+    if (!fence_commit(&sink->fence, sink->db, error))
         return false;
     fault_point("copy-after-commit");
-    sink->fence.sequence++;
     return true;
 }

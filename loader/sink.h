@@ -5,9 +5,9 @@
 #include "syncer/progress.h"
 
 typedef struct Sink Sink;
-/* Takes the seat of fence's lane. task and meta outlive it. packet_bytes may be 0. */
-Sink *sink_open(const TaskConfig *task, const Meta *meta, Fence fence, uint64_t packet_bytes,
-                Cancel *cancel, GError **error);
+/* Takes the seat of fence's lane. task outlives it. packet_bytes may be 0. */
+Sink *sink_open(const TaskConfig *task, Fence fence, uint64_t packet_bytes, Cancel *cancel,
+                GError **error);
 void sink_free(Sink *sink);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sink, sink_free)
 

@@ -24,6 +24,16 @@ static bool same_host(const char *address, const char *other)
     return port && strncmp(address, other, (size_t)(port - address) + 1) == 0;
 }
 
+static void note_started(Cluster *cluster, const Pb__HeartbeatRequest *request)
+{
+    for (size_t i = 0; i < request->n_started; i++) {
+        const Pb__StartedSubtask *started = request->started[i];
+        Pb__SubtaskSpec *subtask = cluster_subtask(cluster, started->source, started->task);
+        if (subtask && g_str_equal(subtask->run_id, started->runid))
+            subtask->has_started = true;
+    }
+}
+
 static bool admit(Cluster *cluster, void *data, G_GNUC_UNUSED GError **error)
 {
     Admission *admission = data;
@@ -35,6 +45,7 @@ static bool admit(Cluster *cluster, void *data, G_GNUC_UNUSED GError **error)
     if (readdressed || !holds_this_cluster(cluster, request))
         scheduler_supersede(cluster, worker, moved, scheduler_now());
     worker->keepalive_seconds = request->keepaliveseconds;
+    note_started(cluster, request);
     liveness_heard(admission->master->liveness, worker->id, clock_now_ms());
     g_clear_error(&admission->source_refusal);
     if (*request->sourceid)
@@ -103,7 +114,7 @@ bool api_heartbeat(RpcCall *call, const Pb__HeartbeatRequest *request, Pb__Heart
     if (known)
         liveness_heard(master->liveness, namesake->id, clock_now_ms());
     if (known && !namesake->offline && namesake->keepalive_seconds == request->keepaliveseconds &&
-        !*request->sourceid && holds_this_cluster(roster, request) &&
+        !*request->sourceid && request->n_started == 0 && holds_this_cluster(roster, request) &&
         request->revision == roster->head->revision)
         return true;
     if (!known && !check_newcomer(call, request, namesake, reply, error))

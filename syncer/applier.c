@@ -5,9 +5,8 @@
 #include "lib/base/log.h"
 
 struct Applier {
-    const Meta *meta;
+    Fence claim;
     const DbConfig *target;
-    uint64_t epoch;
     Cancel *cancel;
     GPtrArray *lanes;
     Plan *plan;
@@ -15,10 +14,10 @@ struct Applier {
     const LaneFault *fault;
 };
 
-Applier *applier_new(const Meta *meta, const DbConfig *target, uint64_t epoch, Cancel *cancel)
+Applier *applier_new(const Fence *claim, const DbConfig *target, Cancel *cancel)
 {
     Applier *applier = g_new0(Applier, 1);
-    *applier = (Applier){.meta = meta, .target = target, .epoch = epoch, .cancel = cancel};
+    *applier = (Applier){.claim = *claim, .target = target, .cancel = cancel};
     applier->lanes = g_ptr_array_new_with_free_func((GDestroyNotify)lane_free);
     return applier;
 }
@@ -35,9 +34,8 @@ void applier_free(Applier *applier)
 static void start_lane(Applier *applier, guint index)
 {
     if (index == applier->lanes->len) {
-        Fence fence = {.lane = index + 1, .epoch = applier->epoch};
-        g_ptr_array_add(applier->lanes,
-                        lane_new(applier->meta, applier->target, fence, applier->cancel));
+        Fence fence = fence_for_lane(&applier->claim, index + 1);
+        g_ptr_array_add(applier->lanes, lane_new(applier->target, fence, applier->cancel));
     }
     LaneJob job = applier->job;
     job.plan = &g_array_index(applier->plan->lanes, LanePlan, index);

@@ -5,7 +5,7 @@
 
 typedef struct Applier Applier;
 /* The arguments outlive it. */
-Applier *applier_new(const Meta *meta, const DbConfig *target, uint64_t epoch, Cancel *cancel);
+Applier *applier_new(const Fence *claim, const DbConfig *target, Cancel *cancel);
 /* Waits for running lanes. */
 void applier_free(Applier *applier);
 

@@ -12,7 +12,7 @@ bool checkpoint_claim(Checkpoint *checkpoint, const Meta *meta, Db *db, const Cl
         return false;
     *checkpoint = (Checkpoint){.meta = meta,
                                .db = db,
-                               .fence = {.epoch = progress.epoch},
+                               .fence = {meta, claim->ownership, .epoch = progress.epoch},
                                .stamp = progress.stamp,
                                .carried = g_steal_pointer(&progress.applied),
                                .saved_ms = clock_now_ms()};
@@ -22,6 +22,8 @@ bool checkpoint_claim(Checkpoint *checkpoint, const Meta *meta, Db *db, const Cl
 
 void checkpoint_clear(Checkpoint *checkpoint)
 {
+    if (checkpoint->fence.ownership)
+        ownership_release(checkpoint->fence.ownership, checkpoint->fence.epoch);
     binlog_point_clear(&checkpoint->base);
     g_clear_pointer(&checkpoint->carried, applied_set_free);
 }
@@ -46,10 +48,9 @@ bool checkpoint_commit(Checkpoint *checkpoint, Db *db, const BinlogPoint *base,
              : g_strdup(PROGRESS_UNCHANGED);
     g_auto(Script) script;
     script_init(&script, db ? db : checkpoint->db);
-    if (!checkpoint_store_warnings(checkpoint, error) || !script_add(&script, "BEGIN", NULL, error))
+    if (!checkpoint_store_warnings(checkpoint, error) ||
+        !fence_begin(&checkpoint->fence, &script, mark, error))
         return false;
-    progress_append_update(script_open(&script), checkpoint->meta, &checkpoint->fence, mark);
-    script_close_fence(&script);
     /* A user's statement, on a connection of its own, may do what no rollback undoes. */
     bool written = !db || script_flush(&script, error);
     for (guint i = 0; written && statements && i < statements->len; i++)
@@ -58,9 +59,8 @@ bool checkpoint_commit(Checkpoint *checkpoint, Db *db, const BinlogPoint *base,
         db_exec(script.db, NULL, "ROLLBACK");
         return false;
     }
-    if (!db_exec(script.db, error, "COMMIT"))
+    if (!fence_commit(&checkpoint->fence, script.db, error))
         return false;
-    checkpoint->fence.sequence++;
     if (!base)
         return true;
     binlog_point_copy(&checkpoint->base, base);

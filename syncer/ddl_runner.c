@@ -57,7 +57,8 @@ static bool open_session(Runner *runner, const DdlStep *step, GError **error)
         g_clear_pointer(&runner->db, db_close);
     runner->as_source = step->query != NULL;
     if (!runner->db) {
-        runner->db = db_connect(&job->options->task->target, job->cancel, error);
+        runner->db = fence_connect(&job->checkpoint->fence, db_connect, &job->options->task->target,
+                                   job->cancel, error);
         if (!runner->db || !meta_take_seat(runner->meta, runner->db, SEAT_STATEMENT, error))
             return false;
     }

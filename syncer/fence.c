@@ -5,14 +5,16 @@
 #include "syncer/progress.h"
 
 /* On a connection of its own, as a claim takes a seat. */
-static bool claim_state(const TaskConfig *task, const char *name, const Claim *claim,
-                        Cancel *cancel, GError **error)
+static bool claim_state(const TaskConfig *task, const char *name, Claim claim, Cancel *cancel,
+                        GError **error)
 {
     Meta *meta = meta_new(task->meta_schema, task->name, name);
     g_autoptr(GError) cause = NULL;
     g_autoptr(Db) db = meta_connect(&task->target, cancel, &cause);
+    g_autoptr(Ownership) ownership = ownership_new(false);
+    claim.ownership = ownership;
     g_auto(Progress) progress = {0};
-    bool claimed = db && progress_claim(meta, db, claim, &progress, &cause);
+    bool claimed = db && progress_claim(meta, db, &claim, &progress, &cause);
     meta_free(meta);
     return claimed || error_is(cause, ERROR_FENCED) || error_move(error, &cause);
 }
@@ -60,19 +62,18 @@ bool fence_subtask(const SyncerOptions *options, const char *source_id, Cancel *
     g_autoptr(DbResult) states = db ? list_states(task, source_id, db, error) : NULL;
     if (!states)
         return false;
-    Claim claim = {.owner = "fence",
-                   .run_id = options->run_id,
+    Claim claim = {.run_id = options->run_id,
                    .remove_meta = options->remove_meta,
                    .generation = options->generation};
     bool has_rows = db_result_next(states);
     if ((!has_rows || db_result_number(states, 1) < claim.generation) &&
-        (!claim_state(task, source_id, &claim, cancel, error) ||
+        (!claim_state(task, source_id, claim, cancel, error) ||
          !interrupt_shard_jobs(task, db, error)))
         return false;
     claim.remove_meta = false;
     while (has_rows && db_result_next(states))
         if (db_result_number(states, 1) < claim.generation &&
-            !claim_state(task, db_result_text(states, 0), &claim, cancel, error))
+            !claim_state(task, db_result_text(states, 0), claim, cancel, error))
             return false;
     log_info("task %s, source %s: earlier workers are shut out", task->name, source_id);
     /* A paused subtask has no run that would read them. */

@@ -32,16 +32,25 @@ static bool hold_take(Hold *hold, const Syncer *syncer, const Claim *claim, Canc
 
 static bool hold_again(Hold *hold, const Syncer *syncer, Cancel *cancel, GError **error)
 {
-    Claim claim = {.owner = syncer->owner, .run_id = syncer->options.run_id, .only_if_owner = true};
+    Claim claim = {.ownership = syncer->options.ownership,
+                   .run_id = syncer->options.run_id,
+                   .generation = syncer->options.generation};
     return hold_take(hold, syncer, &claim, cancel, error);
+}
+
+void handover_forget(Syncer *second)
+{
+    ownership_reset(second->options.ownership);
+    ownership_set_started(second->options.ownership, false);
 }
 
 bool handover_reset(Syncer *second, Cancel *cancel, GError **error)
 {
     g_autofree char *stranger = g_uuid_string_random();
+    handover_forget(second);
     g_auto(Hold) hold = {0};
     return hold_take(&hold, second,
-                     &(Claim){.owner = stranger,
+                     &(Claim){.ownership = second->options.ownership,
                               .run_id = stranger,
                               .remove_meta = true,
                               .generation = second->options.generation},

@@ -3,6 +3,8 @@
 #pragma once
 #include "syncer/syncer.h"
 
+/* Its next claim takes the rows as it finds them, or their absence. */
+void handover_forget(Syncer *second);
 /* Fences whoever writes under the second syncer's name, and removes all that they have stored. */
 bool handover_reset(Syncer *second, Cancel *cancel, GError **error);
 

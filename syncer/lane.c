@@ -6,7 +6,6 @@
 #include "syncer/lane_sql.h"
 
 struct Lane {
-    const Meta *meta;
     const DbConfig *target;
     Cancel *cancel;
     pthread_t thread;
@@ -27,8 +26,8 @@ static bool ensure_connected(Lane *lane, GError **error)
 {
     if (lane->db)
         return true;
-    g_autoptr(Db) db = meta_connect(lane->target, lane->cancel, error);
-    if (!db || !meta_take_seat(lane->meta, db, (int)lane->fence.lane, error) ||
+    g_autoptr(Db) db = fence_connect(&lane->fence, meta_connect, lane->target, lane->cancel, error);
+    if (!db || !meta_take_seat(lane->fence.meta, db, (int)lane->fence.lane, error) ||
         !db_exec(db, error, "%s", db_reading_sql(db, DB_READS_BYTES)))
         return false;
     lane->db = g_steal_pointer(&db);
@@ -54,13 +53,8 @@ static bool write_unprotected(Lane *lane, Script *script, GError **error)
     const LaneJob *job = &lane->job;
     if (job->plan->unprotected->len == 0)
         return true;
-    if (!lane->in_transaction) {
-        progress_append_update(script_open(script), lane->meta, &lane->fence, PROGRESS_UNCHANGED);
-        script_close_fence(script);
-        if (!script_flush(script, error))
-            return false;
-        lane->fence.sequence++;
-    }
+    if (!lane->in_transaction && !fence_pass(&lane->fence, script, error))
+        return false;
     return lane_sql_write_ordered(script, job->batch, job->plan->unprotected, error);
 }
 
@@ -72,22 +66,16 @@ static bool begin_if_needed(Lane *lane, Script *script, GError **error)
     if (lane->in_transaction || (!has_rows && !lane->job.commit))
         return true;
     g_autofree char *mark = format_mark(&lane->job);
-    if (!script_add(script, "BEGIN", NULL, error))
-        return false;
-    /* The rows follow in the same packet. If the fence is lost they are never committed. */
-    progress_append_update(script_open(script), lane->meta, &lane->fence, mark);
-    script_close_fence(script);
     lane->in_transaction = true;
-    return true;
+    return fence_begin(&lane->fence, script, mark, error);
 }
 
 static bool commit(Lane *lane, GError **error)
 {
     fault_point("lane-before-commit");
-    if (!db_exec(lane->db, error, "COMMIT"))
+    if (!fence_commit(&lane->fence, lane->db, error))
         return false;
     lane->in_transaction = false;
-    lane->fence.sequence++;
     fault_point("lane-after-commit");
     return true;
 }
@@ -139,10 +127,10 @@ static void *serve(void *data)
     return NULL;
 }
 
-Lane *lane_new(const Meta *meta, const DbConfig *target, Fence fence, Cancel *cancel)
+Lane *lane_new(const DbConfig *target, Fence fence, Cancel *cancel)
 {
     Lane *lane = g_new0(Lane, 1);
-    *lane = (Lane){.meta = meta, .target = target, .cancel = cancel, .fence = fence};
+    *lane = (Lane){.target = target, .cancel = cancel, .fence = fence};
     pthread_mutex_init(&lane->mutex, NULL);
     pthread_cond_init(&lane->changed, NULL);
     if (pthread_create(&lane->thread, NULL, serve, lane) != 0)

@@ -21,7 +21,7 @@ typedef struct {
 
 typedef struct Lane Lane;
 /* Connects at its first job. The arguments but fence outlive it. */
-Lane *lane_new(const Meta *meta, const DbConfig *target, Fence fence, Cancel *cancel);
+Lane *lane_new(const DbConfig *target, Fence fence, Cancel *cancel);
 /* Waits for a running job. */
 void lane_free(Lane *lane);
 

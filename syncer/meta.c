@@ -85,14 +85,19 @@ static bool query_number(Db *db, const char *sql, uint64_t *number, GError **err
     return result != NULL;
 }
 
-bool meta_take_seat(const Meta *meta, Db *db, int seat, GError **error)
+bool meta_take_lock(Db *db, const char *name, GError **error)
 {
-    g_autofree char *name = seat_name(meta, seat);
     g_autofree char *sql = sql_format("SELECT GET_LOCK(%q, 2)", name);
     uint64_t taken = 0;
     return query_number(db, sql, &taken, error) &&
            (taken || error_set(error, ERROR_DB_BUSY,
                                "another connection of this subtask is still open on the target"));
+}
+
+bool meta_take_seat(const Meta *meta, Db *db, int seat, GError **error)
+{
+    g_autofree char *name = seat_name(meta, seat);
+    return meta_take_lock(db, name, error);
 }
 
 bool meta_end_connection(Db *db, uint64_t id, bool patient, GError **error)

@@ -46,6 +46,8 @@ enum {
     SEAT_CONTROL = 0,
     SEAT_STATEMENT = -1,
 };
+/* A passing error if another connection has it. */
+bool meta_take_lock(Db *db, const char *name, GError **error);
 bool meta_take_seat(const Meta *meta, Db *db, int seat, GError **error);
 /* With patient, not while it runs a statement. One that is gone is no error. */
 bool meta_end_connection(Db *db, uint64_t id, bool patient, GError **error);

@@ -11,13 +11,12 @@ Pipeline *pipeline_new(Checkpoint *checkpoint, Board *board, const DbConfig *tar
                        unsigned max_lanes, const BinlogPoint *start, Cancel *cancel)
 {
     Pipeline *pipeline = g_new0(Pipeline, 1);
-    *pipeline = (Pipeline){
-        .checkpoint = checkpoint,
-        .board = board,
-        .applier = applier_new(checkpoint->meta, target, checkpoint->fence.epoch, cancel),
-        .max_lanes = max_lanes,
-        .filling = batch_new(),
-        .flying = batch_new()};
+    *pipeline = (Pipeline){.checkpoint = checkpoint,
+                           .board = board,
+                           .applier = applier_new(&checkpoint->fence, target, cancel),
+                           .max_lanes = max_lanes,
+                           .filling = batch_new(),
+                           .flying = batch_new()};
     binlog_point_copy(&pipeline->applied, start);
     board_set_durable(board, start);
     board_set_applied(board, start, 0);

@@ -2,6 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/fault.h"
+#include "lib/base/shell_word.h"
 #include "lib/db/quote.h"
 #include "syncer/dm_checkpoint.h"
 #include "syncer/shard/group_store.h"
@@ -19,16 +20,22 @@ enum {
     OFFSET,
     GTIDS,
     APPLIED,
-    GENERATION
+    GENERATION,
+    SEQUENCE
 };
 
 static DbResult *read_rows(const Meta *meta, Db *db, const char *locking, GError **error)
 {
     return db_query(db, error,
                     "SELECT lane, format, owner, run_id, epoch, stamp, server_uuid, binlog_name, "
-                    "binlog_pos, binlog_gtid, applied, generation "
+                    "binlog_pos, binlog_gtid, applied, generation, sequence "
                     "FROM %s WHERE %s ORDER BY stamp DESC, lane%s",
                     meta->progress, meta->scope, locking);
+}
+
+static bool is_own(const DbResult *row, const Claim *claim)
+{
+    return g_str_equal(db_result_text(row, OWNER), ownership_name(claim->ownership));
 }
 
 static bool check_row(const DbResult *row, const Claim *claim, GError **error)
@@ -39,8 +46,12 @@ static bool check_row(const DbResult *row, const Claim *claim, GError **error)
                      db_result_text(row, FORMAT), META_VERSION);
         return error_set_hint(error, "run the newer release that wrote them");
     }
-    if (claim->only_if_owner ? strcmp(db_result_text(row, OWNER), claim->owner) == 0
-                             : db_result_number(row, GENERATION) <= claim->generation)
+    OwnershipState last = ownership_read(claim->ownership);
+    uint64_t generation = db_result_number(row, GENERATION);
+    /* Under one generation the later claim wins. An earlier one is back because the target is. */
+    bool is_later = last.epoch && db_result_number(row, EPOCH) > last.epoch;
+    if (is_own(row, claim) || generation < claim->generation ||
+        (generation == claim->generation && !is_later))
         return true;
     error_report(error, ERROR_FENCED, "another worker has taken over this task and source");
     return error_set_hint(error, "stop one of the two; resume-task takes the task back");
@@ -76,20 +87,27 @@ static bool read_base(const DbResult *row, BinlogPoint *base, GError **error)
     return base->gtids || !db_result_text(row, GTIDS);
 }
 
-/* Sets *new_run. */
-static bool fold_rows(DbResult *rows, const Claim *claim, Progress *progress, bool *new_run,
+/* What the rows say of the last claim. */
+typedef struct {
+    bool is_of_this_run;
+    bool is_of_this_owner;
+    uint64_t commits;
+} LastClaim;
+
+static bool fold_rows(DbResult *rows, const Claim *claim, Progress *progress, LastClaim *last,
                       GError **error)
 {
     progress->applied = applied_set_new(NULL);
     progress->generation = claim->generation;
-    *new_run = true;
     for (bool first = true; db_result_next(rows); first = false) {
         if (!check_row(rows, claim, error) || (first && !read_base(rows, &progress->base, error)))
             return false;
         progress->generation = MAX(progress->generation, db_result_number(rows, GENERATION));
         progress->epoch = MAX(progress->epoch, db_result_number(rows, EPOCH));
         progress->stamp = MAX(progress->stamp, db_result_number(rows, STAMP));
-        *new_run = strcmp(db_result_text(rows, RUN_ID), claim->run_id) != 0;
+        last->is_of_this_run = g_str_equal(db_result_text(rows, RUN_ID), claim->run_id);
+        last->is_of_this_owner = is_own(rows, claim);
+        last->commits += db_result_number(rows, SEQUENCE);
         /* Row 0 carries what earlier owners' lanes applied, whatever its stamp. */
         bool current =
             db_result_number(rows, LANE) == 0 || db_result_number(rows, STAMP) == progress->stamp;
@@ -124,8 +142,8 @@ static bool write_rows(const Meta *meta, Db *db, const Claim *claim, const Progr
                meta->progress, meta->scope, meta->progress);
     for (uint64_t lane = 0; lane <= claim->lanes; lane++)
         sql_append(sql, "%s(%s,%u,%u,%x,%x,%u,%u,0,0)", lane ? "," : "", meta->key, lane,
-                   (uint64_t)META_VERSION, claim->owner, claim->run_id, progress->generation,
-                   progress->epoch);
+                   (uint64_t)META_VERSION, ownership_name(claim->ownership), claim->run_id,
+                   progress->generation, progress->epoch);
     if (progress->base.pos.file[0]) {
         g_autofree char *mark =
             progress_format_mark(progress->stamp, &progress->base, progress->applied);
@@ -137,30 +155,47 @@ static bool write_rows(const Meta *meta, Db *db, const Claim *claim, const Progr
     return db_exec(db, error, "%s", sql->str);
 }
 
+static bool check_nothing_lost(const Claim *claim, const Progress *progress,
+                               const LastClaim *stored, GError **error)
+{
+    OwnershipState known = ownership_read(claim->ownership);
+    /* Its own later claim is one whose reply was lost. */
+    if (!known.epoch || (stored->is_of_this_owner && progress->epoch > known.epoch) ||
+        (progress->epoch == known.epoch && stored->commits >= known.commits))
+        return true;
+    ownership_reset(claim->ownership);
+    g_autofree char *position =
+        progress->base.pos.file[0] ? binlog_pos_format(&progress->base.pos) : NULL;
+    return error_set(error, ERROR_TARGET_WENT_BACK,
+                     "the target went back to %s, as after a crash, a failover or a restore",
+                     position ? position : "before the task's first checkpoint");
+}
+
 bool progress_claim(const Meta *meta, Db *db, const Claim *claim, Progress *progress,
                     GError **error)
 {
+    ownership_begin_claim(claim->ownership);
     if (!meta_schema_prepare(db, meta->schema, error) || !clear_seats(meta, db, claim, error) ||
         !db_exec(db, error, "BEGIN"))
         return false;
     g_autoptr(DbResult) rows = read_rows(meta, db, " FOR UPDATE", error);
-    bool new_run = false;
-    if (!rows || !fold_rows(rows, claim, progress, &new_run, error))
+    LastClaim last = {0};
+    if (!rows || !fold_rows(rows, claim, progress, &last, error) ||
+        !check_nothing_lost(claim, progress, &last, error))
         return false;
-    if (claim->only_if_owner && progress->epoch == 0) {
-        error_report(error, ERROR_META_CORRUPT,
-                     "the task's progress rows are gone from the target");
-        return error_set_hint(error, "restore %s, or stop the task and start it afresh",
-                              meta->progress);
-    }
-    progress->epoch++;
+    /* Counting alone would give an epoch twice on a target that has gone back. */
+    progress->epoch = MAX(progress->epoch + 1, (uint64_t)g_get_real_time());
     progress->stamp++;
-    if ((new_run && claim->remove_meta && !remove_state(meta, db, progress, error)) ||
+    if ((!last.is_of_this_run && claim->remove_meta && !remove_state(meta, db, progress, error)) ||
         !write_rows(meta, db, claim, progress, error))
         return false;
     fault_point("claim-before-commit");
     /* The last owner may have started one more statement before the epoch rose. */
-    return db_exec(db, error, "COMMIT") && meta_vacate_seat(meta, db, SEAT_STATEMENT, true, error);
+    if (!db_exec(db, error, "COMMIT") || !meta_vacate_seat(meta, db, SEAT_STATEMENT, true, error) ||
+        !fence_mark_server(meta, progress->epoch, db, error))
+        return false;
+    ownership_end_claim(claim->ownership, progress->epoch);
+    return true;
 }
 
 void progress_clear(Progress *progress)
@@ -180,15 +215,15 @@ char *progress_format_mark(uint64_t stamp, const BinlogPoint *base, AppliedSet *
         base->server_uuid, name, base->pos.offset, gtids, list);
 }
 
-void progress_append_update(GString *sql, const Meta *meta, const Fence *fence, const char *mark)
+bool progress_report_gone(const Meta *meta, const char *task, GError **error)
 {
-    sql_append(
-        sql,
-        "UPDATE %s SET sequence=sequence+1,%s WHERE %s AND lane=%u AND epoch=%u AND sequence=%u",
-        meta->progress, mark, meta->scope, (uint64_t)fence->lane, fence->epoch, fence->sequence);
-}
-
-bool progress_lost(GError **error)
-{
-    return error_set(error, ERROR_DB_BUSY, "the progress row on the target was changed by another");
+    g_autofree char *name = shell_word(task);
+    error_report(error, ERROR_META_CORRUPT,
+                 "the task's checkpoint is gone from the target, so what the target holds is not "
+                 "known");
+    return error_set_hint(error,
+                          "restore the schema %s together with the tables, and run `resume-task "
+                          "%s`. Or run `stop-task %s`, put the tables back as they were at the "
+                          "task's start, and start it again",
+                          meta->schema, name, name);
 }

@@ -1,7 +1,7 @@
 #include "syncer/script.h"
 
 #include "lib/base/error.h"
-#include "syncer/progress.h"
+#include "syncer/fenced_write.h"
 
 enum {
     STATEMENT_BYTES = 128 * 1024,
@@ -89,7 +89,7 @@ static bool send_packet(Script *script, const Entry *entries, guint count, GErro
         if (entry->rows == ANY_ROWS || entry->rows == g_array_index(affected, uint64_t, i))
             continue;
         if (entry->is_fence)
-            return progress_lost(error);
+            return fence_lost(error);
         blame(script, entry);
         return error_set(error, ERROR_TARGET_DRIFT, "the row is missing from the target");
     }

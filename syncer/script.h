@@ -27,7 +27,7 @@ bool script_statement_is_full(const Script *script);
 bool script_close(Script *script, uint64_t rows, const Change *change, GError **error);
 /* A whole statement whose count does not matter. */
 bool script_add(Script *script, const char *sql, const Change *change, GError **error);
-/* The open statement is a progress row's update. */
+/* The open statement is part of a fence, and must match one row. */
 void script_close_fence(Script *script);
 /* Sends the rest. A wrong count is ERROR_TARGET_DRIFT. */
 bool script_flush(Script *script, GError **error);

@@ -29,8 +29,6 @@ struct Syncer {
     Board *board;
     Bulletin *bulletin;
     Barrier *barrier;
-    char *owner;
-    bool claimed;
 
     bool overwrite;        /* for the next transaction that changes the target */
     TableName *side_fault; /* the merged table whose side job failed last; it gets the next */

@@ -76,6 +76,9 @@ static bool open_relay(Session *session, GError **error)
 {
     Checkpoint *checkpoint = &session->checkpoint;
     bool is_first = !checkpoint->base.pos.file[0];
+    Ownership *ownership = checkpoint->fence.ownership;
+    if (is_first && ownership_read(ownership).has_started)
+        return progress_report_gone(checkpoint->meta, session->syncer->options.task->name, error);
     g_auto(BinlogPoint) first = {0};
     if (is_first && !find_first_point(session, &first, error))
         return false;
@@ -92,8 +95,10 @@ static bool open_relay(Session *session, GError **error)
                                          session->syncer->options.instance->safe_mode);
     if (replays && !mark_replay(session, statements, error))
         return false;
-    return (!is_first || checkpoint_commit(checkpoint, NULL, &session->read, statements, error)) &&
-           read_replay(session, error);
+    if (is_first && !checkpoint_commit(checkpoint, NULL, &session->read, statements, error))
+        return false;
+    ownership_set_started(ownership, true);
+    return read_replay(session, error);
 }
 
 /* A server cannot change this without a new data directory. It is stored so that the relay's
@@ -144,7 +149,7 @@ static bool open_stream(Session *session, GError **error)
                                                      .fold_names = session->fold_names,
                                                      .cancel = session->run->stop});
     const Pass *pass = session->run->pass;
-    session->filtered = filtered_log_new(pass ? pass_principal(pass)->meta : syncer->meta);
+    session->filtered = filtered_log_new(pass ? pass_principal(pass)->fence.meta : syncer->meta);
     session->scope = (Scope){.rules = options->instance->rules,
                              .gate = session->run->gate,
                              .meta_schema = options->task->meta_schema,
@@ -182,28 +187,29 @@ bool session_start(Session *session, GError **error)
 {
     Syncer *syncer = session->syncer;
     const SyncerOptions *options = &syncer->options;
-    session->db = meta_connect(&options->task->target, session->run->abort, error);
-    Claim claim = {.owner = syncer->owner,
+    const DbConfig *target = &options->task->target;
+    const Principal *principal = session->run->pass ? pass_principal(session->run->pass) : NULL;
+    session->db = principal ? fence_connect(&principal->fence, meta_connect, target,
+                                            session->run->abort, error)
+                            : meta_connect(target, session->run->abort, error);
+    Claim claim = {.ownership = options->ownership,
                    .run_id = options->run_id,
                    .remove_meta = options->remove_meta,
-                   .only_if_owner = syncer->claimed,
                    .generation = options->generation,
                    .lanes = options->instance->worker_count};
-    const Principal *principal = session->run->pass ? pass_principal(session->run->pass) : NULL;
     if (!session->db || (principal && !principal_check(principal, session->db, error)) ||
         !checkpoint_claim(&session->checkpoint, syncer->meta, session->db, &claim, error) ||
         (principal && !principal_check(principal, session->db, error)))
         return false;
-    syncer->claimed = true;
     if (!refuse_partial_copy(session, error) || !learn_name_folding(session, error) ||
         !open_relay(session, error) || !open_stream(session, error) ||
         !sharding_open(session, error))
         return false;
-    session->store = (OperatorStore){principal ? principal->meta : syncer->meta, session->db,
+    session->store = (OperatorStore){principal ? principal->fence.meta : syncer->meta, session->db,
                                      options->task->name, options->run_id};
     board_operators_changed(syncer->board);
-    session->pipeline = pipeline_new(&session->checkpoint, syncer->board, &options->task->target,
-                                     claim.lanes, &session->read, session->run->abort);
+    session->pipeline = pipeline_new(&session->checkpoint, syncer->board, target, claim.lanes,
+                                     &session->read, session->run->abort);
     session->pipeline->filtered = session->filtered;
     g_autofree char *position = binlog_pos_format(&session->read.pos);
     log_info("task %s, source %s: %s from %s", options->task->name, options->source->source_id,

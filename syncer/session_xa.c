@@ -61,8 +61,8 @@ bool session_read_prepared_xa(const Session *session, const char *xid, KeptEvent
 {
     if (session->run->pass) {
         g_autofree char *left = label_of_parked(session);
-        return kept_events_read(pass_principal(session->run->pass)->meta, session->db, left, visit,
-                                data, error);
+        return kept_events_read(pass_principal(session->run->pass)->fence.meta, session->db, left,
+                                visit, data, error);
     }
     const Meta *meta = session->syncer->meta;
     g_autofree char *label = label_of(xid);

@@ -21,8 +21,6 @@ Syncer *syncer_new(const SyncerOptions *options)
     syncer->board = board_new(label, syncer->options.warnings);
     syncer->bulletin = bulletin_new(options->task->name, options->source->source_id);
     syncer->barrier = barrier_new(wake_session, syncer->board);
-    syncer->owner = options->owner ? g_strdup(options->owner) : g_uuid_string_random();
-    syncer->claimed = options->owner != NULL;
     return syncer;
 }
 
@@ -37,7 +35,6 @@ void syncer_free(Syncer *syncer)
     bulletin_free(syncer->bulletin);
     binlog_point_clear(&syncer->caution_until);
     g_clear_pointer(&syncer->side_fault, table_name_free);
-    g_free(syncer->owner);
     g_free(syncer);
 }
 
@@ -59,6 +56,22 @@ bool syncer_run(Syncer *syncer, const SyncerRun *run, GError **error)
     } while (syncer->narrowed);
     board_end_run(syncer->board);
     return !cause || error_move(error, &cause);
+}
+
+void syncer_forget(Syncer *syncer)
+{
+    const BinlogPoint unknown = {0};
+    board_set_applied(syncer->board, &unknown, 0);
+    board_set_durable(syncer->board, &unknown);
+    board_set_parked(syncer->board, &unknown);
+    bulletin_forget_groups(syncer->bulletin);
+    barrier_leave(syncer->barrier, &unknown, false);
+    syncer->overwrite = syncer->side_overwrite = false; /* it was meant for a later transaction */
+}
+
+void syncer_warn(Syncer *syncer, const char *text)
+{
+    board_warn(syncer->board, "%s", text);
 }
 
 void syncer_status(Syncer *syncer, SyncerStatus *status)

@@ -7,6 +7,7 @@
 #include "stream/gate.h"
 #include "syncer/barrier.h"
 #include "syncer/operator.h"
+#include "syncer/ownership.h"
 #include "syncer/warnings.h"
 
 /* Everything here outlives the syncer. */
@@ -24,8 +25,9 @@ typedef struct {
      * the same task and source. May be NULL. */
     const char *state_name;
     int64_t start_time; /* with no checkpoint: start at this Unix time; 0 to follow the task file */
-    const char *owner;  /* continue this owner's claim rather than make a new one; may be NULL */
-    Warnings *warnings; /* syncer_new puts the syncer's own into its copy of the options */
+    Ownership *ownership; /* of the progress rows under that name */
+    bool serves_copy;     /* it brings an interrupted copy's rows up to date */
+    Warnings *warnings;   /* syncer_new puts the syncer's own into its copy of the options */
 } SyncerOptions;
 
 typedef struct Syncer Syncer;
@@ -56,6 +58,10 @@ typedef struct {
 /* Recovers, then replicates until it is stopped (true) or fails. Call it again after a delay if
  * error_is_passing. The error's hint has the commands that get past it. */
 bool syncer_run(Syncer *syncer, const SyncerRun *run, GError **error);
+/* For after ERROR_TARGET_WENT_BACK, while no run is going on: nothing counts as applied. */
+void syncer_forget(Syncer *syncer);
+/* Shows a warning in the status. */
+void syncer_warn(Syncer *syncer, const char *text);
 
 typedef struct {
     /* All before it is in the target, but for parked rows. Zeroed until the first run has started.

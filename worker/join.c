@@ -26,6 +26,8 @@ struct Join {
     char *state_name;
     Meta *meta;
     Meta *second_meta;
+    Meta *baseline_meta;
+    Ownership *second_ownership;
     Syncer *first;
     Syncer *second;
     Loader *loader;
@@ -48,9 +50,13 @@ Join *join_new(const SyncerOptions *options, Syncer *syncer, const char *file, G
     join->meta =
         meta_new(options->task->meta_schema, options->task->name, options->source->source_id);
     join->second_meta = meta_new(options->task->meta_schema, options->task->name, join->state_name);
+    g_autofree char *baseline_name = g_strconcat(options->source->source_id, "/file", NULL);
+    join->baseline_meta = meta_new(options->task->meta_schema, options->task->name, baseline_name);
+    join->second_ownership = ownership_new(false);
     join->first = syncer;
     LoaderOptions beside = newcomers_copy(&join->newcomers);
     beside.subtask.state_name = join->state_name;
+    beside.subtask.ownership = join->second_ownership;
     beside.subtask.remove_meta = false;
     beside.subtask.start_time = 0;
     join->second = syncer_new(&beside.subtask);
@@ -64,6 +70,8 @@ void join_free(Join *join)
     syncer_free(join->second);
     meta_free(join->meta);
     meta_free(join->second_meta);
+    meta_free(join->baseline_meta);
+    ownership_free(join->second_ownership);
     g_clear_pointer(&join->previous, task_config_free);
     g_free(join->state_name);
     g_free(join->file);
@@ -226,13 +234,35 @@ static bool look_for_newcomers(Join *join, Db *db, const JoinRecord *record, Can
                                                                cancel, found, error));
 }
 
+/* A target that has gone back to before an update-task has lost the update's record. So the file
+ * that the run has reached is kept too, and written after the record that leads to it. */
+static bool restore_lost_record(const Join *join, Db *db, JoinRecord *record, GError **error)
+{
+    char *run_id = (char *)join->options.run_id;
+    g_auto(JoinRecord) baseline = {0};
+    if (!join_record_read(join->baseline_meta, db, &baseline, error))
+        return false;
+    bool is_of_this_run = g_strcmp0(baseline.run_id, run_id) == 0;
+    if (is_of_this_run && g_str_equal(baseline.previous, join->file))
+        return true;
+    if (is_of_this_run && !join_record_is_due(record, join->file)) {
+        join_record_clear(record);
+        *record = baseline;
+        baseline = (JoinRecord){0};
+        if (!join_record_write(join->meta, db, record, error))
+            return false;
+    }
+    return join_record_write(join->baseline_meta, db,
+                             &(JoinRecord){.previous = join->file, .run_id = run_id}, error);
+}
+
 /* Sets under_way. */
 static bool take_up_record(Join *join, const SyncerRun *run, GError **error)
 {
     const SyncerOptions *options = &join->options;
     g_auto(JoinRecord) record = {0};
     g_autoptr(Db) db = open_record(join, options->task, run->stop, &record, error);
-    if (!db)
+    if (!db || !restore_lost_record(join, db, &record, error))
         return false;
     bool due = join_record_is_due(&record, join->file);
     bool given_up = due && (g_str_equal(record.previous, join->file) ||
@@ -384,6 +414,15 @@ bool join_run(Join *join, const SyncerRun *run, GError **error)
         each = (SyncerRun){.stop = run->stop, .abort = run->abort};
     }
     return syncer_run(join->first, &each, error);
+}
+
+void join_forget(Join *join)
+{
+    syncer_forget(join->first);
+    syncer_forget(join->second);
+    handover_forget(join->second);
+    loader_forget(join->loader);
+    g_clear_pointer(&join->previous, task_config_free);
 }
 
 Syncer *join_syncer_at_fault(Join *join)

@@ -15,6 +15,8 @@ void join_free(Join *join);
 
 /* As syncer_run. An error of either side ends both. */
 bool join_run(Join *join, const SyncerRun *run, GError **error);
+/* syncer_forget, for both syncers and the copy between them. */
+void join_forget(Join *join);
 
 typedef struct {
     const char *file;

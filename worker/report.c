@@ -9,6 +9,8 @@
 enum {
     STATUS_PROBE_MS = 2500,
     WAIT_SLICE_MS = 400,
+    STATUS_TARGET_AGE_MS = 7000,
+    STATUS_TARGET_WAIT_MS = 1500,
 };
 
 /* Moves text into the arena. */
@@ -46,15 +48,30 @@ Pb__ProcessResult *report_result(Arena *arena, const GError *fault)
     return result;
 }
 
+/* Whether the target has lately been seen to hold all that the subtask has committed. */
+static bool is_confirmed(const Subtask *subtask, int64_t wait_ms)
+{
+    TargetMonitor *monitor = subtask_monitor(subtask);
+    return monitor && target_monitor_confirms(
+                          monitor, &(TargetQuestion){STATUS_TARGET_AGE_MS, .wait_ms = wait_ms});
+}
+
+/* NULL if all is well, or nothing is expected of the target. */
+static GError *target_fault(const Subtask *subtask, Pb__Stage stage)
+{
+    TargetMonitor *monitor = subtask_monitor(subtask);
+    return monitor && stage != PB__STAGE__Paused ? target_monitor_fault(monitor) : NULL;
+}
+
 /* end is NULL if the source did not say where it ends. */
 static Pb__SyncStatus *sync_status(Arena *arena, const Source *source, Syncer *syncer,
-                                   const BinlogPoint *end)
+                                   const BinlogPoint *end, bool confirmed)
 {
     Pb__SyncStatus *sync = message_new(arena, &pb__sync_status__descriptor);
     if (end) {
         sync->masterbinlog = position_text(arena, end);
         sync->masterbinloggtid = gtid_text(arena, end);
-        sync->synced = syncer_wait_applied(syncer, end, 0);
+        sync->synced = confirmed && syncer_wait_applied(syncer, end, 0);
     }
     g_auto(SyncerStatus) status = {0};
     syncer_status(syncer, &status);
@@ -142,8 +159,12 @@ static void add_new_tables(Arena *arena, Join *join, Pb__SyncStatus *sync)
 static Pb__SubTaskStatus *subtask_status(Arena *arena, Subtask *subtask, const BinlogPoint *end,
                                          const GError *starvation)
 {
+    bool confirmed = is_confirmed(subtask, STATUS_TARGET_WAIT_MS);
     g_auto(SubtaskState) state = {0};
     subtask_state(subtask, &state);
+    if (!state.fault)
+        state.fault = target_fault(subtask, state.stage);
+    confirmed &= !state.fault || state.stage == PB__STAGE__Paused;
     Pb__SubTaskStatus *status = message_new(arena, &pb__sub_task_status__descriptor);
     status->name = message_string(arena, subtask_name(subtask));
     status->stage = state.stage;
@@ -159,7 +180,7 @@ static Pb__SubTaskStatus *subtask_status(Arena *arena, Subtask *subtask, const B
     }
     Syncer *syncer = subtask_syncer(subtask, NULL);
     status->status_case = PB__SUB_TASK_STATUS__STATUS_SYNC;
-    status->sync = syncer ? sync_status(arena, subtask_source(subtask), syncer, end)
+    status->sync = syncer ? sync_status(arena, subtask_source(subtask), syncer, end, confirmed)
                           : message_new(arena, &pb__sync_status__descriptor);
     status->sync->pauseat = message_string(arena, state.pause_at);
     if (syncer) {
@@ -258,6 +279,9 @@ static Pb__RelayStatus *relay_report(Arena *arena, RelayStatus status, const Bin
 
 void report_status(const Loan *loan, Arena *arena, Pb__QueryStatusResponse *reply)
 {
+    /* All targets are asked at once, so that silent ones cost one wait together. */
+    for (guint i = 0; i < loan->subtasks->len; i++)
+        is_confirmed(g_ptr_array_index(loan->subtasks, i), 0);
     g_auto(Sighting) sighting = {0};
     const BinlogPoint *end = sight(loan->source, &sighting);
     const GError *fault = fault_of(&sighting);
@@ -349,6 +373,8 @@ static char *obstacle_text(Arena *arena, Subtask *subtask, const BinlogPoint *en
     subtask_state(subtask, &state);
     read_relay_status(subtask_source(subtask), &relay);
     syncer_status(subtask_syncer(subtask, NULL), &status);
+    if (!state.fault)
+        state.fault = target_fault(subtask, state.stage);
     const GError *fault = state.fault ? state.fault : relay.error;
     g_autofree char *parked = bulletin_find_obstacle(subtask_bulletin(subtask), end);
     return message_printf(arena, "%s%sapplied up to %s of %s%s%s", parked ? parked : "",
@@ -373,6 +399,23 @@ static bool wait_for_copy(Subtask *subtask, Arena *arena, Pb__WaitAppliedRespons
     return false;
 }
 
+/* The target is asked after the user's call, and after the rows were applied. */
+static void confirm_on_target(Subtask *subtask, TargetQuestion question, Arena *arena,
+                              Pb__WaitAppliedResponse *reply)
+{
+    question.wait_ms = WAIT_SLICE_MS;
+    reply->applied = target_monitor_confirms(subtask_monitor(subtask), &question);
+    if (reply->applied)
+        return;
+    g_auto(SubtaskState) state = {0};
+    subtask_state(subtask, &state);
+    if (!state.fault)
+        state.fault = target_fault(subtask, state.stage);
+    reply->obstacle =
+        message_printf(arena, "the target has not confirmed what was applied%s%s",
+                       state.fault ? ": " : "", state.fault ? state.fault->message : "");
+}
+
 bool report_applied(Subtask *subtask, const Pb__WaitAppliedRequest *request, Arena *arena,
                     Pb__WaitAppliedResponse *reply, GError **error)
 {
@@ -383,12 +426,15 @@ bool report_applied(Subtask *subtask, const Pb__WaitAppliedRequest *request, Are
         return error_set_hint(error, "validation status %s shows how far it has come",
                               subtask_name(subtask));
     }
+    int64_t age_ms = (int64_t)MIN(request->elapsed_ms, G_MAXUINT32);
     if (subtask_only_copies(subtask)) {
-        reply->applied = wait_for_copy(subtask, arena, reply);
+        if (wait_for_copy(subtask, arena, reply))
+            confirm_on_target(subtask,
+                              (TargetQuestion){MIN(age_ms, STATUS_TARGET_AGE_MS), .copied = true},
+                              arena, reply);
         return true;
     }
     g_auto(BinlogPoint) end = {0};
-    int64_t age_ms = (int64_t)MIN(request->elapsed_ms, G_MAXUINT32);
     if (request->end ? !point_from_message(request->end, &end, error)
                      : !ask_source(subtask_source(subtask), age_ms, WAIT_SLICE_MS, &end, error))
         return false;
@@ -401,6 +447,9 @@ bool report_applied(Subtask *subtask, const Pb__WaitAppliedRequest *request, Are
         reply->obstacle = obstacle_text(arena, subtask, &end);
     else if (!*reply->obstacle && join_is_under_way(subtask_join(subtask)))
         reply->obstacle = "the new tables have not caught up";
-    reply->applied = !*reply->obstacle;
+    else if (!*reply->obstacle)
+        confirm_on_target(subtask,
+                          (TargetQuestion){MIN(age_ms, STATUS_TARGET_AGE_MS), .applied = &end},
+                          arena, reply);
     return true;
 }

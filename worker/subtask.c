@@ -21,10 +21,12 @@ struct Subtask {
     char *file;
     char *file_digest;
     TaskConfig *config;
+    Ownership *ownership;
     Syncer *syncer; /* NULL if it is broken */
     Join *join;     /* likewise, as is the next */
     Validator *validator;
-    Loader *loader; /* NULL also if the task is incremental */
+    Loader *loader;         /* NULL also if the task is incremental */
+    TargetMonitor *monitor; /* NULL also if the task only validates */
 
     /* Set up before the thread starts. Only the thread then changes them. */
     pthread_t thread;
@@ -106,8 +108,6 @@ static bool only_validate(Subtask *subtask, const SyncerRun *run)
 
 static bool run_units(Subtask *subtask, const SyncerRun *run, GError **error)
 {
-    if (subtask_only_validates(subtask))
-        return only_validate(subtask, run);
     if (subtask->loader && !loader_run(subtask->loader, run, error))
         return false;
     if (!subtask_only_copies(subtask))
@@ -115,6 +115,65 @@ static bool run_units(Subtask *subtask, const SyncerRun *run, GError **error)
     log_info("%s: finished", subtask->label);
     record_attempt(subtask, NULL, 0);
     return true;
+}
+
+/* As run_units, but the monitor may end it with a passing error. */
+static bool run_monitored(Subtask *subtask, const SyncerRun *run, GError **error)
+{
+    g_autoptr(Cancel) stop = cancel_new();
+    g_autoptr(Cancel) abort = cancel_new();
+    SyncerRun attempt = *run;
+    attempt.stop = stop;
+    attempt.abort = abort;
+    cancel_watch(run->stop, thread_pass_signal, stop);
+    cancel_watch(run->abort, thread_pass_signal, abort);
+    target_monitor_begin_attempt(subtask->monitor, stop, abort);
+    g_autoptr(GError) cause = NULL;
+    run_units(subtask, &attempt, &cause);
+    g_autoptr(GError) interruption = target_monitor_end_attempt(subtask->monitor);
+    cancel_unwatch(run->stop, stop);
+    cancel_unwatch(run->abort, abort);
+    /* Whatever else went wrong may have come of the change, and is met again if not. */
+    if (interruption && !error_is(cause, ERROR_TARGET_WENT_BACK))
+        return error_move(error, &interruption);
+    return !cause || error_move(error, &cause);
+}
+
+/* All that counts is on the target, so one that has gone back is taken up like any other. */
+static bool run_attempt(Subtask *subtask, SyncerRun *run, GError **error)
+{
+    if (subtask_only_validates(subtask))
+        return only_validate(subtask, run);
+    for (;;) {
+        g_autoptr(GError) cause = NULL;
+        if (run_monitored(subtask, run, &cause))
+            return true;
+        if (!error_is(cause, ERROR_TARGET_WENT_BACK))
+            return error_move(error, &cause);
+        join_forget(subtask->join);
+        if (subtask->loader)
+            loader_forget(subtask->loader);
+        run->overwrite = false;
+        g_autofree char *warning = g_strconcat(
+            cause->message,
+            "; what it lost is applied again, but operators set since then are gone", NULL);
+        syncer_warn(subtask->syncer, warning);
+    }
+}
+
+/* A finished copy has no run that would notice. */
+static void copy_again_if_finished(void *data)
+{
+    Subtask *subtask = data;
+    {
+        LOCK_SCOPE(&subtask->mutex);
+        if (!subtask_only_copies(subtask) || subtask->facts.phase != RUN_NONE ||
+            !loader_wait_finished(subtask->loader, 0))
+            return;
+        loader_forget(subtask->loader);
+        subtask->facts.turn = 0;
+    }
+    subtask->owner->changed(subtask->owner->data);
 }
 
 /* True if it was stopped or has finished, false at an error that trying again will not cure. */
@@ -126,7 +185,7 @@ static bool run_with_retries(Subtask *subtask, GError **error)
     for (unsigned retries = 1;; retries++) {
         g_autoptr(GError) fault = NULL;
         subtask->attempt_started_ms = 0;
-        if (run_units(subtask, &run, &fault))
+        if (run_attempt(subtask, &run, &fault))
             return true;
         if (cancel_fired(run.stop) && (error_is(fault, ERROR_CANCELLED) || error_is_passing(fault)))
             return true;
@@ -360,16 +419,25 @@ static bool set_up(Subtask *subtask, const Pb__SubtaskSpec *spec, GError **error
         .file_digest = subtask->file_digest,
         .generation = MAX(spec->generation, source->spec->generation),
         .start_time = spec->start_time,
+        .ownership = subtask->ownership,
         .worker = alone ? subtask->owner->worker_address : instance->source_id,
     };
     g_autoptr(Syncer) syncer = syncer_new(&options);
     subtask->join = join_new(&options, syncer, spec->config, error);
     if (!subtask->join)
         return false;
+    g_autoptr(Loader) loader = subtask->config->mode == TASK_MODE_INCREMENTAL
+                                   ? NULL
+                                   : loader_new(&(LoaderOptions){.subtask = options});
+    TargetMonitorOptions watched = {syncer, loader, copy_again_if_finished, subtask};
+    if (!subtask->config->validates_only &&
+        !(subtask->monitor = target_monitor_new(&watched, error))) {
+        g_clear_pointer(&subtask->join, join_free);
+        return false;
+    }
     subtask->syncer = g_steal_pointer(&syncer);
+    subtask->loader = g_steal_pointer(&loader);
     subtask->validator = validator_new(subtask->syncer, holds_back, subtask);
-    if (subtask->config->mode != TASK_MODE_INCREMENTAL)
-        subtask->loader = loader_new(&(LoaderOptions){.subtask = options});
     return true;
 }
 
@@ -384,6 +452,7 @@ Subtask *subtask_new(const Pb__SubtaskSpec *spec, const Source *source, const Su
     subtask->facts.run_id = subtask->run_id;
     subtask->facts.config = subtask->file = g_strdup(spec->config);
     subtask->file_digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, spec->config, -1);
+    subtask->ownership = ownership_new(spec->has_started);
     pthread_mutex_init(&subtask->mutex, NULL);
 
     g_autoptr(GError) failure = NULL;
@@ -401,10 +470,12 @@ void subtask_free(Subtask *subtask)
     join_last_run(subtask);
     if (subtask->syncer)
         log_info("%s: stopped", subtask->label);
+    g_clear_pointer(&subtask->monitor, target_monitor_free);
     g_clear_pointer(&subtask->validator, validator_free);
     g_clear_pointer(&subtask->join, join_free);
     g_clear_pointer(&subtask->syncer, syncer_free);
     loader_free(subtask->loader);
+    ownership_free(subtask->ownership);
     g_clear_pointer(&subtask->config, task_config_free);
     g_clear_error(&subtask->start_failure);
     g_clear_error(&subtask->fault);
@@ -454,6 +525,16 @@ Validator *subtask_validator(const Subtask *subtask)
 Loader *subtask_loader(const Subtask *subtask)
 {
     return subtask->loader;
+}
+
+TargetMonitor *subtask_monitor(const Subtask *subtask)
+{
+    return subtask->monitor;
+}
+
+bool subtask_has_started(const Subtask *subtask)
+{
+    return ownership_read(subtask->ownership).has_started;
 }
 
 bool subtask_only_copies(const Subtask *subtask)

@@ -7,6 +7,7 @@
 #include "syncer/shard/bulletin.h"
 #include "worker/join.h"
 #include "worker/source.h"
+#include "worker/target_monitor.h"
 
 typedef struct {
     const char *worker_address;
@@ -35,6 +36,10 @@ Bulletin *subtask_bulletin(const Subtask *subtask);
 Validator *subtask_validator(const Subtask *subtask);
 /* NULL if the task is incremental, or the subtask broken. */
 Loader *subtask_loader(const Subtask *subtask);
+/* NULL if the task only validates, or the subtask is broken. */
+TargetMonitor *subtask_monitor(const Subtask *subtask);
+/* Whether this run has stored a checkpoint on the target, or begun its copy. */
+bool subtask_has_started(const Subtask *subtask);
 /* Whether it ends with its copy, in the stage Finished. */
 bool subtask_only_copies(const Subtask *subtask);
 /* Whether something else feeds its target, so that its syncer never runs. */

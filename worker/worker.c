@@ -319,6 +319,23 @@ static void add_spent_operators(const Worker *worker, Pb__HeartbeatRequest *self
     }
 }
 
+/* With the mutex held. */
+static void add_started_subtasks(const Worker *worker, Pb__HeartbeatRequest *self, Arena *arena)
+{
+    for (guint i = 0; i < worker->subtasks->len; i++) {
+        Subtask *subtask = g_ptr_array_index(worker->subtasks, i);
+        const Pb__SubtaskSpec *spec = wanted_of(worker, subtask);
+        if (!spec || spec->has_started || subtask_is_obsolete(worker, subtask) ||
+            !subtask_has_started(subtask))
+            continue;
+        Pb__StartedSubtask *started = message_new(arena, &pb__started_subtask__descriptor);
+        started->task = message_string(arena, spec->task);
+        started->source = message_string(arena, spec->source);
+        started->runid = message_string(arena, spec->run_id);
+        MESSAGE_APPEND(arena, self, started, started);
+    }
+}
+
 Pb__HeartbeatRequest *worker_describe(Worker *worker, Arena *arena)
 {
     Pb__HeartbeatRequest *self = message_new(arena, &pb__heartbeat_request__descriptor);
@@ -328,6 +345,7 @@ Pb__HeartbeatRequest *worker_describe(Worker *worker, Arena *arena)
     self->clusterid = message_string(arena, worker->wanted->cluster_id);
     self->revision = worker->wanted->revision;
     add_spent_operators(worker, self, arena);
+    add_started_subtasks(worker, self, arena);
     const WorkerProfile *profile = worker->profile;
     self->keepaliveseconds = profile->keepalive_seconds;
     const Pb__SourceSpec *held =

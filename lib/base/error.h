@@ -13,6 +13,7 @@
     X(ERROR_DB_REFUSED, 10006, "database", "not-set", "high", false)              \
     X(ERROR_DB_BUSY, 10101, "database", "not-set", "medium", true)                \
     X(ERROR_DB_ACCESS, 10102, "database", "not-set", "high", false)               \
+    X(ERROR_DB_READ_ONLY, 10103, "database", "not-set", "high", true)             \
     X(ERROR_SQL_OPERATION, 11017, "functional", "internal", "low", false)         \
     X(ERROR_ARGUMENT, 11201, "functional", "internal", "low", false)              \
     X(ERROR_CANCELLED, 11202, "functional", "internal", "low", false)             \
@@ -41,6 +42,8 @@
     X(ERROR_VALUE_LOSS, 36104, "sync-unit", "downstream", "high", false)          \
     X(ERROR_META_CORRUPT, 36105, "sync-unit", "downstream", "high", false)        \
     X(ERROR_TABLE_ALTERED, 36120, "sync-unit", "downstream", "medium", true)      \
+    X(ERROR_TARGET_CHANGED, 36130, "sync-unit", "downstream", "high", true)       \
+    X(ERROR_TARGET_WENT_BACK, 36131, "sync-unit", "downstream", "high", true)     \
     X(ERROR_SHARD_CONFLICT, 36008, "sync-unit", "internal", "high", false)        \
     X(ERROR_LOCK_NOT_FOUND, 38019, "dm-master", "internal", "high", false)        \
     X(ERROR_LOCK_RESOLVING, 38020, "dm-master", "internal", "high", false)        \

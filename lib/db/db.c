@@ -102,9 +102,10 @@ const DbServer *db_server(const Db *db)
 bool db_report_failure(Db *db, GError **error)
 {
     unsigned number = mysql_errno(db->link.mysql);
+    const char *text = mysql_error(db->link.mysql);
     return cancel_check(db->cancel, error) &&
-           db_failure_report(error, db_failure_classify(db->server.flavor, number), number,
-                             mysql_error(db->link.mysql));
+           db_failure_report(error, db_failure_classify(db->server.flavor, number, text), number,
+                             text);
 }
 
 bool db_send_text(Db *db, Slice sql, GError **error)

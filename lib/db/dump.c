@@ -228,7 +228,8 @@ static DbDumpStep read_reply(const DbDump *dump, Slice message, Slice *event, GE
         return DB_DUMP_FAILED;
     }
     g_autofree char *text = g_strndup((const char *)reader.rest.data, reader.rest.size);
-    db_failure_report(error, db_failure_classify(dump->db->server.flavor, number), number, text);
+    db_failure_report(error, db_failure_classify(dump->db->server.flavor, number, text), number,
+                      text);
     return DB_DUMP_FAILED;
 }
 

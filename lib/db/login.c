@@ -97,8 +97,8 @@ static bool report_refusal(MYSQL *mysql, GError **error)
 {
     unsigned number = mysql_errno(mysql);
     /* The flavor is not known yet, and no number that passes for one is a refusal of another. */
-    if (db_failure_classify(DB_MYSQL, number) != ERROR_DB_REFUSED ||
-        db_failure_classify(DB_MARIADB, number) != ERROR_DB_REFUSED) {
+    if (db_failure_classify(DB_MYSQL, number, "") != ERROR_DB_REFUSED ||
+        db_failure_classify(DB_MARIADB, number, "") != ERROR_DB_REFUSED) {
         db_failure_report(error, ERROR_DB_CONNECTION, number, mysql_error(mysql));
         return error_set_hint(error, "check that the server is up, and its host and port");
     }

@@ -122,6 +122,12 @@ void bulletin_post_group(Bulletin *bulletin, const Group *group)
         g_tree_remove(bulletin->notices, target);
 }
 
+void bulletin_forget_groups(Bulletin *bulletin)
+{
+    LOCK_SCOPE(&bulletin->mutex);
+    g_tree_remove_all(bulletin->notices);
+}
+
 bool bulletin_is_parked(Bulletin *bulletin, const TableName *target)
 {
     LOCK_SCOPE(&bulletin->mutex);

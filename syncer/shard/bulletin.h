@@ -19,6 +19,7 @@ GPtrArray *bulletin_copy_operators(Bulletin *bulletin);
 /* Replaces all that is shown of the group's target: its lock, its parked shards, its warnings.
  * Post a new stretch before the position after it counts as applied. */
 void bulletin_post_group(Bulletin *bulletin, const Group *group);
+void bulletin_forget_groups(Bulletin *bulletin);
 /* A lock has taken that --sharding operator, so the master can forget it. */
 void bulletin_post_spent(Bulletin *bulletin, const char *operator_id);
 

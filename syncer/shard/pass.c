@@ -2,7 +2,6 @@
 
 #include "lib/base/error.h"
 #include "stream/point.h"
-#include "syncer/progress.h"
 #include "syncer/shard/point.h"
 
 typedef enum {
@@ -31,10 +30,10 @@ struct Pass {
 
 bool principal_check(const Principal *principal, Db *db, GError **error)
 {
-    g_autoptr(DbResult) row =
-        db_query(db, error, "SELECT 1 FROM %s WHERE %s AND lane=0 AND epoch=%u",
-                 principal->meta->progress, principal->meta->scope, principal->epoch);
-    return row && (db_result_next(row) || progress_lost(error));
+    g_autoptr(DbResult) row = db_query(
+        db, error, "SELECT 1 FROM %s WHERE %s AND lane=0 AND epoch=%u",
+        principal->fence.meta->progress, principal->fence.meta->scope, principal->fence.epoch);
+    return row && (db_result_next(row) || fence_lost(error));
 }
 
 static void span_clear(void *data)

@@ -5,13 +5,12 @@
 #include "stream/gate.h"
 #include "stream/schema_tracker.h"
 
-#include "syncer/meta.h"
+#include "syncer/fenced_write.h"
 #include "syncer/shard/group.h"
 
-/* The main stream's session, for which work is done on the side. meta outlives that work. */
+/* The main stream's session, for which work is done on the side. It outlives that work. */
 typedef struct {
-    const Meta *meta;
-    uint64_t epoch;
+    Fence fence;
     bool fold_names;
 } Principal;
 

@@ -199,7 +199,7 @@ bool sharding_open(Session *session, GError **error)
                            .store = {syncer->meta, session->db},
                            .source = options->source->source_id,
                            .optimistic = options->task->shard_mode == SHARD_MODE_OPTIMISTIC,
-                           .guest = options->state_name || options->owner,
+                           .guest = options->state_name || options->serves_copy,
                            .watches = g_hash_table_new_full(table_name_hash, table_name_equal,
                                                             (GDestroyNotify)table_name_free,
                                                             (GDestroyNotify)watch_free),

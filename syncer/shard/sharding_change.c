@@ -24,13 +24,12 @@ SideContext sharding_side_context(Sharding *sharding, const TableName *target)
     bool was_at_fault = syncer->side_fault && table_name_equal(syncer->side_fault, target);
     if (was_at_fault)
         g_clear_pointer(&syncer->side_fault, table_name_free);
-    return (SideContext){
-        .options = &syncer->options,
-        .run = session->run,
-        .board = syncer->board,
-        .principal = {syncer->meta, session->checkpoint.fence.epoch, session->fold_names},
-        .news = &sharding->news,
-        .overwrite = was_at_fault && syncer->side_overwrite};
+    return (SideContext){.options = &syncer->options,
+                         .run = session->run,
+                         .board = syncer->board,
+                         .principal = {session->checkpoint.fence, session->fold_names},
+                         .news = &sharding->news,
+                         .overwrite = was_at_fault && syncer->side_overwrite};
 }
 
 bool sharding_fail(Sharding *sharding, const TableName *target, const char *position,

@@ -80,13 +80,15 @@ static bool run_change(SideJob *job, GError **error)
     }
     job->skipped_key_change =
         script.op && script.op->action == OPERATOR_SKIP && change_moves_primary_key(job->change);
-    g_autoptr(Db) db = meta_connect(&options->task->target, job->abort, error);
-    g_autofree char *owner = g_uuid_string_random();
+    g_autoptr(Db) db = fence_connect(&job->context.principal.fence, meta_connect,
+                                     &options->task->target, job->abort, error);
+    g_autoptr(Ownership) ownership = ownership_new(false);
     Checkpoint checkpoint = {0};
-    bool done = db && check_still_due(job, db, error) &&
-                checkpoint_claim(&checkpoint, job->meta, db,
-                                 &(Claim){.owner = owner, .run_id = options->run_id}, error) &&
-                run_script(job, &script, &checkpoint, error);
+    bool done =
+        db && check_still_due(job, db, error) &&
+        checkpoint_claim(&checkpoint, job->meta, db,
+                         &(Claim){.ownership = ownership, .run_id = options->run_id}, error) &&
+        run_script(job, &script, &checkpoint, error);
     checkpoint_clear(&checkpoint);
     if (done && script.op && script.op->action == OPERATOR_SKIP && !job->skipped_key_change) {
         g_autofree char *name = table_name_format(&job->target);
@@ -107,7 +109,9 @@ static bool goes_by_gtids(const SideJob *job, const BinlogPoint *point)
 static bool run_leg(SideJob *job, GError **error)
 {
     g_autofree char *name = side_state_name(job->id);
+    g_autoptr(Ownership) ownership = ownership_new(false);
     SyncerOptions options = *job->context.options;
+    options.ownership = ownership;
     options.state_name = name;
     options.remove_meta = false;
     options.generation = 0;
@@ -134,7 +138,7 @@ static void *run(void *data)
     /* Whether another worker has the task is for the main stream's next claim to say. */
     if (error_is(job->failure, ERROR_FENCED)) {
         g_clear_error(&job->failure);
-        progress_lost(&job->failure);
+        fence_lost(&job->failure);
     }
     job->took_ms = clock_now_ms() - start_ms;
     job->over = true;

@@ -38,11 +38,20 @@ UNIT_TEST(modes_that_change_quoting_are_dropped)
 
 UNIT_TEST(a_number_passes_only_on_the_flavor_that_means_it)
 {
-    assert_int_equal(db_failure_classify(DB_MARIADB, 1213), ERROR_DB_BUSY);
-    assert_int_equal(db_failure_classify(DB_TIDB, 9007), ERROR_DB_BUSY);
-    assert_int_equal(db_failure_classify(DB_MYSQL, 4031), ERROR_DB_CONNECTION);
-    assert_int_equal(db_failure_classify(DB_MARIADB, 4031), ERROR_DB_REFUSED);
-    assert_int_equal(db_failure_classify(DB_MYSQL, 1062), ERROR_DB_REFUSED);
+    assert_int_equal(db_failure_classify(DB_MARIADB, 1213, ""), ERROR_DB_BUSY);
+    assert_int_equal(db_failure_classify(DB_TIDB, 9007, ""), ERROR_DB_BUSY);
+    assert_int_equal(db_failure_classify(DB_MYSQL, 4031, ""), ERROR_DB_CONNECTION);
+    assert_int_equal(db_failure_classify(DB_MARIADB, 4031, ""), ERROR_DB_REFUSED);
+    assert_int_equal(db_failure_classify(DB_MYSQL, 1290, "with the --super-read-only option"),
+                     ERROR_DB_READ_ONLY);
+    assert_int_equal(db_failure_classify(DB_MYSQL, 1290, "with the --secure-file-priv option"),
+                     ERROR_DB_REFUSED);
+    assert_int_equal(db_failure_classify(DB_MARIADB, 1792, ""), ERROR_DB_READ_ONLY);
+    assert_int_equal(db_failure_classify(DB_TIDB, 1836, ""), ERROR_DB_READ_ONLY);
+    const unsigned unreachable[] = {1047, 1180, 3100, 9001};
+    for (size_t i = 0; i < G_N_ELEMENTS(unreachable); i++)
+        assert_int_equal(db_failure_classify(DB_MYSQL, unreachable[i], ""), ERROR_DB_CONNECTION);
+    assert_int_equal(db_failure_classify(DB_MYSQL, 1062, ""), ERROR_DB_REFUSED);
 }
 
 /* A server that takes one connection, fires cancel if it has one, and sends greeting. */

@@ -1,0 +1,44 @@
+#include "syncer/target_probe.h"
+
+#include "lib/base/error.h"
+#include "lib/db/quote.h"
+#include "syncer/session.h"
+
+enum {
+    LOCK_WAIT_SECONDS = 3
+};
+
+/* In a transaction, so that a proxy sends it to the writer. A server that takes no writes refuses
+ * the UPDATE, or lets it wait, although it matches no row. */
+static GPtrArray *ask(Db *db, const Meta *meta, const OwnershipState *state, bool for_writing,
+                      GError **error)
+{
+    g_autoptr(GString) sql = g_string_new(NULL);
+    sql_append(sql, "SET lock_wait_timeout=%u; BEGIN; ", (uint64_t)LOCK_WAIT_SECONDS);
+    if (for_writing)
+        sql_append(sql, "UPDATE %s SET %s WHERE FALSE; ", meta->progress, PROGRESS_UNCHANGED);
+    fence_append_proof(sql, meta, state->epoch, state->commits);
+    return db_query_all(db, error, "%s; ROLLBACK", sql->str);
+}
+
+bool target_probe(const Syncer *syncer, const OwnershipState *state, bool for_writing,
+                  Cancel *cancel, GError **error)
+{
+    const DbConfig *target = &syncer->options.task->target;
+    const Fence claim = {.meta = syncer->meta, .epoch = state->epoch};
+    g_autoptr(Db) db = state->connected ? fence_connect(&claim, meta_connect, target, cancel, error)
+                                        : meta_connect(target, cancel, error);
+    if (!db || !ownership_is_settled(state))
+        return db != NULL;
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(GPtrArray) results = ask(db, syncer->meta, state, for_writing, &cause);
+    if (results)
+        return db_result_next(results->pdata[0]) || fence_lost(error);
+    if (!meta_schema_is_missing(cause)) {
+        g_prefix_error(&cause, "target: %s", for_writing ? "it takes no writes: " : "");
+        return error_move(error, &cause);
+    }
+    error_report(error, ERROR_TARGET_CHANGED, "target: %s", cause->message);
+    error_set_server_code(error, error_server_code(cause));
+    return false;
+}
