@@ -54,7 +54,7 @@ static bool open_shared(Backend *backend, const Flags *flags, GError **error)
     if (g_file_test(embedded, G_FILE_TEST_EXISTS))
         log_warn("with --etcd, %s is not read; config export and config import move what it holds",
                  embedded);
-    backend->compactor = compactor_start(backend->election, error);
+    backend->compactor = etcd_compactor_start(backend->election, error);
     return backend->compactor != NULL;
 }
 
@@ -84,7 +84,7 @@ bool backend_open(Backend *backend, const Flags *flags, GError **error)
 
 void backend_close(Backend *backend)
 {
-    compactor_free(backend->compactor);
+    etcd_compactor_free(backend->compactor);
     store_free(backend->store);
     store_free(backend->view);
     election_free(backend->election);

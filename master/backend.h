@@ -2,7 +2,7 @@
  */
 #pragma once
 #include "lib/config/flags.h"
-#include "master/etcd/compactor.h"
+#include "master/etcd/compaction.h"
 #include "master/store.h"
 
 typedef struct {
@@ -11,7 +11,7 @@ typedef struct {
     /* NULL with the embedded store. The election is not started. */
     Etcd *etcd;
     Election *election;
-    Compactor *compactor;
+    EtcdCompactor *compactor;
     Store *view; /* what a follower can read */
 } Backend;
 

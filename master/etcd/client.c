@@ -318,10 +318,11 @@ static void append_flag(GString *command, const char *name, const char *value)
 /* Compacting and defragmenting affect all who use this etcd, so that is left to its operator. */
 static void explain_full(Etcd *etcd, Cancel *cancel, GError **error)
 {
-    /* A full etcd still serves reads, and a reply tells the revision. */
+    /* A full etcd refuses even transactions that only read, but serves a plain range. */
     g_autofree char *key = etcd_key(etcd, "receipt");
-    g_autoptr(json_t) request = kv_txn(NULL, KV_LIST(kv_get(key)), NULL);
-    json_decref(try_endpoints(etcd, "kv/txn", request, ATTEMPT_MS, cancel, NULL));
+    g_autoptr(json_t) get = kv_get(key);
+    json_decref(try_endpoints(etcd, "kv/range", json_object_get(get, "request_range"), ATTEMPT_MS,
+                              cancel, NULL));
 
     const EtcdOptions *options = &etcd->options;
     g_autoptr(GString) etcdctl = g_string_new("etcdctl");

@@ -1,4 +1,4 @@
-#include "master/etcd/compactor.h"
+#include "master/etcd/compaction.h"
 
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
@@ -11,7 +11,7 @@ enum {
     SHARED_PERIOD_MS = 10 * 60 * 1000, /* looking for others' keys costs a large etcd much */
 };
 
-struct Compactor {
+struct EtcdCompactor {
     Election *election;
     Cancel *stop;
     pthread_t thread;
@@ -22,14 +22,14 @@ struct Compactor {
     bool shared;
 };
 
-static json_t *call(Compactor *compactor, const char *method, json_t *request, GError **error)
+static json_t *call(EtcdCompactor *compactor, const char *method, json_t *request, GError **error)
 {
     return etcd_call(election_etcd(compactor->election), method, request,
                      (EtcdWait){.cancel = compactor->stop}, error);
 }
 
 /* False if etcd does not tell. A user who may read only the prefix has to assume that it is. */
-static bool check_shared(Compactor *compactor)
+static bool check_shared(EtcdCompactor *compactor)
 {
     g_autofree char *prefix = etcd_key(election_etcd(compactor->election), "%s", "");
     g_autoptr(GError) error = NULL;
@@ -47,7 +47,7 @@ static bool check_shared(Compactor *compactor)
 }
 
 /* It stays one short, so that an operator can still compact up to the revision that etcd shows. */
-static void compact(Compactor *compactor)
+static void compact(EtcdCompactor *compactor)
 {
     g_autoptr(GError) error = NULL;
     json_decref(call(compactor, "kv/compaction",
@@ -59,7 +59,7 @@ static void compact(Compactor *compactor)
 
 static void *keep_compacting(void *data)
 {
-    Compactor *compactor = data;
+    EtcdCompactor *compactor = data;
     Election *election = compactor->election;
     while (cancel_sleep(compactor->stop, compactor->shared ? SHARED_PERIOD_MS : PERIOD_MS, NULL)) {
         if (election_leads(election) && compactor->seen != compactor->compacted &&
@@ -70,23 +70,23 @@ static void *keep_compacting(void *data)
     return NULL;
 }
 
-static void dispose(Compactor *compactor)
+static void dispose(EtcdCompactor *compactor)
 {
     cancel_free(compactor->stop);
     g_free(compactor);
 }
 
-Compactor *compactor_start(Election *election, GError **error)
+EtcdCompactor *etcd_compactor_start(Election *election, GError **error)
 {
-    Compactor *compactor = g_new(Compactor, 1);
-    *compactor = (Compactor){.election = election, .stop = cancel_new()};
+    EtcdCompactor *compactor = g_new(EtcdCompactor, 1);
+    *compactor = (EtcdCompactor){.election = election, .stop = cancel_new()};
     if (thread_start(&compactor->thread, keep_compacting, compactor, error))
         return compactor;
     dispose(compactor);
     return NULL;
 }
 
-void compactor_free(Compactor *compactor)
+void etcd_compactor_free(EtcdCompactor *compactor)
 {
     if (!compactor)
         return;

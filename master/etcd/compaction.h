@@ -1,11 +1,11 @@
-/* master/etcd/compactor.h: drops etcd's history, which by default grows until etcd is full and
+/* master/etcd/compaction.h: drops etcd's history, which by default grows until etcd is full and
  * refuses every write. A compaction covers all of etcd, and would break the watches and reads of
  * its other users. So the leader compacts only an etcd that has no key outside this cluster's
  * prefix. It has a thread of its own. */
 #pragma once
 #include "master/etcd/election.h"
 
-typedef struct Compactor Compactor;
+typedef struct EtcdCompactor EtcdCompactor;
 /* election outlives it. */
-Compactor *compactor_start(Election *election, GError **error);
-void compactor_free(Compactor *compactor);
+EtcdCompactor *etcd_compactor_start(Election *election, GError **error);
+void etcd_compactor_free(EtcdCompactor *compactor);
