@@ -19,7 +19,7 @@ groups:
 
       - alert: SluiceStatusStale
         expr: time() - sluice_sample_timestamp_seconds > 60
-        for: 2m
+        for: 30s
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} cannot read the state of the cluster."
@@ -44,8 +44,14 @@ groups:
         annotations:
           summary: "An error has paused {{ $labels.task }} on {{ $labels.source }}. Run query-error."
 
+      - alert: SluiceTaskInterrupted
+        expr: max by (task, source) (sluice_task_state{state=~"retrying|stalled|unreachable"}) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.task }} on {{ $labels.source }} is interrupted. Run query-status."
+
       - alert: SluiceTaskStalled
-        expr: max by (task, source) (sluice_task_state{state=~"retrying|unreachable"}) == 1
+        expr: max by (task, source) (sluice_task_state{state=~"retrying|stalled|unreachable"}) == 1
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -71,3 +77,37 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A table of {{ $labels.task }} waits for shards to run a DDL. Run show-ddl-locks."
+
+      - alert: SluiceDataDiffers
+        expr: max by (task) (sluice_check_different_rows) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "A check found {{ $value }} wrong rows in {{ $labels.task }}. Run check-status."
+
+      - alert: SluiceCheckNotPassed
+        expr: >-
+          (min by (task) (sluice_check_consistent) == 0 or max by (task) (sluice_check_failed) == 1)
+          unless max by (task) (sluice_check_different_rows) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A check could not show that {{ $labels.task }} is equal. Run check-status."
+
+      - alert: SluiceChecksUnreadable
+        expr: max by (task) (sluice_check_up) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The checks and validators of {{ $labels.task }} cannot be read."
+
+      - alert: SluiceValidatorErrors
+        expr: max by (task, source) (sluice_validator_errors) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The validator found wrong rows in {{ $labels.task }}. Run validation show-error."
+
+      - alert: SluiceValidatorFailed
+        expr: max by (task, source) (sluice_validator_failed) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "An error holds up the validator of {{ $labels.task }}. Run validation status."
