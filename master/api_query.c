@@ -1,6 +1,7 @@
 /* query-status, query-error and wait-synced. */
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
+#include "lib/base/shell_word.h"
 #include "master/api.h"
 
 enum {
@@ -101,7 +102,7 @@ static GPtrArray *wait_one_round(const Wait *wait, const Pb__WaitAppliedRequest 
     if (!subtask || !source || subtask->stage == PB__STAGE__Paused) {
         error_report(error, ERROR_NOT_RUNNING, "task %s is %s on source %s", subject->task,
                      subtask ? "Paused" : "Stopped", subject->source);
-        error_set_hint(error, subtask ? "resume-task %s" : "start task %s again", subject->task);
+        shell_word_hint(error, subtask ? "resume-task %s" : "start task %s again", subject->task);
         return NULL;
     }
     g_autoptr(GPtrArray) round = jobs_new();

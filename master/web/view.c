@@ -1,7 +1,6 @@
 #include "master/web/view.h"
 
 #include "lib/base/error.h"
-#include "lib/daemon/daemon.h"
 #include "lib/daemon/vitals.h"
 #include "master/web/redact.h"
 #include "master/web/validation.h"
@@ -103,7 +102,9 @@ json_t *view_cluster(const Viewer *viewer, Cancel *cancel)
         add_members(snapshot, roster);
         json_object_set_new(snapshot, "sources", sources_of(viewer, status));
     } else {
-        json_object_set_new(snapshot, "problem", json_text(daemon_error_text(arena, error)));
+        const char *hint = error_hint(error);
+        g_autofree char *text = g_strjoin("\n", error->message, *hint ? hint : NULL, NULL);
+        json_object_set_new(snapshot, "problem", json_text(text));
     }
     return snapshot;
 }

@@ -1,36 +1,17 @@
 #include "master/web/web.h"
 
 #include "lib/daemon/metrics.h"
-#include "lib/daemon/vitals.h"
 #include "lib/rpc/access.h"
 #include "master/web/assets.h"
-#include "master/web/poller.h"
+#include "master/web/monitor.h"
 #include "master/web/quality.h"
-#include "master/web/trend.h"
-#include "master/web/view.h"
-
-enum {
-    WATCHED_PAUSE_MS = 2000,
-    IDLE_PAUSE_MS = 10000,
-};
 
 struct Web {
     Viewer viewer;
     Identity identity;
-    Trends *trends;
-    Poller *cluster; /* its results are view_cluster's */
+    Monitor *monitor;
     HttpServer *server;
 };
-
-static json_t *sample_cluster(void *data, Cancel *stop)
-{
-    Web *web = data;
-    json_t *snapshot = view_cluster(&web->viewer, stop);
-    const json_t *sources = json_object_get(snapshot, "sources");
-    if (sources)
-        trends_add(web->trends, vitals_number(snapshot, "time"), sources);
-    return snapshot;
-}
 
 static json_t *describe(const Web *web)
 {
@@ -45,17 +26,8 @@ static json_t *overview(const Web *web)
     return json_pack("{s:o, s:I, s:b, s:b, s:b, s:o, s:o}", "master", describe(web), "time",
                      (json_int_t)(g_get_real_time() / G_USEC_PER_SEC), "showsValues",
                      web->viewer.shows_values, "tls", access_tls() != NULL, "insecure", insecure,
-                     "snapshot", poller_read(web->cluster), "trends", trends_to_json(web->trends));
-}
-
-static void add_worker_metrics(GString *text, const json_t *workers)
-{
-    metrics_declare(text, "sluice_worker_up", "Whether the worker's heartbeats arrive.");
-    for (size_t i = 0; i < json_array_size(workers); i++) {
-        const json_t *worker = json_array_get(workers, i);
-        metrics_add(text, "sluice_worker_up", !g_str_equal(vitals_text(worker, "stage"), "offline"),
-                    "worker", vitals_text(worker, "name"), NULL);
-    }
+                     "snapshot", monitor_snapshot(web->monitor), "trends",
+                     monitor_trends(web->monitor));
 }
 
 static bool serve_metrics(const Web *web, HttpCall *call)
@@ -63,15 +35,8 @@ static bool serve_metrics(const Web *web, HttpCall *call)
     bool leads = master_leads(web->viewer.master);
     metrics_begin(call, &web->identity);
     metrics_add_single(call->body, "sluice_master_leader", "Whether this master leads.", leads);
-    if (!leads)
-        return true;
-    g_autoptr(json_t) snapshot = poller_read(web->cluster);
-    const json_t *sources = json_object_get(snapshot, "sources");
-    metrics_add_single(call->body, "sluice_sample_timestamp_seconds",
-                       "When the workers were last asked, as Unix time; 0 if that failed.",
-                       sources ? (double)vitals_number(snapshot, "time") : 0);
-    add_worker_metrics(call->body, json_object_get(snapshot, "workers"));
-    metrics_add_vitals(call->body, sources);
+    if (leads)
+        monitor_add_metrics(web->monitor, call->body);
     return true;
 }
 
@@ -126,11 +91,9 @@ Web *web_start(Master *master, const char *address, bool shows_values, GError **
         .viewer = {master, shows_values},
         .identity = {"dm-master", master->name, master->address,
                      g_get_real_time() / G_USEC_PER_SEC},
-        .trends = trends_new(),
     };
-    web->cluster =
-        poller_start((PollerOptions){sample_cluster, web, WATCHED_PAUSE_MS, IDLE_PAUSE_MS}, error);
-    web->server = web->cluster ? http_server_start(address, serve, web, error) : NULL;
+    web->monitor = monitor_start(&web->viewer, error);
+    web->server = web->monitor ? http_server_start(address, serve, web, error) : NULL;
     return web->server ? g_steal_pointer(&web) : NULL;
 }
 
@@ -139,7 +102,6 @@ void web_free(Web *web)
     if (!web)
         return;
     http_server_free(web->server);
-    poller_free(web->cluster);
-    trends_free(web->trends);
+    monitor_free(web->monitor);
     g_free(web);
 }

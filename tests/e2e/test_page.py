@@ -71,7 +71,7 @@ def test_error_with_hidden_values_and_commands_that_work(browser, served, source
     show_values(browser, served)
     assert browser.wait_for(".fault pre", "Error 1062") == error["msg"]
     assert_no_markup_took_effect(browser, served)
-    browser.click(".fault .command:last-of-type .copy")
+    browser.click(".fault .command .copy")
     command = wait_until(browser.clipboard, "the command to be copied")
     assert "--overwrite" in command
     subprocess.run(command, shell=True, check=True, env={"PATH": f"{BIN}:{os.defpath}"})
@@ -144,6 +144,7 @@ def test_copy_progress_and_a_lock_with_its_shards(browser, served, source, secon
     wait_until(lambda: len(browser.texts(".lock .name.warn")) == 1, "one shard to be awaited")
     assert "`shop_2`.`part_<i>late</i>`" in browser.texts(".lock .name.warn")[0]
     assert "ADD COLUMN `<i>c</i>`" in browser.wait_for(".lock pre")
+    assert browser.wait_for(".lock .command code", "unlock-ddl-lock").endswith("`part`'")
     assert_no_markup_took_effect(browser, served)
     second_source.sql("ALTER TABLE shop_2.`part_<i>late</i>` ADD COLUMN `<i>c</i>` INT")
     wait_until(lambda: not browser.texts(".lock"), "the lock to go")

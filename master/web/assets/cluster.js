@@ -2,7 +2,7 @@
 import {badge, el, table} from "./dom.js";
 import {faultPanel} from "./fault.js";
 import {count, duration} from "./format.js";
-import {worstState} from "./task.js";
+import {goesWell} from "./task.js";
 
 /**
  * @param {string} title
@@ -15,12 +15,12 @@ function tile(title, figure, alarming) {
 
 /**
  * @template T
- * @param {string} title
  * @param {T[]} all
  * @param {(one: T) => boolean | undefined} isWell
+ * @returns {[figure: string, alarming: boolean]}
  */
-function shareTile(title, all, isWell) {
-  return tile(title, `${all.filter(isWell).length} of ${all.length}`, !all.every(isWell));
+function share(all, isWell) {
+  return [`${all.filter(isWell).length} of ${all.length}`, !all.every(isWell)];
 }
 
 /**
@@ -30,12 +30,17 @@ function shareTile(title, all, isWell) {
 export function tiles(snapshot, tasks) {
   const parts = tasks.flatMap(task => task.parts);
   const lags = parts.flatMap(part => part.lag ?? []);
-  return el("div.tiles",
-    shareTile("Tasks going well", tasks, task => !["bad", "warn"].includes(worstState(task.parts)[0])),
-    tile("Greatest lag", duration(lags.length ? Math.max(...lags) : undefined), false),
-    tile("Rows per second", count(parts.reduce((sum, part) => sum + (part.rowsPerSecond || 0), 0)), false),
-    shareTile("Sources answering", snapshot.sources || [], source => source.answers),
-    shareTile("Workers online", snapshot.workers || [], worker => worker.stage !== "offline"));
+  const greatest = lags.length ? Math.max(...lags) : undefined;
+  const unobserved = parts.some(part => part.lag === undefined && !["copying", "finished"].includes(part.state));
+  /** @type {[title: string, figure: string, alarming: boolean][]} */
+  const figures = [
+    ["Tasks going well", ...share(tasks, goesWell)],
+    ["Greatest lag", unobserved && !greatest ? "Unknown" : duration(greatest), false],
+    ["Rows per second", count(parts.reduce((sum, part) => sum + (part.rowsPerSecond || 0), 0)), false],
+    ["Sources answering", ...share(snapshot.sources || [], source => source.answers)],
+    ["Workers online", ...share(snapshot.workers || [], worker => worker.stage !== "offline")]];
+  return el("div.tiles", figures.map(([title, figure, alarming]) =>
+    (snapshot.stale ? tile(title, "Unknown", true) : tile(title, figure, alarming))));
 }
 
 /** @param {Source} source */
@@ -46,7 +51,7 @@ function relayBadge(source) {
   if (source.error) {
     return source.relayStage === "Running" ? badge("warn", "Retrying") : badge("bad", "Stopped by an error");
   }
-  return badge(source.relaying ? "good" : "quiet", source.relayStage);
+  return badge((source.relaying && "good") || (source.relayStage === "Paused" && "warn") || "quiet", source.relayStage);
 }
 
 /**
@@ -65,15 +70,17 @@ export function sourceSection(overview, sources) {
 }
 
 /** @param {Snapshot} snapshot */
-export function memberSections({workers = [], masters = [], leader}) {
+export function memberSections({workers = [], masters = [], leader, stale}) {
+  const unknown = () => stale && badge("warn", "Unknown");
   return el("div.members",
     el("section.workers", el("h2", "Workers"),
       table(["Name", "Address", "State", "Sources"], workers.map(worker => [
         el("b", worker.name), el("code", worker.addr),
-        worker.stage === "offline" ? badge("bad", "Offline") : badge("good", "Online"),
+        unknown() || (worker.stage === "offline" ? badge("bad", "Offline") : badge("good", "Online")),
         worker.source.replaceAll(",", ", ")]))),
     el("section.masters", el("h2", "Masters"),
       table(["Name", "Address", "State"], masters.map(master => [
         el("b", master.name), el("code", master.clientURLs[0]),
-        master.alive ? badge("good", master.name === leader ? "Leader" : "Follower") : badge("bad", "Offline")]))));
+        unknown() || (master.alive ? badge("good", master.name === leader ? "Leader" : "Follower")
+          : badge("bad", "Offline"))]))));
 }

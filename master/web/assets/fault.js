@@ -3,7 +3,9 @@ import {el, having} from "./dom.js";
 import {quote} from "./format.js";
 
 // In a hint, a command has a line of its own. A quoted word may hold a new line.
-const COMMAND = /^((?:sql|binlog|resume|start|unlock|shard)[ -](?:[^'\\\n]|\\.|'[^']*')+)$/mu;
+// Commands that a sentence may also start with count only after a line that ends with a colon.
+const VERB = "(?:sql|binlog|resume|start|unlock|break|shard)[ -]|(?<=:\\n)(?:[a-z]+-[a-z-]+|validation|cutover) ";
+const COMMAND = new RegExp(`^((?:${VERB})(?:[^'\\\\\\n]|\\\\.|'[^']*')+)$`, "mu");
 
 /**
  * @param {Overview} overview
@@ -27,6 +29,16 @@ export async function copyCommand(button) {
 }
 
 /**
+ * Its paragraphs, and a commandLine for each command.
+ * @param {Overview} overview
+ * @param {string} text
+ */
+export function withCommands(overview, text) {
+  return text.split(COMMAND).map(piece => piece.trim())
+    .map((piece, i) => (i % 2 ? commandLine(overview, piece) : piece && el("p", piece)));
+}
+
+/**
  * @param {Overview} overview
  * @param {Tone} tone
  * @param {string} title
@@ -34,12 +46,8 @@ export async function copyCommand(button) {
  * @param {string} [fallback] A command to offer if the hint has none.
  */
 export function faultPanel(overview, tone, title, fault, fallback) {
-  const pieces = fault.hint.split(COMMAND).map(piece => piece.trim());
-  if (pieces.length === 1 && fallback) {
-    pieces[0] = `${pieces[0] && `To mend the cause, ${pieces[0]}.\n`}To try again:`;
-    pieces.push(fallback);
-  }
-  return el(`div.panel.fault.${tone}`, el("h3", title), el("pre", fault.text),
-    pieces.map((piece, i) => (i % 2 ? commandLine(overview, piece) : piece && el("p", piece))),
-    overview.tls && pieces.length > 1 && el("p.note", "Add your --ssl-ca, --ssl-cert and --ssl-key."));
+  const hint = COMMAND.test(fault.hint) || !fallback ? fault.hint
+    : `${fault.hint && `To mend the cause, ${fault.hint}.\n`}To try again:\n${fallback}`;
+  return el(`div.panel.fault.${tone}`, el("h3", title), el("pre", fault.text), withCommands(overview, hint),
+    overview.tls && COMMAND.test(hint) && el("p.note", "Add your --ssl-ca, --ssl-cert and --ssl-key."));
 }

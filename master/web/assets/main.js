@@ -3,13 +3,17 @@ import {memberSections, sourceSection, tiles} from "./cluster.js";
 import {el, having, patch} from "./dom.js";
 import {copyCommand} from "./fault.js";
 import {feed, read} from "./feed.js";
-import {clock, duration} from "./format.js";
+import {clock} from "./format.js";
 import {taskSection} from "./task.js";
 
-const TICK_MS = 2000;
-const OVERVIEW_MS = 1000;
-const DETAILS_MS = 5000;
-const STALE_SECONDS = 20;
+const TICK_MS = 1000;
+const OVERVIEW_PACE = {everyMs: 1000, overdueMs: 3000, urgent: true};
+
+/**
+ * The last snapshot that had the sources.
+ * @type {Snapshot | undefined}
+ */
+let lastKnown;
 
 /**
  * @param {Source[]} sources
@@ -31,14 +35,30 @@ function header(overview) {
 }
 
 /**
- * @param {Overview | undefined} overview
- * @param {string | undefined} failure
+ * What is left of a snapshot that is out of date: the names, and no state.
+ * @param {Snapshot} snapshot
+ * @returns {Snapshot}
  */
-function banner(overview, failure) {
-  const age = overview?.snapshot.time ? overview.time - overview.snapshot.time : 0;
-  const text = (failure && `${failure} What follows is out of date.`) || overview?.snapshot.problem ||
-    (age > STALE_SECONDS && `What follows is ${duration(age)} old.`);
-  return having(el("div", text && el("p.panel.banner.bad", text)), {role: "status"});
+function withoutStates(snapshot) {
+  return {...snapshot, stale: true, sources: snapshot.sources?.map(({id, worker, subtasks}) =>
+    ({id, worker, subtasks: subtasks.map(({task}) => ({task, state: "unknown"}))}))};
+}
+
+/**
+ * The overview as it may be shown now, and the reason if that is not the present.
+ * @returns {{overview?: Overview, problem?: string}}
+ */
+function readOverview() {
+  /** @type {{value?: Overview, failure?: string, ageMs: number}} */
+  const {value, failure, ageMs} = read("overview", {}, OVERVIEW_PACE);
+  if (!value) {
+    return {problem: failure};
+  }
+  const {sources, validMs = 0} = value.snapshot;
+  lastKnown = sources ? value.snapshot : lastKnown;
+  const problem = failure || value.snapshot.problem ||
+    (sources && ageMs >= validMs ? "What the master last said is out of date." : undefined);
+  return {overview: problem && lastKnown ? {...value, snapshot: withoutStates(lastKnown)} : value, problem};
 }
 
 /**
@@ -48,8 +68,7 @@ function banner(overview, failure) {
 function content(overview, sources) {
   const tasks = tasksOf(sources);
   return el("main", tiles(overview.snapshot, tasks),
-    el("div", tasks.map(task =>
-      taskSection(overview, task, read("details", {task: task.name}, DETAILS_MS).value)),
+    el("div", tasks.map(task => taskSection(overview, task)),
     !tasks.length && el("section", el("h2", "There is no task"),
       el("p", "Add a source with ", el("code", "dmctl operate-source create source.yaml"),
         ", and then run ", el("code", "dmctl start-task task.yaml"), "."))),
@@ -64,10 +83,10 @@ function draw() {
   if (!page || document.hidden) {
     return;
   }
-  /** @type {{value?: Overview, failure?: string}} */
-  const {value: overview, failure} = read("overview", {}, OVERVIEW_MS);
+  const {overview, problem} = readOverview();
+  const banner = having(el("div", problem && el("p.panel.banner.bad", problem)), {role: "status"});
   const sources = overview?.snapshot.sources;
-  patch(page, having(el(failure ? "div.stale" : "div", header(overview), banner(overview, failure),
+  patch(page, having(el(problem ? "div.stale" : "div", header(overview), banner,
     overview && sources && content(overview, sources)), {id: "page"}));
 }
 

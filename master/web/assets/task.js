@@ -1,9 +1,13 @@
 // One task: its sources, charts, errors, locks and operators.
 import {chart} from "./chart.js";
 import {badge, el, having, table} from "./dom.js";
-import {faultPanel} from "./fault.js";
+import {faultPanel, withCommands} from "./fault.js";
+import {read} from "./feed.js";
 import {compact, count, counted, duration, quote} from "./format.js";
-import {qualitySection} from "./quality.js";
+import {checksFoundDifferences, qualitySection} from "./quality.js";
+import {validatorSection} from "./validator.js";
+
+const DETAILS_PACE = {everyMs: 5000, overdueMs: 6000};
 
 /**
  * The worst first.
@@ -12,7 +16,9 @@ import {qualitySection} from "./quality.js";
 const STATES = {
   failed: ["bad", "Stopped by an error"],
   unreachable: ["bad", "No word from its worker"],
+  unknown: ["warn", "Unknown"],
   retrying: ["warn", "Retrying"],
+  stalled: ["warn", "Its relay is paused"],
   paused: ["warn", "Paused"],
   starting: ["busy", "Starting"],
   copying: ["busy", "Copying"],
@@ -22,9 +28,27 @@ const STATES = {
 };
 
 /** @param {Part[]} parts */
-export function worstState(parts) {
+function worstState(parts) {
   const order = Object.keys(STATES);
   return STATES[parts.map(part => part.state).sort((a, b) => order.indexOf(a) - order.indexOf(b))[0]];
+}
+
+/**
+ * @param {Task} task
+ * @returns {{value?: Details, failure?: string}}
+ */
+function readDetails(task) {
+  return read("details", {task: task.name}, DETAILS_PACE);
+}
+
+/** @param {Task} task */
+function differs(task) {
+  return checksFoundDifferences(task.name) || !!readDetails(task).value?.validators.some(one => one.errors > 0);
+}
+
+/** @param {Task} task */
+export function goesWell(task) {
+  return !["bad", "warn"].includes(worstState(task.parts)[0]) && !differs(task);
 }
 
 /** @param {Copy} copy */
@@ -40,7 +64,7 @@ function copyProgress(copy) {
 function partRow(part) {
   return [el("b", part.source.id),
     [badge(...STATES[part.state]), !!part.locks && badge("warn", "DDL lock")],
-    duration(part.lag), count(part.rowsPerSecond), count(part.rows ?? part.copy?.rows),
+    duration(part.lag), count(part.rowsPerSecond), count(part.rows),
     [part.position && el("code", part.position), part.copy && copyProgress(part.copy)]];
 }
 
@@ -50,13 +74,19 @@ function partRow(part) {
  */
 function partFault(overview, part) {
   const failed = part.state === "failed";
+  const verb = (failed && "Stopped") || (part.state === "stalled" && "Stalled") || "Retrying";
   return part.error && faultPanel(overview, failed ? "bad" : "warn",
-    `${failed ? "Stopped" : "Retrying"} on ${part.source.id}`, part.error,
+    `${verb} on ${part.source.id}`, part.error,
     failed ? `resume-task --source=${quote(part.source.id)} ${quote(part.task)}` : undefined);
 }
 
-/** @param {TrendPoint[]} points */
-function charts(points) {
+/**
+ * @param {TrendPoint[]} known
+ * @param {boolean} stale Then there is no value for now.
+ */
+function charts(known, stale) {
+  /** @type {TrendPoint[]} */
+  const points = stale ? [...known, [known[known.length - 1][0], null, null]] : known;
   return el("div.charts",
     chart("Lag", points.map(([time, lag]) => [time, lag]), duration),
     chart("Rows per second", points.map(([time, , rate]) => [time, rate]), compact));
@@ -72,14 +102,17 @@ function nameList(title, names, tone) {
     el("p.names", el("span.note", title), names.map(name => el(`code.name.${tone}`, name)));
 }
 
-/** @param {ShardLock} lock */
-function lockPanel(lock) {
+/**
+ * @param {Overview} overview
+ * @param {ShardLock} lock
+ */
+function lockPanel(overview, lock) {
   const seconds = Number(lock.awaitedSeconds);
   return el("div.panel.lock.warn",
     el("h3", "Lock ", el("code", lock.ID),
       el("span.note", `${lock.mode}${seconds ? `, for ${duration(seconds)}` : ""}`)),
     lock.DDLs.length > 0 && el("pre", lock.DDLs.join("\n")),
-    el("p", `It waits for ${lock.waitsFor}.`),
+    withCommands(overview, `It waits for ${lock.waitsFor}.`),
     nameList("Awaited", lock.awaitedTables.length ? lock.awaitedTables : lock.unsynced, "warn"),
     nameList("Arrived", lock.synced, "good"),
     nameList("Queued", lock.queuedDDLs, "quiet"));
@@ -107,18 +140,20 @@ function warningList(parts) {
 /**
  * @param {Overview} overview
  * @param {Task} task
- * @param {Details | undefined} details
  */
-export function taskSection(overview, task, details) {
+export function taskSection(overview, task) {
+  const {value: details, failure} = readDetails(task);
   const trend = overview.trends.find(entry => entry.task === task.name);
   return el("section.task",
-    el("h2", task.name, badge(...worstState(task.parts))),
+    el("h2", task.name, badge(...worstState(task.parts)), differs(task) && badge("bad", "Data differs")),
     table(["Source", "State", "#Lag", "#Rows/s", "#Rows", "Progress"], task.parts.map(partRow)),
     el("div", task.parts.map(part => partFault(overview, part))),
-    el("div", details?.locks.map(lockPanel)),
-    el("div", trend && charts(trend.points)),
+    el("div", details?.locks.map(lock => lockPanel(overview, lock))),
+    el("div", trend && charts(trend.points, !!overview.snapshot.stale)),
     el("div", details && operatorTable(details.operators)),
     qualitySection(overview, task.name),
+    el("div", details && validatorSection(overview, task.name, details, !failure && !overview.snapshot.stale)),
     el("div", warningList(task.parts)),
-    el("div", details?.problems.map(text => el("p.note", text))));
+    el("div", details?.problems.map(text => el("p.note", text)),
+      failure && el("p.note", `Locks, operators and validators cannot be read: ${failure}`)));
 }

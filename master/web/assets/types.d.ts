@@ -5,8 +5,8 @@ type Tone = "good" | "busy" | "warn" | "bad" | "quiet";
 
 // From lib/daemon/vitals.c.
 
-type State = "starting" | "copying" | "replicating" | "synced" | "retrying" | "paused" | "failed"
-  | "finished" | "unreachable";
+type State = "starting" | "copying" | "replicating" | "synced" | "retrying" | "stalled" | "paused"
+  | "failed" | "finished" | "unreachable" | "unknown"; // the last is the page's own
 
 interface Fault {
   text: string;
@@ -27,7 +27,8 @@ interface Subtask {
   state: State;
   error?: Fault;
   lag?: number;
-  rows?: number;
+  rows?: number; // copied and applied
+  appliedRows?: number;
   rowsPerSecond?: number;
   locks?: number;
   leftOut?: number;
@@ -53,6 +54,8 @@ interface Source {
 
 interface Snapshot {
   time?: number;
+  validMs?: number;
+  stale?: boolean; // the page's own
   problem?: string;
   leader?: string;
   masters?: {name: string, alive: boolean, clientURLs: string[]}[];
@@ -94,7 +97,20 @@ interface ShardLock {
   waitsFor: string;
 }
 
+interface Validator {
+  source: string;
+  mode: string;
+  running: boolean;
+  failed: boolean;
+  errors: number;
+  position: string;
+  notes: string[];
+  error?: Fault;
+}
+
 interface Details {
+  validators: Validator[];
+  validatorFindings: Finding[];
   operators: Operator[];
   locks: ShardLock[];
   problems: string[];
@@ -120,7 +136,9 @@ interface CheckSummary {
   state: "running" | "finished" | "stopped";
   started: string;
   quick: boolean;
-  progress?: {rows?: number, estimatedRows?: number, tablesDone?: number, tables?: number};
+  progress?: {phase?: string, obstacle?: string, busy?: string, rows?: number,
+    estimatedRows?: number, tablesDone?: number, tables?: number};
+  standing?: boolean; // no later check has taken the place of its result
   consistent: boolean;
   msg: string;
   tables: number;
@@ -130,6 +148,7 @@ interface CheckSummary {
 type Value = string | null;
 
 interface Finding {
+  id?: string; // of a validator's error
   target: string;
   kind: string;
   rows: number;
@@ -142,12 +161,19 @@ interface Finding {
 }
 
 interface CheckReport {
+  warnings: string[];
   faults: {target: string, texts: string[]}[];
   findings: Finding[];
   stored: number;
 }
 
 // The page's own.
+
+interface Pace {
+  everyMs: number;
+  overdueMs: number;
+  urgent?: boolean; // it waits for no other request
+}
 
 interface Part extends Subtask {
   source: Source;
