@@ -8,6 +8,7 @@
 #include "lib/binlog/json_text.h"
 #include "lib/db/quote.h"
 #include "lib/table/row_sql.h"
+#include "lib/table/write_warnings.h"
 
 enum {
     MAX_STATEMENT_BYTES = 1 << 20, /* of values; beyond it they go ahead in variables */
@@ -63,7 +64,7 @@ static const TablePart *home_of(const CheckTable *table, const Row *expected, co
                                        : NULL;
 }
 
-static Repair repair_of(const CheckTable *table, const Verdict *verdict)
+static Repair repair_of(const CheckTable *table, const Verdict *verdict, bool updates_keys)
 {
     bool only_removes = verdict->kind == VERDICT_EXTRA && check_table_is_keyless(table);
     Repair repair = {
@@ -74,7 +75,7 @@ static Repair repair_of(const CheckTable *table, const Verdict *verdict)
     repair.home = home_of(table, repair.expected, repair.actual);
     repair.in_place = verdict->kind == VERDICT_DIFFERENT && verdict->actual.mark.count == 1 &&
                       repair.actual->part == repair.home;
-    for (unsigned i = 0; repair.in_place && i < table->compared_count; i++)
+    for (unsigned i = 0; repair.in_place && !updates_keys && i < table->compared_count; i++)
         repair.in_place = !differs(&repair, i) ||
                           !is_held_unique(repair.home->shape.def, repair.home->columns[i].def);
     return repair;
@@ -149,7 +150,7 @@ char *repair_obstacle(const CheckTable *table, const Verdict *verdict)
         return g_strdup("several source rows have this key");
     if (!verdict_wants_repair(verdict))
         return NULL;
-    Repair repair = repair_of(table, verdict);
+    Repair repair = repair_of(table, verdict, false);
     if (!repair.expected)
         return g_strdup(verdict->obstacle);
     if (!repair.home)
@@ -318,10 +319,9 @@ static void append_statement(GString *sql, Writing *writing)
     g_string_append(sql, ";\n");
 }
 
-bool repair_write(const CheckTable *table, const Verdict *verdict, const RepairSink *sink,
-                  GError **error)
+static bool write_repair(Repair repair, bool lists_warnings, const RepairSink *sink, GError **error)
 {
-    Repair repair = repair_of(table, verdict);
+    const Verdict *verdict = repair.verdict;
     if (!write_removals(&repair, sink, error))
         return false;
     if (!repair.home)
@@ -332,6 +332,7 @@ bool repair_write(const CheckTable *table, const Verdict *verdict, const RepairS
                        MIN(MAX_STATEMENT_BYTES, repair.home->shape.server.max_allowed_packet / 4),
                        false};
     append_statement(statement, &writing);
+    g_string_append(statement, lists_warnings ? WARNINGS_SQL ";\n" : "");
     /* Only a lenient session stores an ENUM's error value. */
     sql_append(all,
                writing.has_enum_error ? "SET sql_mode='" ROW_SQL_MODE_LENIENT
@@ -342,4 +343,16 @@ bool repair_write(const CheckTable *table, const Verdict *verdict, const RepairS
         if (!hand_over(sink, repair.home, REPAIR_WRITE, all, error))
             return false;
     return true;
+}
+
+bool repair_write(const CheckTable *table, const Verdict *verdict, const RepairSink *sink,
+                  GError **error)
+{
+    return write_repair(repair_of(table, verdict, false), false, sink, error);
+}
+
+bool repair_write_live(const CheckTable *table, const Verdict *verdict, bool in_place,
+                       const RepairSink *sink, GError **error)
+{
+    return write_repair(repair_of(table, verdict, in_place), true, sink, error);
 }

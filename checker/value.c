@@ -3,75 +3,17 @@
 #include <float.h>
 #include <stdlib.h>
 
+#include "lib/table/number_text.h"
+
 enum {
-    MAX_EXPONENT = 400, /* beyond a DOUBLE's */
-    MAX_NUMBER_BYTES = 1024,
     DATE_BYTES = sizeof "2030-01-05" - 1,
     MAX_SET_LABELS = 65,
 };
 
-static size_t count_digits(Slice text, size_t from)
-{
-    size_t end = from;
-    while (end < text.size && g_ascii_isdigit(text.data[end]))
-        end++;
-    return end - from;
-}
-
-/* A number as written: the digits before and after its point, and the power of ten after them. */
-typedef struct {
-    bool negative;
-    Slice whole;
-    Slice fraction;
-    long exponent;
-} Number;
-
-static bool read_number(Slice text, Number *number)
-{
-    *number = (Number){.negative = text.size > 0 && text.data[0] == '-'};
-    size_t at = number->negative;
-    number->whole = slice_of(text.data + at, count_digits(text, at));
-    at += number->whole.size;
-    if (at < text.size && text.data[at] == '.') {
-        number->fraction = slice_of(text.data + at + 1, count_digits(text, at + 1));
-        at += 1 + number->fraction.size;
-    }
-    if (at + 1 < text.size && g_ascii_tolower((char)text.data[at]) == 'e') {
-        bool down = text.data[++at] == '-';
-        at += down || text.data[at] == '+';
-        if (count_digits(text, at) == 0)
-            return false;
-        for (; count_digits(text, at) > 0 && number->exponent <= MAX_EXPONENT; at++)
-            number->exponent = number->exponent * 10 + (text.data[at] - '0');
-        number->exponent *= down ? -1 : 1;
-    }
-    return at == text.size && number->whole.size + number->fraction.size > 0 &&
-           labs(number->exponent) <= MAX_EXPONENT;
-}
-
-static uint8_t digit_at(const Number *number, long place)
-{
-    if (place < 0 || (size_t)place >= number->whole.size + number->fraction.size)
-        return '0';
-    return (size_t)place < number->whole.size ? number->whole.data[place]
-                                              : number->fraction.data[place - number->whole.size];
-}
-
-/* The places of the first digit that is not zero, and after the last. */
-static void find_significant(const Number *number, long *first, long *end)
-{
-    *first = 0;
-    *end = (long)(number->whole.size + number->fraction.size);
-    while (*first < *end && digit_at(number, *first) == '0')
-        ++*first;
-    while (*end > *first && digit_at(number, *end - 1) == '0')
-        --*end;
-}
-
-static Slice format_number(const Number *number, bool signed_zero, Arena *arena)
+static Slice format_number(const NumberText *number, bool signed_zero, Arena *arena)
 {
     long first, end, point = (long)number->whole.size + number->exponent;
-    find_significant(number, &first, &end);
+    number_text_find_significant(number, &first, &end);
     if (first == end)
         return slice_of_string(number->negative && signed_zero ? "-0" : "0");
     first = MIN(first, point - 1);
@@ -83,45 +25,40 @@ static Slice format_number(const Number *number, bool signed_zero, Arena *arena)
     for (long place = first; place < end; place++) {
         if (place == point)
             text[size++] = '.';
-        text[size++] = digit_at(number, place);
+        text[size++] = number_text_digit(number, place);
     }
     return slice_of(text, size);
 }
 
 Slice value_plain_number(Slice text, bool signed_zero, Arena *arena)
 {
-    if (text.size > 0 && text.data[0] != '0' && count_digits(text, 0) == text.size)
-        return text;
-    Number number;
-    return read_number(text, &number) ? format_number(&number, signed_zero, arena) : (Slice){0};
+    NumberText number;
+    if (!number_text_read(text, &number))
+        return (Slice){0};
+    bool is_plain = number.whole.size == text.size && text.data[0] != '0';
+    return is_plain ? text : format_number(&number, signed_zero, arena);
 }
 
 bool value_is_number(Slice value)
 {
-    Number number;
-    return read_number(value, &number) && !memchr(value.data, 'e', value.size) &&
+    NumberText number;
+    return number_text_read(value, &number) && !memchr(value.data, 'e', value.size) &&
            !memchr(value.data, 'E', value.size);
 }
 
 double value_as_double(Slice number)
 {
-    char text[MAX_NUMBER_BYTES];
-    size_t size = MIN(number.size, sizeof text - 1);
-    memcpy(text, number.data, size);
-    text[size] = '\0';
-    return g_ascii_strtod(text, NULL);
+    return number_text_to_double(number);
 }
 
 Slice value_of_double(double number, Arena *arena)
 {
-    static const char *const FORMATS[] = {"%.14e", "%.15e", "%.16e"};
     char text[G_ASCII_DTOSTR_BUF_SIZE];
-    for (size_t i = 0; i < G_N_ELEMENTS(FORMATS); i++)
-        if (g_ascii_strtod(g_ascii_formatd(text, sizeof text, FORMATS[i], number), NULL) == number)
-            break;
-    Number read;
-    return read_number(slice_of_string(text), &read) ? format_number(&read, true, arena)
-                                                     : arena_copy(arena, slice_of_string(text));
+    number_text_of_double(text, number);
+    NumberText read;
+    return number_text_read(slice_of_string(text), &read)
+               ? format_number(&read, true, arena)
+               : arena_copy(arena, slice_of_string(text));
 }
 
 size_t value_fraction_digits(Slice value)
@@ -136,9 +73,7 @@ static Slice round_float(Slice plain, unsigned scale, Arena *arena)
     if (value_fraction_digits(plain) <= scale)
         return plain;
     double number = value_as_double(plain);
-    char format[16], text[MAX_NUMBER_BYTES];
-    g_snprintf(format, sizeof format, "%%.%uf", scale);
-    g_ascii_formatd(text, sizeof text, format, number);
+    g_autofree char *text = number_text_round(number, scale);
     if ((float)g_ascii_strtod(text, NULL) != (float)number)
         return plain;
     return arena_copy(arena, value_plain_number(slice_of_string(text), false, arena));

@@ -8,6 +8,7 @@
 #include "lib/db/quote.h"
 #include "lib/rules/extract.h"
 #include "lib/rules/mapping.h"
+#include "lib/sql/charset.h"
 #include "lib/table/literal.h"
 #include "stream/row_transform.h"
 
@@ -17,7 +18,8 @@ enum {
 
 typedef enum {
     FIELD_STRING,
-    FIELD_NUMBER, /* of a BIT, ENUM or SET, where a string of digits would mean something else */
+    FIELD_NUMBER, /* for a BIT, YEAR, ENUM or SET, where a string of digits would mean something
+                     else */
     FIELD_LABEL,  /* an ENUM's label behind a mark, or "0" for its error value */
     FIELD_JSON,   /* its text; the result's next column has its types, or NULL */
 } FieldKind;
@@ -31,6 +33,7 @@ typedef struct {
 } Field;
 
 struct RowFormat {
+    RowFormatOptions options;
     RowStatements statements;
     TableMap map; /* says just enough of the columns for a transform and a binding */
     RowTransform *transform;
@@ -110,10 +113,17 @@ static void select_column(GString *sql, Field *field, const ColumnDef *source,
     bool by_number = source->members ? !field->bound->by_label && !may_hide_labels(source)
                                      : source->type == COLUMN_BIT;
     field->charset = "utf8mb4";
-    if (by_number ||
-        (source->type == COLUMN_INTEGER && target->type == COLUMN_BIT && !field->mapped)) {
+    if (by_number) {
         field->kind = FIELD_NUMBER;
         sql_append(sql, "CAST(%s AS UNSIGNED)", name);
+    } else if (field->bound->source->type <= COLUMN_YEAR &&
+               (target->type == COLUMN_BIT || target->type == COLUMN_YEAR) &&
+               !fit_is_float(source)) {
+        field->kind = FIELD_NUMBER;
+        /* A DECIMAL with no fraction is sent as an integer. */
+        sql_append(sql,
+                   source->scale ? "TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM %s+0))" : "%s+0",
+                   name);
     } else if (source->type == COLUMN_ENUM && target->type == COLUMN_ENUM) {
         field->kind = FIELD_LABEL;
         sql_append(sql, "IF(%s+0=0,'0',CONCAT('=',CONVERT(%s USING utf8mb4)))", name, name);
@@ -214,6 +224,7 @@ static void format_statements(RowFormat *format, const RowFormatOptions *options
 RowFormat *row_format_new(const RowFormatOptions *options, GError **error)
 {
     g_autoptr(RowFormat) format = g_new0(RowFormat, 1);
+    format->options = *options;
     format->fields = g_array_new(false, false, sizeof(Field));
     sketch_map(&format->map, options->def);
     format->transform =
@@ -249,10 +260,22 @@ const RowStatements *row_format_statements(const RowFormat *format)
     return &format->statements;
 }
 
+const Binding *row_format_binding(const RowFormat *format)
+{
+    return format->binding;
+}
+
+RowFormat *row_format_retarget(const RowFormat *format, const TargetTable *target, GError **error)
+{
+    RowFormatOptions options = format->options;
+    options.target = target;
+    return row_format_new(&options, error);
+}
+
 static bool is_enum_error(const Field *field, Slice value)
 {
-    return field->kind != FIELD_STRING && field->bound->target->type == COLUMN_ENUM &&
-           slice_equal(value, slice_of_string("0"));
+    return field->kind != FIELD_STRING && field->bound->source->type == COLUMN_ENUM &&
+           field->bound->target->type == COLUMN_ENUM && slice_equal(value, slice_of_string("0"));
 }
 
 unsigned row_format_remarks(const RowFormat *format)
@@ -305,8 +328,20 @@ static bool convert(const RowFormat *format, const Field *field, Slice *value, G
             return false;
         *value = slice_of((*mapped)->str, (*mapped)->len);
     }
-    return field->bound->narrowing == NARROWING_NONE ||
-           literal_check_rounding(field->bound, (const char *)value->data, error);
+    if (!literal_needs_preparing(field->bound))
+        return true;
+    g_autofree char *respelt = NULL;
+    if (!literal_prepare(format->binding, field->bound, *value, field->charset, &respelt, error))
+        return false;
+    if (!respelt)
+        return true;
+    if (!*mapped)
+        *mapped = g_string_new(NULL);
+    if (!charset_encode(charset_find(field->charset), respelt, g_string_truncate(*mapped, 0),
+                        error))
+        return false;
+    *value = slice_of((*mapped)->str, (*mapped)->len);
+    return true;
 }
 
 static void append_escaped(GString *data, Slice value)
@@ -331,12 +366,13 @@ bool row_format_append_line(const RowFormat *format, const Slice *row, GString *
         const Field *field = &g_array_index(format->fields, Field, i);
         Slice value = row[field->column];
         g_autoptr(GString) mapped = NULL;
-        if (!value.data)
-            g_string_append(data, "\\N");
-        else if (convert(format, field, &value, &mapped, error))
+        if (value.data ? !convert(format, field, &value, &mapped, error)
+                       : !literal_check_null(field->bound, error))
+            return false;
+        if (value.data)
             append_escaped(data, value);
         else
-            return false;
+            g_string_append(data, "\\N");
         g_string_append_c(data, i + 1 < format->fields->len ? '\t' : '\n');
     }
     return true;
@@ -355,10 +391,10 @@ static bool append_value(const RowFormat *format, const Field *field, const Slic
     Slice value = row[field->column];
     if (!value.data) {
         g_string_append(sql, "NULL");
-        return true;
+        return literal_check_null(field->bound, error);
     }
-    if (field->kind == FIELD_NUMBER || is_enum_error(field, value)) {
-        sql_append(sql, "%u", (uint64_t)g_ascii_strtoull((const char *)value.data, NULL, 10));
+    if (is_enum_error(field, value)) {
+        g_string_append_c(sql, '0');
         return true;
     }
     if (field->kind == FIELD_JSON && lacks_json_types(format, field, row)) {
@@ -370,6 +406,10 @@ static bool append_value(const RowFormat *format, const Field *field, const Slic
     g_autoptr(GString) mapped = NULL;
     if (!convert(format, field, &value, &mapped, error))
         return false;
+    if (field->kind == FIELD_NUMBER) {
+        sql_append(sql, "%u", (uint64_t)g_ascii_strtoull((const char *)value.data, NULL, 10));
+        return true;
+    }
     /* The server reads a bare integer faster than a quoted one. */
     if (field->bound->source->type == COLUMN_INTEGER &&
         field->bound->target->type == COLUMN_INTEGER && is_integer(value)) {

@@ -3,7 +3,7 @@
  * A RowFormat borrows its definitions and never changes, so threads may share it. */
 #pragma once
 #include "lib/config/task.h"
-#include "lib/table/catalog.h"
+#include "lib/table/binding.h"
 
 typedef struct {
     const Rules *rules;
@@ -29,6 +29,9 @@ RowFormat *row_format_new(const RowFormatOptions *options, GError **error);
 void row_format_free(RowFormat *format);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RowFormat, row_format_free)
 const RowStatements *row_format_statements(const RowFormat *format);
+const Binding *row_format_binding(const RowFormat *format);
+/* The same for another definition of its target table. */
+RowFormat *row_format_retarget(const RowFormat *format, const TargetTable *target, GError **error);
 
 /* Below, row is a result row of the select, as db_stream_next gives it. */
 

@@ -4,15 +4,16 @@
 #include "lib/base/fault.h"
 #include "lib/db/bulk.h"
 #include "lib/db/quote.h"
+#include "lib/table/duplicate_key.h"
+#include "lib/table/literal.h"
 #include "lib/table/row_sql.h"
+#include "lib/table/write_warnings.h"
+#include "loader/target_format.h"
 
 enum {
     DEFAULT_PACKET_BYTES = 1024 * 1024,
     INSERT_BYTES = 64 * 1024, /* the server works through a longer one outside its caches */
     LENIENT_WARNINGS = 500,   /* a statement's must all fit in the server's list */
-    SERVER_DUPLICATE = 1062,
-    SERVER_DEPRECATED = 1287,
-    SERVER_DEPRECATED_TOO = 1681,
 };
 
 typedef enum {
@@ -27,13 +28,15 @@ struct Sink {
     Fence fence;
     bool loads_data;
     size_t packet_bytes;
-    const RowFormat *format;
+    TargetFormat *target;
+    const RowFormat *given;  /* to sink_add in this transaction; NULL before its first row */
+    const RowFormat *format; /* that one, for the table as it is now */
     GString *pending[WAY_COUNT];
     size_t insert_start; /* of the last statement in pending[WAY_INSERT] */
     GString *row;
     unsigned enum_errors;
     unsigned remarks[WAY_COUNT]; /* the most that what is pending can raise */
-    unsigned warning_room;       /* past this many, the server neither lists nor counts them */
+    unsigned warning_room;       /* past this many, the server does not list them */
 };
 
 /* Before 7.6, TiDB's LOAD DATA commits the transaction that it is in. */
@@ -48,16 +51,6 @@ static bool probe_load_data(Sink *sink, GError **error)
     return sink->loads_data || error_is(cause, ERROR_DB_REFUSED) || error_move(error, &cause);
 }
 
-/* MySQL 8 wants a privilege for this, and an account without it keeps the shorter list. */
-static bool widen_warning_list(Sink *sink, GError **error)
-{
-    db_exec(sink->db, NULL, "SET max_error_count=65535");
-    g_autoptr(DbResult) row = db_query(sink->db, error, "SELECT @@max_error_count");
-    if (row && db_result_next(row))
-        sink->warning_room = (unsigned)db_result_number(row, 0);
-    return row != NULL;
-}
-
 Sink *sink_open(const TaskConfig *task, Fence fence, uint64_t packet_bytes, Cancel *cancel,
                 GError **error)
 {
@@ -69,10 +62,12 @@ Sink *sink_open(const TaskConfig *task, Fence fence, uint64_t packet_bytes, Canc
     config.loads_data = true;
     sink->db = fence_connect(&fence, meta_connect, &config, cancel, error);
     if (!sink->db || !meta_take_seat(fence.meta, sink->db, (int)fence.lane, error) ||
-        !db_exec(sink->db, error, "SET foreign_key_checks=0") || !widen_warning_list(sink, error) ||
+        !db_exec(sink->db, error, "SET foreign_key_checks=0") ||
+        !write_warnings_prepare(sink->db, &sink->warning_room, error) ||
         !probe_load_data(sink, error) ||
         !db_exec(sink->db, error, "%s", db_reading_sql(sink->db, DB_READS_BYTES)))
         return NULL;
+    sink->target = target_format_new(sink->db, task->timezone);
     sink->packet_bytes = MIN(packet_bytes ? packet_bytes : DEFAULT_PACKET_BYTES,
                              db_server(sink->db)->max_allowed_packet / 2);
     return g_steal_pointer(&sink);
@@ -80,6 +75,7 @@ Sink *sink_open(const TaskConfig *task, Fence fence, uint64_t packet_bytes, Canc
 
 void sink_free(Sink *sink)
 {
+    target_format_free(sink->target);
     db_close(sink->db);
     for (Way way = 0; way < WAY_COUNT; way++)
         g_string_free(sink->pending[way], true);
@@ -100,79 +96,67 @@ bool sink_begin(Sink *sink, GError **error)
            script_flush(&script, error);
 }
 
-/* A warning is a row that was passed over or a value that was changed, but for the remarks on the
- * names of old character sets. */
-static bool judge_warnings(const Sink *sink, DbResult *rows, unsigned expected, GError **error)
+/* lists has the replies of writes, each followed by its list of warnings. */
+static bool judge_warnings(const Sink *sink, const GArray *lists, unsigned enum_errors,
+                           GError **error)
 {
-    unsigned listed = 0;
-    unsigned count = 0;
-    unsigned code = 0;
-    const char *text = "fewer warnings than values of ENUM's error member";
-    for (; count <= expected && db_result_next(rows); listed++) {
-        unsigned number = (unsigned)db_result_number(rows, 1);
-        if (number == SERVER_DEPRECATED || number == SERVER_DEPRECATED_TOO)
-            continue;
-        count++;
-        code = number;
-        text = db_result_text(rows, 2);
+    const Binding *binding = row_format_binding(sink->format);
+    Write write = {.def = binding->target->def, .binding = binding, .enum_errors = enum_errors};
+    for (guint i = 0; i + 1 < lists->len; i += 2) {
+        const DbReply *reply = &g_array_index(lists, DbReply, i);
+        if (!write_warnings_judge(&write, reply, reply + 1, error))
+            return false;
     }
-    if (count <= expected && listed >= sink->warning_room) {
-        error_report(error, ERROR_COPY,
-                     "the target's list of warnings is full, so a changed row could go unseen");
-        return error_set_hint(
-            error,
-            "raise max_error_count on the target, or grant SESSION_VARIABLES_ADMIN to its account");
-    }
-    if (count == expected)
-        return true;
-    error_report(error, ERROR_COPY, "the target does not store a row as it is: Warning %u: %s",
-                 code, text);
-    error_set_server_code(error, code);
-    return false;
+    return true;
 }
 
-/* Of the last statement. */
-static bool check_warnings(Sink *sink, unsigned expected, GError **error)
-{
-    if (db_warning_count(sink->db) == expected && expected < sink->warning_room)
-        return true;
-    g_autoptr(DbResult) rows = db_query(sink->db, error, "SHOW WARNINGS");
-    return rows && judge_warnings(sink, rows, expected, error);
-}
-
-/* The next statement of the packet would wipe this one's warnings. */
 static void end_insert(const Sink *sink, GString *sql)
 {
-    sql_append(sql, "%s;SHOW WARNINGS", row_format_statements(sink->format)->insert_tail);
+    sql_append(sql, "%s;" WARNINGS_SQL, row_format_statements(sink->format)->insert_tail);
 }
 
-static bool send_inserts(Sink *sink, GString *sql, GError **error)
+static bool send_inserts(Sink *sink, GString *sql, unsigned enum_errors, GError **error)
 {
     end_insert(sink, sql);
-    g_autoptr(GPtrArray) lists = db_run_queries(sink->db, slice_of(sql->str, sql->len), error);
-    for (guint i = 0; lists && i < lists->len; i++)
-        if (!judge_warnings(sink, g_ptr_array_index(lists, i), 0, error))
-            return false;
-    return lists != NULL;
+    g_autoptr(GArray) replies = db_replies_new();
+    return db_run_for_replies(sink->db, slice_of(sql->str, sql->len), replies, error) &&
+           judge_warnings(sink, replies, enum_errors, error);
+}
+
+static bool send_lines(Sink *sink, const GString *lines, GError **error)
+{
+    if (!db_load(sink->db, slice_of_string(row_format_statements(sink->format)->load),
+                 slice_of(lines->str, lines->len), error))
+        return false;
+    DbReply reply = {.warnings = db_warning_count(sink->db)};
+    g_autoptr(GArray) replies = db_replies_new();
+    g_array_append_val(replies, reply);
+    return reply.warnings == 0 ||
+           (db_run_for_replies(sink->db, slice_of_string(WARNINGS_SQL), replies, error) &&
+            judge_warnings(sink, replies, 0, error));
 }
 
 static bool send_rows(Sink *sink, Way way, GError **error)
 {
-    const RowStatements *statements = row_format_statements(sink->format);
     GString *text = sink->pending[way];
     if (way == WAY_LOAD)
-        return db_load(sink->db, slice_of_string(statements->load), slice_of(text->str, text->len),
-                       error) &&
-               check_warnings(sink, 0, error);
+        return send_lines(sink, text, error);
     if (way == WAY_INSERT)
-        return send_inserts(sink, text, error);
-    g_string_append(text, statements->insert_tail);
+        return send_inserts(sink, text, 0, error);
     unsigned expected = sink->enum_errors;
     sink->enum_errors = 0;
     return db_exec(sink->db, error, "SET sql_mode=%q", ROW_SQL_MODE_LENIENT) &&
-           db_run(sink->db, slice_of(text->str, text->len), NULL, error) &&
-           check_warnings(sink, expected, error) &&
+           send_inserts(sink, text, expected, error) &&
            db_exec(sink->db, error, "SET sql_mode=%q", ROW_SQL_MODE);
+}
+
+static bool send_in_zone(Sink *sink, Way way, GError **error)
+{
+    int offset = row_format_binding(sink->format)->utc_offset;
+    g_autofree char *enter = literal_zone_sql(offset);
+    g_autofree char *leave = literal_zone_sql(0);
+    return (!offset || db_exec(sink->db, error, "%s", enter)) && send_rows(sink, way, error) &&
+           (!offset || db_exec(sink->db, error, "%s", leave));
 }
 
 /* One huge row must not keep its memory for the rest of the copy. */
@@ -188,15 +172,24 @@ static void reset(const Sink *sink, GString **text)
 static bool flush_way(Sink *sink, Way way, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    if (sink->pending[way]->len == 0 || send_rows(sink, way, &cause)) {
+    if (sink->pending[way]->len == 0 || send_in_zone(sink, way, &cause)) {
         reset(sink, &sink->pending[way]);
         sink->remarks[way] = 0;
         return true;
     }
-    if (error_server_code(cause) == SERVER_DUPLICATE)
-        error_set_hint(&cause,
-                       "the target has that key already: remove its row, or set the loader's "
-                       "on-duplicate-logical to replace or ignore");
+    if (error_is(cause, ERROR_VALUE_LOSS))
+        cause->code = ERROR_COPY;
+    g_autofree char *collation =
+        duplicate_key_advise_on_collation(row_format_binding(sink->format), cause);
+    if (collation)
+        error_set_hint(&cause, "%s. If the target had that very row before the copy, remove it",
+                       collation);
+    else if (duplicate_key_is_cause(cause))
+        error_set_hint(
+            &cause,
+            "the target has that key already: remove its row, or give one of the two another key. "
+            "The loader's on-duplicate-logical (replace or ignore) keeps only one of them, so set "
+            "it only if they are the same row");
     else if (!error_is_passing(cause) && !*error_hint(cause))
         error_set_hint(&cause, "make the target's table fit the row, then resume-task");
     g_prefix_error(&cause, "target: ");
@@ -230,9 +223,14 @@ static bool add_values(Sink *sink, Way way, const Slice *row, GError **error)
     return true;
 }
 
-bool sink_add(Sink *sink, const RowFormat *format, const Slice *row, GError **error)
+bool sink_add(Sink *sink, const RowFormat *given, const Slice *row, GError **error)
 {
-    sink->format = format;
+    if (sink->given != given)
+        sink->format = target_format_update(sink->target, given, error);
+    sink->given = given;
+    const RowFormat *format = sink->format;
+    if (!format)
+        return false;
     unsigned enum_errors = row_format_enum_errors(format, row);
     if (enum_errors > 0) {
         if (!add_values(sink, WAY_LENIENT, row, error))
@@ -257,8 +255,10 @@ bool sink_flush(Sink *sink, GError **error)
 
 bool sink_commit(Sink *sink, const char *sql, GError **error)
 {
-    if (!sink_flush(sink, error) || (sql && !db_exec(sink->db, error, "%s", sql)))
+    if (!sink_flush(sink, error) || (sink->given && !target_format_confirm(sink->target, error)) ||
+        (sql && !db_exec(sink->db, error, "%s", sql)))
         return false;
+    sink->given = NULL;
     fault_point("copy-before-commit");
     if (!fence_commit(&sink->fence, sink->db, error))
         return false;

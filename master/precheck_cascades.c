@@ -51,8 +51,17 @@ static bool check_cascade(Findings *findings, const SourceCheck *check, const Fo
     return true;
 }
 
+/* MySQL has this variable from 9.6, and logs the rows that cascades change unless it is on. */
+static bool logs_cascades(Db *source)
+{
+    g_autoptr(DbResult) row = db_query(source, NULL, "SELECT @@innodb_native_foreign_keys");
+    return row && db_result_next(row) && g_strcmp0(db_result_text(row, 0), "0") == 0;
+}
+
 bool precheck_cascades(Findings *findings, const SourceCheck *check, Db *target, GError **error)
 {
+    if (logs_cascades(check->db))
+        return true;
     g_autoptr(GArray) ours = foreign_keys_read(check->db, error);
     g_autoptr(GArray) theirs = ours ? foreign_keys_read(target, error) : NULL;
     if (!theirs)

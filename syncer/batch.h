@@ -13,6 +13,10 @@ typedef struct {
     BinlogPoint end;
     bool idempotent; /* overwrite whatever the target holds */
     bool row_by_row; /* a statement for each change, so that a failure names one */
+    /* Of a transaction with an intent: an earlier attempt may have left rows in tables that cannot
+     * roll back; and it ended in a crash or a lost connection, not in a refusal. */
+    bool attempted;
+    bool interrupted;
 } Batch;
 
 Batch *batch_new(void);

@@ -16,18 +16,19 @@ typedef struct {
 
 struct Compactor {
     GArray *rows;
+    GArray *key_updates;
     Grouping *grouping;
     Slot *slots;
     size_t mask;
     Trace *traces;
 };
 
-Compactor *compactor_new(GArray *rows, Grouping *grouping, size_t changes)
+Compactor *compactor_new(GArray *rows, GArray *key_updates, Grouping *grouping, size_t changes)
 {
     Compactor *compactor = g_new0(Compactor, 1);
-    size_t size = (size_t)1 << g_bit_storage(changes * 2); /* a change names at most two rows */
-    *compactor =
-        (Compactor){rows, grouping, g_new0(Slot, size), size - 1, g_new(Trace, changes * 2)};
+    size_t size = (size_t)1 << g_bit_storage(changes * 2);
+    *compactor = (Compactor){rows,     key_updates,          grouping, g_new0(Slot, size),
+                             size - 1, g_new(Trace, changes)};
     return compactor;
 }
 
@@ -117,8 +118,7 @@ static void touch_key(Compactor *compactor, const Change *change, unsigned index
 static void touch_keys(Compactor *compactor, const Change *change)
 {
     const Binding *binding = change->binding;
-    bool same_row = change->before && change->after &&
-                    cells_equal(binding_key(binding, 0)->inputs, change->before, change->after);
+    bool same_row = change->before && change->after;
     for (guint i = binding_key(binding, 0)->exact ? 1 : 0; i < binding->keys->len; i++) {
         if (same_row && cells_equal(binding_key(binding, i)->inputs, change->before, change->after))
             continue;
@@ -132,23 +132,17 @@ static void touch_keys(Compactor *compactor, const Change *change)
 bool compactor_add(Compactor *compactor, const Change *change)
 {
     touch_keys(compactor, change);
-    if (change->before) {
-        NetRow *row = find_row(compactor, change, change->before, true);
-        if (!row || !row->current)
-            return false;
-        if (change->after &&
-            cells_equal(binding_key(change->binding, 0)->inputs, change->before, change->after)) {
-            row->current = change->after;
-            return true;
-        }
-        row->current = NULL;
-        row->reborn = true;
-    }
-    if (change->after) {
-        NetRow *row = find_row(compactor, change, change->after, false);
-        if (!row || row->current)
-            return false;
-        row->current = change->after;
+    bool exists = change->before != NULL;
+    NetRow *row = find_row(compactor, change, exists ? change->before : change->after, exists);
+    if (!row || exists != (row->current != NULL))
+        return false;
+    row->current = change->after;
+    row->reborn |= !change->after;
+    if (exists && change->after && change->binding->keys->len > 1 &&
+        !binding_keys_equal(change->binding, change->before, change->after)) {
+        KeyUpdate update = {(guint)(row - (NetRow *)compactor->rows->data), change->after};
+        g_array_append_val(compactor->key_updates, update);
+        row->rekeyed = true;
     }
     return true;
 }

@@ -5,12 +5,18 @@
 #include "syncer/grouping.h"
 #include "syncer/plan.h"
 
+/* An update that changes a unique key other than the identity. */
+typedef struct {
+    guint row; /* an index into the NetRow */
+    const Cell *after;
+} KeyUpdate;
+
 typedef struct Compactor Compactor;
-/* Appends NetRow to rows. Both outlive it. */
-Compactor *compactor_new(GArray *rows, Grouping *grouping, size_t changes);
+/* Appends NetRow to rows, and KeyUpdate to key_updates. All three outlive it. */
+Compactor *compactor_new(GArray *rows, GArray *key_updates, Grouping *grouping, size_t changes);
 void compactor_free(Compactor *compactor);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Compactor, compactor_free)
 
-/* The change has full images and an identity. False if it cannot follow the earlier ones, as when
- * two source rows have one identity on the target. */
+/* The change has full images and an identity, which it keeps. False if it cannot follow the earlier
+ * ones, as when two source rows have one identity on the target. */
 bool compactor_add(Compactor *compactor, const Change *change);

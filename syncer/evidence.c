@@ -10,18 +10,6 @@ static char *marker_prefix(const Meta *meta)
     return g_strconcat(META_TABLE_PREFIX "marker_", meta->id, NULL);
 }
 
-/* The counter moves with rows, and when the server restarts. */
-static void drop_auto_increment(char *definition)
-{
-    char *options = g_strrstr(definition, "\n) ENGINE=");
-    char *counter = options ? strstr(options, " AUTO_INCREMENT=") : NULL;
-    if (!counter)
-        return;
-    const char *rest = counter + strlen(" AUTO_INCREMENT=");
-    rest += strspn(rest, "0123456789");
-    memmove(counter, rest, strlen(rest) + 1);
-}
-
 static char *digest_definitions(Db *db, const DdlStep *step, GError **error)
 {
     g_autoptr(GString) all = g_string_new(NULL);
@@ -35,9 +23,8 @@ static char *digest_definitions(Db *db, const DdlStep *step, GError **error)
             error_move(error, &cause);
             return NULL;
         }
-        if (text)
-            drop_auto_increment(text);
-        sql_append(all, "%q,", text);
+        g_autofree char *lasting = text ? definition_without_counters(text) : NULL;
+        sql_append(all, "%q,", lasting);
     }
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, all->str, (gssize)all->len);
 }

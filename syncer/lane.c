@@ -28,6 +28,7 @@ static bool ensure_connected(Lane *lane, GError **error)
         return true;
     g_autoptr(Db) db = fence_connect(&lane->fence, meta_connect, lane->target, lane->cancel, error);
     if (!db || !meta_take_seat(lane->fence.meta, db, (int)lane->fence.lane, error) ||
+        !write_warnings_prepare(db, NULL, error) ||
         !db_exec(db, error, "%s", db_reading_sql(db, DB_READS_BYTES)))
         return false;
     lane->db = g_steal_pointer(&db);
@@ -55,15 +56,16 @@ static bool write_unprotected(Lane *lane, Script *script, GError **error)
         return true;
     if (!lane->in_transaction && !fence_pass(&lane->fence, script, error))
         return false;
-    return lane_sql_write_ordered(script, job->batch, job->plan->unprotected, error);
+    return script_check_tables(script, job->plan->tables, error) && script_flush(script, error) &&
+           lane_sql_write_ordered(script, job->batch, job->plan->unprotected, error);
 }
 
 static bool begin_if_needed(Lane *lane, Script *script, GError **error)
 {
     const LanePlan *plan = lane->job.plan;
-    bool has_rows =
-        plan->ordered->len + plan->deletes->len + plan->inserts->len + plan->updates->len > 0;
-    if (lane->in_transaction || (!has_rows && !lane->job.commit))
+    guint rows = plan->ordered->len + plan->deletes->len + plan->key_updates->len +
+                 plan->inserts->len + plan->updates->len;
+    if (lane->in_transaction || (rows == 0 && !lane->job.commit))
         return true;
     g_autofree char *mark = format_mark(&lane->job);
     lane->in_transaction = true;

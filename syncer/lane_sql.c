@@ -44,7 +44,7 @@ static bool write_deletes(Script *script, const GPtrArray *rows, guint *next, GE
     const GArray *identity = binding_key(binding, 0)->inputs;
     const BoundColumn *column = binding_column(binding, g_array_index(identity, unsigned, 0));
     bool as_list = identity->len == 1 && column->target->type != COLUMN_SET;
-    GString *sql = script_open(script);
+    GString *sql = script_open_for(script, binding);
     sql_append(sql, "DELETE FROM %s WHERE ", binding->target->quoted_name);
     if (as_list)
         sql_append(sql, "%s IN ", column->quoted_name);
@@ -66,7 +66,7 @@ static bool open_insert(Script *script, const GPtrArray *rows, guint *next, GErr
 {
     guint first = *next;
     const Binding *binding = ((const NetRow *)g_ptr_array_index(rows, first))->binding;
-    GString *sql = script_open(script);
+    GString *sql = script_open_for(script, binding);
     sql_append(sql, "INSERT INTO %s %s VALUES ", binding->target->quoted_name,
                binding->column_list);
     for (const NetRow *row; (row = next_in_run(script, rows, first, *next)); ++*next) {
@@ -81,8 +81,10 @@ static bool open_insert(Script *script, const GPtrArray *rows, guint *next, GErr
 static bool write_inserts(Script *script, const GPtrArray *rows, guint *next, GError **error)
 {
     guint first = *next;
+    const Binding *binding = ((const NetRow *)g_ptr_array_index(rows, first))->binding;
+    Write write = {.def = binding->target->def, .binding = binding};
     return open_insert(script, rows, next, error) &&
-           script_close(script, *next - first, NULL, error);
+           script_close_write(script, &write, *next - first, NULL, error);
 }
 
 static bool write_updates(Script *script, const GPtrArray *rows, guint *next, GError **error)
@@ -91,10 +93,11 @@ static bool write_updates(Script *script, const GPtrArray *rows, guint *next, GE
     if (!open_insert(script, rows, next, error))
         return false;
     const NetRow *head = g_ptr_array_index(rows, first);
-    row_sql_append_upsert_tail(script->sql, head->binding, head->untouched);
+    Write write = {.def = head->binding->target->def, .binding = head->binding};
+    write.values_calls = row_sql_append_upsert_tail(script->sql, head->binding, head->untouched);
     /* A changed row counts twice and an inserted one once, so a missing row shows, and is
      * rolled back with its stand-ins. */
-    return script_close(script, (uint64_t)(*next - first) * 2, NULL, error);
+    return script_close_write(script, &write, (uint64_t)(*next - first) * 2, NULL, error);
 }
 
 static bool write_runs(Script *script, const GPtrArray *rows, WriteRun write, GError **error)
@@ -107,8 +110,13 @@ static bool write_runs(Script *script, const GPtrArray *rows, WriteRun write, GE
 
 bool lane_sql_write(Script *script, const Batch *batch, const LanePlan *plan, GError **error)
 {
-    return lane_sql_write_ordered(script, batch, plan->ordered, error) &&
+    /* Rows travel in the packet of the check, and are rolled back if it fails. But a table that has
+     * just become MyISAM would keep them, so those that cannot be written twice wait for it. */
+    return script_check_tables(script, plan->tables, error) &&
+           (plan->repeatable || script_flush(script, error)) &&
+           lane_sql_write_ordered(script, batch, plan->ordered, error) &&
            write_runs(script, plan->deletes, write_deletes, error) &&
+           write_runs(script, plan->key_updates, write_updates, error) &&
            write_runs(script, plan->inserts, write_inserts, error) &&
            write_runs(script, plan->updates, write_updates, error);
 }

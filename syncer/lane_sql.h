@@ -3,7 +3,8 @@
 #include "syncer/plan.h"
 #include "syncer/script.h"
 
-/* Adds all but the unprotected changes to script, which may send as it goes. */
+/* Adds a check of the tables' definitions, and then all but the unprotected changes, to script,
+ * which may send as it goes. */
 bool lane_sql_write(Script *script, const Batch *batch, const LanePlan *plan, GError **error);
 
 /* The ordered path: changes is a run of Change. */

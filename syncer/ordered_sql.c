@@ -18,11 +18,13 @@ typedef struct {
     Checks foreign_key_checks;
 } Writer;
 
+/* A table that is not tied needs no setting, but for foreign keys that the account cannot see. */
 static bool set_checks(Writer *writer, const Change *change, bool on, GError **error)
 {
     Checks wanted = on ? CHECKS_ON : CHECKS_OFF;
+    bool is_tied = !change || !change->binding || change->binding->target->tie.group;
     if (writer->foreign_key_checks == wanted ||
-        (change->binding && !change->binding->target->tie.group))
+        (on && !is_tied && writer->foreign_key_checks == CHECKS_UNKNOWN))
         return true;
     writer->foreign_key_checks = wanted;
     return script_add(writer->script, on ? "SET foreign_key_checks=1" : "SET foreign_key_checks=0",
@@ -34,30 +36,56 @@ static bool is_lenient(const Change *change)
     return change->after && binding_row_has_enum_error(change->binding, change->after);
 }
 
-static bool close_lookup(Writer *writer, const Change *change, const Cell *row, bool checked,
-                         GError **error)
+static Write write_of(const Change *change)
 {
-    GString *sql = g_string_append(writer->script->sql, " WHERE ");
-    if (!row_sql_append_match(sql, change->binding, row, error))
-        return false;
-    g_string_append(sql, " LIMIT 1");
-    return script_close(writer->script, checked && !change->may_be_gone ? 1 : ANY_ROWS, change,
-                        error);
+    const Binding *binding = change->binding;
+    return (Write){.def = binding->target->def,
+                   .binding = binding,
+                   .enum_errors = binding_count_enum_errors(binding, change->after),
+                   .omits_columns = change->partial};
+}
+
+static uint64_t rows_of(const Change *change, bool checked)
+{
+    return checked && !change->may_be_gone ? 1 : ANY_ROWS;
 }
 
 static bool write_delete(Writer *writer, const Change *change, bool checked, GError **error)
 {
-    sql_append(script_open(writer->script), "DELETE FROM %s", change->binding->target->quoted_name);
-    return close_lookup(writer, change, change->before, checked, error);
+    GString *sql = script_open_for(writer->script, change->binding);
+    sql_append(sql, "DELETE FROM %s WHERE ", change->binding->target->quoted_name);
+    if (!row_sql_append_match(sql, change->binding, change->before, error))
+        return false;
+    g_string_append(sql, " LIMIT 1");
+    return script_close(writer->script, rows_of(change, checked), change, error);
 }
 
-static bool write_update(Writer *writer, const Change *change, const char *verb, bool checked,
-                         GError **error)
+typedef enum {
+    UPDATE_CHECKED,      /* the old row must be there */
+    UPDATE_IF_THERE,     /* it need not be */
+    UPDATE_IF_ABLE,      /* nor need the keys allow the new values */
+    UPDATE_IF_DIFFERENT, /* the same, on the row that has the new identity but not all the values */
+} UpdateWay;
+
+static bool write_update(Writer *writer, const Change *change, UpdateWay way, GError **error)
 {
-    GString *sql = script_open(writer->script);
-    sql_append(sql, "%s %s SET ", verb, change->binding->target->quoted_name);
-    return row_sql_append_assignments(sql, change->binding, change->after, error) &&
-           close_lookup(writer, change, change->before, checked, error);
+    const Binding *binding = change->binding;
+    Write write = write_of(change);
+    write.ignores_conflicts = way >= UPDATE_IF_ABLE;
+    GString *sql = script_open_for(writer->script, binding);
+    sql_append(sql, "UPDATE %s%s SET ", write.ignores_conflicts ? "IGNORE " : "",
+               binding->target->quoted_name);
+    if (!row_sql_append_assignments(sql, binding, change->after, error) ||
+        !row_sql_append_match(g_string_append(sql, " WHERE "), binding,
+                              way == UPDATE_IF_DIFFERENT ? change->after : change->before, error))
+        return false;
+    if (way == UPDATE_IF_DIFFERENT &&
+        !row_sql_append_whole_row_match(g_string_append(sql, " AND ("), binding, change->after,
+                                        error))
+        return false;
+    g_string_append(sql, way == UPDATE_IF_DIFFERENT ? ") IS NOT TRUE LIMIT 1" : " LIMIT 1");
+    return script_close_write(writer->script, &write, rows_of(change, way == UPDATE_CHECKED),
+                              change, error);
 }
 
 /* The next change, if it can share head's statement. */
@@ -66,7 +94,9 @@ static const Change *next_like(const Writer *writer, const Change *head)
     if (writer->next >= writer->changes->len || writer->batch->row_by_row || is_lenient(head))
         return NULL;
     const Change *change = g_ptr_array_index(writer->changes, writer->next);
-    if (change->binding != head->binding || change->foreign_key_checks != head->foreign_key_checks)
+    if (change->binding != head->binding ||
+        change->foreign_key_checks != head->foreign_key_checks ||
+        change->keeps_others != head->keeps_others)
         return NULL;
     bool alike = head->before ? !writer->batch->idempotent && regroup_is_plain_update(head) &&
                                     regroup_is_plain_update(change)
@@ -74,12 +104,14 @@ static const Change *next_like(const Writer *writer, const Change *head)
     return alike ? change : NULL;
 }
 
-/* Takes in the like changes that follow. An upsert keeps the columns that only the target has. */
+/* Takes in the like changes that follow. To overwrite, an upsert deletes nothing and keeps the
+ * columns that only the target has, but only REPLACE clears another row from a second key. */
 static bool write_insert(Writer *writer, const Change *head, bool overwrite, GError **error)
 {
     const Binding *binding = head->binding;
-    bool upsert = overwrite ? binding->has_extras && binding->has_identity : head->before != NULL;
-    GString *sql = script_open(writer->script);
+    bool spares_rows = binding->has_extras || binding->keys->len == 1;
+    bool upsert = overwrite ? binding->has_identity && spares_rows : head->before != NULL;
+    GString *sql = script_open_for(writer->script, binding);
     sql_append(sql, "%s INTO %s %s VALUES ", overwrite && !upsert ? "REPLACE" : "INSERT",
                binding->target->quoted_name, binding->column_list);
     if (!row_sql_append_values(sql, binding, head->after, 0, error))
@@ -90,51 +122,91 @@ static bool write_insert(Writer *writer, const Change *head, bool overwrite, GEr
          writer->next++, rows++)
         if (!row_sql_append_values(g_string_append_c(sql, ','), binding, change->after, 0, error))
             return false;
+    Write write = write_of(head);
     if (upsert)
-        row_sql_append_upsert_tail(sql, binding, 0);
+        write.values_calls = row_sql_append_upsert_tail(sql, binding, 0);
     /* An upsert counts a changed row twice. */
-    return script_close(writer->script, overwrite ? ANY_ROWS : rows * (upsert ? 2 : 1),
-                        rows == 1 ? head : NULL, error);
+    return script_close_write(writer->script, &write,
+                              overwrite ? ANY_ROWS : rows * (upsert ? 2 : 1),
+                              rows == 1 ? head : NULL, error);
+}
+
+/* Writes the new image unless the table has the row sought, which is one of the change's images.
+ * With displaces, it takes the place of rows that have one of its unique values. */
+static bool write_if_absent(Writer *writer, const Change *change, const Cell *sought,
+                            bool displaces, GError **error)
+{
+    const Binding *binding = change->binding;
+    GString *sql = script_open_for(writer->script, binding);
+    sql_append(sql, "%s INTO %s %s ", displaces ? "REPLACE" : "INSERT",
+               binding->target->quoted_name, binding->column_list);
+    Write write = write_of(change);
+    return row_sql_append_select_if_absent(sql, binding, change->after, sought,
+                                           sought == change->after, error) &&
+           script_close_write(writer->script, &write, ANY_ROWS, change, error);
 }
 
 static bool write_strictly(Writer *writer, const Change *change, GError **error)
 {
+    /* A filter may have dropped the row's insert, and lets its new image through. Unlike an upsert,
+     * this cannot overwrite another row. */
+    if (change->inserts_if_absent && change->before && change->after &&
+        !write_if_absent(writer, change, change->before, false, error))
+        return false;
     if (!change->before || next_like(writer, change))
         return write_insert(writer, change, false, error);
-    return change->after ? write_update(writer, change, "UPDATE", true, error)
+    return change->after ? write_update(writer, change, UPDATE_CHECKED, error)
                          : write_delete(writer, change, true, error);
 }
 
-/* Leaves the row as the change did, whatever the target held. */
+/* Triggers and foreign keys see an UPDATE of a row that is there, and an INSERT of one that is not.
+ * A row is deleted only if another has taken its new key. */
+static bool overwrite_keyed(Writer *writer, const Change *change, GError **error)
+{
+    const Binding *binding = change->binding;
+    bool moves = change->before &&
+                 !cells_equal(binding_key(binding, 0)->inputs, change->before, change->after);
+    if (change->before && (moves || binding->target->tie.group) &&
+        !write_update(writer, change, UPDATE_IF_ABLE, error))
+        return false;
+    /* With checks on, the rest could cascade to children that the source has kept. */
+    if (!set_checks(writer, change, false, error) ||
+        (moves && !write_delete(writer, change, false, error)))
+        return false;
+    if (!binding->target->has_triggers || change->partial)
+        return write_insert(writer, change, true, error);
+    return write_update(writer, change, UPDATE_IF_DIFFERENT, error) &&
+           write_if_absent(writer, change, change->after, !binding->has_extras, error);
+}
+
+/* Leaves the row as the change did, whatever the target held of it. */
 static bool write_overwriting(Writer *writer, const Change *change, GError **error)
 {
     const Binding *binding = change->binding;
     if (!change->after)
         return write_delete(writer, change, false, error);
     if (change->before && change->partial)
-        return write_update(writer, change, "UPDATE", false, error);
-    if (change->before) {
-        bool moves = !binding->has_identity ||
-                     !cells_equal(binding_key(binding, 0)->inputs, change->before, change->after);
-        /* Only a real update cascades, and carries the target's own columns to a new key. */
-        bool updates =
-            binding->has_identity && (binding->target->tie.group || (moves && binding->has_extras));
-        if (updates && !write_update(writer, change, "UPDATE IGNORE", false, error))
-            return false;
-        if (moves && (!set_checks(writer, change, false, error) ||
-                      !write_delete(writer, change, false, error)))
-            return false;
-    }
-    /* With checks on, REPLACE would cascade to the children of the row that it replaces. */
-    return set_checks(writer, change, false, error) && write_insert(writer, change, true, error);
+        return write_update(writer, change, UPDATE_IF_THERE, error);
+    if (change->keeps_others && !change->before)
+        return write_insert(writer, change, false, error);
+    if (binding->has_identity && !change->keeps_others)
+        return overwrite_keyed(writer, change, error);
+    if (change->before && (change->keeps_others || binding->target->tie.group))
+        return write_update(writer, change, UPDATE_IF_THERE, error) &&
+               set_checks(writer, change, false, error) &&
+               write_if_absent(writer, change, change->after, !change->keeps_others, error);
+    return set_checks(writer, change, false, error) &&
+           (!change->before || write_delete(writer, change, false, error)) &&
+           write_insert(writer, change, true, error);
 }
 
 static bool write_row(Writer *writer, const Change *change, GError **error)
 {
     /* A table that cannot roll back may hold part of a failed attempt. */
     const Binding *binding = change->binding;
-    bool overwrite =
-        writer->batch->idempotent || (!binding->target->transactional && binding->has_identity);
+    bool may_repeat =
+        !binding->target->transactional && binding->has_identity && !change->keeps_others;
+    bool overwrite = writer->batch->idempotent || may_repeat;
     /* What a lax session stored, strict mode may refuse: a generated value, or a partial image that
      * leaves out a column with no default. */
     bool lenient = is_lenient(change) || (writer->batch->row_by_row && binding->may_be_lenient &&
@@ -167,5 +239,5 @@ bool lane_sql_write_ordered(Script *script, const Batch *batch, const GPtrArray 
             script->failed_change = change;
         return false;
     }
-    return true;
+    return writer.foreign_key_checks != CHECKS_OFF || set_checks(&writer, NULL, true, error);
 }

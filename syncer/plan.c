@@ -1,6 +1,7 @@
 #include "syncer/plan.h"
 
 #include "lib/table/row_sql.h"
+#include "syncer/cascades.h"
 #include "syncer/compactor.h"
 #include "syncer/regroup.h"
 
@@ -11,6 +12,8 @@ typedef struct {
     GHashTable *ordered; /* a set of TargetTable */
     bool serial;         /* all of the batch takes the ordered path, in one lane */
     uint32_t *lane_of;   /* by transaction */
+    GArray *key_updates; /* KeyUpdate, in source order */
+    GHashTable *rekeyed; /* a set of TargetTable: those that have any */
 } Planner;
 
 static const Change *change_at(const Planner *planner, guint index)
@@ -27,9 +30,28 @@ static bool needs_order(const Change *change)
     if ((change->before && !row_sql_has_identity(binding, change->before)) ||
         (change->after && binding_row_has_enum_error(binding, change->after)))
         return true;
-    /* Moving a key by delete and insert would lose the columns that only the target has. */
-    return binding->has_extras && change->before && change->after &&
-           !binding_keys_equal(binding, change->before, change->after);
+    if (!change->before || !change->after)
+        return false;
+    /* Only an UPDATE changes an identity. An upsert would try the defaults of the columns that only
+     * the target has in its unique keys. */
+    return binding->has_extras
+               ? !binding_keys_equal(binding, change->before, change->after)
+               : !cells_equal(binding_key(binding, 0)->inputs, change->before, change->after);
+}
+
+/* A batch is far larger than the caches. */
+PREFETCHER prefetch_changes_after(const Planner *planner, guint index)
+{
+    if (index + 2 * PREFETCH_STRIDE >= planner->batch->changes->len)
+        return;
+    const Change *far = change_at(planner, index + 2 * PREFETCH_STRIDE);
+    const Change *near = change_at(planner, index + PREFETCH_STRIDE);
+    __builtin_prefetch(far->before);
+    __builtin_prefetch(far->after);
+    if (!near->binding)
+        return;
+    binding_prefetch_values(near->binding, near->before);
+    binding_prefetch_values(near->binding, near->after);
 }
 
 static void choose_paths(Planner *planner)
@@ -38,8 +60,7 @@ static void choose_paths(Planner *planner)
     for (guint i = 0; i < planner->batch->changes->len && !planner->serial; i++) {
         const Change *change = change_at(planner, i);
         const Binding *binding = change->binding;
-        if (i + 2 * PREFETCH_STRIDE < planner->batch->changes->len)
-            __builtin_prefetch(change[2 * PREFETCH_STRIDE].before);
+        prefetch_changes_after(planner, i);
         if (!binding) {
             planner->serial = true;
             break;
@@ -65,23 +86,11 @@ static bool is_ordered(const Planner *planner, const Change *change)
             g_hash_table_contains(planner->ordered, change->binding->target));
 }
 
-/* A batch is far larger than the caches. */
-PREFETCHER prefetch_changes_after(const Planner *planner, guint index)
-{
-    if (index + 2 * PREFETCH_STRIDE >= planner->batch->changes->len)
-        return;
-    const Change *far = change_at(planner, index + 2 * PREFETCH_STRIDE);
-    const Change *near = change_at(planner, index + PREFETCH_STRIDE);
-    __builtin_prefetch(far->before);
-    __builtin_prefetch(far->after);
-    binding_prefetch_values(near->binding, near->before);
-    binding_prefetch_values(near->binding, near->after);
-}
-
 static bool group_changes(Planner *planner, Grouping *grouping)
 {
     guint count = planner->batch->changes->len;
-    g_autoptr(Compactor) compactor = compactor_new(planner->plan->rows, grouping, count);
+    g_autoptr(Compactor) compactor =
+        compactor_new(planner->plan->rows, planner->key_updates, grouping, count);
     for (guint i = 0; i < count; i++) {
         const Change *change = change_at(planner, i);
         const TargetTable *table = change->binding->target;
@@ -103,12 +112,15 @@ static LanePlan *lane_at(const Planner *planner, guint index)
 
 static void add_lane(Plan *plan)
 {
-    LanePlan lane = {g_array_new(false, false, sizeof(uint32_t)),
-                     g_ptr_array_new(),
-                     g_ptr_array_new(),
-                     g_ptr_array_new(),
-                     g_ptr_array_new(),
-                     g_ptr_array_new()};
+    LanePlan lane = {.transactions = g_array_new(false, false, sizeof(uint32_t)),
+                     .tables = g_array_new(false, false, sizeof(TableUse)),
+                     .repeatable = true,
+                     .unprotected = g_ptr_array_new(),
+                     .ordered = g_ptr_array_new(),
+                     .deletes = g_ptr_array_new(),
+                     .key_updates = g_ptr_array_new(),
+                     .inserts = g_ptr_array_new(),
+                     .updates = g_ptr_array_new()};
     g_array_append_val(plan->lanes, lane);
 }
 
@@ -136,13 +148,45 @@ static void assign_lanes(Planner *planner, Grouping *grouping, unsigned lanes)
     }
 }
 
+/* A row that the source deleted and inserted again can be updated instead, unless that would keep
+ * the target's own columns, or another row may have held one of its key values meanwhile. */
+static bool is_updated(const Planner *planner, const NetRow *row)
+{
+    const Binding *binding = row->binding;
+    if (!row->original || !row->current || !row->reborn)
+        return row->original && row->current;
+    return !binding->has_extras && !g_hash_table_contains(planner->rekeyed, binding->target) &&
+           binding_keys_equal(binding, row->original, row->current);
+}
+
+/* A row's last key update brings it all the way to its final state. */
+static void place_key_updates(const Planner *planner)
+{
+    Plan *plan = planner->plan;
+    guint count = planner->key_updates->len;
+    g_autofree bool *ended = count ? g_new0(bool, plan->rows->len) : NULL;
+    g_array_set_size(plan->key_updates, count);
+    for (guint i = count; i > 0; i--) {
+        const KeyUpdate *update = &g_array_index(planner->key_updates, KeyUpdate, i - 1);
+        const NetRow *row = &g_array_index(plan->rows, NetRow, update->row);
+        g_hash_table_add(planner->rekeyed, (gpointer)row->binding->target);
+        if (!is_updated(planner, row))
+            continue;
+        NetRow *step = &g_array_index(plan->key_updates, NetRow, i - 1);
+        *step = (NetRow){.binding = row->binding,
+                         .current = ended[update->row] ? update->after : row->current,
+                         .order = {i}};
+        ended[update->row] = true;
+        g_ptr_array_add(lane_at(planner, planner->lane_of[row->transaction])->key_updates, step);
+    }
+}
+
 static void place_row(const Planner *planner, NetRow *row)
 {
     LanePlan *lane = lane_at(planner, planner->lane_of[row->transaction]);
     const Binding *binding = row->binding;
-    bool stays = row->original && row->current && !(row->reborn && binding->has_extras) &&
-                 binding_keys_equal(binding, row->original, row->current);
-    if (stays && !binding_rows_equal(binding, row->original, row->current)) {
+    bool stays = is_updated(planner, row);
+    if (stays && !row->rekeyed && !binding_rows_equal(binding, row->original, row->current)) {
         row->untouched = binding_untouched_bulk(binding, row->original, row->current);
         g_ptr_array_add(lane->updates, row);
     }
@@ -176,8 +220,40 @@ PREFETCHER prefetch_rows_after(const GArray *rows, guint index)
     binding_prefetch_values(near->binding, near->current);
 }
 
+/* places maps a TargetTable to its index in the lane's tables, plus 1. */
+static void note_table(LanePlan *lane, GHashTable *places, const Change *change)
+{
+    const Binding *binding = change->binding;
+    guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, binding->target));
+    if (!place) {
+        g_array_append_val(lane->tables, ((TableUse){.table = binding->target}));
+        place = lane->tables->len;
+        g_hash_table_insert(places, (gpointer)binding->target, GUINT_TO_POINTER(place));
+    }
+    TableUse *use = &g_array_index(lane->tables, TableUse, place - 1);
+    if (change->before && !use->frees_keys)
+        use->frees_keys =
+            !change->after || !cells_equal(binding->indexed, change->before, change->after);
+    lane->repeatable &= binding->has_identity && !change->partial;
+}
+
+static void list_tables(const Planner *planner)
+{
+    g_autoptr(GPtrArray) places =
+        g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);
+    while (places->len < planner->plan->lanes->len)
+        g_ptr_array_add(places, g_hash_table_new(NULL, NULL));
+    for (guint i = 0; i < planner->batch->changes->len; i++) {
+        const Change *change = change_at(planner, i);
+        uint32_t lane = planner->lane_of[change->transaction];
+        if (change->binding)
+            note_table(lane_at(planner, lane), g_ptr_array_index(places, lane), change);
+    }
+}
+
 static void fill_lanes(const Planner *planner)
 {
+    place_key_updates(planner);
     for (guint i = 0; i < planner->batch->changes->len; i++) {
         const Change *change = change_at(planner, i);
         const LanePlan *lane = lane_at(planner, planner->lane_of[change->transaction]);
@@ -194,6 +270,7 @@ static void fill_lanes(const Planner *planner)
         if (!planner->serial && !planner->batch->idempotent)
             regroup(lane_at(planner, i)->ordered);
         g_ptr_array_sort(lane_at(planner, i)->deletes, compare_rows);
+        g_ptr_array_sort(lane_at(planner, i)->key_updates, compare_rows);
         g_ptr_array_sort(lane_at(planner, i)->inserts, compare_rows);
         g_ptr_array_sort(lane_at(planner, i)->updates, compare_rows);
     }
@@ -202,6 +279,8 @@ static void fill_lanes(const Planner *planner)
 static void lane_plan_clear(LanePlan *lane)
 {
     g_array_unref(lane->transactions);
+    g_array_unref(lane->tables);
+    g_ptr_array_unref(lane->key_updates);
     g_ptr_array_unref(lane->unprotected);
     g_ptr_array_unref(lane->ordered);
     g_ptr_array_unref(lane->deletes);
@@ -209,26 +288,33 @@ static void lane_plan_clear(LanePlan *lane)
     g_ptr_array_unref(lane->updates);
 }
 
-Plan *plan_new(const Batch *batch, unsigned max_lanes, unsigned changes_per_lane)
+Plan *plan_new(Batch *batch, unsigned max_lanes, unsigned changes_per_lane)
 {
+    cascades_settle_checks(batch->changes);
     Plan *plan = g_new0(Plan, 1);
     plan->lanes = g_array_new(false, false, sizeof(LanePlan));
     g_array_set_clear_func(plan->lanes, (GDestroyNotify)lane_plan_clear);
     plan->rows = g_array_sized_new(false, false, sizeof(NetRow), batch->changes->len);
+    plan->key_updates = g_array_new(false, false, sizeof(NetRow));
     add_lane(plan);
 
     g_autoptr(GHashTable) shapes = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) ordered = g_hash_table_new(NULL, NULL);
     g_autofree uint32_t *lane_of = g_new0(uint32_t, batch->transactions->len);
     g_autoptr(Grouping) grouping = grouping_new(batch->transactions->len);
-    Planner planner = {batch, plan, shapes, ordered, batch->row_by_row, lane_of};
+    g_autoptr(GArray) key_updates = g_array_new(false, false, sizeof(KeyUpdate));
+    g_autoptr(GHashTable) rekeyed = g_hash_table_new(NULL, NULL);
+    Planner planner = {batch,   plan,        shapes, ordered, batch->row_by_row,
+                       lane_of, key_updates, rekeyed};
     choose_paths(&planner);
     if (!planner.serial && !group_changes(&planner, grouping)) {
         planner.serial = true;
         g_array_set_size(plan->rows, 0);
+        g_array_set_size(key_updates, 0);
     }
     unsigned lanes = CLAMP(batch->changes->len / changes_per_lane, 1, max_lanes);
     assign_lanes(&planner, grouping, planner.serial ? 1 : lanes);
+    list_tables(&planner);
     fill_lanes(&planner);
     return plan;
 }
@@ -239,5 +325,6 @@ void plan_free(Plan *plan)
         return;
     g_array_unref(plan->lanes);
     g_array_unref(plan->rows);
+    g_array_unref(plan->key_updates);
     g_free(plan);
 }

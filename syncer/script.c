@@ -1,6 +1,7 @@
 #include "syncer/script.h"
 
 #include "lib/base/error.h"
+#include "lib/table/literal.h"
 #include "syncer/fenced_write.h"
 
 enum {
@@ -11,34 +12,69 @@ enum {
     SHOWN_BYTES = 2000,
 };
 
+#define SEPARATOR "\n;" /* a user's statement may end in a comment */
+
 typedef struct {
     size_t start;
     size_t end;
     uint64_t rows;
     const Change *change;
     bool is_fence;
+    const DefinitionQuery *query; /* NULL unless it is one */
+    Write write;                  /* if it has a definition, its text ends with WARNINGS_SQL */
 } Entry;
 
 void script_init(Script *script, Db *db)
 {
     *script = (Script){.db = db,
                        .sql = g_string_new(NULL),
-                       .statements = g_array_new(false, false, sizeof(Entry))};
+                       .statements = g_array_new(false, false, sizeof(Entry)),
+                       .checks = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref)};
 }
 
 void script_clear(Script *script)
 {
     g_string_free(script->sql, true);
     g_array_unref(script->statements);
+    g_ptr_array_unref(script->checks);
     g_free(script->failed_sql);
+}
+
+static GString *start_statement(Script *script)
+{
+    if (script->sql->len > 0)
+        g_string_append(script->sql, SEPARATOR);
+    script->start = script->sql->len;
+    return script->sql;
+}
+
+static void end_statement(Script *script, Entry entry)
+{
+    entry.start = script->start;
+    entry.end = script->sql->len;
+    g_array_append_val(script->statements, entry);
+}
+
+static void set_zone(Script *script, int utc_offset)
+{
+    if (script->utc_offset == utc_offset)
+        return;
+    script->utc_offset = utc_offset;
+    g_autofree char *sql = literal_zone_sql(utc_offset);
+    g_string_append(start_statement(script), sql);
+    end_statement(script, (Entry){.rows = ANY_ROWS});
 }
 
 GString *script_open(Script *script)
 {
-    if (script->sql->len > 0)
-        g_string_append(script->sql, "\n;"); /* a user's statement may end in a comment */
-    script->start = script->sql->len;
-    return script->sql;
+    set_zone(script, 0);
+    return start_statement(script);
+}
+
+GString *script_open_for(Script *script, const Binding *binding)
+{
+    set_zone(script, binding->utc_offset);
+    return start_statement(script);
 }
 
 bool script_statement_is_full(const Script *script)
@@ -46,12 +82,37 @@ bool script_statement_is_full(const Script *script)
     return script->sql->len - script->start >= STATEMENT_BYTES;
 }
 
-bool script_close(Script *script, uint64_t rows, const Change *change, GError **error)
+static bool flush_if_full(Script *script, GError **error)
 {
-    Entry entry = {script->start, script->sql->len, rows, change, false};
-    g_array_append_val(script->statements, entry);
     return (script->sql->len < PACKET_BYTES && script->statements->len < PACKET_STATEMENTS) ||
            script_flush(script, error);
+}
+
+bool script_close(Script *script, uint64_t rows, const Change *change, GError **error)
+{
+    end_statement(script, (Entry){.rows = rows, .change = change});
+    return flush_if_full(script, error);
+}
+
+bool script_close_write(Script *script, const Write *write, uint64_t rows, const Change *change,
+                        GError **error)
+{
+    g_string_append(script->sql, SEPARATOR WARNINGS_SQL);
+    end_statement(script, (Entry){.rows = rows, .change = change, .write = *write});
+    return flush_if_full(script, error);
+}
+
+bool script_check_tables(Script *script, const GArray *uses, GError **error)
+{
+    GPtrArray *queries = definition_queries_new(uses, db_server(script->db), true);
+    g_ptr_array_add(script->checks, queries);
+    for (guint i = 0; i < queries->len; i++) {
+        g_string_append(script_open(script), definition_query_sql(queries->pdata[i]));
+        end_statement(script, (Entry){.rows = ANY_ROWS, .query = queries->pdata[i]});
+        if (!flush_if_full(script, error))
+            return false;
+    }
+    return true;
 }
 
 bool script_add(Script *script, const char *sql, const Change *change, GError **error)
@@ -62,46 +123,66 @@ bool script_add(Script *script, const char *sql, const Change *change, GError **
 
 void script_close_fence(Script *script)
 {
-    Entry entry = {script->start, script->sql->len, 1, NULL, true};
-    g_array_append_val(script->statements, entry);
+    end_statement(script, (Entry){.rows = 1, .is_fence = true});
 }
 
 static void blame(Script *script, const Entry *entry)
 {
-    size_t size = entry->end - entry->start;
+    size_t size =
+        entry->end - entry->start - (entry->write.def ? strlen(SEPARATOR WARNINGS_SQL) : 0);
     g_autofree char *shown =
         g_utf8_make_valid(script->sql->str + entry->start, (gssize)MIN(size, SHOWN_BYTES));
     script->failed_change = entry->change;
     script->failed_sql = g_strconcat(shown, size > SHOWN_BYTES ? "..." : "", NULL);
 }
 
+/* replies are the entry's own: two for a write, and else one. */
+static bool judge(Script *script, const Entry *entry, const DbReply *replies, GError **error)
+{
+    if (entry->query)
+        return definition_query_judge(entry->query, replies, error);
+    bool counted = entry->rows == ANY_ROWS || entry->rows == replies->affected;
+    if (entry->is_fence)
+        return counted || fence_lost(error);
+    if (!counted)
+        error_report(error, ERROR_TARGET_DRIFT, "the row is missing from the target");
+    else if (!entry->write.def || write_warnings_judge(&entry->write, replies, replies + 1, error))
+        return true;
+    blame(script, entry);
+    return false;
+}
+
 static bool send_packet(Script *script, const Entry *entries, guint count, GError **error)
 {
-    g_autoptr(GArray) affected = g_array_sized_new(false, false, sizeof(uint64_t), count);
+    g_autoptr(GArray) replies = db_replies_new();
     g_autoptr(GError) cause = NULL;
-    db_run(script->db,
-           slice_of(script->sql->str + entries[0].start, entries[count - 1].end - entries[0].start),
-           affected, &cause);
+    db_run_for_replies(
+        script->db,
+        slice_of(script->sql->str + entries[0].start, entries[count - 1].end - entries[0].start),
+        replies, &cause);
 
-    /* A wrong count comes first: it may be why a later statement failed. */
-    for (guint i = 0; i < MIN(affected->len, count); i++) {
-        const Entry *entry = &entries[i];
-        if (entry->rows == ANY_ROWS || entry->rows == g_array_index(affected, uint64_t, i))
-            continue;
-        if (entry->is_fence)
-            return fence_lost(error);
-        blame(script, entry);
-        return error_set(error, ERROR_TARGET_DRIFT, "the row is missing from the target");
+    /* An altered table or a wrong count comes first: it may be why a later statement failed. */
+    guint done = 0;
+    for (guint next = 0; done < count; done++) {
+        guint own = entries[done].write.def ? 2 : 1;
+        if (next + own > replies->len)
+            break;
+        if (!judge(script, &entries[done], &g_array_index(replies, DbReply, next), error))
+            return false;
+        next += own;
     }
-    if (cause) {
-        blame(script, &entries[MIN(affected->len, count - 1)]);
-        return error_move(error, &cause);
-    }
-    return true;
+    if (!cause)
+        return true;
+    const Entry *failed = &entries[MIN(done, count - 1)];
+    if (failed->query)
+        definition_query_explain(failed->query, &cause);
+    blame(script, failed);
+    return error_move(error, &cause);
 }
 
 bool script_flush(Script *script, GError **error)
 {
+    set_zone(script, 0);
     const Entry *entries = (const Entry *)script->statements->data;
     guint count = script->statements->len;
     /* A statement that needs most of the target's largest packet goes alone. */

@@ -1,7 +1,8 @@
 /* syncer/script.h: statements sent to the target several at a time, each with the number of rows
- * that it must match. One thread uses a script. */
+ * that it must match, and the warnings that it may raise. One thread uses a script. */
 #pragma once
-#include "lib/db/db.h"
+#include "lib/table/definition_check.h"
+#include "lib/table/write_warnings.h"
 #include "stream/change.h"
 
 #define ANY_ROWS UINT64_MAX
@@ -11,6 +12,8 @@ typedef struct {
     GString *sql;       /* append a statement here, between script_open and script_close */
     GArray *statements; /* what is known of each */
     size_t start;       /* of the open statement */
+    GPtrArray *checks;  /* arrays of DefinitionQuery */
+    int utc_offset;     /* of the session, once all so far has run */
     /* After a failure: */
     const Change *failed_change; /* NULL if the statement stood for several, or none */
     char *failed_sql;
@@ -20,14 +23,22 @@ void script_init(Script *script, Db *db);
 void script_clear(Script *script);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Script, script_clear)
 
+/* The statement runs in UTC. */
 GString *script_open(Script *script);
+/* The statement has literals of the binding, and runs at its offset. */
+GString *script_open_for(Script *script, const Binding *binding);
 /* Whether the open statement should take no more rows. */
 bool script_statement_is_full(const Script *script);
 /* Sends what has gathered once there is enough. change may be NULL. */
 bool script_close(Script *script, uint64_t rows, const Change *change, GError **error);
+/* The same for a statement that stores values, whose warnings are judged. */
+bool script_close_write(Script *script, const Write *write, uint64_t rows, const Change *change,
+                        GError **error);
+/* Adds the queries of definition_check.h for an array of TableUse, with their locks. */
+bool script_check_tables(Script *script, const GArray *uses, GError **error);
 /* A whole statement whose count does not matter. */
 bool script_add(Script *script, const char *sql, const Change *change, GError **error);
 /* The open statement is part of a fence, and must match one row. */
 void script_close_fence(Script *script);
-/* Sends the rest. A wrong count is ERROR_TARGET_DRIFT. */
+/* Sends the rest, and leaves the session in UTC. A wrong count is ERROR_TARGET_DRIFT. */
 bool script_flush(Script *script, GError **error);

@@ -4,9 +4,11 @@
 #include "checker/repair.h"
 #include "lib/base/error.h"
 #include "lib/base/fault.h"
+#include "lib/table/write_warnings.h"
 
 enum {
     PACKET_BYTES = 256 * 1024,
+    MOST_ROUNDS = 3, /* of repairs one by one, as replication waits meanwhile */
     LOCK_WAIT_SECONDS = 3,
     IDLE_SECONDS = 10, /* after which the server frees the locks of a master that has frozen */
 };
@@ -18,11 +20,22 @@ typedef struct {
     GString *sql;
 } Mending;
 
+/* Only the lists of warnings have rows. */
 static bool send_sql(Mending *mending, GError **error)
 {
     GString *sql = mending->sql;
-    bool sent = sql->len == 0 || db_run(mending->db, slice_of(sql->str, sql->len), NULL, error);
+    g_autoptr(GArray) replies = db_replies_new();
+    bool sent = sql->len == 0 ||
+                db_run_for_replies(mending->db, slice_of(sql->str, sql->len), replies, error);
     g_string_truncate(sql, 0);
+    /* Labels were checked beforehand, so any ENUM may have been given its error value. */
+    Write write = {.def = check_table_part(mending->table, SIDE_TARGET, 0)->shape.def};
+    for (guint i = 0; i < write.def->columns->len; i++)
+        write.enum_errors += table_def_column(write.def, i)->type == COLUMN_ENUM;
+    for (guint i = 1; sent && i < replies->len; i++) {
+        const DbReply *list = &g_array_index(replies, DbReply, i);
+        sent = !list->rows || write_warnings_judge(&write, list - 1, list, error);
+    }
     return sent;
 }
 
@@ -39,34 +52,59 @@ static bool take_sql(void *data, G_GNUC_UNUSED const CheckServer *server, Repair
 }
 
 /* Applies all of them or, with *refusal set, none. */
-static bool apply(Mending *mending, Verdict *const *verdicts, guint count, GError **refusal,
-                  GError **error)
+static bool apply(Mending *mending, Verdict *const *verdicts, guint count, bool in_place,
+                  GError **refusal, GError **error)
 {
     RepairSink sink = {take_sql, mending};
     g_autoptr(GError) cause = NULL;
     bool applied = db_exec(mending->db, &cause, "SAVEPOINT mend");
     for (mending->phase = REPAIR_REMOVE; mending->phase <= REPAIR_WRITE; mending->phase++)
         for (guint i = 0; applied && i < count; i++)
-            applied = repair_write(mending->table, verdicts[i], &sink, &cause);
+            applied = repair_write_live(mending->table, verdicts[i], in_place, &sink, &cause);
     if (applied && send_sql(mending, &cause))
         return true;
     g_string_truncate(mending->sql, 0);
-    if (!error_is(cause, ERROR_DB_REFUSED))
+    if (!error_is(cause, ERROR_DB_REFUSED) && !error_is(cause, ERROR_VALUE_LOSS))
         return error_move(error, &cause);
     error_move(refusal, &cause);
     return db_exec(mending->db, error, "ROLLBACK TO mend");
 }
 
-/* Together, as rows may have traded unique values; then what can be done one by one. */
+/* Takes out of waiting those that can be applied one by one with no row deleted on the way. One
+ * may free a unique value for another, so it goes round again while that helps. */
+static bool apply_in_place(Mending *mending, GPtrArray *waiting, GError **error)
+{
+    for (guint round = 0, before = G_MAXUINT; round < MOST_ROUNDS && waiting->len < before;
+         round++) {
+        before = waiting->len;
+        for (guint i = before; i > 0; i--) {
+            g_autoptr(GError) refusal = NULL;
+            if (!apply(mending, (Verdict **)&waiting->pdata[i - 1], 1, true, &refusal, error))
+                return false;
+            if (!refusal)
+                g_ptr_array_remove_index_fast(waiting, i - 1);
+        }
+    }
+    return true;
+}
+
+/* A trigger sees a DELETE only of rows that have traded unique values, which are deleted and
+ * inserted together. Last comes what can be done one by one. */
 static bool apply_all(Mending *mending, GPtrArray *verdicts, Arena *arena, GError **error)
 {
     g_autoptr(GError) refusal = NULL;
-    if (!apply(mending, (Verdict **)verdicts->pdata, verdicts->len, &refusal, error))
+    if (!apply(mending, (Verdict **)verdicts->pdata, verdicts->len, true, &refusal, error))
+        return false;
+    if (!refusal)
+        return true;
+    g_clear_error(&refusal);
+    if (!apply_in_place(mending, verdicts, error) ||
+        !apply(mending, (Verdict **)verdicts->pdata, verdicts->len, false, &refusal, error))
         return false;
     for (guint i = 0; refusal && i < verdicts->len; i++) {
         Verdict *verdict = g_ptr_array_index(verdicts, i);
         g_autoptr(GError) own = NULL;
-        if (!apply(mending, &verdict, 1, &own, error))
+        if (!apply(mending, &verdict, 1, true, &own, error))
             return false;
         g_autofree char *cause =
             own ? g_strconcat("the target refused its repair: ", own->message, NULL) : NULL;
@@ -109,6 +147,7 @@ bool mend(const Court *court, Look *look, Verdict *verdicts, unsigned count, Are
     g_autoptr(GString) sql = g_string_new(NULL);
     Mending mending = {.table = options->table, .db = db, .sql = sql};
     if (!db || !db_run(db, slice_of_string(repair_preamble(server)), NULL, error) ||
+        !write_warnings_prepare(db, NULL, error) ||
         !db_exec(db, error,
                  "SET innodb_lock_wait_timeout=%u, wait_timeout=%u; "
                  "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED; BEGIN",

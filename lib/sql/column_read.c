@@ -30,7 +30,10 @@ static bool read_sizes(Cursor sizes, ColumnDef *column, GError **error)
     if (type == COLUMN_DECIMAL && (first > 0 || second > 0)) {
         column->length = first;
         column->scale = second;
-    } else if (type == COLUMN_FLOAT && !two && first > MAX_FLOAT_PRECISION) {
+    } else if ((type == COLUMN_FLOAT || type == COLUMN_DOUBLE) && two) {
+        column->has_float_scale = true;
+        column->float_scale = second;
+    } else if (type == COLUMN_FLOAT && first > MAX_FLOAT_PRECISION) {
         column->type = COLUMN_DOUBLE;
     } else if (type == COLUMN_TIME || type == COLUMN_DATETIME || type == COLUMN_TIMESTAMP) {
         column->scale = first;

@@ -39,6 +39,9 @@ typedef struct {
     uint32_t length;
     unsigned scale;     /* fraction digits of a DECIMAL or a time */
     unsigned text_size; /* of TEXT and BLOB: 1 (TINY) to 4 (LONG); 0 if unknown */
+    /* The D of FLOAT(M,D) or DOUBLE(M,D), to which the server rounds. It is not formatted. */
+    unsigned float_scale;
+    bool has_float_scale;
     bool is_unsigned;
     bool nullable;
     bool generated;

@@ -12,48 +12,6 @@ enum {
     LEAST_SAVING = 512,
 };
 
-static bool has_time_of_day(ColumnType type)
-{
-    return type == COLUMN_DATETIME || type == COLUMN_TIMESTAMP;
-}
-
-static bool is_floating(ColumnType type)
-{
-    return type == COLUMN_FLOAT || type == COLUMN_DOUBLE;
-}
-
-static bool is_number(ColumnType type)
-{
-    return type == COLUMN_INTEGER || type == COLUMN_DECIMAL || is_floating(type);
-}
-
-static bool has_fixed_fraction(ColumnType type)
-{
-    return type == COLUMN_INTEGER || type == COLUMN_DECIMAL || type == COLUMN_TIME ||
-           has_time_of_day(type);
-}
-
-static Narrowing narrowing_of(const ColumnDef *source, const ColumnDef *target)
-{
-    if (has_fixed_fraction(source->type) && has_fixed_fraction(target->type) &&
-        source->scale > target->scale)
-        return NARROWING_FRACTION;
-    bool is_text = source->type >= COLUMN_CHAR && source->type <= COLUMN_TEXT;
-    bool floats = is_floating(source->type) || is_floating(target->type);
-    if (is_number(target->type) && source->type != target->type &&
-        (is_text || (floats && is_number(source->type))))
-        return NARROWING_NUMBER;
-    if (is_text && has_fixed_fraction(target->type))
-        return NARROWING_FRACTION;
-    if ((is_text || has_time_of_day(source->type)) && target->type == COLUMN_DATE)
-        return NARROWING_TO_DATE;
-    bool shorter = source->type == COLUMN_TEXT || source->length > target->length;
-    if (is_text && source->type != COLUMN_CHAR && g_strcmp0(target->charset, "binary") != 0 &&
-        (target->type == COLUMN_CHAR || (target->type == COLUMN_VARCHAR && shorter)))
-        return NARROWING_SPACES;
-    return NARROWING_NONE;
-}
-
 static bool members_keep_numbers(const ColumnDef *source, const ColumnDef *target)
 {
     if (source->type != target->type || source->members->len > target->members->len)
@@ -74,6 +32,16 @@ static const char *charset_of(const TableMap *map, const BoundColumn *column)
     return column->target->type == COLUMN_JSON ? "utf8mb4" : "binary";
 }
 
+/* The bytes of a string whose character set is unknown are stored as they are. */
+static Fit fit_of(const TableMap *map, const BoundColumn *column)
+{
+    ColumnDef source = *column->source;
+    bool is_known = source.charset || collation_charset(column->encoding->collation, map->mariadb);
+    if (fit_is_string(&source) && (is_known || column->target->charset))
+        source.charset = is_known ? (char *)column->charset : column->target->charset;
+    return fit_of_types(&source, column->target);
+}
+
 static bool bind_column(Binding *binding, const ColumnDef *source, GError **error)
 {
     const TargetTable *table = binding->target;
@@ -91,7 +59,7 @@ static bool bind_column(Binding *binding, const ColumnDef *source, GError **erro
     column.quoted_name = sql_format("%n", column.target->name);
     column.charset = charset_of(binding->map, &column);
     column.by_label = source->members && !members_keep_numbers(source, column.target);
-    column.narrowing = narrowing_of(source, column.target);
+    column.fit = fit_of(binding->map, &column);
     binding->has_enums |= source->type == COLUMN_ENUM;
     g_array_append_val(binding->columns, column);
     return true;
@@ -220,25 +188,26 @@ static void describe_columns(Binding *binding)
     binding->shape = XXH3_64bits(shape->str, shape->len);
 }
 
-static bool is_alike(const BoundColumn *column)
-{
-    g_autofree char *source = column_def_format_type(column->source);
-    g_autofree char *target = column_def_format_type(column->target);
-    bool roomy =
-        column->target->type != COLUMN_TEXT ||
-        (column->source->text_size && column->source->text_size <= column->target->text_size);
-    return strcmp(source, target) == 0 && roomy &&
-           (column->target->nullable || !column->encoding->nullable) &&
-           (!column->target->charset || strcmp(column->target->charset, column->charset) == 0);
-}
-
 static void judge_leniency(Binding *binding)
 {
     binding->may_be_lenient = !binding->has_extras;
     for (guint cell = 0; cell < binding->columns->len; cell++) {
         const BoundColumn *column = binding_column(binding, cell);
         binding->generates |= !bound_column_is_written(column);
-        binding->may_be_lenient = binding->may_be_lenient && is_alike(column);
+        binding->may_be_lenient &=
+            column->fit == FIT_ALWAYS && (column->target->nullable || !column->encoding->nullable);
+    }
+}
+
+/* A column that is generated from a TIMESTAMP stays in UTC, as its existing rows are. */
+static void choose_zone(Binding *binding)
+{
+    const TargetTable *table = binding->target;
+    if ((binding->has_extras || table->has_triggers) && !table->zoned)
+        binding->utc_offset = table->utc_offset;
+    for (guint cell = 0; binding->utc_offset && cell < binding->columns->len; cell++) {
+        BoundColumn *column = &g_array_index(binding->columns, BoundColumn, cell);
+        column->shifted = column->target->type == COLUMN_TIMESTAMP;
     }
 }
 
@@ -288,6 +257,7 @@ Binding *binding_new(const TableMap *map, const TableDef *source, const TargetTa
     bind_keys(binding);
     describe_columns(binding);
     judge_leniency(binding);
+    choose_zone(binding);
     note_bulky(binding);
     return g_steal_pointer(&binding);
 }
@@ -345,11 +315,11 @@ bool binding_keys_equal(const Binding *binding, const Cell *a, const Cell *b)
     return true;
 }
 
-bool binding_row_has_enum_error(const Binding *binding, const Cell *row)
+unsigned binding_count_enum_errors(const Binding *binding, const Cell *row)
 {
+    unsigned count = 0;
     for (guint cell = 0; binding->has_enums && cell < binding->columns->len; cell++)
-        if (binding->map->columns[cell].type == CELL_ENUM && row[cell].state == CELL_PRESENT &&
-            slice_little_endian(cell_bytes(&row[cell])) == 0)
-            return true;
-    return false;
+        count += binding->map->columns[cell].type == CELL_ENUM && row[cell].state == CELL_PRESENT &&
+                 slice_little_endian(cell_bytes(&row[cell])) == 0;
+    return count;
 }

@@ -5,15 +5,7 @@
 #include "lib/binlog/rows.h"
 #include "lib/db/db.h"
 #include "lib/table/catalog.h"
-
-/* What the target would round away without a word; such a value stops the task instead. */
-typedef enum {
-    NARROWING_NONE,
-    NARROWING_FRACTION,
-    NARROWING_NUMBER, /* to or from floating point, or from text */
-    NARROWING_TO_DATE,
-    NARROWING_SPACES, /* trailing ones, which even strict mode cuts */
-} Narrowing;
+#include "lib/table/fit.h"
 
 typedef struct {
     unsigned cell; /* its index in a row image */
@@ -23,7 +15,8 @@ typedef struct {
     char *quoted_name;
     const char *charset; /* of the cell's bytes; "binary" if they are to be stored as they are */
     bool by_label;       /* an ENUM or SET whose numbers mean something else on the target */
-    Narrowing narrowing;
+    Fit fit;
+    bool shifted; /* a TIMESTAMP that is written at the binding's utc_offset */
 } BoundColumn;
 
 /* A primary or unique key of the target. Both arrays hold cell indexes, as unsigned. */
@@ -50,6 +43,10 @@ typedef struct {
     bool generates;    /* the target computes a column */
     /* The columns are the source's own, so that leaving strict mode cannot change their values. */
     bool may_be_lenient;
+    /* Its statements run so many seconds east of UTC: in the task's time zone if the target has
+     * defaults or triggers of its own, which may read the clock. A fixed offset, unlike a zone with
+     * daylight saving, has a different text for each instant. */
+    int utc_offset;
     uint64_t shape;    /* equal for bindings whose cells compare alike */
     char *column_list; /* "(`a`,`b`)", the written columns */
 } Binding;
@@ -87,7 +84,14 @@ bool cells_equal(const GArray *indexes, const Cell *a, const Cell *b);
 bool binding_rows_equal(const Binding *binding, const Cell *a, const Cell *b);
 /* Whether they agree in the inputs of all keys. */
 bool binding_keys_equal(const Binding *binding, const Cell *a, const Cell *b);
-bool binding_row_has_enum_error(const Binding *binding, const Cell *row);
+/* How many of the row's values are ENUM's error value. */
+unsigned binding_count_enum_errors(const Binding *binding, const Cell *row);
+
+static inline bool binding_row_has_enum_error(const Binding *binding, const Cell *row)
+{
+    return binding->has_enums && binding_count_enum_errors(binding, row) > 0;
+}
+
 /* The bulky cells in which two full images agree; none if that saves too little. */
 CellSet binding_untouched_bulk(const Binding *binding, const Cell *a, const Cell *b);
 

@@ -1,6 +1,7 @@
 #include "lib/table/catalog.h"
 
 #include "lib/base/error.h"
+#include "lib/base/log.h"
 #include "lib/db/quote.h"
 #include "lib/table/definition.h"
 
@@ -8,11 +9,28 @@ enum {
     MOST_DOUBTED = 8 /* beyond that, all ties are read at once */
 };
 
+#define STANDARD_FOREIGN_KEYS "information_schema.referential_constraints"
+
+/* MariaDB opens every table of the server to fill the standard list. InnoDB's own is quick to read,
+ * but needs PROCESS, and has names as they are spelt in the names of files. */
+#define NAME_PART(column, part)                                                       \
+    "CONVERT(CONVERT(CAST(SUBSTRING_INDEX(" column ",'/'," part ") AS BINARY) USING " \
+    "filename) USING utf8mb4) COLLATE utf8mb4_bin"
+#define CHILD_SCHEMA NAME_PART("for_name", "1") " constraint_schema"
+#define CHILD_TABLE NAME_PART("for_name", "-1") " table_name"
+#define PARENT_SCHEMA NAME_PART("ref_name", "1") " unique_constraint_schema"
+#define PARENT_TABLE NAME_PART("ref_name", "-1") " referenced_table_name"
+#define INNODB_FOREIGN_KEYS                                                    \
+    "(SELECT " CHILD_SCHEMA "," CHILD_TABLE "," PARENT_SCHEMA "," PARENT_TABLE \
+    " FROM information_schema.innodb_sys_foreign WHERE for_name NOT LIKE '%/#%') foreign_keys"
+
 struct TargetCatalog {
     Db *db;
-    GHashTable *tables;  /* folded TableName to TargetTable */
-    Ties *ties;          /* of folded names; NULL until read */
-    GHashTable *doubted; /* folded names of untied tables that DDL may have tied since */
+    GTimeZone *zone;
+    const char *foreign_key_list; /* NULL until it is known what the account can read */
+    GHashTable *tables;           /* folded TableName to TargetTable */
+    Ties *ties;                   /* of folded names; NULL until read */
+    GHashTable *doubted;          /* folded names of untied tables that DDL may have tied since */
     unsigned next_id;
 };
 
@@ -36,7 +54,27 @@ void target_table_free(TargetTable *table)
     table_name_clear(&table->name);
     g_free(table->quoted_name);
     table_def_free(table->def);
+    g_clear_pointer(&table->zone, g_time_zone_unref);
+    table_name_clear(&table->stored_name);
+    g_free(table->text);
     g_free(table);
+}
+
+int target_table_offset_now(const TargetTable *table)
+{
+    if (!table->zone)
+        return 0;
+    int interval = g_time_zone_find_interval(table->zone, G_TIME_TYPE_UNIVERSAL,
+                                             g_get_real_time() / G_USEC_PER_SEC);
+    return g_time_zone_get_offset(table->zone, interval);
+}
+
+TableName *target_stored_name(const char *schema, const char *table, bool folds)
+{
+    TableName *name = table_name_copy(&(TableName){(char *)schema, (char *)table});
+    if (folds)
+        table_name_fold(name);
+    return name;
 }
 
 TargetCatalog *target_catalog_new(Db *db)
@@ -58,16 +96,26 @@ void target_catalog_free(TargetCatalog *catalog)
     g_hash_table_unref(catalog->tables);
     g_hash_table_unref(catalog->doubted);
     g_clear_pointer(&catalog->ties, ties_free);
+    g_clear_pointer(&catalog->zone, g_time_zone_unref);
     g_free(catalog);
+}
+
+void target_catalog_set_zone(TargetCatalog *catalog, const char *zone)
+{
+    if (!zone)
+        return;
+    /* The server takes an hour of one digit, as in +7:00, and GLib does not. */
+    bool is_short = (zone[0] == '+' || zone[0] == '-') && zone[1] && zone[2] == ':';
+    g_autofree char *padded = is_short ? g_strdup_printf("%c0%s", zone[0], zone + 1) : NULL;
+    catalog->zone = g_time_zone_new_identifier(is_short ? padded : zone);
+    if (!catalog->zone)
+        log_warn("this machine lacks the time zone %s, so the target's defaults are in UTC", zone);
 }
 
 /* Names that the target takes for one table must be one table here too. */
 static TableName *folded_name(const TargetCatalog *catalog, const char *schema, const char *table)
 {
-    TableName *name = table_name_copy(&(TableName){(char *)schema, (char *)table});
-    if (db_server(catalog->db)->lower_case_table_names)
-        table_name_fold(name);
-    return name;
+    return target_stored_name(schema, table, db_server(catalog->db)->lower_case_table_names != 0);
 }
 
 static TableName *name_in(const TargetCatalog *catalog, const DbResult *row, unsigned column)
@@ -75,12 +123,27 @@ static TableName *name_in(const TargetCatalog *catalog, const DbResult *row, uns
     return folded_name(catalog, db_result_text(row, column), db_result_text(row, column + 1));
 }
 
-static Ties *read_ties(const TargetCatalog *catalog, GError **error)
+static DbResult *read_foreign_keys(TargetCatalog *catalog, GError **error)
 {
-    g_autoptr(DbResult) keys =
-        db_query(catalog->db, error,
-                 "SELECT constraint_schema, table_name, unique_constraint_schema, "
-                 "referenced_table_name FROM information_schema.referential_constraints");
+    bool is_trial = !catalog->foreign_key_list && db_server(catalog->db)->flavor == DB_MARIADB;
+    if (!catalog->foreign_key_list)
+        catalog->foreign_key_list = is_trial ? INNODB_FOREIGN_KEYS : STANDARD_FOREIGN_KEYS;
+    static const char QUERY[] = "SELECT constraint_schema, table_name, unique_constraint_schema, "
+                                "referenced_table_name FROM %s";
+    g_autoptr(GError) cause = NULL;
+    DbResult *keys = db_query(catalog->db, &cause, QUERY, catalog->foreign_key_list);
+    if (is_trial && (error_is(cause, ERROR_DB_REFUSED) || error_is(cause, ERROR_DB_ACCESS))) {
+        catalog->foreign_key_list = STANDARD_FOREIGN_KEYS;
+        return db_query(catalog->db, error, QUERY, catalog->foreign_key_list);
+    }
+    if (!keys)
+        error_move(error, &cause);
+    return keys;
+}
+
+static Ties *read_ties(TargetCatalog *catalog, GError **error)
+{
+    g_autoptr(DbResult) keys = read_foreign_keys(catalog, error);
     g_autoptr(DbResult) triggers =
         keys ? db_query(catalog->db, error,
                         "SELECT event_object_schema, event_object_table "
@@ -129,6 +192,14 @@ static bool check_doubted(TargetCatalog *catalog, GError **error)
     return true;
 }
 
+static void take_ties(const TargetCatalog *catalog, TargetTable *table)
+{
+    table->tie = ties_of(catalog->ties, &table->stored_name);
+    table->has_triggers = ties_has_triggers(catalog->ties, &table->stored_name);
+    table->children_digest = ties_children_digest(catalog->ties, &table->stored_name);
+    table->foreign_key_list = catalog->foreign_key_list;
+}
+
 /* DDL on one table can tie or untie others, whose definitions are still good. */
 static bool refresh_ties(TargetCatalog *catalog, GError **error)
 {
@@ -136,11 +207,10 @@ static bool refresh_ties(TargetCatalog *catalog, GError **error)
     if (!catalog->ties)
         return false;
     GHashTableIter each;
-    gpointer name;
     gpointer table;
     g_hash_table_iter_init(&each, catalog->tables);
-    while (g_hash_table_iter_next(&each, &name, &table))
-        ((TargetTable *)table)->tie = ties_of(catalog->ties, name);
+    while (g_hash_table_iter_next(&each, NULL, &table))
+        take_ties(catalog, table);
     return true;
 }
 
@@ -177,7 +247,12 @@ const TargetTable *target_catalog_get(TargetCatalog *catalog, const TableName *n
         table_name_free(folded);
         return table;
     }
-    table = target_table_new(name, def, catalog->next_id++, ties_of(catalog->ties, folded));
+    table = target_table_new(name, def, catalog->next_id++, (Tie){0});
+    table_name_set(&table->stored_name, folded->schema, folded->table);
+    take_ties(catalog, table);
+    table->text = definition_without_counters(text);
+    table->zone = catalog->zone ? g_time_zone_ref(catalog->zone) : NULL;
+    table->utc_offset = target_table_offset_now(table);
     table->zoned = stores_from_timestamp(def, text);
     table->computes |= has_own_check(text);
     g_hash_table_insert(catalog->tables, folded, table);
@@ -197,4 +272,9 @@ void target_catalog_forget(TargetCatalog *catalog, const TableName *name)
                           g_hash_table_size(catalog->doubted) >= MOST_DOUBTED))
         g_clear_pointer(&catalog->ties, ties_free);
     g_hash_table_add(catalog->doubted, folded);
+}
+
+GList *target_catalog_list(const TargetCatalog *catalog)
+{
+    return g_hash_table_get_values(catalog->tables);
 }

@@ -7,6 +7,29 @@ enum {
     SERVER_UNKNOWN_TABLE = 1146,
 };
 
+bool definition_is_absent(const GError *error)
+{
+    unsigned code = error_server_code(error);
+    return code == SERVER_UNKNOWN_DATABASE || code == SERVER_UNKNOWN_TABLE;
+}
+
+/* The options follow the line that closes the list of columns. */
+char *definition_without_counters(const char *text)
+{
+    static const char *const COUNTERS[] = {" AUTO_INCREMENT=", " AUTO_RANDOM_BASE="};
+    char *copy = g_strdup(text);
+    const char *options = strstr(copy, "\n)");
+    for (size_t i = 0; options && i < G_N_ELEMENTS(COUNTERS); i++) {
+        char *counter = strstr(options, COUNTERS[i]);
+        if (!counter)
+            continue;
+        const char *rest = counter + strlen(COUNTERS[i]);
+        rest += strspn(rest, "0123456789");
+        memmove(counter, rest, strlen(rest) + 1);
+    }
+    return copy;
+}
+
 char *definition_read_text(Db *db, const TableName *name, GError **error)
 {
     g_autoptr(GError) cause = NULL;
@@ -17,10 +40,9 @@ char *definition_read_text(Db *db, const TableName *name, GError **error)
         return g_strdup(db_result_text(result, 1));
 
     g_autofree char *label = table_name_format(name);
-    unsigned code = error_server_code(cause);
     if (!cause)
         error_report(&cause, ERROR_NOT_FOUND, "it does not exist");
-    else if (code == SERVER_UNKNOWN_DATABASE || code == SERVER_UNKNOWN_TABLE)
+    else if (definition_is_absent(cause))
         cause->code = ERROR_NOT_FOUND;
     g_prefix_error(&cause, "read the definition of %s: ", label);
     error_move(error, &cause);

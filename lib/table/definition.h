@@ -7,6 +7,10 @@
 char *definition_read_text(Db *db, const TableName *name, GError **error);
 /* The same, but absence is no error and sets *text to NULL. */
 bool definition_find_text(Db *db, const TableName *name, char **text, GError **error);
+/* Whether the server's error says that a table or its schema does not exist. */
+bool definition_is_absent(const GError *error);
+/* SHOW CREATE TABLE's text without the next automatic ID, which writes move. */
+char *definition_without_counters(const char *text);
 TableDef *definition_read(Db *db, const TableName *name, GError **error);
 /* A schema's default character set. ERROR_NOT_FOUND if the schema is absent. */
 char *definition_read_charset(Db *db, const char *schema, GError **error);

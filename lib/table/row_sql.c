@@ -85,19 +85,23 @@ static const BoundColumn *append_identity_guard(GString *sql, const Binding *bin
     return guarded;
 }
 
-void row_sql_append_upsert_tail(GString *sql, const Binding *binding, CellSet untouched)
+unsigned row_sql_append_upsert_tail(GString *sql, const Binding *binding, CellSet untouched)
 {
     g_string_append(sql, " ON DUPLICATE KEY UPDATE ");
     size_t start = sql->len;
     const BoundColumn *guarded =
         binding->keys->len > 1 ? append_identity_guard(sql, binding) : NULL;
+    unsigned calls = guarded ? binding_key(binding, 0)->inputs->len + 1 : 0;
     for (guint cell = 0; cell < binding->columns->len; cell++) {
         const BoundColumn *column = binding_column(binding, cell);
-        if (bound_column_is_written(column) && column != guarded &&
-            !take_first(&untouched, binding, cell))
-            sql_append(sql, "%s%s=VALUES(%s)", sql->len > start ? "," : "", column->quoted_name,
-                       column->quoted_name);
+        if (!bound_column_is_written(column) || column == guarded ||
+            take_first(&untouched, binding, cell))
+            continue;
+        sql_append(sql, "%s%s=VALUES(%s)", sql->len > start ? "," : "", column->quoted_name,
+                   column->quoted_name);
+        calls++;
     }
+    return calls;
 }
 
 bool row_sql_has_identity(const Binding *binding, const Cell *row)
@@ -159,8 +163,8 @@ static bool append_exact_match(GString *sql, const Binding *binding, unsigned ce
     return true;
 }
 
-static bool append_whole_row_match(GString *sql, const Binding *binding, const Cell *row,
-                                   GError **error)
+bool row_sql_append_whole_row_match(GString *sql, const Binding *binding, const Cell *row,
+                                    GError **error)
 {
     size_t start = sql->len;
     for (guint cell = 0; cell < binding->columns->len; cell++) {
@@ -194,8 +198,47 @@ static bool append_identity_match(GString *sql, const Binding *binding, const Ce
 
 bool row_sql_append_match(GString *sql, const Binding *binding, const Cell *row, GError **error)
 {
-    return row_sql_has_identity(binding, row) ? append_identity_match(sql, binding, row, error)
-                                              : append_whole_row_match(sql, binding, row, error);
+    return row_sql_has_identity(binding, row)
+               ? append_identity_match(sql, binding, row, error)
+               : row_sql_append_whole_row_match(sql, binding, row, error);
+}
+
+static bool append_unique_matches(GString *sql, const Binding *binding, const Cell *row,
+                                  GError **error)
+{
+    for (guint k = 1; k < binding->keys->len; k++) {
+        const GArray *inputs = binding_key(binding, k)->inputs;
+        for (guint i = 0; i < inputs->len; i++) {
+            unsigned cell = g_array_index(inputs, unsigned, i);
+            if (bound_column_is_written(binding_column(binding, cell)) &&
+                !append_exact_match(g_string_append(sql, " AND "), binding, cell, row, error))
+                return false;
+        }
+    }
+    return true;
+}
+
+bool row_sql_append_select_if_absent(GString *sql, const Binding *binding, const Cell *row,
+                                     const Cell *sought, bool in_all_keys, GError **error)
+{
+    const char *joint = "SELECT ";
+    for (guint cell = 0; cell < binding->columns->len; cell++) {
+        const BoundColumn *column = binding_column(binding, cell);
+        if (!bound_column_is_written(column))
+            continue;
+        if (!literal_append(g_string_append(sql, joint), binding, cell, row, error))
+            return false;
+        sql_append(sql, " AS %s", column->quoted_name);
+        joint = ",";
+    }
+    sql_append(sql, " FROM DUAL WHERE NOT EXISTS (SELECT 1 FROM %s WHERE ",
+               binding->target->quoted_name);
+    if (!row_sql_append_match(sql, binding, sought, error) ||
+        (in_all_keys && binding->has_identity &&
+         !append_unique_matches(sql, binding, sought, error)))
+        return false;
+    g_string_append_c(sql, ')');
+    return true;
 }
 
 char *row_sql_describe(const Binding *binding, const Cell *row)

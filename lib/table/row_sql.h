@@ -13,12 +13,20 @@ bool row_sql_append_values(GString *sql, const Binding *binding, const Cell *row
 /* `a`=1,`b`='a' for every column that the image holds. */
 bool row_sql_append_assignments(GString *sql, const Binding *binding, const Cell *row,
                                 GError **error);
-/* " ON DUPLICATE KEY UPDATE ...", which fails rather than change a row of another identity. */
-void row_sql_append_upsert_tail(GString *sql, const Binding *binding, CellSet untouched);
+/* " ON DUPLICATE KEY UPDATE ...", which fails rather than change a row of another identity.
+ * Returns how many times it calls VALUES(). */
+unsigned row_sql_append_upsert_tail(GString *sql, const Binding *binding, CellSet untouched);
+/* "SELECT 1,'a' ...", which gives the values of row, a full image, unless a match for sought finds
+ * a row. With in_all_keys that row must also have sought's values in the other unique keys. */
+bool row_sql_append_select_if_absent(GString *sql, const Binding *binding, const Cell *row,
+                                     const Cell *sought, bool in_all_keys, GError **error);
 
 /* Whether the image holds its identity, so that a match finds at most one row. */
 bool row_sql_has_identity(const Binding *binding, const Cell *row);
 /* A condition on the identity; failing that, on the exact bytes of all that the image holds. */
 bool row_sql_append_match(GString *sql, const Binding *binding, const Cell *row, GError **error);
-/* The same, cut short, for a message. */
+/* The second of those, whether or not the image has its identity. */
+bool row_sql_append_whole_row_match(GString *sql, const Binding *binding, const Cell *row,
+                                    GError **error);
+/* The first, cut short, for a message. */
 char *row_sql_describe(const Binding *binding, const Cell *row);

@@ -6,6 +6,7 @@ struct Node {
     unsigned number;
     bool has_triggers;
     GPtrArray *children;
+    uint64_t children_digest;
     unsigned unranked_parents;
     unsigned rank;
 };
@@ -68,6 +69,7 @@ void ties_add_foreign_key(Ties *ties, const TableName *child, const TableName *p
 {
     Node *below = node_of(ties, child);
     Node *above = node_of(ties, parent);
+    above->children_digest += (UINT64_C(1) << 32) + table_name_hash(child);
     if (below == above)
         return;
     join(below, above);
@@ -110,4 +112,16 @@ Tie ties_of(const Ties *ties, const TableName *table)
         return (Tie){0};
     return (Tie){root_of(node)->number,
                  node->has_triggers || node->unranked_parents > 0 ? 0 : node->rank};
+}
+
+bool ties_has_triggers(const Ties *ties, const TableName *table)
+{
+    const Node *node = g_hash_table_lookup(ties->nodes, table);
+    return node && node->has_triggers;
+}
+
+uint64_t ties_children_digest(const Ties *ties, const TableName *table)
+{
+    const Node *node = g_hash_table_lookup(ties->nodes, table);
+    return node ? node->children_digest : 0;
 }

@@ -1,6 +1,8 @@
 /* lib/table/ties.h: which tables are tied together by foreign keys or triggers. No I/O.
  * Tables are added first, and then settled once. One thread uses it. */
 #pragma once
+#include <stdint.h>
+
 #include "lib/sql/table_name.h"
 
 typedef struct {
@@ -20,3 +22,8 @@ void ties_add_foreign_key(Ties *ties, const TableName *child, const TableName *p
 void ties_add_trigger(Ties *ties, const TableName *table);
 void ties_settle(Ties *ties);
 Tie ties_of(const Ties *ties, const TableName *table);
+
+/* These two need no settling. */
+bool ties_has_triggers(const Ties *ties, const TableName *table);
+/* Stands for the foreign keys that refer to the table, by their tables' names; 0 for none. */
+uint64_t ties_children_digest(const Ties *ties, const TableName *table);

@@ -1,27 +1,9 @@
 #include "syncer/shard/column_span.h"
 
-#include "lib/sql/charset.h"
-
 enum {
     LARGEST_INTEGER_BYTES = 8,
     MAX_DECIMAL_DIGITS = 65,
 };
-
-static bool is_binary(const ColumnDef *column)
-{
-    return g_strcmp0(column->charset, "binary") == 0;
-}
-
-static bool is_text(const ColumnDef *column)
-{
-    return column->type >= COLUMN_CHAR && column->type <= COLUMN_TEXT;
-}
-
-static bool has_same_charset(const ColumnDef *a, const ColumnDef *b)
-{
-    return a->charset && b->charset ? g_str_equal(a->charset, b->charset)
-                                    : is_binary(a) == is_binary(b);
-}
 
 /* A definition from a statement may lack the collation that one from a server shows. */
 static bool may_be_default(const char *collation)
@@ -42,58 +24,6 @@ static bool has_same_collation(const ColumnDef *a, const ColumnDef *b)
                : may_be_default(a->collation) && may_be_default(b->collation);
 }
 
-static uint64_t text_bytes(const ColumnDef *column)
-{
-    return (UINT64_C(1) << 8 * (column->text_size ? column->text_size : LARGEST_TEXT_SIZE)) - 1;
-}
-
-static bool text_holds(const ColumnDef *wide, const ColumnDef *narrow)
-{
-    if (!has_same_charset(wide, narrow) &&
-        (is_binary(narrow) || g_strcmp0(wide->charset, "utf8mb4") != 0))
-        return false;
-    if (wide->type == COLUMN_CHAR) /* it pads, or strips */
-        return narrow->type == COLUMN_CHAR &&
-               (is_binary(wide) ? wide->length == narrow->length : wide->length >= narrow->length);
-    if (wide->type == COLUMN_VARCHAR)
-        return wide->length >= (narrow->type == COLUMN_TEXT ? text_bytes(narrow) : narrow->length);
-    if (narrow->type == COLUMN_TEXT)
-        return text_bytes(wide) >= text_bytes(narrow);
-    return text_bytes(wide) >=
-           (uint64_t)narrow->length * charset_max_bytes(charset_find(wide->charset));
-}
-
-static bool starts_with_members(const ColumnDef *wide, const ColumnDef *narrow)
-{
-    for (guint i = 0; i < narrow->members->len; i++)
-        if (i >= wide->members->len ||
-            !g_str_equal(wide->members->pdata[i], narrow->members->pdata[i]))
-            return false;
-    return true;
-}
-
-bool span_type_holds(const ColumnDef *wide, const ColumnDef *narrow)
-{
-    if (is_text(wide) && is_text(narrow))
-        return text_holds(wide, narrow);
-    if (wide->type != narrow->type || (wide->is_unsigned && !narrow->is_unsigned))
-        return false;
-    switch (wide->type) {
-    case COLUMN_INTEGER:
-        return wide->length >= narrow->length + (narrow->is_unsigned && !wide->is_unsigned);
-    case COLUMN_DECIMAL:
-        return wide->scale >= narrow->scale &&
-               wide->length - wide->scale >= narrow->length - narrow->scale;
-    case COLUMN_BIT:
-        return wide->length >= narrow->length;
-    case COLUMN_ENUM:
-    case COLUMN_SET:
-        return starts_with_members(wide, narrow);
-    default:
-        return wide->length == narrow->length && wide->scale >= narrow->scale;
-    }
-}
-
 bool span_is_optional(const ColumnDef *column)
 {
     return column->nullable || column->default_value || column->auto_increment;
@@ -101,18 +31,18 @@ bool span_is_optional(const ColumnDef *column)
 
 bool span_holds(const ColumnDef *wide, const ColumnDef *narrow)
 {
-    return span_type_holds(wide, narrow) && (wide->nullable || !narrow->nullable) &&
+    return fit_holds_all(wide, narrow) && (wide->nullable || !narrow->nullable) &&
            (span_is_optional(wide) || !span_is_optional(narrow));
 }
 
 /* A strict server refuses a value that is too large, but rounds fractions and strips spaces. */
 bool span_keeps_values(const ColumnDef *before, const ColumnDef *after)
 {
-    if (!has_same_charset(before, after) || !has_same_collation(before, after))
+    if (!fit_has_same_charset(before, after) || !has_same_collation(before, after))
         return false;
     bool strips = after->type == COLUMN_CHAR && before->type != COLUMN_CHAR;
-    return span_type_holds(after, before) ||
-           (span_type_holds(before, after) && after->scale == before->scale && !strips);
+    return fit_holds_all(after, before) ||
+           (fit_holds_all(before, after) && after->scale == before->scale && !strips);
 }
 
 static void take_type(ColumnDef *column, const ColumnDef *other)
@@ -138,7 +68,7 @@ static void grow_type(ColumnDef *column, const ColumnDef *other)
         column->scale = MAX(column->scale, other->scale);
         column->length = MIN(whole + column->scale, MAX_DECIMAL_DIGITS);
         column->is_unsigned &= other->is_unsigned;
-    } else if (is_text(column) && is_text(other)) {
+    } else if (fit_is_string(column) && fit_is_string(other)) {
         bool sized = column->type != COLUMN_TEXT && other->type != COLUMN_TEXT;
         column->type = sized ? COLUMN_VARCHAR : COLUMN_TEXT;
         column->length = sized ? MAX(column->length, other->length) : 0;
@@ -149,8 +79,8 @@ static void grow_type(ColumnDef *column, const ColumnDef *other)
 bool span_widen(ColumnDef *column, const ColumnDef *other)
 {
     g_autoptr(ColumnDef) was = column_def_copy(column);
-    if (!span_type_holds(column, other)) {
-        if (span_type_holds(other, column))
+    if (!fit_holds_all(column, other)) {
+        if (fit_holds_all(other, column))
             take_type(column, other);
         else
             grow_type(column, other);

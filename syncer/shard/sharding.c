@@ -9,6 +9,7 @@ enum {
     SPARE_WATCHES = 32,
     SHORTEST_POLL_MS = 10,
     LONGEST_POLL_MS = 500,
+    UNMERGED_MS = 1000,
 };
 
 static void watch_free(Watch *watch)
@@ -126,6 +127,22 @@ bool sharding_commit(Sharding *sharding, const BinlogPoint *base, GPtrArray *sta
            sharding_end(sharding, error);
 }
 
+bool sharding_is_merged(Sharding *sharding, const TableName *target, bool *merged, GError **error)
+{
+    const Watch *watch = g_hash_table_lookup(sharding->watches, target);
+    const int64_t *known = g_hash_table_lookup(sharding->merged, target);
+    *merged = (known && *known == 0) || (watch && group_is_merged(watch->group));
+    if (*merged || (known && clock_now_ms() < *known))
+        return true;
+    g_autoptr(Group) group = group_store_load(&sharding->store, target, error);
+    if (!group)
+        return false;
+    *merged = group_is_merged(group);
+    int64_t until = *merged ? 0 : clock_now_ms() + UNMERGED_MS;
+    g_hash_table_insert(sharding->merged, table_name_copy(target), g_memdup2(&until, sizeof until));
+    return true;
+}
+
 bool sharding_meet(Sharding *sharding, const TableName *name, GError **error)
 {
     const Scope *scope = &sharding->session->scope;
@@ -205,6 +222,8 @@ bool sharding_open(Session *session, GError **error)
                                                             (GDestroyNotify)watch_free),
                            .parked = g_hash_table_new_full(table_name_hash, table_name_equal,
                                                            (GDestroyNotify)table_name_free, NULL),
+                           .merged = g_hash_table_new_full(table_name_hash, table_name_equal,
+                                                           (GDestroyNotify)table_name_free, g_free),
                            .polling = {.min_ms = SHORTEST_POLL_MS, .max_ms = LONGEST_POLL_MS}};
     sharding->heeds = sharding->optimistic && !sharding->guest && options->task->instances->len > 1;
     session->sharding = sharding;
@@ -224,6 +243,7 @@ void sharding_free(Sharding *sharding, bool patient)
             side_job_wait(((Watch *)watch)->job);
     g_hash_table_unref(sharding->watches);
     g_hash_table_unref(sharding->parked);
+    g_hash_table_unref(sharding->merged);
     binlog_point_clear(&sharding->listed);
     g_free(sharding);
 }

@@ -29,6 +29,7 @@ struct Sharding {
     bool guest;
     GHashTable *watches; /* TableName to Watch: all that are parked, and a few more */
     GHashTable *parked;  /* a set of TableName: the shards whose rows are passed over */
+    GHashTable *merged;  /* TableName to an int64_t: until when it counts as not merged, or 0 */
     BinlogPoint listed;  /* a listed shard that is dropped before here will be made again */
     bool heeds;          /* another source may hold a table */
     int64_t heed_at_ms;
@@ -54,6 +55,9 @@ bool sharding_end(Sharding *sharding, GError **error);
 /* The last three of these. base and statements are as for checkpoint_commit. */
 bool sharding_commit(Sharding *sharding, const BinlogPoint *base, GPtrArray *statements,
                      GError **error);
+
+/* Whether a target table has several shards. A new one may take a second to count. */
+bool sharding_is_merged(Sharding *sharding, const TableName *target, bool *merged, GError **error);
 
 /* The first rows of a table have been read, which the survey may have missed. */
 bool sharding_meet(Sharding *sharding, const TableName *name, GError **error);

@@ -334,7 +334,7 @@ void union_admit(const TableDef *shard, const TableDef *target, GString *clauses
     for (unsigned i = 0; i < shard->columns->len; i++) {
         const ColumnDef *own = table_def_column(shard, i);
         const ColumnDef *theirs = union_find_column(target, own->name);
-        if (own->generated || (theirs ? theirs->generated || (span_type_holds(theirs, own) &&
+        if (own->generated || (theirs ? theirs->generated || (fit_holds_all(theirs, own) &&
                                                               (theirs->nullable || !own->nullable))
                                       : !span_is_optional(own) || own->auto_increment))
             continue;

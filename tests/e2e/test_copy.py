@@ -319,7 +319,8 @@ def test_a_warning_in_any_statement_of_a_packet_stops_the_copy(source, target, c
                "INSERT INTO d.t VALUES (0, RPAD('a', 300, ' '))",
                "INSERT INTO d.t VALUES " + ",".join(f"({k}, REPEAT('b', 250))"
                                                     for k in range(1, 900)))
-    target.sql("CREATE DATABASE d", "CREATE TABLE d.t (k INT PRIMARY KEY, v TINYTEXT)",
+    target.sql("CREATE DATABASE d",
+               "CREATE TABLE d.t (k INT PRIMARY KEY, v TINYTEXT) CHARSET latin1",
                "SET GLOBAL local_infile = OFF")
     try:
         cluster.create_source(source)

@@ -205,12 +205,12 @@ static void run_lane(Model *model, const LanePlan *lane)
         const Change *change = lane->ordered->pdata[i];
         apply_cells(model, change->binding, change->before, change->after);
     }
-    const GPtrArray *phases[] = {lane->deletes, lane->inserts, lane->updates};
-    for (int phase = 0; phase < 3; phase++) {
+    const GPtrArray *phases[] = {lane->deletes, lane->key_updates, lane->inserts, lane->updates};
+    for (int phase = 0; phase < 4; phase++) {
         for (guint i = 0; i < phases[phase]->len; i++) {
             const NetRow *row = phases[phase]->pdata[i];
             const Cell *found = phase == 0 ? row->original : row->current;
-            apply_cells(model, row->binding, phase == 1 ? NULL : found,
+            apply_cells(model, row->binding, phase == 2 ? NULL : found,
                         phase == 0 ? NULL : row->current);
         }
     }
@@ -231,8 +231,9 @@ static void assert_models_equal(Model *a, Model *b)
         qsort(b->rows[table], (size_t)b->counts[table], sizeof(Row), compare_rows);
         for (int i = 0; i < a->counts[table]; i++) {
             assert_int_equal(compare_rows(&a->rows[table][i], &b->rows[table][i]), 0);
-            assert_true(!DESIGNS[table].target ||
-                        a->rows[table][i].is_old == b->rows[table][i].is_old);
+            /* The plan may spare a row that the source deleted, but deletes no other. */
+            assert_true(a->rows[table][i].is_old == b->rows[table][i].is_old ||
+                        (a->rows[table][i].is_old && !DESIGNS[table].target));
         }
     }
 }

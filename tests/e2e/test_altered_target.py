@@ -1,0 +1,196 @@
+"""Target tables that someone alters under a task, and what their triggers and foreign keys see."""
+import pytest
+
+from harness import assert_same, wait_until
+from harness.merge import Merge
+from test_apply import KEYED, TWO_ROWS, start_with
+from test_check_live import PROMPT, check
+from test_copy import copy_error, copy_task
+from test_recovery import crash_at
+
+CHILD = "CREATE TABLE d.child (k INT PRIMARY KEY, t INT, KEY (t))"
+CASCADE = ("ALTER TABLE d.child ADD FOREIGN KEY (t) REFERENCES d.t (k)"
+           " ON DELETE CASCADE ON UPDATE CASCADE")
+SWAP = ("BEGIN", "UPDATE d.t SET u = NULL WHERE k = 1", "UPDATE d.t SET u = 1 WHERE k = 2",
+        "UPDATE d.t SET u = 2 WHERE k = 1", "COMMIT")
+TARGETS = [None, pytest.param("mariadb", marks=pytest.mark.long),
+           pytest.param("8.0", marks=pytest.mark.long)]
+
+
+@pytest.fixture(params=TARGETS)
+def any_target(request, new_server):
+    return new_server(request.param) if request.param else request.getfixturevalue("target")
+
+
+def watch(target):
+    """Returns a function that takes what the triggers of d.t have seen since its last call."""
+    target.sql("CREATE DATABASE audit",
+               "CREATE TABLE audit.seen (n INT AUTO_INCREMENT PRIMARY KEY, what TEXT)",
+               *(f"CREATE TRIGGER d.on_{verb} AFTER {verb} ON d.t FOR EACH ROW"
+                 f" INSERT INTO audit.seen (what) VALUES (CONCAT('{verb} ', {row}.k))"
+                 for verb, row in [("insert", "NEW"), ("update", "NEW"), ("delete", "OLD")]))
+
+    def take():
+        seen = [what for what, in target.sql("SELECT what FROM audit.seen ORDER BY n")]
+        target.sql("DELETE FROM audit.seen")
+        return seen
+    return take
+
+
+def apply(cluster, source, *statements):
+    source.sql(*statements)
+    cluster.wait_synced()
+
+
+def assert_no_error_was_shown(cluster):
+    log = cluster.worker.log()
+    assert "planned again" in log and "code=" not in log, log
+
+
+def test_foreign_keys_and_triggers_that_are_added_see_only_the_sources_changes(
+        source, any_target, cluster):
+    target = any_target
+    start_with(cluster, source, target, KEYED, KEYED, TWO_ROWS)
+    apply(cluster, source, "UPDATE d.t SET v = 1")
+    target.sql(CHILD, "INSERT INTO d.child VALUES (1, 1), (2, 2)", CASCADE)
+    apply(cluster, source, *SWAP)
+    assert target.sql("SELECT * FROM d.child ORDER BY k") == [(1, 1), (2, 2)]
+
+    seen = watch(target)
+    apply(cluster, source, "BEGIN", "UPDATE d.t SET u = 7 WHERE k = 1",
+          "UPDATE d.t SET u = 8 WHERE k = 1", "UPDATE d.t SET k = 20 WHERE k = 2", "COMMIT")
+    assert seen() == ["update 1", "update 1", "update 20"]
+    assert target.sql("SELECT * FROM d.child ORDER BY k") == [(1, 1), (2, 20)]
+    assert target.sql("SELECT * FROM d.t ORDER BY k") == source.sql("SELECT * FROM d.t ORDER BY k")
+    assert_no_error_was_shown(cluster)
+
+
+def test_foreign_key_that_another_table_gains_cascades_as_the_sources_does(
+        source, any_target, cluster):
+    target = any_target
+    start_with(cluster, source, target, KEYED, KEYED, TWO_ROWS, CHILD,
+               "INSERT INTO d.child VALUES (1, 1), (2, 2)")
+    apply(cluster, source, "SET sql_log_bin = 0", CASCADE, "SET sql_log_bin = 1",
+          "UPDATE d.t SET v = 1")
+    target.sql(CASCADE)
+    apply(cluster, source, "BEGIN", "DELETE FROM d.t WHERE k = 1",
+          "INSERT INTO d.t VALUES (1, 1, 5)", "COMMIT")
+    assert target.sql("SELECT * FROM d.child") == [(2, 2)]
+    assert_no_error_was_shown(cluster)
+
+
+@pytest.mark.long
+def test_mariadb_account_without_process_sees_new_foreign_keys(source, new_server, cluster):
+    target = new_server("mariadb")
+    target.sql("REVOKE PROCESS ON *.* FROM sluice@'127.0.0.1'")
+    test_foreign_key_that_another_table_gains_cascades_as_the_sources_does(source, target, cluster)
+
+
+@pytest.mark.parametrize("wide, narrow, value", [
+    ("DECIMAL(10,4)", "DECIMAL(10,2)", "1.2345"),
+    ("DATETIME(6)", "DATETIME", "'2030-01-05 12:00:00.4'")], ids=["note", "no-warning"])
+def test_column_that_is_narrowed_stops_the_task(source, target, cluster, wide, narrow, value):
+    table = f"(k INT PRIMARY KEY, v {wide})"
+    start_with(cluster, source, target, table, table)
+    apply(cluster, source, "INSERT INTO d.t VALUES (1, NULL)")
+    target.sql(f"ALTER TABLE d.t MODIFY v {narrow}")
+    source.sql(f"INSERT INTO d.t VALUES (2, {value})")
+    assert "would be rounded" in cluster.wait_error()["msg"]
+    assert target.sql("SELECT k FROM d.t") == [(1,)]
+
+
+def test_columns_and_engines_that_change_need_no_help(source, new_server, cluster):
+    target = new_server("mariadb")  # which lets one transaction write InnoDB and MyISAM
+    start_with(cluster, source, target, "(n INT)", "(n INT)", filters={"by-hand": {
+        "schema-pattern": "d", "sql-pattern": ["ADD"], "action": "Ignore"}})
+    apply(cluster, source, "INSERT INTO d.t VALUES (1)")
+    target.sql("ALTER TABLE d.t ENGINE = MyISAM")
+    apply(cluster, source, "INSERT INTO d.t VALUES (2)")
+    target.sql("ALTER TABLE d.t ADD own INT")
+    apply(cluster, source, "INSERT INTO d.t VALUES (3)")
+    target.sql("ALTER TABLE d.t CHANGE own w INT")
+    apply(cluster, source, "ALTER TABLE d.t ADD w INT", "INSERT INTO d.t VALUES (4, 4)")
+    assert_same(source, target, definitions=False)
+    assert_no_error_was_shown(cluster)
+
+
+def test_copy_sees_a_table_that_is_altered_before_its_turn(source, target, cluster):
+    names = "a", "b"
+    for server in source, target:
+        server.sql("CREATE DATABASE d", *(
+            f"CREATE TABLE d.{name} (k INT PRIMARY KEY, at DATETIME(6))" for name in names))
+    source.sql(*(f"INSERT INTO d.{name} VALUES (1, '2030-01-05 12:00:00.4')" for name in names))
+    cluster.create_source(source)
+    with target.connect() as first, target.connect() as second:
+        holders = dict(zip(names, (first, second)))
+        for name, holder in holders.items():
+            holder.begin()
+            holder.cursor().execute(f"INSERT INTO d.{name} VALUES (1, NULL)")
+        cluster.start_task(copy_task(target, threads=1))
+        ((statement,),) = wait_until(lambda: target.sql(
+            "SELECT info FROM information_schema.processlist"
+            " WHERE user <> 'root' AND info LIKE '%INTO `d`.%'"), "the copy to wait for a row")
+        later = "b" if "`d`.`a`" in statement else "a"
+        holders[later].rollback()
+        target.sql(f"ALTER TABLE d.{later} MODIFY at DATETIME")
+    assert "would be rounded" in copy_error(cluster)["msg"]
+    assert target.sql(f"SELECT * FROM d.{later}") == []
+    target.sql(f"ALTER TABLE d.{later} MODIFY at DATETIME(6)")
+    cluster.dmctl("resume-task", "test")
+    cluster.wait_synced()
+    assert_same(source, target)
+
+
+def test_safe_mode_and_repair_delete_only_what_is_in_the_way(source, any_target, cluster):
+    target = any_target
+    start_with(cluster, source, target, KEYED, KEYED, TWO_ROWS, check_data=PROMPT,
+               syncers={"s": {"safe-mode": True}})
+    target.sql("INSERT INTO d.t VALUES (3, 3, 9), (9, 5, 9)", "DELETE FROM d.t WHERE k = 2")
+    seen = watch(target)
+    apply(cluster, source, "UPDATE d.t SET u = u + 10 ORDER BY k",
+          "INSERT INTO d.t VALUES (3, 3, 0), (4, 4, 0)", "UPDATE d.t SET k = 40 WHERE k = 4")
+    assert seen() == ["update 1", "insert 2", "update 3", "insert 4", "update 40"]
+    apply(cluster, source, "INSERT INTO d.t VALUES (5, 5, 0)")
+    assert seen() == ["delete 9", "insert 5"]
+
+    target.sql("UPDATE d.t SET u = 99 WHERE k = 5", "UPDATE d.t SET u = 5 WHERE k = 3",
+               "UPDATE d.t SET u = NULL WHERE k = 1", "UPDATE d.t SET u = 11 WHERE k = 2",
+               "UPDATE d.t SET u = 12 WHERE k = 1")
+    seen()
+    check(cluster, "--repair", status=0)
+    assert sorted(seen()) == ["delete 1", "delete 2", "insert 1", "insert 2", "update 3",
+                              "update 5"]
+    assert target.sql("SELECT * FROM d.t ORDER BY k") == source.sql("SELECT * FROM d.t ORDER BY k")
+
+
+def test_safe_mode_overwrites_a_merged_table_only_while_it_replays(source, target, cluster):
+    merge = Merge(cluster, [source], target).create()
+    start = source.position()
+    merge.on(0, "INSERT INTO {} VALUES (5, 1)")
+    target.sql("CREATE DATABASE shop", "CREATE TABLE shop.part (id INT PRIMARY KEY, n INT)",
+               "INSERT INTO shop.part VALUES (0, NULL), (5, 1)")
+    merge.start([start], syncers={"s": {"safe-mode": True}}).cluster.wait_synced()
+    merge.on(1, "UPDATE {} SET n = 3")
+    merge.assert_merged()
+    merge.on(1, "INSERT INTO {} VALUES (5, 2)")
+    assert "1062" in cluster.wait_error()["msg"]
+    assert target.value("SELECT n FROM shop.part WHERE id = 5") == 1
+
+
+def test_merged_table_that_cannot_roll_back_keeps_other_shards_rows(source, target, cluster):
+    target.sql("CREATE DATABASE shop",
+               "CREATE TABLE shop.part (id INT PRIMARY KEY, n INT) ENGINE = MyISAM")
+    merge = Merge(cluster, [source], target).create().start()
+    cluster.wait_synced()
+    merge.on(1, "INSERT INTO {} VALUES (0, 2)")
+    for _ in range(2):
+        assert "1062" in cluster.wait_error()["msg"]
+        assert target.sql("SELECT n FROM shop.part WHERE id = 0") == [(None,)]
+        cluster.dmctl("resume-task", "test", check=False)
+    cluster.wait_error()
+    target.sql("DELETE FROM shop.part WHERE id = 0")
+    source.sql("SET sql_log_bin = 0", "DELETE FROM shop_1.part_0")
+    cluster.dmctl("resume-task", "test")
+    crash_at(cluster, source, "lane-before-commit", "INSERT INTO shop_1.part_0 VALUES (7, 7)")
+    cluster.worker.start()
+    merge.assert_merged()
