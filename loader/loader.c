@@ -5,6 +5,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/fault.h"
+#include "lib/base/shell_word.h"
 #include "lib/db/quote.h"
 #include "loader/attempt.h"
 #include "loader/totals.h"
@@ -46,10 +47,10 @@ void loader_free(Loader *loader)
 static bool refuse(const Attempt *attempt, const char *why, GError **error)
 {
     error_report(error, ERROR_COPY, "%s", why);
-    return error_set_hint(error,
-                          "to copy afresh, empty the target's tables, then run stop-task %s "
-                          "and start-task --remove-meta",
-                          attempt->options->subtask.task->name);
+    return shell_word_hint(error,
+                           "to copy afresh, empty the target's tables, run `stop-task %s`, and "
+                           "start it again with start-task --remove-meta",
+                           attempt->options->subtask.task->name);
 }
 
 static bool is_needed(const Attempt *attempt, bool *needed, GError **error)

@@ -3,6 +3,7 @@
  */
 #include "lib/base/error.h"
 #include "lib/base/fault.h"
+#include "lib/base/shell_word.h"
 #include "lib/db/quote.h"
 #include "lib/sql/dialect.h"
 #include "lib/table/definition.h"
@@ -85,13 +86,14 @@ static bool refuse_to_empty(const Attempt *attempt, const Group *group, const ch
     g_autofree char *target = table_name_format(group->target);
     g_autofree char *chunks = ledger_format_forget_chunks(attempt->meta, name);
     g_autofree char *entry = ledger_format_forget_entry(attempt->meta, name);
+    g_autofree char *task = shell_word(attempt->options->subtask.task->name);
     error_report(error, ERROR_COPY, "%s must be copied again (%s), but %s cannot be emptied (%s)",
                  source, group->culprit->verdict.reason, target, foreign);
     return error_set_hint(
         error,
         "on the target, delete from %s the rows that came from %s, and repeat any "
-        "DDL; then run there: %s; %s; then resume-task %s",
-        target, source, chunks, entry, attempt->options->subtask.task->name);
+        "DDL; then run there: %s; %s; then `resume-task %s`",
+        target, source, chunks, entry, task);
 }
 
 static bool empty_target(Attempt *attempt, const Group *group, bool drop, GError **error)

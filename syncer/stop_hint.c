@@ -93,12 +93,16 @@ static bool add_schema_advice(const Hint *hint)
     return true;
 }
 
-static const char *default_mending(const GError *cause)
+static const char *default_mending(const Hint *hint)
 {
+    const GError *cause = hint->cause;
     if (error_is(cause, ERROR_TARGET_DRIFT))
         return "put the row back on the target";
+    if (duplicate_key_is_cause(cause) && hint->event->change)
+        return "give the target's row another key, or remove it if no source has it";
     if (duplicate_key_is_cause(cause))
-        return "remove or change the row that has that key on the target";
+        return "find out why the target's rows are equal in that key: its columns may have another "
+               "collation than the source's, or the rows may come from several shards";
     return error_server_code(cause) ? "change the target so that it accepts the event" : NULL;
 }
 
@@ -115,7 +119,7 @@ static void add_mending(const Hint *hint, const char *mending)
     if (!mending && add_schema_advice(hint))
         return;
     if (!mending)
-        mending = default_mending(hint->cause);
+        mending = default_mending(hint);
     /* Advice of several lines ends in a command, which a full stop would spoil. */
     if (mending)
         g_string_append_printf(hint->text, "To mend the cause, %s%s\n", mending,

@@ -190,6 +190,30 @@ static bool print_phrase(Printer *printer, Cursor *cursor, Place place)
     return true;
 }
 
+static bool has_token_at(const Cursor *cursor, unsigned at, const char *words)
+{
+    return cursor_sees(&(Cursor){cursor->list, at, at + 1}, words);
+}
+
+/* Whether the word is a unit or a type in the place of an argument, as in TIMESTAMPDIFF(DAY, a, b)
+ * and CONVERT(a, DATE). In backquotes it would be a syntax error. */
+static bool is_keyword_argument(const Cursor *cursor)
+{
+    unsigned at = cursor->at;
+    if (at >= 2 && has_token_at(cursor, at - 1, "("))
+        return has_token_at(cursor, at - 2, "TIMESTAMPDIFF|TIMESTAMPADD|EXTRACT|GET_FORMAT");
+    if (at < 2 || !has_token_at(cursor, at - 1, ",") ||
+        !cursor_sees(cursor,
+                     "SIGNED|UNSIGNED|CHAR|DECIMAL|DOUBLE|FLOAT|DATE|DATETIME|TIME|YEAR|JSON"))
+        return false;
+    for (int depth = 0; at > 1; at--) {
+        depth += has_token_at(cursor, at - 1, ")") - has_token_at(cursor, at - 1, "(");
+        if (depth < 0)
+            return has_token_at(cursor, at - 2, "CONVERT");
+    }
+    return false;
+}
+
 static void print_word(Printer *printer, Cursor *cursor, Place place)
 {
     Cursor before = {cursor->list, cursor->at - 1, cursor->at};
@@ -201,7 +225,7 @@ static void print_word(Printer *printer, Cursor *cursor, Place place)
                                  !cursor_sees(&before, BEFORE_KEYWORDS));
     bool names_partition = cursor_sees(&before, "PARTITION") && !cursor_sees(cursor, "BY|ALL");
     if (may_be_name && (!calls || names_partition) && !types_literal &&
-        !cursor_sees(cursor, KEYWORDS)) {
+        !cursor_sees(cursor, KEYWORDS) && !is_keyword_argument(cursor)) {
         printer_name(printer, word);
     } else {
         print_plain(printer, word);

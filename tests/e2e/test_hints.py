@@ -111,11 +111,12 @@ def test_refused_ddl_is_shown_as_sent_and_every_command_of_its_hint_runs(cluster
     source.sql("CREATE DATABASE d", "CREATE TABLE d.t (k INT PRIMARY KEY, at DATE)")
     cluster.wait_synced(ODD_NAME)
     target.sql("ALTER TABLE d.t ADD age INT")
-    clause = "add age int as (timestampdiff(day, '2020-01-01', at))"
+    clause = "add age int as (timestampdiff(day, '2020-01-01', convert(at, date)))"
     source.sql(f"ALTER TABLE d.t {clause}")
     error = cluster.wait_error(ODD_NAME)
     assert f"sent as [ALTER TABLE `d`.`t` {clause}]" in error["msg"]
     assert error["errorSQL"].startswith("[USE `d`; ALTER TABLE `d`.`t` ADD COLUMN `age` ")
+    assert "TIMESTAMPDIFF(DAY, '2020-01-01', CONVERT(`at`, DATE))" in error["errorSQL"]
 
     cluster.dmctl("resume-task", "--source", "source-1")  # one of its two tasks is running
     resume, replace, skip, resume_again = commands(cluster.wait_error(ODD_NAME)["hint"])
@@ -138,7 +139,7 @@ def test_refused_ddl_is_shown_as_sent_and_every_command_of_its_hint_runs(cluster
                     ["unlock-ddl-lock", "absent"], ["operate-source", "stop", "source-1"]):
         text = cluster.refused(*refused).text
         assert "refresh-worker-tasks" not in text
-        (line,) = re.findall(r"`([a-z][^`]*)`", text.replace("\\\\", "\\"))
+        (line,) = re.findall(r"`([a-z][^`]*)`", text.replace("\\\\", "\\"))  # as JSON has it
         paste(cluster, line)
 
 

@@ -53,9 +53,12 @@ STOPS = [
     Stop("create database", [], ["CREATE DATABASE {d}_forbidden"], "filter",
          "CREATE DATABASE {d}_forbidden"),
     Stop("alter database", ["DROP DATABASE {d}_e"], ["ALTER DATABASE {d}_e CHARSET latin1"],
-         "Error", "CREATE DATABASE {d}_e", "CREATE DATABASE {d}_e", setup=["CREATE DATABASE {d}_e"]),
-    Stop("truncate", CHILD, ["TRUNCATE {d}.t"], "1701", DROP_CHILD + "; TRUNCATE {d}.t", DROP_CHILD),
-    Stop("drop database", ["CREATE TABLE {d}.child (k INT, FOREIGN KEY (k) REFERENCES {d}_e.t (k))"],
+         "Error", "CREATE DATABASE {d}_e", "CREATE DATABASE {d}_e",
+         setup=["CREATE DATABASE {d}_e"]),
+    Stop("truncate", CHILD, ["TRUNCATE {d}.t"], "1701", DROP_CHILD + "; TRUNCATE {d}.t",
+         DROP_CHILD),
+    Stop("drop database",
+         ["CREATE TABLE {d}.child (k INT, FOREIGN KEY (k) REFERENCES {d}_e.t (k))"],
          ["DROP DATABASE {d}_e"], "foreign key", DROP_CHILD + "; DROP DATABASE {d}_e", DROP_CHILD,
          setup=["CREATE DATABASE {d}_e", "CREATE TABLE {d}_e.t (k INT PRIMARY KEY)"]),
     Stop("create table", CHILD, [CREATE_U], "Error", f"{DROP_CHILD}; {CREATE_U}", DROP_CHILD),
@@ -69,7 +72,8 @@ STOPS = [
     Stop("rename table", ["CREATE TABLE {d}.u (k INT)"], ["RENAME TABLE {d}.t TO {d}.u"], "1050",
          "DROP TABLE {d}.u; RENAME TABLE {d}.t TO {d}.u", "DROP TABLE {d}.u"),
     Stop("rename from a table that is left out", [], ["RENAME TABLE outside.{d} TO {d}.u"],
-         "not replicated", "CREATE TABLE {d}.u (k INT)", setup=["CREATE TABLE outside.{d} (k INT)"]),
+         "not replicated", "CREATE TABLE {d}.u (k INT)",
+         setup=["CREATE TABLE outside.{d} (k INT)"]),
     Stop("drop table", ["CREATE TABLE {d}.child (k INT, FOREIGN KEY (k) REFERENCES {d}.u (k))"],
          ["DROP TABLE {d}.u"], "foreign key", DROP_CHILD + ", {d}.u", DROP_CHILD,
          setup=["CREATE TABLE {d}.u (k INT PRIMARY KEY)"]),
@@ -84,7 +88,8 @@ STOPS = [
     Stop("create .. select", ["CREATE TABLE {d}.u (k INT PRIMARY KEY, v INT)",
                               "INSERT INTO {d}.u VALUES (2, 0)"],
          ["CREATE TABLE {d}.u (k INT PRIMARY KEY) SELECT * FROM {d}.t"], "1062",
-         "REPLACE INTO {d}.u SELECT * FROM {d}.t", "DELETE FROM {d}.u", True, "2 rows of `{d}`.`u`"),
+         "REPLACE INTO {d}.u SELECT * FROM {d}.t", "DELETE FROM {d}.u", True,
+         "2 rows of `{d}`.`u`"),
     Stop("create .. select, as a statement", [],
          [AS_STATEMENT, "CREATE TABLE {d}.u SELECT * FROM {d}.t"], "logged as a statement",
          "CREATE TABLE {d}.u SELECT * FROM {d}.t", drops=UNKNOWN),
@@ -274,6 +279,21 @@ def test_every_kind_of_event_on_mariadb(mariadbs, cluster, way):
     Course(cluster, *mariadbs).run((stop, way) for stop in STOPS)
 
 
+def test_xa_that_was_prepared_before_the_start_is_replaced(cluster, source, target):
+    for server in source, target:
+        server.sql("CREATE DATABASE d", "CREATE TABLE d.t (k INT PRIMARY KEY)")
+    with source.connect() as session:
+        for statement in ("XA START 'x'", "INSERT INTO d.t VALUES (1)", "XA END 'x'",
+                          "XA PREPARE 'x'"):
+            session.cursor().execute(statement)
+        cluster.replicate(source, target)
+        session.cursor().execute("XA COMMIT 'x'")
+    assert UNKNOWN in cluster.wait_error()["hint"]
+    cluster.dmctl("binlog", "replace", "test", "INSERT INTO d.t VALUES (1)")
+    cluster.wait_synced()
+    assert_same(source, target)
+
+
 def test_every_way_past_a_shard_ddl(merging, cluster, target):
     for way in WAYS:
         column = f"by_{way}"
@@ -306,7 +326,7 @@ def test_parked_rows_catch_up_past_a_skipped_event(merging, cluster, source, tar
     merging.on(0, "ALTER TABLE {} ADD extra INT", "INSERT INTO {} VALUES (2, 2, 2)")
     rows = cluster.write("rows.tsv", "1001\t1\n")
     with with_globals(source, "local_infile = 1"), source.connect(local_infile=True) as session:
-        for statement in (AS_STATEMENT, f"LOAD DATA LOCAL INFILE '{rows}' INTO TABLE shop_1.part_1"):
+        for statement in AS_STATEMENT, f"LOAD DATA LOCAL INFILE '{rows}' INTO TABLE shop_1.part_1":
             session.cursor().execute(statement)
     assert "LOAD DATA" in cluster.wait_error()["msg"]
     cluster.dmctl("binlog", "replace", "-s", "source-1", "test",
