@@ -5,6 +5,7 @@
 #include "ctl/session.h"
 #include "lib/base/error.h"
 #include "lib/config/task.h"
+#include "lib/config/text.h"
 
 static const char SOURCES_FOLDER[] = "sources";
 static const char TASKS_FOLDER[] = "tasks";
@@ -165,6 +166,23 @@ static bool read_folder(Arena *arena, const char *directory, const char *folder,
     return paths != NULL;
 }
 
+/* The importing master has another key, so it gets the files as if they were written by hand. */
+static bool open_passwords(Arena *arena, const char *key_path, GArray *files, GError **error)
+{
+    PasswordKey key;
+    if (!password_key_load(key_path, &key, error))
+        return false;
+    for (guint i = 0; i < files->len; i++) {
+        ImportFile *file = &g_array_index(files, ImportFile, i);
+        g_autofree char *text =
+            config_text_rekey(slice_of_string(file->text), file->path, &key, error);
+        if (!text)
+            return false;
+        file->text = message_string(arena, text);
+    }
+    return true;
+}
+
 static json_t *import_file(Session *session, ImportFile *file,
                            const Pb__ExportConfigsResponse *state, GError **error)
 {
@@ -208,6 +226,9 @@ json_t *run_config_import(const Invocation *invocation, Session *session, GError
                           SOURCES_FOLDER, TASKS_FOLDER);
         return NULL;
     }
+    const char *key_path = flags_value(invocation->flags, "secret-key-path", NULL);
+    if (key_path && !open_passwords(arena, key_path, files, error))
+        return NULL;
     g_autoptr(json_t) outcomes = json_array();
     for (guint i = 0; i < files->len && reply_succeeded(outcomes); i++) {
         ImportFile *file = &g_array_index(files, ImportFile, i);

@@ -45,8 +45,6 @@ Store *api_store(const RpcCall *call)
 char *api_storable_text(RpcCall *call, char *text, const char *origin, GError **error)
 {
     const PasswordKey *key = api_master(call)->key;
-    if (!key)
-        return text;
     g_autofree char *rekeyed = config_text_rekey(slice_of_string(text), origin, key, error);
     return rekeyed ? message_string(call->arena, rekeyed) : NULL;
 }

@@ -20,7 +20,7 @@ typedef struct {
     const char *name;
     const char *address;          /* where the others reach it */
     const char *settings;         /* for `config master` */
-    const PasswordKey *key;       /* from secret-key-path, or NULL */
+    const PasswordKey *key;       /* the store's, for encrypt and exports */
     const GPtrArray *deployments; /* Deployment */
 } Master;
 

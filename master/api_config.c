@@ -8,9 +8,6 @@
 #include "master/forward.h"
 #include "master/scheduler.h"
 
-static const char BUILT_IN_KEY[] = "the master has no secret-key-path, so DM 1.0's built-in key is "
-                                   "used, which hides a password only from a glance";
-
 static char *masked(RpcCall *call, const char *text, const char *origin, GError **error)
 {
     g_autofree char *safe = config_text_mask(slice_of_string(text), origin, error);
@@ -198,8 +195,11 @@ bool api_export_configs(RpcCall *call, G_GNUC_UNUSED const Pb__ExportConfigsRequ
         MESSAGE_APPEND(call->arena, reply, sources, entry);
         MESSAGE_APPEND(call->arena, reply, relays, export_relay(call->arena, source));
     }
-    if (!api_master(call)->key)
-        g_ptr_array_add(warnings, (char *)BUILT_IN_KEY);
+    reply->msg = message_printf(call->arena,
+                                "its passwords are encrypted with the key %s of master %s; to "
+                                "import it into another store, give a copy of that file to config "
+                                "import with --secret-key-path",
+                                store_key_path(api_store(call)->key), api_master(call)->name);
     api_add_warnings(call, warnings, &reply->msg);
     return true;
 }
@@ -212,7 +212,5 @@ bool api_encrypt(RpcCall *call, const Pb__EncryptRequest *request, Pb__EncryptRe
     const PasswordKey *key = api_master(call)->key;
     g_autofree char *sealed = password_encrypt(request->plaintext, key, error);
     reply->ciphertext = message_string(call->arena, sealed);
-    if (!key)
-        reply->msg = message_printf(call->arena, "warning: %s", BUILT_IN_KEY);
     return sealed != NULL;
 }

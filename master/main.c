@@ -28,7 +28,7 @@ static const Flag FLAGS[] = {
     {"etcd-ssl-ca", 0, "FILE", "the authority of etcd's certificates (default: --ssl-ca)"},
     {"etcd-ssl-cert", 0, "FILE", "the certificate to show to etcd (default: --ssl-cert)"},
     {"etcd-ssl-key", 0, "FILE", "its private key"},
-    {"secret-key-path", 0, "FILE", "64 hexadecimal digits: the key of the store and of `encrypt`"},
+    {"secret-key-path", 0, "FILE", "64 hexadecimal digits: the key of the store and of exports"},
     {0},
 };
 
@@ -135,11 +135,8 @@ static bool serve(const Flags *flags, const char *settings, void *data, GError *
 {
     const MasterFile *file = *(MasterFile **)data;
     db_library_init();
-    PasswordKey key;
-    const char *key_path = flags_value(flags, "secret-key-path", "");
     g_auto(Backend) backend = {0};
-    if ((*key_path && !password_key_load(key_path, &key, error)) ||
-        !backend_open(&backend, flags, error))
+    if (!backend_open(&backend, flags, error))
         return false;
     g_autoptr(Liveness) liveness = liveness_new();
     Master master = {.store = backend.store,
@@ -147,7 +144,7 @@ static bool serve(const Flags *flags, const char *settings, void *data, GError *
                      .view = backend.view,
                      .liveness = liveness,
                      .settings = settings,
-                     .key = *key_path ? &key : NULL,
+                     .key = store_key_for_passwords(backend.key),
                      .deployments = file->deployments};
     return run(&master, flags, error) &&
            (!backend.election || election_finish(backend.election, error));

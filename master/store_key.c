@@ -14,7 +14,6 @@
 #include "lib/base/directory.h"
 #include "lib/base/error.h"
 #include "lib/base/log.h"
-#include "lib/config/password.h"
 
 enum {
     SEAL_FORMAT = 1,
@@ -27,6 +26,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(EVP_CIPHER_CTX, EVP_CIPHER_CTX_free)
 
 struct StoreKey {
     char *path;
+    PasswordKey secret;
     EVP_CIPHER *cipher;
     uint8_t bytes[SIV_KEY_SIZE];
 };
@@ -80,17 +80,18 @@ StoreKey *store_key_open(const char *path, const char *data_dir, bool shared, GE
 {
     static const uint8_t PURPOSE[] = "sluice store";
     g_autoptr(StoreKey) key = g_new0(StoreKey, 1);
-    key->path = *path ? g_strdup(path) : default_path(data_dir, shared, error);
-    PasswordKey secret;
-    if (!key->path || !password_key_load(key->path, &secret, error))
+    g_autofree char *file = *path ? g_strdup(path) : default_path(data_dir, shared, error);
+    if (!file || !password_key_load(file, &key->secret, error))
         return NULL;
+    key->path = g_canonicalize_filename(file, NULL);
+    key->secret.is_generated = !*path;
     struct stat status;
     if (stat(key->path, &status) == 0 && (status.st_mode & S_IROTH))
         log_warn("every user can read the key %s; chmod 600 it", key->path);
 
     /* Derived, since `encrypt` uses the same secret with another cipher. */
     key->cipher = EVP_CIPHER_fetch(NULL, "AES-256-SIV", NULL);
-    if (key->cipher && HMAC(EVP_sha512(), secret.bytes, sizeof secret.bytes, PURPOSE,
+    if (key->cipher && HMAC(EVP_sha512(), key->secret.bytes, sizeof key->secret.bytes, PURPOSE,
                             sizeof PURPOSE - 1, key->bytes, NULL))
         return g_steal_pointer(&key);
     error_report(error, ERROR_UNSUPPORTED, "OpenSSL cannot encrypt with AES-256-SIV");
@@ -104,6 +105,16 @@ void store_key_free(StoreKey *key)
     EVP_CIPHER_free(key->cipher);
     g_free(key->path);
     g_free(key);
+}
+
+const PasswordKey *store_key_for_passwords(const StoreKey *key)
+{
+    return &key->secret;
+}
+
+const char *store_key_path(const StoreKey *key)
+{
+    return key->path;
 }
 
 /* Works in place on sealed, which is laid out as a sealed value of that size. */

@@ -4,6 +4,7 @@
  * compare-and-write needs. A StoreKey never changes, so threads may share it. */
 #pragma once
 #include "lib/base/arena.h"
+#include "lib/config/password.h"
 
 typedef struct StoreKey StoreKey;
 /* Reads the file at path. If that is empty, it reads secret.key, which it makes if it is missing:
@@ -11,6 +12,10 @@ typedef struct StoreKey StoreKey;
 StoreKey *store_key_open(const char *path, const char *data_dir, bool shared, GError **error);
 void store_key_free(StoreKey *key);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StoreKey, store_key_free)
+
+/* The same secret for passwords in files, and the absolute path of its file. */
+const PasswordKey *store_key_for_passwords(const StoreKey *key);
+const char *store_key_path(const StoreKey *key);
 
 /* These replace *value with bytes in arena. name is the entry's key. */
 bool store_key_seal(const StoreKey *key, const char *name, Slice *value, Arena *arena,

@@ -122,7 +122,8 @@ static bool empty_store(const DataDir *dir, GError **error)
         return report_io(error, cause);
     for (const char *name; (name = g_dir_read_name(store));) {
         g_autofree char *path = g_build_filename(dir->store_path, name, NULL);
-        if (unlink(path) != 0)
+        /* The key stays, for the exports and passwords that were encrypted with it. */
+        if (!g_str_equal(name, "secret.key") && unlink(path) != 0)
             return error_set_errno(error, "remove %s", path);
     }
     return true;

@@ -1,5 +1,6 @@
 #include "lib/config/text.h"
 
+#include "lib/base/error.h"
 #include "lib/config/node.h"
 
 typedef bool Rewriter(Node *scalar, const PasswordKey *key, GError **error);
@@ -13,12 +14,34 @@ static bool mask(Node *scalar, G_GNUC_UNUSED const PasswordKey *key, G_GNUC_UNUS
     return true;
 }
 
+/* Whether key makes a difference to this value, or another key would. */
+static bool depends_on_key(const Node *node, const PasswordKey *key)
+{
+    if (g_strcmp0(node->key, "password") != 0)
+        return false;
+    g_autofree char *with = password_decrypt(node->text, key);
+    g_autofree char *without = password_decrypt(node->text, NULL);
+    return g_strcmp0(with, without) != 0 || password_needs_key(node->text);
+}
+
+static bool any_depends_on_key(const Node *node, const PasswordKey *key)
+{
+    for (unsigned i = 0; i < node_count(node); i++)
+        if (any_depends_on_key(node_at(node, i), key))
+            return true;
+    return depends_on_key(node, key);
+}
+
 static bool rekey(Node *scalar, const PasswordKey *key, GError **error)
 {
-    g_autofree char *password =
-        g_str_equal(scalar->key, "password") ? password_decrypt(scalar->text, key) : NULL;
-    if (!password)
+    if (!depends_on_key(scalar, key))
         return true;
+    g_autofree char *password = password_decrypt(scalar->text, key);
+    if (!password) {
+        node_fail(scalar, error, "is encrypted with the key of another master's store");
+        return error_set_hint(error, "give config import that key's file with --secret-key-path, "
+                                     "or write the password itself in the file");
+    }
     g_autofree char *sealed = password_encrypt(password, NULL, error);
     if (sealed)
         node_set_text(scalar, sealed);
@@ -66,7 +89,11 @@ char *config_text_mask(Slice text, const char *origin, GError **error)
 
 char *config_text_rekey(Slice text, const char *origin, const PasswordKey *key, GError **error)
 {
-    return rewrite_text(text, origin, rekey, key, error);
+    g_autoptr(Document) document = document_read_yaml(text, origin, error);
+    if (!document)
+        return NULL;
+    return any_depends_on_key(document->root, key) ? rewrite_text(text, origin, rekey, key, error)
+                                                   : g_strndup((const char *)text.data, text.size);
 }
 
 char *config_text_export(Slice text, const char *origin, const PasswordKey *key, GError **error)

@@ -8,7 +8,8 @@
 /* With ****** for each password that is not empty: for replies and logs. */
 char *config_text_mask(Slice text, const char *origin, GError **error);
 /* With the passwords that key opens encrypted with the built-in key instead: for a worker, which
- * does not have the master's key. */
+ * does not have the master's key. If there is none, the text is as it was. Fails on a password that
+ * needs another key. */
 char *config_text_rekey(Slice text, const char *origin, const PasswordKey *key, GError **error);
 /* With every password encrypted with key, and with remove-meta off, since a file that is written
  * out to be read again must not forget a task's progress. */

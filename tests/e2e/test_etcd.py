@@ -118,7 +118,8 @@ def test_export_and_import_move_a_running_set_up_to_etcd(new_cluster, shared_etc
     old.wait_synced()
     old.dmctl("config", "export")
     new = new_cluster(shared_etcd.urls).start()
-    new.dmctl("config", "import", "--path", old.folder / "configs")
+    new.dmctl("config", "import", "--path", old.folder / "configs",
+              "--secret-key-path", old.folder / "master/secret.key")
     assert_row_arrives(source, target)
     old.worker.restart()
     assert "taken over" in str(old.wait_stage("Paused")["result"])
@@ -158,7 +159,8 @@ def test_import_keeps_what_was_paused_and_stopped(new_cluster, shared_etcd, sour
     old.stop()
 
     new = new_cluster(shared_etcd.urls).start()
-    new.dmctl("config", "import", "--path", old.folder / "configs")
+    new.dmctl("config", "import", "--path", old.folder / "configs",
+              "--secret-key-path", old.folder / "master/secret.key")
     assert states(new) == before
     for name in "paused", "aimed":
         new.wait_stage("Paused", name)
@@ -189,7 +191,7 @@ def test_master_moves_to_etcd_in_place_and_its_worker_stays_up(new_cluster, shar
     cluster.master.start()
     wait_until(lambda: cluster.members("worker"), "the worker to join")
     source.sql("INSERT INTO db.log VALUES (2)")
-    cluster.dmctl("config", "import")
+    cluster.dmctl("config", "import", "--secret-key-path", "master/secret.key")
     cluster.wait_synced()
     assert_same(source, target)
     assert cluster.dmctl("binlog", "list", TASK)["sources"][0]["operators"] == []
