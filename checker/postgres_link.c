@@ -6,6 +6,7 @@
 #include "checker/postgres_dialect.h"
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
+#include "lib/db/security.h"
 
 enum {
     POLL_MS = 100, /* how soon a cancel is noticed */
@@ -89,6 +90,28 @@ static void ignore_notice(G_GNUC_UNUSED void *data, G_GNUC_UNUSED const char *te
 {
 }
 
+static const char *ssl_mode_of(const DbConfig *config)
+{
+    static const char *const NAMES[] = {
+        [DB_TLS_DISABLED] = "disable",
+        [DB_TLS_PREFERRED] = "prefer",
+        [DB_TLS_REQUIRED] = "require",
+        [DB_TLS_VERIFY_CA] = "verify-ca",
+        [DB_TLS_VERIFY_IDENTITY] = "verify-full",
+    };
+    return NAMES[db_tls_mode(config)];
+}
+
+static bool report_login(const PostgresLink *link, const DbConfig *config, GError **error)
+{
+    bool was_asked = PQconnectionUsedPassword(link->connection);
+    report(link, was_asked ? ERROR_DB_ACCESS : ERROR_DB_CONNECTION, error);
+    if (!was_asked && db_tls_mode(config) >= DB_TLS_REQUIRED)
+        error_set_hint(error, "security.mode is %s; a server that has no TLS needs DISABLED",
+                       db_tls_mode_name(db_tls_mode(config)));
+    return false;
+}
+
 static bool log_in(PostgresLink *link, const CheckServer *server, GError **error)
 {
     static const char *const KEYS[] = {"host",
@@ -105,14 +128,17 @@ static bool log_in(PostgresLink *link, const CheckServer *server, GError **error
                                        "keepalives_idle",
                                        NULL};
     const DbConfig *config = server->config;
+    if (config->cert_fingerprints)
+        return error_set(error, ERROR_UNSUPPORTED,
+                         "cert-fingerprints is not supported with PostgreSQL: use ssl-ca");
     g_autofree char *port = g_strdup_printf("%u", config->port);
     const char *const values[] = {config->host,
                                   port,
                                   config->user,
                                   config->password,
                                   server->postgres_database,
-                                  config->ssl_ca ? "verify-full" : "prefer",
-                                  config->ssl_ca,
+                                  ssl_mode_of(config),
+                                  db_tls_mode(config) >= DB_TLS_VERIFY_CA ? config->ssl_ca : NULL,
                                   config->ssl_cert,
                                   config->ssl_key,
                                   "UTF8",
@@ -125,10 +151,7 @@ static bool log_in(PostgresLink *link, const CheckServer *server, GError **error
     for (PostgresPollingStatusType status = PGRES_POLLING_WRITING; status != PGRES_POLLING_OK;
          status = PQconnectPoll(link->connection)) {
         if (status == PGRES_POLLING_FAILED || PQstatus(link->connection) == CONNECTION_BAD)
-            return report(link,
-                          PQconnectionUsedPassword(link->connection) ? ERROR_DB_ACCESS
-                                                                     : ERROR_DB_CONNECTION,
-                          error);
+            return report_login(link, config, error);
         if (!wait_for_socket(link, status == PGRES_POLLING_READING ? POLLIN : POLLOUT, deadline_ms,
                              error))
             return false;

@@ -84,8 +84,13 @@ bool api_check_task(RpcCall *call, const Pb__CheckTaskRequest *request,
         plan ? task_plan_check(plan, call, request->errcnt, request->warncnt, error) : NULL;
     if (!findings)
         return false;
-    for (guint i = 0; i < findings->len; i++)
-        MESSAGE_APPEND(call->arena, reply, findings, g_ptr_array_index(findings, i));
+    for (guint i = 0; i < findings->len; i++) {
+        Pb__CheckFinding *finding = g_ptr_array_index(findings, i);
+        if (g_str_equal(finding->severity, PRECHECK_CONNECTION))
+            MESSAGE_APPEND(call->arena, reply, connections, finding->msg);
+        else
+            MESSAGE_APPEND(call->arena, reply, findings, finding);
+    }
     reply->msg = "check pass!!!";
     api_add_warnings(call, plan->task->warnings, &reply->msg);
     return precheck_judge(findings, error);

@@ -18,6 +18,7 @@ typedef struct {
     GHashTable *by_name;     /* TableName to Destination */
     bool any_continues;
     bool any_old;
+    GPtrArray *connections;
 } Survey;
 
 static GPtrArray *list_included_schemas(const SourceCheck *check, GError **error)
@@ -126,6 +127,7 @@ static bool check_source(Survey *survey, SourceCheck *check, GError **error)
     g_autoptr(GPtrArray) schemas = db ? list_included_schemas(check, error) : NULL;
     if (!schemas || !precheck_source_server(findings, check, error))
         return false;
+    precheck_connection(findings, survey->connections, check->id, &check->source->config->from, db);
     survey->any_old |= db_server(db)->flavor == DB_MARIADB || db_server(db)->version < MYSQL_8;
     if (survey->options->task->mode != TASK_MODE_FULL &&
         (!precheck_binlog(findings, check, schemas, error) ||
@@ -188,7 +190,7 @@ static bool check_target(Survey *survey, GError **error)
                                   survey->any_old, error);
 }
 
-static bool check_all(Findings *findings, GError **error)
+static bool check_all(Findings *findings, GPtrArray *connections, GError **error)
 {
     const PrecheckOptions *options = findings->options;
     g_autoptr(GPtrArray) inventories =
@@ -196,7 +198,15 @@ static bool check_all(Findings *findings, GError **error)
     g_autoptr(GPtrArray) destinations = g_ptr_array_new_with_free_func(free_destination);
     g_autoptr(GHashTable) by_name = g_hash_table_new(table_name_hash, table_name_equal);
     g_autoptr(Db) target = db_connect(&options->task->target, options->cancel, error);
-    Survey survey = {options, findings, target, inventories, destinations, by_name, false, false};
+    Survey survey = {.options = options,
+                     .findings = findings,
+                     .target = target,
+                     .inventories = inventories,
+                     .destinations = destinations,
+                     .by_name = by_name,
+                     .connections = connections};
+    if (target)
+        precheck_connection(findings, connections, NULL, &options->task->target, target);
     if (target && !check_sources(&survey, error))
         return false;
     if (target && check_target(&survey, error))
@@ -209,8 +219,10 @@ GPtrArray *precheck_run(const PrecheckOptions *options, Arena *arena, GError **e
 {
     Findings findings;
     findings_init(&findings, options, arena);
-    bool complete = !findings_want(&findings, "all") || check_all(&findings, error);
+    GPtrArray *connections = g_ptr_array_new();
+    bool complete = !findings_want(&findings, "all") || check_all(&findings, connections, error);
     g_autoptr(GPtrArray) list = findings_finish(&findings);
+    g_ptr_array_extend_and_steal(list, connections);
     if (complete)
         return g_steal_pointer(&list);
     g_prefix_error(error, "precheck: ");

@@ -24,7 +24,11 @@ typedef struct {
     Cancel *cancel;
 } PrecheckOptions;
 
-/* The findings, as Pb__CheckFinding in arena, errors first. NULL if a server cannot be asked. */
+/* The severity of an entry that is no finding: it says how one connection is protected. */
+#define PRECHECK_CONNECTION "connection"
+
+/* The findings, as Pb__CheckFinding in arena: errors first, and the connections last. NULL if a
+ * server cannot be asked. */
 GPtrArray *precheck_run(const PrecheckOptions *options, Arena *arena, GError **error);
 /* Fails with ERROR_PRECHECK, in DM's words and with the errors, if there is one. */
 bool precheck_judge(const GPtrArray *findings, GError **error);

@@ -75,6 +75,9 @@ bool precheck_target_grants(Findings *findings, Db *target, const GPtrArray *des
                             bool any_old_source, GError **error);
 bool precheck_target_rows(Findings *findings, Db *target, const GPtrArray *destinations,
                           GError **error);
+/* Appends an entry of PRECHECK_CONNECTION to connections. source_id is NULL for the target. */
+void precheck_connection(Findings *findings, GPtrArray *connections, const char *source_id,
+                         const DbConfig *config, const Db *db);
 /* These two do no I/O. */
 void precheck_shard(Findings *findings, const Shard *shard);
 void precheck_destination(Findings *findings, const Destination *destination);

@@ -37,10 +37,10 @@ static bool read_request(const Invocation *invocation, InitSurvey *survey, GErro
         return invocation_refuse(invocation, error, "a task has one target, so give one --to");
     if (!read_url(invocation, arena, "to", to[0], &survey->target, error))
         return false;
-    survey->source_count = MAX(g_strv_length(from), 1);
-    survey->sources = arena_array(arena, InitSource, survey->source_count);
-    for (size_t i = 0; i < survey->source_count; i++) {
-        InitSource *source = &survey->sources[i];
+    size_t count = MAX(g_strv_length(from), 1);
+    survey->sources = arena_array(arena, InitSource, count);
+    for (size_t i = 0; i < count; i++) {
+        InitSource *source = &survey->sources[survey->source_count++];
         *source = (InitSource){.id = message_printf(arena, "mysql-%02zu", i + 1)};
         if (!read_url(invocation, arena, "from", from[i], &source->url, error))
             return false;
@@ -125,25 +125,27 @@ static bool create_files(const char *directory, const NewFile *files, size_t cou
 static json_t *report(const InitSurvey *survey, const NewFile *files, size_t count)
 {
     g_autoptr(GString) next = g_string_new("dmctl run");
-    json_t *paths = json_array(), *warnings = json_array();
+    json_t *paths = json_array(), *warnings = json_array(), *connections = json_array();
     for (size_t i = 0; i < count; i++) {
         json_array_append_new(paths, json_text(files[i].path));
         g_autofree char *word = shell_word(files[i].path);
         g_string_append_printf(next, " %s", word);
     }
+    for (size_t i = 0; i < survey->n_connections; i++)
+        json_array_append_new(connections, json_text(survey->connections[i]));
     for (size_t i = 0; i < survey->n_warnings; i++) {
         output_note("warning: %s", survey->warnings[i]);
         json_array_append_new(warnings, json_text(survey->warnings[i]));
     }
     output_note("Read %s, and then start it:\n  %s", files[0].path, next->str);
-    return json_pack("{s:b, s:s, s:o, s:o, s:o, s:o}", "result", true, "msg", "", "task",
-                     json_text(survey->task), "files", paths, "warnings", warnings, "next",
-                     json_text(next->str));
+    return json_pack("{s:b, s:s, s:o, s:o, s:o, s:o, s:o}", "result", true, "msg", "", "task",
+                     json_text(survey->task), "files", paths, "connections", connections,
+                     "warnings", warnings, "next", json_text(next->str));
 }
 
 json_t *run_init(const Invocation *invocation, Session *session, GError **error)
 {
-    InitSurvey survey = {.arena = session_arena(session)};
+    g_auto(InitSurvey) survey = {.arena = session_arena(session)};
     if (!read_request(invocation, &survey, error))
         return NULL;
     const char *directory = flags_value(invocation->flags, "dir", "");

@@ -3,10 +3,13 @@
 #include <unistd.h>
 
 #include "ctl/init/prompt.h"
+#include "ctl/init/protection.h"
 #include "lib/base/error.h"
 #include "lib/config/defaults.h"
+#include "lib/db/security.h"
 #include "lib/rpc/message.h"
 #include "lib/rules/system_schema.h"
+#include "lib/table/visibility.h"
 #include "syncer/footprint.h"
 
 #define WARN(survey, ...)                               \
@@ -26,7 +29,7 @@ static Db *log_in(Arena *arena, DbConfig *config, Cancel *cancel, GError **error
     Db *db = db_connect(config, cancel, &cause);
     if (db)
         return db;
-    if (has_password || !error_is(cause, ERROR_DB_ACCESS)) {
+    if (has_password || !error_is(cause, ERROR_DB_ACCESS) || !error_server_code(cause)) {
         error_move(error, &cause);
     } else if (!isatty(STDIN_FILENO)) {
         error_move(error, &cause);
@@ -36,6 +39,20 @@ static Db *log_in(Arena *arena, DbConfig *config, Cancel *cancel, GError **error
         return config->password ? db_connect(config, cancel, error) : NULL;
     }
     return NULL;
+}
+
+static Db *connect_to(InitSurvey *survey, DbConfig *config, Cancel *cancel, GError **error)
+{
+    Arena *arena = survey->arena;
+    Db *db = init_protection_choose(arena, config, cancel, error)
+                 ? log_in(arena, config, cancel, error)
+                 : NULL;
+    if (!db)
+        return NULL;
+    g_autofree char *protection = db_security_describe(config, db_tls_version(db));
+    MESSAGE_APPEND(arena, survey, connections,
+                   message_printf(arena, "%s: %s", label_of(arena, config), protection));
+    return db;
 }
 
 static bool is_wanted(const InitSource *source, const char *schema)
@@ -92,6 +109,21 @@ static bool read_schemas(InitSurvey *survey, InitSource *source, Db *db, GError 
     return true;
 }
 
+static bool warn_of_hidden(InitSurvey *survey, const InitSource *source, Db *db, GError **error)
+{
+    VisibilityScope scope = {
+        .database = source->url.database, .meta_schema = DEFAULT_META_SCHEMA, .for_cutover = true};
+    g_autoptr(GPtrArray) missing = visibility_check(db, &scope, error);
+    for (guint i = 0; missing && i < missing->len; i++) {
+        const MissingGrant *one = missing->pdata[i];
+        WARN(survey,
+             "the account of %s may not see %s, so %scutover gives no verdict; run there:\n%s",
+             source->id, one->unseen,
+             one->only_for_cutover ? "" : "what it cannot see is not copied and ", one->grant);
+    }
+    return missing != NULL;
+}
+
 static bool read_binlog_settings(InitSurvey *survey, InitSource *source, Db *db, GError **error)
 {
     if (source->server.flavor == DB_TIDB)
@@ -129,12 +161,12 @@ static bool check_not_its_own_target(const InitSurvey *survey, const InitSource 
 static bool survey_source(InitSurvey *survey, InitSource *source, const char *target_lock,
                           Cancel *cancel, GError **error)
 {
-    g_autoptr(Db) db = log_in(survey->arena, &source->url.db, cancel, error);
+    g_autoptr(Db) db = connect_to(survey, &source->url.db, cancel, error);
     if (!db)
         return false;
     source->server = *db_server(db);
     return read_binlog_settings(survey, source, db, error) &&
-           read_schemas(survey, source, db, error) &&
+           read_schemas(survey, source, db, error) && warn_of_hidden(survey, source, db, error) &&
            check_not_its_own_target(survey, source, db, target_lock, error);
 }
 
@@ -181,7 +213,7 @@ static bool blame(const InitSurvey *survey, const char *role, const DbConfig *db
 
 bool init_survey(InitSurvey *survey, Cancel *cancel, GError **error)
 {
-    g_autoptr(Db) db = log_in(survey->arena, &survey->target.db, cancel, error);
+    g_autoptr(Db) db = connect_to(survey, &survey->target.db, cancel, error);
     g_autofree char *lock = g_uuid_string_random();
     if (!db ||
         (db_server(db)->flavor != DB_TIDB && !db_exec(db, error, "DO GET_LOCK(%q, 0)", lock)))
@@ -191,4 +223,11 @@ bool init_survey(InitSurvey *survey, Cancel *cancel, GError **error)
         if (!survey_source(survey, &survey->sources[i], lock, cancel, error))
             return blame(survey, "source", &survey->sources[i].url.db, error);
     return survey_target(survey, db, error) || blame(survey, "target", &survey->target.db, error);
+}
+
+void init_survey_clear(InitSurvey *survey)
+{
+    init_protection_clear(&survey->target.db);
+    for (size_t i = 0; i < survey->source_count; i++)
+        init_protection_clear(&survey->sources[i].url.db);
 }

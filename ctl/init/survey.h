@@ -19,7 +19,7 @@ typedef struct {
     size_t schema_count;
 } InitSource;
 
-/* All of it is in the arena. */
+/* All of it is in the arena, but for the lists of pinned certificates. */
 typedef struct {
     Arena *arena;
     const char *task;
@@ -30,8 +30,13 @@ typedef struct {
     bool merges; /* two sources have a database that goes to the same place */
     const char **warnings;
     size_t n_warnings;
+    const char **connections; /* how each is protected */
+    size_t n_connections;
 } InitSurvey;
 
 /* Fills what is left, given the task, the URLs and the sources' IDs. On a terminal, it asks for a
  * password that a URL lacks and its server wants. */
 bool init_survey(InitSurvey *survey, Cancel *cancel, GError **error);
+/* Frees what is not in the arena. */
+void init_survey_clear(InitSurvey *survey);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(InitSurvey, init_survey_clear)

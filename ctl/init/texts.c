@@ -4,6 +4,7 @@
 
 #include "lib/config/defaults.h"
 #include "lib/config/password.h"
+#include "lib/db/security.h"
 
 /* What YAML could take for the end of a line is escaped, so this is safe in a comment too. */
 static void append_quoted(GString *text, const char *value)
@@ -59,6 +60,22 @@ static void append_password(GString *text, const char *password)
     append_line(text, "  password: ", sealed ? sealed : password, "");
 }
 
+static void append_security(GString *text, const DbConfig *db)
+{
+    if (db->tls_mode == DB_TLS_NOT_GIVEN)
+        return;
+    g_string_append_printf(text, "  security:\n    mode: %s\n", db_tls_mode_name(db->tls_mode));
+    append_line(text, "    ssl-ca: ", db->ssl_ca, "");
+    append_line(text, "    ssl-cert: ", db->ssl_cert, "");
+    append_line(text, "    ssl-key: ", db->ssl_key, "");
+    if (db->cert_fingerprints)
+        g_string_append(text, "    # The certificate that the server showed to init. Add those of "
+                              "the servers that may take\n    # its place, or give ssl-ca "
+                              "instead.\n    cert-fingerprints:\n");
+    for (guint i = 0; db->cert_fingerprints && i < db->cert_fingerprints->len; i++)
+        append_line(text, "      - ", db->cert_fingerprints->pdata[i], "");
+}
+
 static void append_database(GString *text, const char *key, const DbConfig *db,
                             const DbServer *server)
 {
@@ -68,11 +85,7 @@ static void append_database(GString *text, const char *key, const DbConfig *db,
     g_string_append_printf(text, "  port: %u\n", db->port);
     append_line(text, "  user: ", db->user, "");
     append_password(text, db->password);
-    if (db->ssl_ca || db->ssl_cert)
-        g_string_append(text, "  security:\n");
-    append_line(text, "    ssl-ca: ", db->ssl_ca, "");
-    append_line(text, "    ssl-cert: ", db->ssl_cert, "");
-    append_line(text, "    ssl-key: ", db->ssl_key, "");
+    append_security(text, db);
 }
 
 static const char *boolean(bool value)
@@ -129,12 +142,13 @@ static void append_instances(GString *text, const InitSurvey *survey)
 static void append_list(GString *text, const InitSource *source)
 {
     g_string_append_printf(text, "  %s:\n", source->id);
-    g_string_append(text, source->url.database
-                              ? "    do-dbs:\n"
-                              : "    # Every other database is replicated, those created later "
-                                "too.\n    ignore-dbs: [" DEFAULT_META_SCHEMA "]\n"
-                                "    # To choose among those that the account sees now:\n"
-                                "    # do-dbs:\n");
+    g_string_append(
+        text, source->url.database
+                  ? "    do-dbs:\n"
+                  : "    # Every other database that the account can see is copied, "
+                    "and those created later follow.\n    ignore-dbs: [" DEFAULT_META_SCHEMA "]\n"
+                    "    # To choose among those that the account sees now:\n"
+                    "    # do-dbs:\n");
     for (size_t i = 0; i < source->schema_count; i++) {
         const InitSchema *schema = &source->schemas[i];
         g_autofree char *size = g_format_size_full(schema->bytes, G_FORMAT_SIZE_IEC_UNITS);

@@ -2,6 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/config/defaults.h"
+#include "lib/db/security.h"
 #include "lib/rpc/message.h"
 #include "lib/rpc/text_file.h"
 
@@ -43,6 +44,12 @@ static bool read_option(Arena *arena, const char *key, const char *value, DbConf
 {
     if (!g_utf8_validate(value, -1, NULL))
         return refuse(error, "a file's name is not UTF-8");
+    if (g_str_equal(key, "ssl-mode")) {
+        bool known = db_tls_mode_parse(value, &db->tls_mode, error);
+        if (!known)
+            g_prefix_error(error, "ssl-mode ");
+        return known;
+    }
     if (g_str_equal(key, "ssl-ca"))
         db->ssl_ca = absolute_path(arena, value);
     else if (g_str_equal(key, "ssl-cert"))
@@ -50,7 +57,8 @@ static bool read_option(Arena *arena, const char *key, const char *value, DbConf
     else if (g_str_equal(key, "ssl-key"))
         db->ssl_key = absolute_path(arena, value);
     else if (!g_str_equal(key, "password-file"))
-        return refuse(error, "the keys after ? are password-file, ssl-ca, ssl-cert and ssl-key");
+        return refuse(error,
+                      "the keys after ? are password-file, ssl-mode, ssl-ca, ssl-cert and ssl-key");
     else if (db->password)
         return refuse(error, "the URL has both a password and a password-file");
     else

@@ -11,7 +11,7 @@ typedef struct {
     const char *database; /* or NULL */
 } ServerUrl;
 
-/* The keys are password-file, ssl-ca, ssl-cert and ssl-key. */
+/* The keys are password-file, ssl-mode, ssl-ca, ssl-cert and ssl-key. */
 bool url_parse(Arena *arena, const char *text, ServerUrl *url, GError **error);
 /* Overwrites what could be the password of such a URL, even one that lacks its scheme. Returns
  * whether there was any. */

@@ -13,6 +13,7 @@ from:
   user: sluice          # needs REPLICATION SLAVE, REPLICATION CLIENT and SELECT
   password: 'change me' # plain, or encrypted as in DM
   # security:
+  #   mode: VERIFY_IDENTITY # as MySQL's ssl-mode; a remote server with no TLS needs DISABLED
   #   ssl-ca: /etc/sluice/ca.pem
 
 # A lost connection or a deadlock is retried, with a delay that doubles between these two.

@@ -1,13 +1,16 @@
 #include "lib/config/defaults.h"
 #include "lib/config/sections.h"
+#include "lib/db/security.h"
 
 static const char INLINE_PEM[] = "name the files with ssl-ca, ssl-cert and ssl-key";
 
 static const Key SECURITY_KEYS[] = {
+    {"mode", .type = KEY_TEXT},
     {"ssl-ca", .type = KEY_TEXT},
     {"ssl-cert", .type = KEY_TEXT},
     {"ssl-key", .type = KEY_TEXT},
     {"cert-allowed-cn", KEY_TEXT, .shape = SHAPE_LIST},
+    {"cert-fingerprints", KEY_TEXT, .shape = SHAPE_LIST},
     {"ssl-ca-bytes", KEY_ANYTHING, .refused = INLINE_PEM},
     {"ssl-cert-bytes", KEY_ANYTHING, .refused = INLINE_PEM},
     {"ssl-key-bytes", KEY_ANYTHING, .refused = INLINE_PEM},
@@ -46,6 +49,35 @@ static bool read_session(const Node *session, DbConfig *db, GError **error)
     return true;
 }
 
+static bool read_fingerprints(const Node *list, DbConfig *db, GError **error)
+{
+    if (list)
+        db->cert_fingerprints = g_ptr_array_new_with_free_func(g_free);
+    for (unsigned i = 0; i < node_count(list); i++) {
+        char *fingerprint = db_fingerprint_parse(node_at(list, i)->text);
+        if (!fingerprint)
+            return node_fail(node_at(list, i), error, "must be a SHA-256 of %d hexadecimal digits",
+                             DB_FINGERPRINT_DIGITS);
+        g_ptr_array_add(db->cert_fingerprints, fingerprint);
+    }
+    return true;
+}
+
+static bool read_mode(const Node *security, DbConfig *db, GError **error)
+{
+    static const char *const VERIFYING[] = {"ssl-ca", "cert-allowed-cn", "cert-fingerprints"};
+    const Node *mode = node_get(security, "mode");
+    if (!mode)
+        return true;
+    if (!db_tls_mode_parse(mode->text, &db->tls_mode, error) || !db_security_check(db, error))
+        return node_blame(mode, error);
+    for (size_t i = 0; db->tls_mode < DB_TLS_VERIFY_CA && i < G_N_ELEMENTS(VERIFYING); i++)
+        if (node_get(security, VERIFYING[i]))
+            node_warn(node_get(security, VERIFYING[i]), "no effect: mode %s verifies nothing",
+                      db_tls_mode_name(db->tls_mode));
+    return true;
+}
+
 static bool read_security(const Node *security, DbConfig *db, GError **error)
 {
     db->ssl_ca = node_dup(security, "ssl-ca");
@@ -58,7 +90,8 @@ static bool read_security(const Node *security, DbConfig *db, GError **error)
         return node_fail(names, error,
                          "needs ssl-ca, since anyone can put a name in a certificate");
     db->cert_allowed_cn = names ? node_strings(names) : NULL;
-    return true;
+    return read_fingerprints(node_get(security, "cert-fingerprints"), db, error) &&
+           read_mode(security, db, error);
 }
 
 static char *read_password(const Node *node, const PasswordKey *key)
@@ -99,4 +132,5 @@ void database_clear(DbConfig *db)
     g_free(db->ssl_cert);
     g_free(db->ssl_key);
     g_clear_pointer(&db->cert_allowed_cn, g_ptr_array_unref);
+    g_clear_pointer(&db->cert_fingerprints, g_ptr_array_unref);
 }

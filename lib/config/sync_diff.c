@@ -12,6 +12,7 @@ static const char OWN_INDEX[] = "ranges follow the key that both sides index";
 static const char INLINE_PEM[] = "name the files with ca-path, cert-path and key-path";
 
 static const Key SECURITY_KEYS[] = {
+    {"mode", .type = KEY_TEXT},
     {"ca-path", .type = KEY_TEXT},
     {"cert-path", .type = KEY_TEXT},
     {"key-path", .type = KEY_TEXT},
@@ -113,16 +114,18 @@ static const Node *look_up(Translation *translation, const char *section, const 
 static Node *add_server(Translation *translation, Node *parent, const char *key, const Node *name)
 {
     static const char *const PLAIN[] = {"host", "port", "user", "password"};
-    static const char *const FILES[][2] = {
-        {"ca-path", "ssl-ca"}, {"cert-path", "ssl-cert"}, {"key-path", "ssl-key"}};
+    static const char *const SECURITY[][2] = {{"mode", "mode"},
+                                              {"ca-path", "ssl-ca"},
+                                              {"cert-path", "ssl-cert"},
+                                              {"key-path", "ssl-key"}};
     const Node *source = look_up(translation, "data-sources", name);
     Node *server = add(translation, parent, key, NODE_MAP, "", source);
     for (size_t i = 0; i < G_N_ELEMENTS(PLAIN); i++)
         copy(translation, server, PLAIN[i], node_get(source, PLAIN[i]));
     Node *security = add(translation, server, "security", NODE_MAP, "", source);
-    for (size_t i = 0; i < G_N_ELEMENTS(FILES); i++)
-        copy(translation, security, FILES[i][1],
-             node_get(node_get(source, "security"), FILES[i][0]));
+    for (size_t i = 0; i < G_N_ELEMENTS(SECURITY); i++)
+        copy(translation, security, SECURITY[i][1],
+             node_get(node_get(source, "security"), SECURITY[i][0]));
     Node *session = add(translation, server, "session", NODE_MAP, "", source);
     const Node *variables = node_get(source, "session"), *snapshot = node_get(source, "snapshot");
     for (unsigned i = 0; i < node_count(variables); i++)

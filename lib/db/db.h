@@ -9,6 +9,16 @@
 #include "lib/base/bytes.h"
 #include "lib/base/cancel.h"
 
+/* MySQL's ssl-mode, from the weakest to the strictest. lib/db/security.h has the default. */
+typedef enum {
+    DB_TLS_NOT_GIVEN,
+    DB_TLS_DISABLED,
+    DB_TLS_PREFERRED,
+    DB_TLS_REQUIRED,
+    DB_TLS_VERIFY_CA,
+    DB_TLS_VERIFY_IDENTITY,
+} DbTlsMode;
+
 typedef struct {
     char *host;
     unsigned port;
@@ -16,12 +26,14 @@ typedef struct {
     char *password;              /* already decrypted */
     GHashTable *session;         /* variable name to value, set on every connection; may be NULL */
     uint64_t max_allowed_packet; /* 0 for the server's */
+    DbTlsMode tls_mode;
     char *ssl_ca;
     char *ssl_cert;
     char *ssl_key;
-    GPtrArray *cert_allowed_cn;  /* may be NULL */
-    bool loads_data;             /* for db_load */
-    struct DbAffinity *affinity; /* keeps its connections on one server; may be NULL */
+    GPtrArray *cert_allowed_cn;   /* may be NULL */
+    GPtrArray *cert_fingerprints; /* as from db_fingerprint_parse; may be NULL */
+    bool loads_data;              /* for db_load */
+    struct DbAffinity *affinity;  /* keeps its connections on one server; may be NULL */
 } DbConfig;
 
 typedef enum {

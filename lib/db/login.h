@@ -1,7 +1,5 @@
 /* lib/db/login.h: opens a TCP connection and logs in. Private to lib/db.
- * With ssl-ca the server's certificate must chain to it, and cert-allowed-cn, not the host name,
- * says which server it may be. With only a client certificate TLS is required but not verified.
- * Otherwise it is used if offered, and on loopback only if the login fails without it. */
+ * lib/db/handshake.h does that under the TLS mode; this makes it safe to cancel. */
 #pragma once
 #include <mysql.h>
 #include <openssl/ssl.h>

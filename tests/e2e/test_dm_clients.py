@@ -39,7 +39,8 @@ def test_calls_that_todays_dm_numbers_otherwise_are_refused_by_name(idle_cluster
     assert "[AUDIT]" not in master.log()
 
     replies = api.messages()
-    assert replies.ListMemberResponse.FromString(call(idle_cluster, "ListMember", b"", TODAY)).result
+    members = call(idle_cluster, "ListMember", b"", TODAY)
+    assert replies.ListMemberResponse.FromString(members).result
     for agent in DM_1, f"grpcurl/1.9.3 {TODAY}":
         status = call(idle_cluster, "QueryStatus", b"", agent)
         assert replies.QueryStatusListResponse.FromString(status).result

@@ -72,6 +72,8 @@ UNIT_TEST(bad_values_are_refused)
         {SOURCE_HEAD "checker: {backoff-min: 2s, backoff-max: 1s}", "less than backoff-min"},
         {SOURCE_HEAD "  security: {ssl-cert: c}", "must be given together"},
         {SOURCE_HEAD "  security: {cert-allowed-cn: [a]}", "needs ssl-ca"},
+        {SOURCE_HEAD "  security: {mode: on}", "mode: must be one of DISABLED"},
+        {SOURCE_HEAD "  security: {cert-fingerprints: [ab]}", "must be a SHA-256"},
         {SOURCE_HEAD "  security: {ssl-ca-bytes: [45]}", "ssl-ca-bytes: not supported"},
         {SOURCE_HEAD "  session: {'a = 1, b': 2}", "not the name of a session variable"},
         {"source-id: s\nfrom: {host: 'h:3306', user: u}", "without a port"},
@@ -131,7 +133,7 @@ UNIT_TEST(a_key_file_holds_64_hex_digits)
 UNIT_TEST(encryption_round_trips)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(4);
-    PasswordKey key = {{1, 2, 3}};
+    PasswordKey key = {.bytes = {1, 2, 3}};
     for (int round = 0; round < 200; round++) {
         g_autoptr(GString) password = g_string_new(NULL);
         for (int n = round % 50; n > 0; n--)
@@ -147,10 +149,26 @@ UNIT_TEST(encryption_round_trips)
     assert_null(password_encrypt("a\nb", NULL, NULL));
 }
 
+/* A wrong key turns a password this short into printable text about one time in three. */
+UNIT_TEST(a_wrong_key_is_never_taken_for_the_right_one)
+{
+    PasswordKey own = {.bytes = {1}, .is_generated = true};
+    PasswordKey other = {.bytes = {2}};
+    for (int round = 0; round < 100; round++) {
+        g_autofree char *public = password_encrypt("x", NULL, NULL);
+        g_autofree char *opened = password_decrypt(public, &own);
+        assert_string_equal(opened, "x");
+        g_autofree char *private = password_encrypt("x", &own, NULL);
+        assert_true(password_needs_key(private) && !password_needs_key(public));
+        assert_null(password_decrypt(private, &other));
+        assert_null(password_decrypt(private, NULL));
+    }
+}
+
 UNIT_TEST(a_masters_key_opens_a_file_for_its_workers)
 {
     const char password[] = "long enough that no wrong key gives printable text";
-    PasswordKey key = {{1, 2, 3}};
+    PasswordKey key = {.bytes = {1, 2, 3}};
     g_autofree char *sealed = password_encrypt(password, &key, NULL);
     g_autofree char *text = g_strconcat(SOURCE_HEAD "  password: ", sealed, NULL);
     g_autoptr(SourceConfig) locked = parse_source(text);
@@ -198,6 +216,7 @@ int main(void)
         cmocka_unit_test(plain_passwords_keep_their_text),
         cmocka_unit_test(a_key_file_holds_64_hex_digits),
         cmocka_unit_test(encryption_round_trips),
+        cmocka_unit_test(a_wrong_key_is_never_taken_for_the_right_one),
         cmocka_unit_test(a_masters_key_opens_a_file_for_its_workers),
         cmocka_unit_test(masking_covers_comments_merges_and_block_scalars),
     };
