@@ -3,6 +3,7 @@
 #include "syncer/definition_store.h"
 #include "syncer/operator_effect.h"
 #include "syncer/operator_match.h"
+#include "syncer/session_target.h"
 #include "syncer/shard/sharding.h"
 
 enum {
@@ -61,33 +62,14 @@ bool session_save_definitions(Session *session, GError **error)
     return checkpoint_commit(&session->checkpoint, NULL, NULL, statements, error);
 }
 
-/* Without rollback, rows can be safely repeated only if they have a key and full images. */
-static bool guard_rows(Session *session, const Change *change, GError **error)
+/* On another server only GTIDs can tell. Without them the replay is over, and a repeated row stops.
+ */
+static bool is_replay(const Session *session)
 {
-    const Binding *binding = change->binding;
-    Reading *reading = &session->reading;
-    if (binding->target->transactional || (binding->has_identity && !change->partial) ||
-        reading->guarded || !session_is_alone(session))
-        return true;
-    const Meta *meta = session->syncer->meta;
-    g_autofree char *id = transaction_id_format(&reading->id);
-    g_autofree char *position = binlog_pos_format(&reading->event_end);
-    IntentKey key = {id, 0, position};
-    g_auto(Intent) earlier = {0};
-    if (!intent_read(meta, session->db, &key, &earlier, error))
-        return false;
-    if (earlier.state == INTENT_STARTED && !session->syncer->overwrite)
-        return error_set(error, ERROR_OUTCOME_UNKNOWN,
-                         "an earlier attempt may have left rows in %s, which cannot roll back",
-                         binding->target->quoted_name);
-    g_autoptr(GPtrArray) statements = g_ptr_array_new_with_free_func(g_free);
-    g_ptr_array_add(statements, intent_format_sweep(meta, &key));
-    g_ptr_array_add(statements, intent_format_write(meta, &key, &(Intent){.state = INTENT_STARTED},
-                                                    slice_of_string("")));
-    reading->guarded = session->pipeline->filling->row_by_row = true;
-    return checkpoint_commit(&session->checkpoint, NULL,
-                             session->pipeline->streaming ? NULL : &session->read, statements,
-                             error);
+    const BinlogPoint *end = &session->replay;
+    return end->pos.file[0] && !point_reached(&session->read, end) &&
+           (g_str_equal(session->read.server_uuid, end->server_uuid) ||
+            !gtid_set_is_empty(end->gtids));
 }
 
 static bool read_rows(Session *session, const Event *event, GError **error)
@@ -111,14 +93,8 @@ static bool read_rows(Session *session, const Event *event, GError **error)
                    "source session's "
                    "time zone: make it a plain column on the target to get the source's values",
                    table->quoted_name);
-    const TaskConfig *task = session->syncer->options.task;
-    if (!table->transactional &&
-        (task->instances->len > 1 || rules_merge_into(session->scope.rules, &table->name)))
-        board_warn(session->syncer->board,
-                   "%s cannot roll back, so a row that collides with another shard's overwrites "
-                   "it: make it InnoDB if it is merged",
-                   table->quoted_name);
-    return guard_rows(session, change, error) && send_piece_if_full(session, error);
+    return session_guard_rows(session, first, is_replay(session), error) &&
+           send_piece_if_full(session, error);
 }
 
 static bool refuse_event(const Event *event, GError **error)
@@ -251,16 +227,6 @@ static void finish_operators(Session *session)
                        "operator %s did not match: no event that it can act on is at %s", op->id,
                        op->position);
     }
-}
-
-/* On another server only GTIDs can tell. Without them the replay is over, and a repeated row stops.
- */
-static bool is_replay(const Session *session)
-{
-    const BinlogPoint *end = &session->replay;
-    return end->pos.file[0] && !point_reached(&session->read, end) &&
-           (g_str_equal(session->read.server_uuid, end->server_uuid) ||
-            !gtid_set_is_empty(end->gtids));
 }
 
 static bool is_safe_mode(const Session *session)

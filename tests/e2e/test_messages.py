@@ -11,10 +11,10 @@ from harness.program import BIN, environment
 FOLDERS = "checker ctl lib loader master relay stream syncer worker".split()
 # The command table, which also lists DM's commands that are refused, and mydumper's flags.
 TABLES = {"ctl/command.c", "lib/config/copy.c"}
-# Of mysqld, mydumper and etcd.
+# Of mysqld, mydumper, etcd and etcdctl.
 FOREIGN_FLAGS = re.compile(r"--(log-bin|log-(slave|replica)-updates|binlog-.*-db|binlog-format|"
                            r"consistency|no-locks|regex|max-request-bytes|auto-compaction-.*|"
-                           r"quota-backend-bytes)")
+                           r"quota-backend-bytes|physical|cluster|command-timeout)")
 LITERAL = r'"((?:\\.|[^"\\])*)"'
 FLAG = r"(?<![\w-])--[a-z][a-z-]*"
 LIKE_A_COMMAND = r"(?<![\w%-])[a-z]+(?:-[a-z]+)*-(?:tasks?|relay|locks?|member|leader)(?![\w-])"
@@ -48,7 +48,7 @@ class Interface:
         self.name = rf"(?<![\w-])({'|'.join(names)})(?![\w-])"
 
     def faults(self, text):
-        if " " not in text or "etcdctl" in text:
+        if " " not in text:
             return
         for word in re.findall(LIKE_A_COMMAND, text):
             if word not in {name.split()[0] for name in self.commands} | {"enable-relay"}:
