@@ -1,8 +1,10 @@
 /* cutover: one verdict on whether the applications can move to the target. */
 #include "ctl/check_data.h"
 #include "ctl/files.h"
+#include "ctl/obstacles.h"
 #include "ctl/output.h"
 #include "ctl/progress.h"
+#include "lib/base/shell_word.h"
 #include "lib/config/scalar.h"
 #include "lib/rpc/message.h"
 
@@ -15,7 +17,11 @@ typedef struct {
     uint32_t timeout_seconds;
     int64_t quiet_ms;
     bool awaits_replication;
+    char **accepted; /* IDs and kinds of obstacles */
+    bool has_checked;
+    const Pb__CutoverResponse *listing; /* the latest of ListMissing and Inspect */
     json_t *reply;
+    json_t *obstacles;    /* the reply's */
     const char *obstacle; /* why it is not ready; NULL while nothing is known against it */
     const char *refusal;  /* the master's reason for failing a step */
 } Attempt;
@@ -25,6 +31,7 @@ static Pb__CutoverResponse *ask(Attempt *attempt, Pb__CutoverOp op, GError **err
     Pb__CutoverRequest request = PB__CUTOVER_REQUEST__INIT;
     request.op = op;
     request.task = attempt->watched.task;
+    request.readrows = attempt->has_checked;
     Pb__CutoverResponse *response = session_read(attempt->session, "Cutover", &request, error);
     if (!response || response->result)
         return response;
@@ -127,44 +134,87 @@ static void report_sources(const Attempt *attempt, const Pb__CutoverResponse *ac
                                          "source %s is not read-only, so nothing stops a later "
                                          "write",
                                          source->source));
-        if (source->hidestransactions)
-            warn(attempt, message_printf(arena,
-                                         "source %s may have open transactions: its account "
-                                         "needs PROCESS to see them",
-                                         source->source));
     }
 }
 
 static bool list_missing(Attempt *attempt, GError **error)
 {
-    const Pb__CutoverResponse *missing = ask(attempt, PB__CUTOVER_OP__ListMissing, error);
-    if (!missing)
-        return false;
-    attempt->awaits_replication = !missing->validatesonly;
-    keep_field(attempt, missing, "toCreate");
-    for (size_t i = 0; i < missing->n_tocreate; i++) {
-        const Pb__MissingObject *one = missing->tocreate[i];
+    attempt->listing = ask(attempt, PB__CUTOVER_OP__ListMissing, error);
+    attempt->awaits_replication = attempt->listing && !attempt->listing->validatesonly;
+    return attempt->listing != NULL;
+}
+
+static void report_listing(const Attempt *attempt)
+{
+    const Pb__CutoverResponse *listing = attempt->listing;
+    keep_field(attempt, listing, "toCreate");
+    for (size_t i = 0; i < listing->n_tocreate; i++) {
+        const Pb__MissingObject *one = listing->tocreate[i];
         output_note("to create: %s %s, from %s of source %s", one->kind, one->target, one->name,
                     one->source);
     }
-    for (size_t i = 0; i < missing->n_warnings; i++)
-        warn(attempt, missing->warnings[i]);
-    return true;
+    for (size_t i = 0; i < listing->n_storedwarnings; i++)
+        warn(attempt, listing->storedwarnings[i]);
+    for (size_t i = 0; i < listing->n_warnings; i++)
+        warn(attempt, listing->warnings[i]);
+}
+
+/* What the check has excused or left out; NULL before there is one. */
+static const json_t *omissions_of(const Attempt *attempt)
+{
+    return json_object_get(json_object_get(attempt->reply, "check"), "omissions");
+}
+
+static const char *text_of(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+static bool blocks(const json_t *omission)
+{
+    return json_is_true(json_object_get(omission, "blocksCutover"));
+}
+
+/* Lists the obstacles anew. False if one is not accepted. */
+static bool inspect(Attempt *attempt, GError **error)
+{
+    const char *const *accepted = (const char *const *)attempt->accepted;
+    json_array_clear(attempt->obstacles);
+    const Pb__CutoverResponse *found = ask(attempt, PB__CUTOVER_OP__Inspect, error);
+    if (!found)
+        return false;
+    attempt->listing = found;
+    for (size_t i = 0; i < found->n_obstacles; i++) {
+        const Pb__CutoverObstacle *one = found->obstacles[i];
+        obstacles_add(attempt->obstacles,
+                      &(Obstacle){one->kind, one->msg, one->hint, one->allowsnoverdict}, accepted);
+    }
+    for (size_t i = 0; i < json_array_size(omissions_of(attempt)); i++) {
+        const json_t *one = json_array_get(omissions_of(attempt), i);
+        if (blocks(one))
+            obstacles_add(
+                attempt->obstacles,
+                &(Obstacle){"unchecked", text_of(one, "text"), text_of(one, "hint"), false},
+                accepted);
+    }
+    return obstacles_count(attempt->obstacles, false) == 0;
 }
 
 static bool check_rows(Attempt *attempt)
 {
+    Arena *arena = session_arena(attempt->session);
     json_t *check = check_data_afresh(attempt->invocation, attempt->session);
     json_object_set_new(attempt->reply, "check", check);
-    const char *text = json_string_value(json_object_get(check, "msg"));
+    attempt->has_checked = true;
     if (!reply_succeeded(check)) {
-        attempt->refusal = message_string(session_arena(attempt->session), text);
+        attempt->refusal = message_string(arena, text_of(check, "msg"));
         return false;
     }
+    g_autofree char *task = shell_word(attempt->watched.task);
     return json_is_true(json_object_get(check, "consistent")) ||
-           object(attempt, message_printf(session_arena(attempt->session),
-                                          "%s; check-data %s --repair mends that", text,
-                                          attempt->watched.task));
+           object(attempt, message_printf(arena, "%s; `check-data %s --repair` mends rows",
+                                          text_of(check, "msg"), task));
 }
 
 static bool raise_counters(Attempt *attempt, GError **error)
@@ -180,19 +230,64 @@ static bool raise_counters(Attempt *attempt, GError **error)
     return true;
 }
 
-/* On false, one of *error, the refusal and the obstacle is set. */
+/* On false, there is *error, the refusal, the obstacle or one in the list. The first inspection
+ * spares a long check, and the second sees what has changed during it. */
 static bool take_steps(Attempt *attempt, GError **error)
 {
     const Pb__CutoverResponse *last = list_missing(attempt, error) ? look(attempt, error) : NULL;
-    if (!last)
-        return false;
-    output_note("watching the sources for writes");
-    bool ready = cancel_sleep(session_cancel(attempt->session), attempt->quiet_ms, error) &&
-                 confirm_quiet(attempt, &last, "while it was watched", error) &&
-                 check_rows(attempt) && raise_counters(attempt, error) &&
-                 confirm_quiet(attempt, &last, "during the check", error);
-    report_sources(attempt, last);
+    bool ready = last && inspect(attempt, error);
+    if (ready)
+        output_note("watching the sources for writes");
+    ready = ready && cancel_sleep(session_cancel(attempt->session), attempt->quiet_ms, error) &&
+            confirm_quiet(attempt, &last, "while it was watched", error) && check_rows(attempt) &&
+            inspect(attempt, error) && raise_counters(attempt, error) &&
+            confirm_quiet(attempt, &last, "during the check", error);
+    if (last)
+        report_sources(attempt, last);
+    if (attempt->listing)
+        report_listing(attempt);
     return ready;
+}
+
+/* It names all that the verdict does not cover. */
+static char *describe_readiness(const Attempt *attempt)
+{
+    const Pb__CutoverResponse *listing = attempt->listing;
+    g_autofree char *task = shell_word(attempt->watched.task);
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "ready: run `stop-task %s`, %sand point the applications at the target",
+                    task, listing->n_tocreate ? "create what is listed, " : "");
+    if (listing->n_tocreate > 0)
+        g_string_append_printf(text, "; triggers, routines, events or views to create: %zu",
+                               listing->n_tocreate);
+    for (size_t i = 0; i < json_array_size(omissions_of(attempt)); i++) {
+        const json_t *omission = json_array_get(omissions_of(attempt), i);
+        if (!blocks(omission))
+            g_string_append_printf(text, "; %s", text_of(omission, "text"));
+    }
+    if (listing->n_warnings > 0)
+        g_string_append_printf(text, "; excused differences of definitions, in `warnings`: %zu",
+                               listing->n_warnings);
+    if (listing->n_storedwarnings > 0)
+        g_string_append_printf(text, "; the task has given warnings, in `warnings`: %zu",
+                               listing->n_storedwarnings);
+    g_autofree char *accepted = obstacles_describe(attempt->obstacles, true);
+    if (*accepted)
+        g_string_append_printf(text, "; passed over by --accept: %s", accepted);
+    return g_string_free(text, false);
+}
+
+static void report_obstacles(const Attempt *attempt)
+{
+    bool certain = obstacles_are_certain(attempt->obstacles);
+    g_autofree char *causes = obstacles_describe(attempt->obstacles, false);
+    g_autofree char *hint = obstacles_hint(attempt->obstacles, attempt->watched.task);
+    g_autofree char *text =
+        certain ? g_strconcat("not ready: ", causes, NULL) : g_strconcat(causes, "\n", hint, NULL);
+    json_object_update_new(attempt->reply, json_pack("{s:b, s:o, s:o}", "result", certain, "msg",
+                                                     json_text(text), "hint", json_text(hint)));
+    if (certain)
+        output_note("%s", hint);
 }
 
 static bool read_options(Attempt *attempt, GError **error)
@@ -212,29 +307,31 @@ static bool read_options(Attempt *attempt, GError **error)
 json_t *run_cutover(const Invocation *invocation, Session *session, G_GNUC_UNUSED GError **error)
 {
     json_t *reply = reply_of_success("");
-    json_object_update_new(reply,
-                           json_pack("{s:b, s:[], s:n, s:[], s:[], s:[]}", "ready", false,
-                                     "sources", "check", "counters", "toCreate", "warnings"));
-    Attempt attempt = {.invocation = invocation, .session = session, .reply = reply};
+    json_object_update_new(reply, json_pack("{s:b, s:[], s:n, s:[], s:[], s:[], s:[]}", "ready",
+                                            false, "sources", "check", "counters", "toCreate",
+                                            "warnings", "obstacles"));
+    g_auto(GStrv) accepted = flags_list(invocation->flags, "accept");
+    Attempt attempt = {.invocation = invocation,
+                       .session = session,
+                       .accepted = accepted,
+                       .reply = reply,
+                       .obstacles = json_object_get(reply, "obstacles")};
     g_autoptr(GError) cause = NULL;
     bool ready = read_options(&attempt, &cause) && take_steps(&attempt, &cause);
+    g_autofree char *readiness = ready ? describe_readiness(&attempt) : NULL;
     json_object_set_new(reply, "ready", json_boolean(ready));
-    if (cause)
+    if (ready)
+        json_object_set_new(reply, "msg", json_text(readiness));
+    else if (cause)
         json_object_update_new(reply, reply_of_error(cause));
     else if (attempt.refusal)
         json_object_update_new(reply,
                                json_pack("{s:b, s:s}", "result", false, "msg", attempt.refusal));
-    else if (!ready)
+    else if (attempt.obstacle)
         json_object_set_new(reply, "msg", json_sprintf("not ready: %s", attempt.obstacle));
     else
-        json_object_set_new(
-            reply, "msg",
-            json_sprintf("ready: run stop-task %s, %sand point the applications at the target",
-                         attempt.watched.task,
-                         json_array_size(json_object_get(reply, "toCreate"))
-                             ? "create what is listed, "
-                             : ""));
-    output_note("%s%s", cause || attempt.refusal ? "no verdict: " : "",
-                json_string_value(json_object_get(reply, "msg")));
+        report_obstacles(&attempt);
+    output_note("%s%s", json_is_true(json_object_get(reply, "result")) ? "" : "no verdict: ",
+                text_of(reply, "msg"));
     return reply;
 }

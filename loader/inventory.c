@@ -12,7 +12,8 @@
 #define USER_SCHEMA " NOT IN ('mysql','sys','information_schema','performance_schema')"
 
 enum {
-    SERVER_COMMAND_DENIED = 1142
+    SERVER_SCHEMA_DENIED = 1044,
+    SERVER_COMMAND_DENIED = 1142,
 };
 
 static void object_free(SourceObject *object)
@@ -310,11 +311,16 @@ bool inventory_describe(Inventory *inventory, Db *source, Meter *meter, GError *
         g_autofree char *label = table_name_format(&object->name);
         g_autoptr(GError) cause = NULL;
         if (!describe_object(inventory, object, source, &cause)) {
-            if (object->kind != OBJECT_VIEW || error_server_code(cause) != SERVER_COMMAND_DENIED) {
+            /* SHOW DATABASES also lists those in which the account sees nothing. */
+            bool is_view = object->kind == OBJECT_VIEW;
+            if (object->kind == OBJECT_TABLE ||
+                error_server_code(cause) !=
+                    (is_view ? SERVER_COMMAND_DENIED : SERVER_SCHEMA_DENIED)) {
                 g_prefix_error(&cause, "%s on the source: ", label);
                 return error_move(error, &cause);
             }
-            meter_warn(meter, 1, "the view %s is not copied: the account lacks SHOW VIEW", label);
+            meter_warn(meter, 1, "the %s %s is not copied: the account lacks %s",
+                       is_view ? "view" : "database", label, is_view ? "SHOW VIEW" : "SELECT");
             g_hash_table_remove(inventory->by_name, &object->name);
             g_ptr_array_remove_index(inventory->objects, i--);
             continue;

@@ -271,8 +271,7 @@ bool attempt_copy_rows(Attempt *attempt, GError **error)
             !add_job(attempt, table, catalog, table->in_snapshot ? jobs : kept, error))
             return false;
     }
-    if (!checkpoint_store_warnings(&attempt->checkpoint, error) ||
-        !copy_totals_save(attempt, error))
+    if (!copy_totals_save(attempt, error))
         return false;
     const Job *failed = NULL;
     g_autoptr(GError) cause = NULL;

@@ -41,12 +41,14 @@ bool api_cutover(RpcCall *call, const Pb__CutoverRequest *request, Pb__CutoverRe
     if (!task || !stored_task_check_whole(task, error))
         return false;
     reply->validatesonly = task->config->validates_only;
-    Cutover cutover = {task, call->cancel, call->arena, reply};
+    Cutover cutover = {task, call->cancel, call->arena, reply, request->readrows};
     if (request->op == PB__CUTOVER_OP__GetActivity)
         return read_activity(call, &cutover, error);
     if (request->op == PB__CUTOVER_OP__RaiseCounters)
         return cutover_raise_counters(&cutover, error);
     if (request->op == PB__CUTOVER_OP__ListMissing)
         return cutover_list_missing(&cutover, error);
+    if (request->op == PB__CUTOVER_OP__Inspect)
+        return cutover_inspect(&cutover, error);
     return error_set(error, ERROR_ARGUMENT, "the request names no step of a cutover");
 }

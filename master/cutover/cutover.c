@@ -20,3 +20,10 @@ char *cutover_name_key(const Db *db, const TableName *name)
     g_autofree char *quoted = table_name_format(name);
     return db_server(db)->lower_case_table_names ? name_fold(quoted) : g_steal_pointer(&quoted);
 }
+
+SqlContext cutover_sql_context(const Db *db, const char *schema)
+{
+    return (SqlContext){.default_schema = schema,
+                        .server_version = db_server(db)->version,
+                        .mariadb = db_server(db)->flavor == DB_MARIADB};
+}

@@ -9,6 +9,7 @@ typedef struct {
     Cancel *cancel;
     Arena *arena;
     Pb__CutoverResponse *reply;
+    bool reads_rows;
 } Cutover;
 
 typedef struct {
@@ -22,9 +23,14 @@ typedef bool CutoverVisit(const Cutover *cutover, const CutoverSource *source, v
 bool cutover_visit_sources(const Cutover *cutover, CutoverVisit *visit, void *data, GError **error);
 /* A key under which names are equal if they are on that server. g_free it. */
 char *cutover_name_key(const Db *db, const TableName *name);
+/* For text that the server has printed. It borrows schema. */
+SqlContext cutover_sql_context(const Db *db, const char *schema);
 
 /* Leaves the change marks 0. */
 bool cutover_read_activity(const Cutover *cutover, GError **error);
 /* So that the target hands out no number that a source has used. It never lowers one. */
 bool cutover_raise_counters(const Cutover *cutover, GError **error);
+/* What there is to create, and the task's stored warnings. */
 bool cutover_list_missing(const Cutover *cutover, GError **error);
+/* The same, and the obstacles in all but the rows: see inspection.h. */
+bool cutover_inspect(const Cutover *cutover, GError **error);

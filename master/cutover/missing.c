@@ -2,11 +2,13 @@
 #include "lib/base/error.h"
 #include "lib/rpc/message.h"
 #include "lib/table/programs.h"
-#include "master/cutover/cutover.h"
+#include "master/cutover/inspection.h"
 
 typedef struct {
     Db *target;
-    GHashTable *known; /* keys of what the target has, and of what is listed already */
+    const Inspection *inspection; /* may be NULL */
+    GHashTable *present;          /* keys of what the target has */
+    GHashTable *listed;
 } Survey;
 
 /* Results with the columns of ProgramColumn. A view is routed as a table is. */
@@ -32,13 +34,12 @@ static TableName name_at(const DbResult *row, ProgramColumn column)
                        (char *)db_result_text(row, column)};
 }
 
-/* False if it was known. */
-static bool add_known(const Survey *survey, const char *kind, const TableName *name)
+static char *key_of(const Survey *survey, const char *kind, const TableName *name)
 {
     bool has_case = g_str_equal(kind, "view") || g_str_equal(kind, "trigger");
     g_autofree char *folded = has_case ? g_strdup(name->table) : name_fold(name->table);
     g_autofree char *key = cutover_name_key(survey->target, &(TableName){name->schema, folded});
-    return g_hash_table_add(survey->known, g_strconcat(kind, key, NULL));
+    return g_strconcat(kind, key, NULL);
 }
 
 static bool consider(const Cutover *cutover, const Survey *survey, const CutoverSource *source,
@@ -53,7 +54,12 @@ static bool consider(const Cutover *cutover, const Survey *survey, const Cutover
         (included && !rules_route(rules, &owner, &routed, error)))
         return false;
     TableName wanted = {routed.schema, g_str_equal(kind, "view") ? routed.table : name.table};
-    if (!included || !add_known(survey, kind, &wanted))
+    g_autofree char *key = included ? key_of(survey, kind, &wanted) : NULL;
+    if (key && g_hash_table_contains(survey->present, key))
+        return !survey->inspection || g_str_equal(kind, "view") ||
+               inspect_program(survey->inspection, source, kind, &name, owner.table, &routed,
+                               error);
+    if (!key || !g_hash_table_add(survey->listed, g_steal_pointer(&key)))
         return true;
     Arena *arena = cutover->arena;
     g_autofree char *from = table_name_format(&name), *to = table_name_format(&wanted);
@@ -69,17 +75,9 @@ static bool consider(const Cutover *cutover, const Survey *survey, const Cutover
 static bool survey_source(const Cutover *cutover, const CutoverSource *source, void *survey,
                           GError **error)
 {
-    bool sees_all = false;
     g_autoptr(GPtrArray) results = list_objects(source->db, error);
-    if (!results || !programs_are_visible(source->db, &sees_all, error))
+    if (!results)
         return false;
-    if (!sees_all)
-        MESSAGE_APPEND(cutover->arena, cutover->reply, warnings,
-                       message_printf(cutover->arena,
-                                      "source %s may have more to create: its account sees "
-                                      "triggers, events and routines only where it has TRIGGER, "
-                                      "EVENT and EXECUTE",
-                                      source->instance->source_id));
     for (guint i = 0; i < results->len; i++)
         while (db_result_next(results->pdata[i]))
             if (!consider(cutover, survey, source, results->pdata[i], error))
@@ -87,20 +85,30 @@ static bool survey_source(const Cutover *cutover, const CutoverSource *source, v
     return true;
 }
 
-bool cutover_list_missing(const Cutover *cutover, GError **error)
+bool cutover_list_objects(const Cutover *cutover, Db *target, const Inspection *inspection,
+                          GError **error)
 {
-    g_autoptr(Db) target = db_connect(&cutover->task->config->target, cutover->cancel, error);
-    g_autoptr(GPtrArray) results = target ? list_objects(target, error) : NULL;
+    g_autoptr(GPtrArray) results = list_objects(target, error);
     if (!results) {
         g_prefix_error(error, "target: ");
         return false;
     }
-    g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Survey survey = {target, known};
+    g_autoptr(GHashTable) present = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Survey survey = {target, inspection, present, listed};
     for (guint i = 0; i < results->len; i++)
         for (DbResult *rows = results->pdata[i]; db_result_next(rows);) {
             TableName name = name_at(rows, PROGRAM_NAME);
-            add_known(&survey, db_result_text(rows, PROGRAM_KIND), &name);
+            g_hash_table_add(present, key_of(&survey, db_result_text(rows, PROGRAM_KIND), &name));
         }
     return cutover_visit_sources(cutover, survey_source, &survey, error);
+}
+
+bool cutover_list_missing(const Cutover *cutover, GError **error)
+{
+    g_autoptr(Db) target = db_connect(&cutover->task->config->target, cutover->cancel, error);
+    if (!target)
+        g_prefix_error(error, "target: ");
+    return target && cutover_list_objects(cutover, target, NULL, error) &&
+           cutover_list_warnings(cutover, target, NULL, error);
 }

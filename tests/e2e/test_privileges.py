@@ -64,6 +64,7 @@ def test_the_least_privileges_are_enough(new_server, cluster, source_flavor, tar
     cluster.wait_synced()
     assert_same(source, target, ["bank"])
     assert target.value("SELECT COUNT(*) FROM bank.rich") == 1
+    assert cluster.dmctl("cutover", TASK, "--quiet-time", "1ms")["ready"]
     cluster.dmctl("stop-task", TASK)
 
 

@@ -1,0 +1,183 @@
+#include "master/cutover/inspection.h"
+
+#include "lib/base/error.h"
+#include "lib/rpc/message.h"
+#include "lib/table/visibility.h"
+#include "stream/scope.h"
+
+enum {
+    MAX_OF_ONE_KIND = 200, /* these two keep a reply within its size */
+    MAX_WARNINGS = 1000,
+    LOCK_WAIT_SECONDS = 30,
+};
+
+void inspection_object(const Inspection *inspection, const char *kind, const char *hint,
+                       const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    va_end(args);
+    Pb__CutoverResponse *reply = inspection->cutover->reply;
+    unsigned count = 0;
+    for (size_t i = 0; i < reply->n_obstacles; i++) {
+        if (g_str_equal(reply->obstacles[i]->msg, text))
+            return;
+        count += g_str_equal(reply->obstacles[i]->kind, kind);
+    }
+    if (count > MAX_OF_ONE_KIND)
+        return;
+    bool is_full = count == MAX_OF_ONE_KIND;
+    Arena *arena = inspection->cutover->arena;
+    Pb__CutoverObstacle *obstacle = message_new(arena, &pb__cutover_obstacle__descriptor);
+    obstacle->kind = message_string(arena, kind);
+    obstacle->msg = is_full ? message_printf(arena, "there are more obstacles of the kind %s", kind)
+                            : message_string(arena, text);
+    obstacle->hint =
+        message_string(arena, is_full ? "they are listed once the others are mended" : hint);
+    obstacle->allowsnoverdict = g_str_equal(kind, OBSTACLE_PRIVILEGE);
+    MESSAGE_APPEND(arena, reply, obstacles, obstacle);
+}
+
+void inspection_report_unseen(const Inspection *inspection, const char *source_id,
+                              const char *unseen, const char *grant)
+{
+    g_autofree char *server =
+        source_id ? g_strconcat("source ", source_id, NULL) : g_strdup("the target");
+    g_autofree char *hint = g_strdup_printf("run on %s:\n%s", server, grant);
+    inspection_object(inspection, OBSTACLE_PRIVILEGE, hint, "the account of %s may not see %s",
+                      server, unseen);
+}
+
+void inspection_warn(const Inspection *inspection, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    va_end(args);
+    const Cutover *cutover = inspection->cutover;
+    for (size_t i = 0; i < cutover->reply->n_warnings; i++)
+        if (g_str_equal(cutover->reply->warnings[i], text))
+            return;
+    if (cutover->reply->n_warnings < MAX_WARNINGS)
+        MESSAGE_APPEND(cutover->arena, cutover->reply, warnings,
+                       message_string(cutover->arena, text));
+}
+
+static bool inspect_privileges(const Inspection *inspection, const CutoverSource *source,
+                               GError **error)
+{
+    const TaskConfig *task = inspection->cutover->task->config;
+    const InstanceConfig *instance = source->instance;
+    VisibilityScope scope = {.rules = instance->rules,
+                             .selection = task->mode == TASK_MODE_FULL ? &instance->copy : NULL,
+                             .meta_schema = task->meta_schema,
+                             .for_cutover = true};
+    g_autoptr(GPtrArray) missing = visibility_check(source->db, &scope, error);
+    for (guint i = 0; missing && i < missing->len; i++) {
+        const MissingGrant *one = missing->pdata[i];
+        inspection_report_unseen(inspection, instance->source_id, one->unseen, one->grant);
+    }
+    return missing != NULL;
+}
+
+/* TableName: the source's tables that the check reads. */
+static GHashTable *list_planned(const CheckPlan *plan, const char *source_id)
+{
+    GHashTable *planned = g_hash_table_new(table_name_hash, table_name_equal);
+    for (guint i = 0; i < plan->tables->len; i++) {
+        const GPtrArray *parts = ((const CheckTable *)plan->tables->pdata[i])->parts[SIDE_SOURCE];
+        for (guint k = 0; k < parts->len; k++) {
+            TablePart *part = parts->pdata[k];
+            if (g_str_equal(part->server->name, source_id))
+                g_hash_table_add(planned, &part->name);
+        }
+    }
+    return planned;
+}
+
+/* type is information_schema's. */
+static bool inspect_unplanned(Inspection *inspection, const CutoverSource *source,
+                              const TableName *name, const char *type, GError **error)
+{
+    const Rules *rules = source->instance->rules;
+    bool included = false;
+    g_auto(TableName) routed = {0};
+    if (!rules_include(rules, name, &included, error) ||
+        (included && !rules_route(rules, name, &routed, error)))
+        return false;
+    if (!included || scope_is_meta(inspection->cutover->task->config->meta_schema, &routed))
+        return true;
+    if (g_str_equal(type, "VIEW"))
+        return inspect_view(inspection, source, name, error);
+    g_autofree char *label = table_name_format(name);
+    if (g_str_equal(type, "SEQUENCE"))
+        inspection_object(inspection, OBSTACLE_UNCHECKED,
+                          "set it on the target yourself, and leave it out of the task's "
+                          "block-allow-list",
+                          "the sequence %s of source %s is neither replicated nor compared", label,
+                          source->instance->source_id);
+    g_ptr_array_add(inspection->partial, g_steal_pointer(&label));
+    g_ptr_array_add(inspection->partial, table_name_format(&routed));
+    return true;
+}
+
+static bool inspect_source(G_GNUC_UNUSED const Cutover *cutover, const CutoverSource *source,
+                           void *data, GError **error)
+{
+    Inspection *inspection = data;
+    if (!db_exec(source->db, error, "SET lock_wait_timeout=%u, sql_quote_show_create=1",
+                 (uint64_t)LOCK_WAIT_SECONDS) ||
+        !inspect_privileges(inspection, source, error) ||
+        !inspect_tables(inspection, source, error))
+        return false;
+    g_autoptr(GHashTable) planned = list_planned(inspection->plan, source->instance->source_id);
+    g_autoptr(DbResult) rows =
+        db_query(source->db, error,
+                 "SELECT table_schema, table_name, table_type FROM information_schema.tables "
+                 "WHERE table_schema NOT IN ('mysql','sys','information_schema',"
+                 "'performance_schema') ORDER BY 1, 2");
+    while (rows && db_result_next(rows)) {
+        TableName name = {(char *)db_result_text(rows, 0), (char *)db_result_text(rows, 1)};
+        if (!g_hash_table_contains(planned, &name) &&
+            !inspect_unplanned(inspection, source, &name, db_result_text(rows, 2), error))
+            return false;
+    }
+    return rows != NULL;
+}
+
+static void inspection_clear(Inspection *inspection)
+{
+    g_clear_pointer(&inspection->views, g_hash_table_unref);
+    g_clear_pointer(&inspection->partial, g_ptr_array_unref);
+    g_clear_pointer(&inspection->plan, check_plan_free);
+    g_clear_pointer(&inspection->target_grants, grants_free);
+    g_clear_pointer(&inspection->scratch, db_close);
+    g_clear_pointer(&inspection->target, db_close);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Inspection, inspection_clear)
+
+bool cutover_inspect(const Cutover *cutover, GError **error)
+{
+    const StoredTask *task = cutover->task;
+    g_auto(Inspection) inspection = {
+        .cutover = cutover,
+        .target = db_connect(&task->config->target, cutover->cancel, error),
+        .views = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .partial = g_ptr_array_new_with_free_func(g_free)};
+    if (inspection.target &&
+        db_exec(inspection.target, error, "SET lock_wait_timeout=%u, sql_quote_show_create=1",
+                (uint64_t)LOCK_WAIT_SECONDS))
+        inspection.target_grants = grants_read(inspection.target, error);
+    if (!inspection.target_grants) {
+        g_prefix_error(error, "target: ");
+        return false;
+    }
+    inspection.plan = check_plan_new(
+        &(PlanOptions){.task = task->config, .sources = task->accounts}, cutover->cancel, error);
+    if (!inspection.plan || !cutover_visit_sources(cutover, inspect_source, &inspection, error))
+        return false;
+    inspect_views_finish(&inspection);
+    return cutover_list_objects(cutover, inspection.target, &inspection, error) &&
+           cutover_list_warnings(cutover, inspection.target, &inspection, error);
+}

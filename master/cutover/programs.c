@@ -1,0 +1,55 @@
+/* Whether a trigger, routine or event that was created on the target is still the source's. */
+#include "lib/table/programs.h"
+#include "lib/db/quote.h"
+#include "lib/sql/canonical.h"
+#include "master/cutover/inspection.h"
+
+static bool report_unseen(const Inspection *inspection, Db *db, const char *source_id,
+                          GError **error)
+{
+    g_autoptr(Grants) grants = grants_read(db, error);
+    if (!grants)
+        return false;
+    g_autofree char *grant = programs_format_grant(db, grants);
+    inspection_report_unseen(inspection, source_id, "the bodies of routines that both sides have",
+                             grant);
+    return true;
+}
+
+static char *rename_in(const char *text, GHashTable *renames)
+{
+    g_autoptr(TokenList) list = token_list_new(slice_of_string(text), &(SqlContext){0});
+    return token_list_complete(list, NULL) ? canonical_rename(cursor_of(list), renames)
+                                           : g_strdup(text);
+}
+
+bool inspect_program(const Inspection *inspection, const CutoverSource *source, const char *kind,
+                     const TableName *name, const char *table, const TableName *routed,
+                     GError **error)
+{
+    g_autofree char *wanted = NULL, *actual = NULL;
+    TableName there = {routed->schema, name->table};
+    if (!programs_read_definition(source->db, kind, name, &wanted, error) ||
+        !programs_read_definition(inspection->target, kind, &there, &actual, error) ||
+        (!wanted && !report_unseen(inspection, source->db, source->instance->source_id, error)) ||
+        (!actual && !report_unseen(inspection, inspection->target, NULL, error)))
+        return false;
+    if (!wanted || !actual)
+        return true;
+    /* Whoever created it may have put in the target's names. */
+    g_autoptr(GHashTable) renames = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_hash_table_insert(renames, name_fold(name->schema), routed->schema);
+    if (table)
+        g_hash_table_insert(renames, name_fold(table), routed->table);
+    g_autofree char *first = rename_in(wanted, renames), *second = rename_in(actual, renames);
+    if (canonical_equal(first, second))
+        return true;
+    g_autofree char *label = table_name_format(&there);
+    g_autofree char *upper = g_ascii_strup(kind, -1);
+    g_autofree char *hint = g_strdup_printf(
+        "run on the target, and create it again after stop-task:\nDROP %s %s", upper, label);
+    inspection_object(inspection, OBSTACLE_PROGRAM, hint,
+                      "the %s %s differs from that of source %s", kind, label,
+                      source->instance->source_id);
+    return true;
+}
