@@ -44,7 +44,7 @@ UNIT_TEST(the_closest_pattern_decides_alone)
     assert_false(grants_allow(grants, "EVENT", SCHEMA("shop_1x")));
     assert_true(grants_allow(grants, "TRIGGER", SCHEMA("shop_1x")));
     g_autofree char *known = grants_format(grants, "TRIGGER", SCHEMA("shop_2x"));
-    assert_string_equal(known, "GRANT TRIGGER ON `shop\\_%x`.* TO 'o\\'brien@home'@'%'");
+    assert_string_equal(known, "GRANT TRIGGER ON `shop\\_%x`.* TO 'o''brien@home'@'%'");
     g_autofree char *other = grants_format(grants, "SELECT", SCHEMA("a_b"));
     assert_contains(other, " ON `a\\_b`.* ");
 }
