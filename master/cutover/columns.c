@@ -2,6 +2,7 @@
 #include "lib/db/quote.h"
 #include "lib/sql/canonical.h"
 #include "lib/sql/dialect.h"
+#include "lib/table/fit.h"
 #include "master/cutover/inspection.h"
 #include "syncer/shard/column_span.h"
 
@@ -64,7 +65,7 @@ static bool type_holds(const TablePair *pair, const ColumnDef *actual, const Col
     if (actual->type == COLUMN_JSON && pair->from->shape.server.flavor == DB_MARIADB)
         return wanted->type == COLUMN_TEXT && g_strcmp0(wanted->collation, "utf8mb4_bin") == 0;
     ColumnDef promoted = promote(*wanted, actual);
-    return span_type_holds(actual, &promoted);
+    return fit_holds_all(actual, &promoted);
 }
 
 static void inspect_type(const TablePair *pair, const PartColumn *from, const PartColumn *to)
