@@ -262,6 +262,7 @@ bool attempt_copy_rows(Attempt *attempt, GError **error)
 {
     const GPtrArray *objects = attempt->snapshot->inventory->objects;
     g_autoptr(TargetCatalog) catalog = target_catalog_new(attempt->target);
+    target_catalog_set_zone(catalog, attempt->options->subtask.task->timezone);
     g_autoptr(Jobs) jobs = jobs_new(attempt->options->subtask.instance->copy.chunk_rows);
     g_autoptr(Jobs) kept = jobs_new(0);
     meter_begin_rows(attempt->meter, &attempt->snapshot->point, clock_now_ms());
