@@ -24,6 +24,9 @@ typedef struct {
 
 /* Reads the definitions of both sides as they are now. */
 CheckPlan *check_plan_new(const PlanOptions *options, Cancel *cancel, GError **error);
+/* Before the plan is shared: repairs then keep the extra rows of tables that other tasks write. */
+bool check_plan_spare_shared(CheckPlan *plan, const TaskConfig *task, Cancel *cancel,
+                             GError **error);
 /* Before the plan is shared: repairs then delete even the rows that a table keeps on purpose. */
 void check_plan_delete_kept(CheckPlan *plan);
 void check_plan_free(CheckPlan *plan);

@@ -71,6 +71,14 @@ static bool open_state(const Invocation *invocation, const char *asked, const Ch
     return true;
 }
 
+static bool parse_task_limits(Slice text, const char *path, CheckLimits *limits, GError **error)
+{
+    g_autoptr(TaskConfig) task = task_config_parse(text, path, error);
+    if (task)
+        *limits = task->check.limits;
+    return task != NULL;
+}
+
 static json_t *check_alone(const Invocation *invocation, Session *session, const Request *request,
                            GError **error)
 {
@@ -95,6 +103,9 @@ static json_t *check_alone(const Invocation *invocation, Session *session, const
     g_autoptr(StateFile) state = NULL;
     if (!plan || !open_state(invocation, request->state_dir, plan, &state, error))
         return NULL;
+    if (fix && request->parse == parse_task_limits && !task->check.postgres_database &&
+        !check_plan_spare_shared(plan, task, cancel, error))
+        return NULL;
     if (flags_has(invocation->flags, "delete-kept"))
         check_plan_delete_kept(plan);
     g_autoptr(Throttle) throttle = throttle_new(&limits);
@@ -112,14 +123,6 @@ static json_t *check_alone(const Invocation *invocation, Session *session, const
     if ((fix && !fix_file_finish(fix, error)) || (state && !state_file_remove(state, error)))
         return NULL;
     return check_reply(check);
-}
-
-static bool parse_task_limits(Slice text, const char *path, CheckLimits *limits, GError **error)
-{
-    g_autoptr(TaskConfig) task = task_config_parse(text, path, error);
-    if (task)
-        *limits = task->check.limits;
-    return task != NULL;
 }
 
 static bool parse_sync_diff_limits(Slice text, const char *path, CheckLimits *limits,

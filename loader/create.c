@@ -5,6 +5,8 @@
 #include "lib/sql/dialect.h"
 #include "lib/table/definition.h"
 #include "loader/attempt.h"
+#include "syncer/guard/twin_triggers.h"
+#include "syncer/guard/writers.h"
 
 enum {
     FIRST_WITH_0900 = 80000,
@@ -69,7 +71,8 @@ static bool create(const Attempt *attempt, const SourceObject *object, GError **
            (object->kind == OBJECT_SCHEMA || run_definition(attempt, object, &router, error));
 }
 
-static bool record(Attempt *attempt, const SourceObject *object, Found found, GError **error)
+static bool record(Attempt *attempt, const SourceObject *object, Found found, bool has_unknown_rows,
+                   GError **error)
 {
     static const EntryState STATES[] = {
         [OBJECT_SCHEMA] = ENTRY_SCHEMA, [OBJECT_TABLE] = ENTRY_COUNTED, [OBJECT_VIEW] = ENTRY_VIEW};
@@ -81,16 +84,10 @@ static bool record(Attempt *attempt, const SourceObject *object, Found found, GE
     GPtrArray *statements = statements_new();
     if (object->kind == OBJECT_TABLE && found == FOUND_NOTHING)
         g_ptr_array_add(statements, ledger_format_disown(attempt->meta, &object->target));
+    if (has_unknown_rows)
+        writers_format_add_unknown(attempt->meta, attempt->target, &object->target, statements);
     g_ptr_array_add(statements, ledger_format_entry(attempt->meta, entry));
     return attempt_commit(attempt, statements, error);
-}
-
-static bool find_rows(const Attempt *attempt, const TableName *target, bool *found, GError **error)
-{
-    g_autoptr(DbResult) row =
-        db_query(attempt->target, error, "SELECT 1 FROM %t LIMIT 1", target->schema, target->table);
-    *found = row && db_result_next(row);
-    return row != NULL;
 }
 
 bool attempt_find_unrecorded_rows(const Attempt *attempt, bool *found, GError **error)
@@ -99,24 +96,38 @@ bool attempt_find_unrecorded_rows(const Attempt *attempt, bool *found, GError **
     *found = false;
     for (guint i = 0; i < objects->len && !*found; i++) {
         const SourceObject *table = g_ptr_array_index(objects, i);
-        bool exists = false;
         bool shared = false;
         if (table->holds_rows &&
-            (!find_on_target(attempt, &table->target, &exists, error) ||
-             !ledger_target_is_shared(attempt->meta, attempt->target, &table->target, NULL, &shared,
+            (!ledger_target_is_shared(attempt->meta, attempt->target, &table->target, NULL, &shared,
                                       error) ||
-             (exists && !shared && !find_rows(attempt, &table->target, found, error))))
+             (!shared && !table_has_rows(attempt->target, &table->target, found, error))))
             return false;
     }
     return true;
 }
 
+/* Whether anything but this subtask has the table on record, and so may have written its rows. */
+static bool is_accounted_for(const Attempt *attempt, const TableName *target, bool *known,
+                             GError **error)
+{
+    g_autoptr(GPtrArray) writers = writers_read(attempt->target, target, error);
+    *known = attempt->options->subtask.state_name != NULL;
+    for (guint i = 0; writers && i < writers->len; i++)
+        *known |= !writer_is_of_task(writers->pdata[i], attempt->meta);
+    return writers && (*known || ledger_target_is_shared(attempt->meta, attempt->target, target,
+                                                         NULL, known, error));
+}
+
 static bool look_for_rows(const Attempt *attempt, const SourceObject *table, Found *found,
-                          GError **error)
+                          bool *unknown, GError **error)
 {
     bool has_rows = false;
-    if (!find_rows(attempt, &table->target, &has_rows, error))
+    if (!table_has_rows(attempt->target, &table->target, &has_rows, error))
         return false;
+    bool known = true;
+    if (has_rows && !is_accounted_for(attempt, &table->target, &known, error))
+        return false;
+    *unknown = !known;
     *found = has_rows ? FOUND_ROWS : FOUND_EMPTY;
     g_autofree char *label = table_name_format(&table->target);
     if (*found == FOUND_ROWS)
@@ -134,6 +145,11 @@ static bool prepare(Attempt *attempt, const SourceObject *object, GHashTable *by
     bool exists = false;
     if (!find_on_target(attempt, &object->target, &exists, error))
         return false;
+    const SyncerOptions *subtask = &attempt->options->subtask;
+    if (exists && object->def && !twin_triggers_are_allowed(subtask->task) &&
+        !twin_triggers_check(&subtask->source->from, &object->name, attempt->target,
+                             &object->target, attempt->halt, error))
+        return false;
     const LedgerEntry *entry = g_hash_table_lookup(attempt->ledger->entries, &object->name);
     if (entry && entry->chunks->len > 0 && !exists) {
         error_report(error, ERROR_TARGET_DRIFT,
@@ -144,9 +160,11 @@ static bool prepare(Attempt *attempt, const SourceObject *object, GHashTable *by
     }
     if (!entry) {
         const LedgerEntry *sibling = g_hash_table_lookup(by_target, &object->target);
+        bool unknown = false;
         Found found = !exists ? FOUND_NOTHING : sibling ? sibling->found : FOUND_EMPTY;
-        if ((exists && !sibling && object->def && !look_for_rows(attempt, object, &found, error)) ||
-            !record(attempt, object, found, error))
+        if ((exists && !sibling && object->def &&
+             !look_for_rows(attempt, object, &found, &unknown, error)) ||
+            !record(attempt, object, found, unknown, error))
             return false;
         LedgerEntry *added = g_hash_table_lookup(attempt->ledger->entries, &object->name);
         g_hash_table_insert(by_target, &added->target, added);
@@ -206,7 +224,7 @@ static bool try_view(Attempt *attempt, const SourceObject *view, GError **refusa
         return false;
     if (exists)
         return true;
-    if (!record(attempt, view, FOUND_NOTHING, error))
+    if (!record(attempt, view, FOUND_NOTHING, false, error))
         return false;
     /* Its literals take the session's collation. The text itself is read as UTF-8 all the same. */
     g_autofree char *collation = dialect_collation(view->collation, db_server(attempt->target));

@@ -13,7 +13,8 @@ enum {
 
 static const char *const STAGES[] = {"absent", META_COPY_UNDER_WAY, FINISHED, NULL};
 static const char *const ANCHORS[] = {"no binlog", "binlog", NULL};
-static const char *const STATES[] = {"schema", "view", "counted", "patched", "unsettled", NULL};
+static const char *const STATES[] = {"schema",    "view",    "counted",   "patching",
+                                     "cut short", "patched", "unsettled", NULL};
 static const char *const FINDINGS[] = {"created", "found empty", "found rows", NULL};
 
 static void chunk_clear(Chunk *chunk)
@@ -201,10 +202,17 @@ char *ledger_format_state(const Meta *meta, const TableName *name, EntryState st
 
 char *ledger_format_chunk(const Meta *meta, const TableName *name, const Chunk *chunk)
 {
-    return sql_format("INSERT INTO %s (task, source_id, source_schema, source_table, number, "
+    return sql_format("REPLACE INTO %s (task, source_id, source_schema, source_table, number, "
                       "after_key, through_key, row_count) VALUES (%s,%x,%x,%u,%q,%q,%u)",
                       meta->chunk, meta->key, name->schema, name->table, chunk->number,
                       chunk->range.after, chunk->range.through, chunk->rows);
+}
+
+char *ledger_format_recount(const Meta *meta, const LedgerEntry *entry, uint64_t rows)
+{
+    g_autofree char *condition = format_condition(meta, &entry->name);
+    return sql_format("UPDATE %s SET row_count=IF(number=%u,%u,0) WHERE %s", meta->chunk,
+                      g_array_index(entry->chunks, Chunk, 0).number, rows, condition);
 }
 
 char *ledger_format_forget_chunks(const Meta *meta, const TableName *name)

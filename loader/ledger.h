@@ -15,8 +15,12 @@ typedef enum {
     ENTRY_SCHEMA,
     ENTRY_VIEW,
     ENTRY_COUNTED,   /* a table that holds just its chunks' rows */
-    ENTRY_PATCHED,   /* it holds just its chunks' ranges, but their counts are out of date */
-    ENTRY_UNSETTLED, /* it may hold rows that no chunk accounts for */
+    ENTRY_PATCHING,  /* it holds just its chunks' ranges, but their counts are out of date */
+    ENTRY_CUT_SHORT, /* its chunks' counts are right, but not their ranges */
+    /* The last two as format 1 stored them. Its copies counted no rows from then on, and asked that
+     * nobody else write to the table. */
+    ENTRY_PATCHED,
+    ENTRY_UNSETTLED,
 } EntryState;
 
 /* What the copy found on the target. */
@@ -61,6 +65,11 @@ static inline bool ledger_entry_is_table(const LedgerEntry *entry)
     return entry->state >= ENTRY_COUNTED;
 }
 
+static inline bool ledger_entry_is_cut_short(const LedgerEntry *entry)
+{
+    return entry->state == ENTRY_CUT_SHORT || entry->state == ENTRY_UNSETTLED;
+}
+
 uint64_t ledger_entry_rows(const LedgerEntry *entry);
 /* The ranges that are still to copy, as Chunk; the last one may be open and is then to be cut. */
 GArray *ledger_entry_gaps(const LedgerEntry *entry);
@@ -69,6 +78,8 @@ char *ledger_format_stage(const Meta *meta, CopyStage stage, bool anchored);
 char *ledger_format_entry(const Meta *meta, const LedgerEntry *entry);
 char *ledger_format_state(const Meta *meta, const TableName *name, EntryState state);
 char *ledger_format_chunk(const Meta *meta, const TableName *name, const Chunk *chunk);
+/* For a table with chunks. Only the sum of their counts has a meaning afterwards. */
+char *ledger_format_recount(const Meta *meta, const LedgerEntry *entry, uint64_t rows);
 char *ledger_format_forget_chunks(const Meta *meta, const TableName *name);
 char *ledger_format_forget_entry(const Meta *meta, const TableName *name);
 /* Appends to statements. A finished copy's entries remain, to show others whose rows are there. */

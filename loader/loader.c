@@ -11,6 +11,7 @@
 #include "loader/totals.h"
 #include "syncer/definition_store.h"
 #include "syncer/dm_checkpoint.h"
+#include "syncer/guard/enrolment.h"
 #include "syncer/kept_events.h"
 #include "syncer/shard/survey.h"
 
@@ -153,7 +154,10 @@ static bool copy(Attempt *attempt, GError **error)
         return false;
     if (!needed)
         return true;
-    if (!announce_shards(attempt, error))
+    g_auto(Enrolment) enrolment = {&attempt->options->subtask, &attempt->checkpoint,
+                                   .cancel = attempt->halt};
+    if (!enrolment_open(&enrolment, !attempt->options->subtask.state_name, error) ||
+        !announce_shards(attempt, error))
         return false;
     attempt->snapshot =
         snapshot_take(attempt->options, attempt->threads, db_server(attempt->target),
@@ -190,6 +194,7 @@ bool loader_run(Loader *loader, const SyncerRun *run, GError **error)
                                .claim = {.ownership = subtask->ownership,
                                          .run_id = subtask->run_id,
                                          .remove_meta = subtask->remove_meta,
+                                         .task = subtask->task,
                                          .generation = subtask->generation,
                                          .lanes = threads + 1},
                                .threads = threads,

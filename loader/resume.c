@@ -10,6 +10,8 @@
 #include "loader/attempt.h"
 #include "loader/verdict.h"
 #include "stream/point.h"
+#include "syncer/guard/writers.h"
+#include "syncer/row_tally.h"
 
 typedef struct {
     LedgerEntry *entry;
@@ -26,6 +28,7 @@ typedef struct {
     bool created; /* by this copy */
     bool found_rows;
     bool counted; /* rows is exact */
+    bool lost_count;
     uint64_t rows;
 } Group;
 
@@ -42,13 +45,14 @@ static void group_sum_up(Group *group)
         const Member *member = &g_array_index(group->members, Member, i);
         const LedgerEntry *entry = member->entry;
         if (member->verdict.kind != VERDICT_KEEP &&
-            (entry->chunks->len > 0 || entry->state == ENTRY_UNSETTLED))
+            (entry->chunks->len > 0 || ledger_entry_is_cut_short(entry)))
             group->culprit = member;
         group->keeps_rows |= member->verdict.kind == VERDICT_KEEP && entry->chunks->len > 0;
         group->redefined |= member->verdict.kind == VERDICT_REDEFINE;
         group->created &= entry->found == FOUND_NOTHING;
         group->found_rows |= entry->found == FOUND_ROWS;
-        group->counted &= entry->state == ENTRY_COUNTED;
+        group->counted &= entry->state == ENTRY_COUNTED || entry->state == ENTRY_CUT_SHORT;
+        group->lost_count |= entry->state == ENTRY_PATCHING;
         group->rows += ledger_entry_rows(entry);
     }
 }
@@ -61,9 +65,14 @@ static bool find_foreign_rows(const Attempt *attempt, const Group *group, const 
     if (!ledger_target_is_shared(attempt->meta, attempt->target, group->target, NULL, &shared,
                                  error))
         return false;
+    g_autofree char *other = NULL;
+    if (!writers_describe_other(attempt->meta, attempt->target, group->target, &other, error))
+        return false;
     *foreign = shared              ? "another source or task copies into it"
                : group->keeps_rows ? "it holds the rows of another shard"
                : group->found_rows ? "it had rows before the copy"
+               : group->lost_count ? "the count of the copy's own rows was lost in an interruption"
+               : other             ? "another task writes to it"
                                    : NULL;
     /* A shard that another source creates after its own copy has no entry in any ledger. */
     if (!*foreign && !group->counted && attempt->options->subtask.task->instances->len > 1 &&
@@ -103,7 +112,7 @@ static bool empty_target(Attempt *attempt, const Group *group, bool drop, GError
         g_ptr_array_add(statements,
                         ledger_format_state(attempt->meta,
                                             &g_array_index(group->members, Member, i).entry->name,
-                                            ENTRY_UNSETTLED));
+                                            group->counted ? ENTRY_CUT_SHORT : ENTRY_UNSETTLED));
     return attempt_commit(attempt, statements, error) &&
            db_exec(attempt->target, error, "%s TABLE %t", drop ? "DROP" : "TRUNCATE",
                    group->target->schema, group->target->table);
@@ -233,7 +242,7 @@ static bool read_history(const Attempt *attempt, History **history, GError **err
     return true;
 }
 
-static bool run_syncer(const Attempt *attempt, GError **error)
+static bool run_syncer(const Attempt *attempt, RowTally *tally, GError **error)
 {
     const BinlogPoint *point = &attempt->snapshot->point;
     /* Positions of two servers cannot be compared. */
@@ -249,11 +258,42 @@ static bool run_syncer(const Attempt *attempt, GError **error)
                      .resumed = attempt->run->resumed,
                      .overwrite = attempt->run->overwrite,
                      .until = same_server ? point : &by_gtids,
-                     .gate = chunk_gate_as_gate(gate)};
+                     .gate = chunk_gate_as_gate(gate),
+                     .tally = tally};
     if (syncer_run(syncer, &run, error))
         return cancel_check(run.stop, error);
     g_prefix_error(error, "bring the copied rows up to date: ");
     return false;
+}
+
+/* The ledger in memory is still as it was before the syncer ran. */
+static GPtrArray *format_new_counts(const Attempt *attempt, RowTally *tally)
+{
+    GPtrArray *statements = statements_new();
+    g_autoptr(GList) entries = g_hash_table_get_values(attempt->ledger->entries);
+    for (const GList *each = entries; each && !tally->spoiled; each = each->next) {
+        const LedgerEntry *entry = each->data;
+        if (entry->state != ENTRY_COUNTED || entry->chunks->len == 0)
+            continue;
+        /* Shards of one table share its growth, as only their sum is ever compared. */
+        int64_t *growth = row_tally_of(tally, &entry->target);
+        int64_t before = (int64_t)ledger_entry_rows(entry);
+        int64_t after = MAX(before + *growth, 0);
+        *growth -= after - before;
+        if (after != before)
+            g_ptr_array_add(statements,
+                            ledger_format_recount(attempt->meta, entry, (uint64_t)after));
+        g_ptr_array_add(statements,
+                        ledger_format_state(attempt->meta, &entry->name, ENTRY_COUNTED));
+    }
+    return statements;
+}
+
+static bool reload_ledger(Attempt *attempt, GError **error)
+{
+    ledger_free(attempt->ledger);
+    attempt->ledger = ledger_load(attempt->meta, attempt->target, error);
+    return attempt->ledger != NULL;
 }
 
 static bool catch_up(Attempt *attempt, const History *history, GError **error)
@@ -264,20 +304,26 @@ static bool catch_up(Attempt *attempt, const History *history, GError **error)
     for (const GList *each = entries; each; each = each->next) {
         const LedgerEntry *entry = each->data;
         has_chunks |= entry->chunks->len > 0;
-        if (entry->chunks->len > 0 && history_of(history, &entry->name).changed)
-            g_ptr_array_add(statements,
-                            ledger_format_state(attempt->meta, &entry->name, ENTRY_PATCHED));
+        if (entry->chunks->len == 0 || !history_of(history, &entry->name).changed)
+            continue;
+        EntryState state = entry->state == ENTRY_COUNTED ? ENTRY_PATCHING : entry->state;
+        g_ptr_array_add(statements, ledger_format_state(attempt->meta, &entry->name, state));
     }
     /* The ALTERs of a shadow table are needed at its swap, which is still to come. */
     bool has_shadows = attempt->snapshot->inventory->shadows->len > 0;
     if (statements->len == 0 && !has_shadows && !(has_chunks && history->opaque))
         return true;
     meter_log(attempt->meter, "bringing the copied rows up to the new snapshot");
+    g_auto(RowTally) tally;
+    row_tally_init(&tally);
     if (!attempt_commit(attempt, g_steal_pointer(&statements), error) ||
-        !run_syncer(attempt, error))
+        !run_syncer(attempt, &tally, error))
         return false;
     fault_point("copy-after-catch-up");
-    return attempt_claim(attempt, error);
+    g_autoptr(GPtrArray) counts = format_new_counts(attempt, &tally);
+    return attempt_claim(attempt, error) &&
+           attempt_commit(attempt, g_steal_pointer(&counts), error) &&
+           reload_ledger(attempt, error);
 }
 
 bool attempt_resume(Attempt *attempt, GError **error)
@@ -287,7 +333,5 @@ bool attempt_resume(Attempt *attempt, GError **error)
     g_autoptr(History) history = NULL;
     if (!read_history(attempt, &history, error) || !remove_outdated(attempt, history, error))
         return false;
-    ledger_free(attempt->ledger);
-    attempt->ledger = ledger_load(attempt->meta, attempt->target, error);
-    return attempt->ledger && (!history || catch_up(attempt, history, error));
+    return reload_ledger(attempt, error) && (!history || catch_up(attempt, history, error));
 }

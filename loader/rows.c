@@ -42,6 +42,15 @@ static DbStream *open_chunk(const Lane *lane, const Job *job, const KeyRange *ra
     return db_stream_open(lane->reader, slice_of(sql->str, sql->len), error);
 }
 
+/* Says that so many of the chunk's rows are in, so that a later attempt can tell them from others.
+ */
+static char *format_cut_short(const Meta *meta, const Job *job, const Chunk *chunk)
+{
+    g_autofree char *count = ledger_format_chunk(meta, &job->table->name, chunk);
+    g_autofree char *state = ledger_format_state(meta, &job->table->name, ENTRY_CUT_SHORT);
+    return g_strjoin(";", count, state, NULL);
+}
+
 /* Counts into chunk->rows and *bytes. */
 static bool pump_rows(const Lane *lane, const Job *job, Chunk *chunk, uint64_t *bytes,
                       GError **error)
@@ -60,8 +69,7 @@ static bool pump_rows(const Lane *lane, const Job *job, Chunk *chunk, uint64_t *
         if (++chunk->rows % ROWS_PER_REPORT == 0)
             meter_count_rows(meter, job->gauge, ROWS_PER_REPORT);
         if (job->piecemeal && job->transactional && *bytes - committed >= PIECE_BYTES) {
-            g_autofree char *mark =
-                ledger_format_state(lane->attempt->meta, &job->table->name, ENTRY_UNSETTLED);
+            g_autofree char *mark = format_cut_short(lane->attempt->meta, job, chunk);
             committed = *bytes;
             if (!sink_commit(lane->sink, mark, error) || !sink_begin(lane->sink, error))
                 return false;

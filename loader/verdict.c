@@ -96,7 +96,7 @@ Verdict verdict_on(const LedgerEntry *entry, const Inventory *inventory, const H
         g_strcmp0(table->fingerprint, entry->fingerprint) != 0)
         return (Verdict){VERDICT_REDEFINE,
                          "its definition, or what the task says of it, has changed"};
-    if (entry->state == ENTRY_UNSETTLED)
+    if (ledger_entry_is_cut_short(entry))
         return (Verdict){VERDICT_RECOPY, "its copy was cut short at no known row"};
     if (entry->chunks->len == 0)
         return (Verdict){VERDICT_KEEP, NULL};

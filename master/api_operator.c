@@ -34,7 +34,7 @@ static bool has_no_locks(RpcCall *call, const char *task)
     const Pb__SubtaskSpec *subtask = cluster ? cluster_task(cluster, task) : NULL;
     g_autoptr(TaskConfig) config =
         subtask ? task_config_parse(slice_of_string(subtask->config), task, NULL) : NULL;
-    return config && config->shard_mode == SHARD_MODE_NONE;
+    return config && !task_config_takes_locks(config);
 }
 
 static bool put_sharding(RpcCall *call, const char *task, const Pb__OperatorRequest *operation,
@@ -46,7 +46,8 @@ static bool put_sharding(RpcCall *call, const char *task, const Pb__OperatorRequ
                                operation, error))
         return false;
     if (has_no_locks(call, task))
-        g_string_append(text, "\nit has no effect: the task has no shard-mode, so use --worker");
+        g_string_append(text,
+                        "\nit has no effect: the task takes no shard DDL locks, so use --worker");
     *msg = message_string(call->arena, text->str);
     return true;
 }

@@ -26,7 +26,10 @@ static const char *find_fixed_key(const TaskConfig *before, const TaskConfig *af
         return "meta-schema";
     if (before->mode != after->mode || before->validates_only != after->validates_only)
         return "task-mode";
-    if (before->shard_mode != after->shard_mode)
+    /* A first route, or the loss of the last, changes the mode that a file leaves unsaid. */
+    bool merges = before->shard_mode != SHARD_MODE_NONE && after->shard_mode != SHARD_MODE_NONE;
+    if (before->shard_mode != after->shard_mode &&
+        (merges || before->shard_mode_is_stated || after->shard_mode_is_stated))
         return "shard-mode";
     if (after->remove_meta && !before->remove_meta)
         return "remove-meta";

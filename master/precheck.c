@@ -111,8 +111,12 @@ static bool consider_table(Survey *survey, const SourceCheck *check, const Inven
         (!selected && survey->options->task->mode == TASK_MODE_FULL))
         return true;
     Shard *shard = arena_array(arena, Shard, 1);
-    *shard = (Shard){check->id, label_of(arena, &table->name, check->id), table, instance->rules,
-                     check->copies && selected};
+    *shard = (Shard){check->id,
+                     label_of(arena, &table->name, check->id),
+                     table,
+                     instance->rules,
+                     check->copies && selected,
+                     &check->source->config->from};
     g_ptr_array_add(shards, shard);
     precheck_shard(survey->findings, shard);
     route_shard(survey, shard);
@@ -132,6 +136,9 @@ static bool check_source(Survey *survey, SourceCheck *check, GError **error)
     if (survey->options->task->mode != TASK_MODE_FULL &&
         (!precheck_binlog(findings, check, schemas, error) ||
          !precheck_cascades(findings, check, survey->target, error)))
+        return false;
+    if (!precheck_loop(findings, check, survey->target, error) ||
+        !precheck_twin_events(findings, check, survey->target, error))
         return false;
     Inventory *inventory = inventory_read(db, schemas, error);
     if (!inventory)
@@ -183,6 +190,7 @@ static bool check_target(Survey *survey, GError **error)
         precheck_destination(survey->findings, destination);
     }
     return precheck_target_server(survey->findings, survey->target, error) &&
+           precheck_guards(survey->findings, survey->target, survey->destinations, error) &&
            precheck_target_rows(survey->findings, survey->target, survey->destinations, error) &&
            precheck_target_privileges(survey->findings, survey->target, survey->destinations,
                                       survey->any_continues, error) &&

@@ -45,6 +45,7 @@ typedef struct {
     const ListedTable *table;
     const Rules *rules;
     bool copied; /* by a copy that is about to begin */
+    const DbConfig *from;
 } Shard;
 
 /* A target table, and the source tables that are routed to it. */
@@ -78,6 +79,10 @@ bool precheck_target_rows(Findings *findings, Db *target, const GPtrArray *desti
 /* Appends an entry of PRECHECK_CONNECTION to connections. source_id is NULL for the target. */
 void precheck_connection(Findings *findings, GPtrArray *connections, const char *source_id,
                          const DbConfig *config, const Db *db);
+bool precheck_loop(Findings *findings, const SourceCheck *check, Db *target, GError **error);
+bool precheck_twin_events(Findings *findings, const SourceCheck *check, Db *target, GError **error);
+/* Names that differ only in case, and triggers that both sides have. */
+bool precheck_guards(Findings *findings, Db *target, const GPtrArray *destinations, GError **error);
 /* These two do no I/O. */
 void precheck_shard(Findings *findings, const Shard *shard);
 void precheck_destination(Findings *findings, const Destination *destination);

@@ -179,22 +179,9 @@ static void check_target_columns(Findings *findings, const Destination *destinat
     }
 }
 
-static void check_shard_mode(Findings *findings, const Destination *destination)
-{
-    const TaskConfig *task = findings->options->task;
-    if (destination->shards->len > 1 && task->shard_mode == SHARD_MODE_NONE &&
-        task->mode != TASK_MODE_FULL)
-        findings_add(findings, SEVERITY_WARNING, "schema_of_shard_tables",
-                     "set shard-mode: pessimistic or optimistic, or filter the shards' DDL",
-                     "%u tables are merged into %s with no shard-mode: each one's DDL runs on it "
-                     "at once, TRUNCATE and DROP included",
-                     destination->shards->len, destination->label);
-}
-
 void precheck_destination(Findings *findings, const Destination *destination)
 {
     compare_shards(findings, destination);
-    check_shard_mode(findings, destination);
     check_counters(findings, destination);
     if (destination->actual || destination->copied)
         check_extracted_columns(findings, destination);
@@ -209,7 +196,7 @@ void precheck_destination(Findings *findings, const Destination *destination)
     }
     if (actual->has_triggers)
         findings_add(findings, SEVERITY_WARNING, "table_schema",
-                     "drop the triggers that the source has too: their rows are in the binlog",
+                     "drop them, unless they are meant for the target alone",
                      "%s on the target has triggers, which fire for each replicated row",
                      destination->label);
     if (!actual->transactional)

@@ -1,6 +1,8 @@
 #include "master/shared_tables.h"
 
 #include "checker/plan.h"
+#include "lib/base/error.h"
+#include "syncer/guard/writers.h"
 
 typedef struct {
     GHashTable *tables;
@@ -26,9 +28,24 @@ static bool add_tables(const StoredTask *other, GHashTable *tables, Cancel *canc
     return plan != NULL;
 }
 
+/* Its progress rows show that it has this target, under whatever address. */
+static bool is_unrecorded(Db *target, const TaskConfig *other, bool *unrecorded, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(DbResult) row = db_query(
+        target, &cause,
+        "SELECT 1 FROM %t p WHERE task=%x AND lane=0 AND LOCATE('/', source_id)=0 AND NOT EXISTS "
+        "(SELECT 1 FROM %t k WHERE (k.task, k.source_id, label) = (p.task, p.source_id, %x))",
+        other->meta_schema, META_TABLE_PROGRESS, other->name, other->meta_schema,
+        META_TABLE_PREFIX "kept_event", WRITER_LISTING_NOTE);
+    *unrecorded = row && db_result_next(row);
+    return row || error_is(cause, ERROR_DB_REFUSED) || error_move(error, &cause);
+}
+
 GHashTable *shared_tables_find(Store *store, const TaskConfig *task, Cancel *cancel, GError **error)
 {
-    g_autoptr(Cluster) cluster = cluster_load(store, error);
+    g_autoptr(Db) target = db_connect(&task->target, cancel, error);
+    g_autoptr(Cluster) cluster = target ? cluster_load(store, error) : NULL;
     g_autoptr(GHashTable) tables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     g_hash_table_add(seen, task->name);
@@ -36,10 +53,9 @@ GHashTable *shared_tables_find(Store *store, const TaskConfig *task, Cancel *can
         char *name = ((const Pb__SubtaskSpec *)cluster->subtasks->pdata[i])->task;
         g_autoptr(StoredTask) other =
             g_hash_table_add(seen, name) ? stored_task_new(cluster, name, NULL) : NULL;
-        if (other && !other->config->validates_only &&
-            g_str_equal(other->config->target.host, task->target.host) &&
-            other->config->target.port == task->target.port &&
-            !add_tables(other, tables, cancel, error))
+        bool unrecorded = false;
+        if (other && (!is_unrecorded(target, other->config, &unrecorded, error) ||
+                      (unrecorded && !add_tables(other, tables, cancel, error))))
             return NULL;
     }
     return cluster ? g_steal_pointer(&tables) : NULL;

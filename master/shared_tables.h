@@ -1,4 +1,5 @@
-/* master/shared_tables.h: the target tables that the cluster's other tasks write too. */
+/* master/shared_tables.h: the target tables that the cluster's other tasks write, where the
+ * target's record of writers lacks them: such a task has not run since it was upgraded. */
 #pragma once
 #include "master/stored_task.h"
 

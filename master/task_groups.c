@@ -2,11 +2,6 @@
 
 #include "lib/base/error.h"
 
-enum {
-    SERVER_NO_SUCH_SCHEMA = 1049,
-    SERVER_NO_SUCH_TABLE = 1146,
-};
-
 TaskGroups *task_groups_open(const char *file, const char *task, Cancel *cancel, GError **error)
 {
     g_autoptr(TaskGroups) groups = g_new0(TaskGroups, 1);
@@ -14,7 +9,7 @@ TaskGroups *task_groups_open(const char *file, const char *task, Cancel *cancel,
         task_config_parse(slice_of_string(file), task, error);
     if (!config)
         return NULL;
-    if (config->shard_mode == SHARD_MODE_NONE)
+    if (!task_config_takes_locks(config))
         return g_steal_pointer(&groups);
     groups->store.meta = groups->meta = meta_new(config->meta_schema, config->name, "");
     groups->store.db = meta_connect(&config->target, cancel, error);
@@ -41,8 +36,7 @@ GPtrArray *task_groups_list(const TaskGroups *groups, GroupChoice choice, GError
     GPtrArray *targets = group_store_list(&groups->store, choice, NULL, &cause);
     if (targets)
         return targets;
-    unsigned code = error_server_code(cause);
-    if (code == SERVER_NO_SUCH_SCHEMA || code == SERVER_NO_SUCH_TABLE)
+    if (meta_schema_is_missing(cause))
         return g_ptr_array_new();
     error_move(error, &cause);
     return NULL;

@@ -8,7 +8,7 @@
 typedef struct {
     TaskConfig *config;
     Meta *meta;
-    GroupStore store; /* has no db if the task has no shard-mode */
+    GroupStore store; /* has no db if the task takes no locks */
 } TaskGroups;
 
 /* file is the task's, as it is stored. */

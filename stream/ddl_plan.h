@@ -24,6 +24,7 @@ typedef struct {
     const Query *query; /* whose session it needs; NULL for a user's statement; borrowed */
     char *schema;       /* the default one, routed; may be NULL */
     bool *keep;         /* of a source's statement: which of its parts are in sql */
+    bool may_be_done;   /* by another shard; the target then refuses it as a repeat */
     TableName subject;  /* in a plan: the source's table that it is about */
 } DdlStep;
 

@@ -345,6 +345,11 @@ const TableName *row_decoder_last_table(const RowDecoder *decoder)
     return decoder->last ? &decoder->last->name : NULL;
 }
 
+const TableMap *row_decoder_last_map(const RowDecoder *decoder)
+{
+    return decoder->last ? decoder->last->map : NULL;
+}
+
 bool row_decoder_last_is_parked(const RowDecoder *decoder)
 {
     return decoder->last && decoder->last->parked;

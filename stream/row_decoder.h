@@ -27,5 +27,6 @@ bool row_decoder_read_rows(RowDecoder *decoder, const Event *event, const Change
                            Arena *arena, GArray *changes, GError **error);
 /* The table of the last rows event; NULL if there was none. */
 const TableName *row_decoder_last_table(const RowDecoder *decoder);
+const TableMap *row_decoder_last_map(const RowDecoder *decoder);
 /* Whether that table is parked: it is included, but gives no changes. */
 bool row_decoder_last_is_parked(const RowDecoder *decoder);

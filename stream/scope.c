@@ -16,19 +16,28 @@ bool scope_is_meta(const char *meta_schema, const TableName *routed)
            (!routed->table || g_str_has_prefix(routed->table, META_TABLE_PREFIX));
 }
 
-/* Sets *routed, which is zeroed, unless the name is excluded. */
+bool scope_route(const Rules *rules, const char *meta_schema, const TableName *name,
+                 TableName *routed, GError **error)
+{
+    bool included = false;
+    if (!rules_include(rules, name, &included, error) ||
+        (included && !rules_route(rules, name, routed, error)))
+        return false;
+    if (included && scope_is_meta(meta_schema, routed))
+        g_clear_pointer(&routed->schema, g_free);
+    return true;
+}
+
+/* The same behind the gate, which comes before the routes. */
 static bool route_if_included(const Scope *scope, const TableName *name, TableName *routed,
                               GError **error)
 {
     bool included = false;
     Admission admission = ADMIT_NONE;
-    if (!rules_include(scope->rules, name, &included, error) ||
-        (included && !scope_admission(scope, name, &admission, error)) ||
-        (admission != ADMIT_NONE && !rules_route(scope->rules, name, routed, error)))
-        return false;
-    if (routed->schema && scope_is_meta(scope->meta_schema, routed))
-        g_clear_pointer(&routed->schema, g_free);
-    return true;
+    return rules_include(scope->rules, name, &included, error) &&
+           (!included || scope_admission(scope, name, &admission, error)) &&
+           (admission == ADMIT_NONE ||
+            scope_route(scope->rules, scope->meta_schema, name, routed, error));
 }
 
 static bool is_on_target(const Scope *scope, const TableName *name, bool *found, GError **error)

@@ -43,5 +43,9 @@ bool scope_find_real(const Scope *scope, const TableName *name, TableName *real,
                      GError **error);
 bool scope_admission(const Scope *scope, const TableName *name, Admission *admission,
                      GError **error);
+/* Sets *routed, which is zeroed, unless the rules leave the name out or lead it into meta_schema.
+ */
+bool scope_route(const Rules *rules, const char *meta_schema, const TableName *name,
+                 TableName *routed, GError **error);
 /* Whether a name on the target is the meta schema, or one of its own tables. */
 bool scope_is_meta(const char *meta_schema, const TableName *routed);

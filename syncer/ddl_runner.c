@@ -10,7 +10,10 @@
 #include "syncer/evidence.h"
 
 enum {
-    SHOWN_BYTES = 2000
+    SHOWN_BYTES = 2000,
+    SERVER_DUPLICATE_COLUMN = 1060,
+    SERVER_DUPLICATE_KEY_NAME = 1061,
+    SERVER_NOTHING_TO_DROP = 1091,
 };
 
 typedef struct {
@@ -110,6 +113,14 @@ static bool report_as_sent(Slice sql, GError **cause, GError **error)
     return error_move(error, cause);
 }
 
+/* The column or the key is there already, or is gone already. */
+static bool is_repeat(const GError *refusal)
+{
+    unsigned code = error_server_code(refusal);
+    return code == SERVER_DUPLICATE_COLUMN || code == SERVER_DUPLICATE_KEY_NAME ||
+           code == SERVER_NOTHING_TO_DROP;
+}
+
 static bool run_with_intent(Runner *runner, const DdlStep *step, unsigned index, GError **error)
 {
     g_autoptr(GString) sql = spell_for_target(runner, step, error);
@@ -135,6 +146,11 @@ static bool run_with_intent(Runner *runner, const DdlStep *step, unsigned index,
         return false;
     if (!step->query)
         return error_move(error, &cause);
+    if (step->may_be_done && is_repeat(cause)) {
+        log_info("another shard has made the change at %s: %s", runner->job->key.position,
+                 cause->message);
+        return true;
+    }
     if (step->kind != STATEMENT_CREATE_VIEW || error_is_passing(cause))
         return report_as_sent(text, &cause, error);
     /* A view holds no rows, and may rest on a routine or a table that is not replicated. */

@@ -64,6 +64,7 @@ bool fence_subtask(const SyncerOptions *options, const char *source_id, Cancel *
         return false;
     Claim claim = {.run_id = options->run_id,
                    .remove_meta = options->remove_meta,
+                   .task = task,
                    .generation = options->generation};
     bool has_rows = db_result_next(states);
     if ((!has_rows || db_result_number(states, 1) < claim.generation) &&

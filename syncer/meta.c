@@ -22,6 +22,7 @@ Meta *meta_new(const char *schema, const char *task, const char *source_id)
 {
     Meta *meta = g_new0(Meta, 1);
     meta->schema = g_strdup(schema);
+    meta->task_name = g_strdup(task);
     meta->key = sql_format("%x,%x", task, source_id);
     meta->scope = sql_format("task=%x AND source_id=%x", task, source_id);
     meta->task = sql_format("%x", task);
@@ -53,10 +54,10 @@ Meta *meta_new(const char *schema, const char *task, const char *source_id)
 
 void meta_free(Meta *meta)
 {
-    char *owned[] = {meta->schema,   meta->key,        meta->scope,     meta->id,   meta->progress,
-                     meta->intent,   meta->definition, meta->operators, meta->copy, meta->chunk,
-                     meta->join,     meta->kept_event, meta->shard,     meta->task, meta->task_id,
-                     meta->late_key, meta->writer,     meta->warning};
+    char *owned[] = {meta->schema,   meta->task_name, meta->key,        meta->scope,     meta->id,
+                     meta->progress, meta->intent,    meta->definition, meta->operators, meta->copy,
+                     meta->chunk,    meta->join,      meta->kept_event, meta->shard,     meta->task,
+                     meta->task_id,  meta->late_key,  meta->writer,     meta->warning};
     for (size_t i = 0; i < G_N_ELEMENTS(owned); i++)
         g_free(owned[i]);
     g_free(meta);
@@ -98,6 +99,16 @@ bool meta_take_seat(const Meta *meta, Db *db, int seat, GError **error)
 {
     g_autofree char *name = seat_name(meta, seat);
     return meta_take_lock(db, name, error);
+}
+
+bool meta_seat_is_taken(const Meta *meta, Db *db, int seat, bool *taken, GError **error)
+{
+    g_autofree char *name = seat_name(meta, seat);
+    g_autofree char *sql = sql_format("SELECT IS_USED_LOCK(%q)", name);
+    uint64_t holder = 0;
+    bool asked = query_number(db, sql, &holder, error);
+    *taken = holder != 0;
+    return asked;
 }
 
 bool meta_end_connection(Db *db, uint64_t id, bool patient, GError **error)

@@ -10,6 +10,7 @@
 
 typedef struct {
     char *schema;
+    char *task_name;
     char *task;    /* "x'..'" */
     char *task_id; /* a short name for the task, unique on the target */
     char *key;     /* "x'..',x'..'": the values of task and source_id */
@@ -49,6 +50,7 @@ enum {
 /* A passing error if another connection has it. */
 bool meta_take_lock(Db *db, const char *name, GError **error);
 bool meta_take_seat(const Meta *meta, Db *db, int seat, GError **error);
+bool meta_seat_is_taken(const Meta *meta, Db *db, int seat, bool *taken, GError **error);
 /* With patient, not while it runs a statement. One that is gone is no error. */
 bool meta_end_connection(Db *db, uint64_t id, bool patient, GError **error);
 /* Ends the connection in that seat, if there is one, and waits until it is gone. With patient, a

@@ -29,7 +29,7 @@ static const struct {
      "server_uuid VARBINARY(40), "
      "binlog_name VARBINARY(300), binlog_pos BIGINT UNSIGNED, binlog_gtid LONGBLOB, "
      "applied LONGBLOB, PRIMARY KEY (task, source_id, lane)"},
-    {1, META_TABLE_PREFIX "intent",
+    {1, META_TABLE_INTENT,
      SOURCE_ID
      "source_transaction VARBINARY(300) NOT NULL, ordinal INT UNSIGNED NOT NULL, "
      "operator_id VARBINARY(64) NOT NULL, step INT UNSIGNED NOT NULL, "
@@ -98,9 +98,13 @@ static const struct {
      "row_hash VARBINARY(64) NOT NULL, status VARBINARY(16) NOT NULL, found DATETIME NOT NULL, "
      "finding LONGBLOB NOT NULL, PRIMARY KEY (id), UNIQUE KEY (task, source_id, row_hash)"},
     {2, META_TABLE_WRITER,
-     SOURCE_ID "target_schema VARBINARY(200) NOT NULL, target_table VARBINARY(200) NOT NULL, "
-               "PRIMARY KEY (task, source_id, target_schema, target_table), "
-               "KEY (target_schema, target_table)"},
+     SOURCE_ID
+     "source_schema VARBINARY(200) NOT NULL, source_table VARBINARY(200) NOT NULL, "
+     "target_schema VARBINARY(200) NOT NULL, target_table VARBINARY(200) NOT NULL, "
+     "routed_schema VARBINARY(200) NOT NULL, routed_table VARBINARY(200) NOT NULL, "
+     "origin VARBINARY(16) NOT NULL, upstream MEDIUMBLOB NOT NULL, "
+     "PRIMARY KEY (task, source_id, source_schema, source_table, target_schema, target_table), "
+     "KEY (target_schema, target_table)"},
     {2, META_TABLE_PREFIX "warning",
      SOURCE_ID "digest VARBINARY(64) NOT NULL, number INT UNSIGNED NOT NULL, "
                "noted DATETIME NOT NULL, text BLOB NOT NULL, "

@@ -42,7 +42,9 @@ static void reach(Pipeline *pipeline, const BinlogPoint *end, uint64_t changes)
 
 static bool await(Pipeline *pipeline, const Batch *batch, GError **error)
 {
-    if (applier_wait(pipeline->applier, error))
+    bool applied = applier_wait(pipeline->applier, error);
+    row_tally_add(pipeline->tally, batch, applied);
+    if (applied)
         return true;
     pipeline->failed = batch;
     return false;

@@ -5,12 +5,14 @@
 #include "syncer/board.h"
 #include "syncer/checkpoint.h"
 #include "syncer/filtered_rows.h"
+#include "syncer/row_tally.h"
 
 typedef struct {
     Checkpoint *checkpoint; /* borrowed, as is the board */
     Board *board;
     FilteredLog *filtered; /* borrowed; whoever makes the pipeline sets it */
     Applier *applier;
+    RowTally *tally; /* borrowed; may be NULL */
     unsigned max_lanes;
     Batch *filling;
     Batch *flying;

@@ -4,8 +4,7 @@
 #include "lib/base/fault.h"
 #include "lib/base/shell_word.h"
 #include "lib/db/quote.h"
-#include "syncer/dm_checkpoint.h"
-#include "syncer/shard/group_store.h"
+#include "syncer/earlier_run.h"
 
 /* The columns of read_rows. */
 enum {
@@ -118,18 +117,15 @@ static bool fold_rows(DbResult *rows, const Claim *claim, Progress *progress, La
     return true;
 }
 
-static bool remove_state(const Meta *meta, Db *db, Progress *progress, GError **error)
+static bool remove_state(const Meta *meta, Db *db, const Claim *claim, Progress *progress,
+                         GError **error)
 {
     progress_clear(progress);
     progress->base = (BinlogPoint){0};
     progress->applied = applied_set_new(NULL);
-    const char *tables[] = {meta->intent, meta->definition, meta->kept_event, meta->copy,
-                            meta->chunk,  meta->shard,      meta->warning};
-    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
-        if (!db_exec(db, error, "DELETE FROM %s WHERE %s", tables[i], meta->scope))
-            return false;
-    return dm_checkpoint_disown(meta, db, error) &&
-           group_store_begin_era(&(GroupStore){meta, db}, error);
+    return earlier_run_remove(meta, db, error) &&
+           (!claim->task ||
+            earlier_run_remove_departed(meta, db, claim->task, claim->run_id, error));
 }
 
 static bool write_rows(const Meta *meta, Db *db, const Claim *claim, const Progress *progress,
@@ -186,7 +182,8 @@ bool progress_claim(const Meta *meta, Db *db, const Claim *claim, Progress *prog
     /* Counting alone would give an epoch twice on a target that has gone back. */
     progress->epoch = MAX(progress->epoch + 1, (uint64_t)g_get_real_time());
     progress->stamp++;
-    if ((!last.is_of_this_run && claim->remove_meta && !remove_state(meta, db, progress, error)) ||
+    if ((!last.is_of_this_run && claim->remove_meta &&
+         !remove_state(meta, db, claim, progress, error)) ||
         !write_rows(meta, db, claim, progress, error))
         return false;
     fault_point("claim-before-commit");

@@ -5,6 +5,7 @@
  * the last one is all in, so the highest stamp has the true base. Every write to the target is
  * fenced by its writer's row: see fenced_write.h. */
 #pragma once
+#include "lib/config/task.h"
 #include "syncer/applied_set.h"
 #include "syncer/fenced_write.h"
 
@@ -12,6 +13,7 @@ typedef struct {
     Ownership *ownership;
     const char *run_id;
     bool remove_meta;
+    const TaskConfig *task; /* if given, remove_meta also takes the sources that it lacks */
     uint64_t generation;
     unsigned lanes;
 } Claim;

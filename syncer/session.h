@@ -6,6 +6,7 @@
 #include "stream/row_decoder.h"
 #include "stream/transaction_reader.h"
 #include "syncer/barrier.h"
+#include "syncer/guard/loop_watch.h"
 #include "syncer/intent.h"
 #include "syncer/operator_store.h"
 #include "syncer/pipeline.h"
@@ -35,6 +36,7 @@ struct Syncer {
     bool side_overwrite;
     Caution caution;
     BinlogPoint caution_until;
+    bool enrolled; /* in this run */
     bool narrowed; /* the last session failed in a way that a more cautious one can name */
 };
 
@@ -71,7 +73,10 @@ typedef struct {
     Scope scope;
     RowDecoder *decoder;
     FilteredLog *filtered;
-    Sharding *sharding; /* NULL unless it takes part in merging */
+    Enrolment enrolment;
+    LoopWatch *loops;
+    GHashTable *guarded; /* a source's TableName to the ID of the TargetTable checked for it */
+    Sharding *sharding;  /* NULL unless it takes part in merging */
     OperatorStore store;
     GPtrArray *operators;
     Reading reading;

@@ -5,6 +5,7 @@
 #include "syncer/ddl_runner.h"
 #include "syncer/definition_store.h"
 #include "syncer/evidence.h"
+#include "syncer/guard/foreign_rows.h"
 #include "syncer/kept_rows.h"
 #include "syncer/online_ddl.h"
 #include "syncer/operator_effect.h"
@@ -215,6 +216,7 @@ bool session_run_ddl(Session *session, const Event *event, const Query *query, b
         !match_pattern(session, plan, &op, error) || !shard_ddl_divert(shards, &op, error) ||
         (is_ddl && !kept_rows_follow(syncer->meta, &session->scope, query->statement, plan,
                                      op != NULL, position, closing, error)) ||
+        (is_ddl && !op && !foreign_rows_guard(session, plan, closing, error)) ||
         (is_ddl && !track(session, query, plan, op, error)) ||
         !run_event(session, query, plan, job, op, error) || !shard_ddl_end(shards, error))
         return false;

@@ -3,6 +3,7 @@
 #include "lib/rules/system_schema.h"
 #include "stream/row_filter.h"
 #include "syncer/operator_effect.h"
+#include "syncer/shard/sharding.h"
 
 enum {
     SHOWN_BYTES = 2000
@@ -117,6 +118,7 @@ static bool pass_over_program(Session *session, const Statement *statement, GErr
     bool in_scope = true;
     if (!is_in_scope(session, &schema, &in_scope, error))
         return false;
+    g_hash_table_remove_all(session->guarded); /* it may be a trigger that the target has */
     if (in_scope)
         board_pass_over(session->syncer->board, statement_subject(statement));
     return true;
@@ -129,10 +131,15 @@ static bool empties_own_table(const Session *session, const Query *query)
     const TableName *table = statement_dml_table(query->statement);
     TableRole role = TABLE_EXCLUDED;
     g_auto(TableName) routed = {0};
-    if (!table || session->sharding || session->syncer->options.task->instances->len > 1 ||
+    if (!table || session->syncer->options.task->instances->len > 1 ||
         !scope_role(&session->scope, table, &role, NULL) || role != TABLE_INCLUDED ||
         !rules_route(session->scope.rules, table, &routed, NULL) ||
         !table_name_equal(table, &routed))
+        return false;
+    g_autofree char *other = NULL;
+    const Watch *shards = session->sharding ? sharding_look(session->sharding, table, NULL) : NULL;
+    if ((session->sharding && (!shards || group_is_merged(shards->group))) ||
+        !writers_describe_other(session->syncer->meta, session->db, table, &other, NULL) || other)
         return false;
     g_autofree char *expected = sql_format("DELETE FROM %t", table->schema, table->table);
     bool kept = false;

@@ -183,6 +183,20 @@ static bool refuse_partial_copy(const Session *session, GError **error)
     return error_set_hint(error, "start it with task-mode: all to finish the copy");
 }
 
+/* A second syncer writes tables that the first, or the copy, has entered. */
+static bool open_guards(Session *session, GError **error)
+{
+    Syncer *syncer = session->syncer;
+    const SyncerOptions *options = &syncer->options;
+    session->enrolment = (Enrolment){options, &session->checkpoint, .cancel = session->run->stop};
+    session->loops = loop_watch_new(&session->enrolment);
+    session->guarded = g_hash_table_new_full(table_name_hash, table_name_equal,
+                                             (GDestroyNotify)table_name_free, NULL);
+    bool ask_source = !syncer->enrolled && !options->state_name && !options->serves_copy;
+    syncer->enrolled = enrolment_open(&session->enrolment, ask_source, error);
+    return syncer->enrolled;
+}
+
 bool session_start(Session *session, GError **error)
 {
     Syncer *syncer = session->syncer;
@@ -195,6 +209,7 @@ bool session_start(Session *session, GError **error)
     Claim claim = {.ownership = options->ownership,
                    .run_id = options->run_id,
                    .remove_meta = options->remove_meta,
+                   .task = options->task,
                    .generation = options->generation,
                    .lanes = options->instance->worker_count};
     if (!session->db || (principal && !principal_check(principal, session->db, error)) ||
@@ -202,8 +217,8 @@ bool session_start(Session *session, GError **error)
         (principal && !principal_check(principal, session->db, error)))
         return false;
     if (!refuse_partial_copy(session, error) || !learn_name_folding(session, error) ||
-        !open_relay(session, error) || !open_stream(session, error) ||
-        !sharding_open(session, error))
+        !open_relay(session, error) || !open_guards(session, error) ||
+        !open_stream(session, error) || !sharding_open(session, error))
         return false;
     session->store = (OperatorStore){principal ? principal->fence.meta : syncer->meta, session->db,
                                      options->task->name, options->run_id};
@@ -211,6 +226,7 @@ bool session_start(Session *session, GError **error)
     session->pipeline = pipeline_new(&session->checkpoint, syncer->board, target, claim.lanes,
                                      &session->read, session->run->abort);
     session->pipeline->filtered = session->filtered;
+    session->pipeline->tally = session->run->tally;
     g_autofree char *position = binlog_pos_format(&session->read.pos);
     log_info("task %s, source %s: %s from %s", options->task->name, options->source->source_id,
              principal ? "catching up parked rows" : "replicating", position);
@@ -221,6 +237,9 @@ void session_clear(Session *session)
 {
     pipeline_free(session->pipeline);
     row_decoder_free(session->decoder);
+    g_clear_pointer(&session->guarded, g_hash_table_unref);
+    loop_watch_free(session->loops);
+    enrolment_clear(&session->enrolment);
     g_clear_pointer(&session->filtered, filtered_log_free);
     schema_tracker_free(session->scope.tracker);
     origins_free(session->origins);

@@ -1,6 +1,7 @@
 #include "lib/base/error.h"
 #include "stream/point.h"
 #include "syncer/definition_store.h"
+#include "syncer/guard/foreign_rows.h"
 #include "syncer/operator_effect.h"
 #include "syncer/operator_match.h"
 #include "syncer/session_target.h"
@@ -79,6 +80,8 @@ static bool read_rows(Session *session, const Event *event, GError **error)
     guint first = batch->changes->len;
     if (!row_decoder_read_rows(session->decoder, event, &model, batch->arena, batch->changes,
                                error) ||
+        !loop_watch_read_rows(session->loops, event, row_decoder_last_map(session->decoder),
+                              session->read.server_uuid, error) ||
         (session->sharding && schema_tracker_has_changes(session->scope.tracker) &&
          !sharding_meet(session->sharding, row_decoder_last_table(session->decoder), error)) ||
         !session_save_definitions(session, error))
@@ -87,6 +90,8 @@ static bool read_rows(Session *session, const Event *event, GError **error)
         return true;
     const Change *change = &g_array_index(batch->changes, Change, first);
     const TargetTable *table = change->binding->target;
+    if (!foreign_rows_meet_table(session, row_decoder_last_table(session->decoder), table, error))
+        return false;
     if (table->zoned)
         board_warn(session->syncer->board,
                    "%s computes a stored column from a TIMESTAMP in UTC, which may not be the "
@@ -201,6 +206,7 @@ static bool read_events(Session *session, GError **error)
     reading->ordinal = 0;
     reading->first_byte = batch_bytes(session->pipeline->filling);
     row_decoder_begin_transaction(session->decoder);
+    loop_watch_begin_transaction(session->loops);
     for (const PlacedEvent *event = NULL; !reading->wants_alone;) {
         if (!transaction_reader_next(session->reader, &event, error))
             return false;

@@ -45,6 +45,7 @@ bool syncer_run(Syncer *syncer, const SyncerRun *run, GError **error)
         syncer->overwrite = run->overwrite && !syncer->side_fault;
         syncer->side_overwrite = run->overwrite;
     }
+    syncer->enrolled = false;
     SyncerRun each = *run;
     g_autoptr(GError) cause = NULL;
     do {

@@ -2,6 +2,7 @@
 #include "checker/live/court_private.h"
 #include "lib/db/quote.h"
 #include "syncer/definition_store.h"
+#include "syncer/guard/writers.h"
 #include "syncer/kept_rows.h"
 #include "syncer/skipped_events.h"
 
@@ -107,6 +108,15 @@ static bool find_hidden_shard(const CheckTable *table, const InstanceConfig *ins
     return tracked != NULL;
 }
 
+static bool describe_other_writer(const TaskConfig *task, const CheckTable *table, Db *target,
+                                  char **cause, GError **error)
+{
+    Meta *meta = meta_new(task->meta_schema, task->name, "");
+    bool read = writers_describe_other(meta, target, &table->name, cause, error);
+    meta_free(meta);
+    return read;
+}
+
 /* A source whose last shard has gone has no strand, so all are asked. */
 static bool find_kept_rows(const Court *court, const Look *look, char **cause, GError **error)
 {
@@ -114,13 +124,16 @@ static bool find_kept_rows(const Court *court, const Look *look, char **cause, G
     const TaskConfig *task = court->options.plan.task;
     const char *other = g_hash_table_lookup(court->options.shared_tables, table->label);
     *cause = other ? g_strdup_printf("task %s writes to this table too", other) : NULL;
+    const Reader *target =
+        readers_get(look->options.readers, check_table_part(table, SIDE_TARGET, 0)->server, error);
+    if (!target ||
+        (!*cause && target->db && !describe_other_writer(task, table, target->db, cause, error)))
+        return false;
     for (guint i = 0; look->options.feed && !*cause && i < task->instances->len; i++) {
         const InstanceConfig *instance = g_ptr_array_index(task->instances, i);
-        const Reader *target = readers_get(look->options.readers,
-                                           check_table_part(table, SIDE_TARGET, 0)->server, error);
         Meta *meta = meta_new(task->meta_schema, task->name, instance->source_id);
         g_autofree char *reason = NULL;
-        bool read = target && kept_rows_read(meta, target->db, &table->name, &reason, error) &&
+        bool read = kept_rows_read(meta, target->db, &table->name, &reason, error) &&
                     (reason || find_hidden_shard(table, instance, meta, target->db, cause, error));
         meta_free(meta);
         if (!read)

@@ -44,6 +44,9 @@
     X(ERROR_TABLE_ALTERED, 36120, "sync-unit", "downstream", "medium", true)      \
     X(ERROR_TARGET_CHANGED, 36130, "sync-unit", "downstream", "high", true)       \
     X(ERROR_TARGET_WENT_BACK, 36131, "sync-unit", "downstream", "high", true)     \
+    X(ERROR_FOREIGN_ROWS, 36132, "sync-unit", "downstream", "high", false)        \
+    X(ERROR_REPLICATION_LOOP, 36133, "sync-unit", "upstream", "high", false)      \
+    X(ERROR_TWIN_TRIGGER, 36134, "sync-unit", "downstream", "high", false)        \
     X(ERROR_SHARD_CONFLICT, 36008, "sync-unit", "internal", "high", false)        \
     X(ERROR_LOCK_NOT_FOUND, 38019, "dm-master", "internal", "high", false)        \
     X(ERROR_LOCK_RESOLVING, 38020, "dm-master", "internal", "high", false)        \

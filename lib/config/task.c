@@ -120,6 +120,12 @@ static bool check_timezone(const Node *node, GError **error)
            node_fail(node, error, "must be an offset such as +08:00 or a name such as Asia/Tokyo");
 }
 
+static bool can_merge(const TaskConfig *task)
+{
+    const InstanceConfig *first = task->instances->len ? task->instances->pdata[0] : NULL;
+    return task->instances->len > 1 || (first && first->rules->of_kind[RULE_ROUTE]->len > 0);
+}
+
 static bool read_shard_mode(const Node *root, TaskConfig *task, GError **error)
 {
     const Node *mode = node_get(root, "shard-mode");
@@ -127,6 +133,10 @@ static bool read_shard_mode(const Node *root, TaskConfig *task, GError **error)
         task->shard_mode = mode->number == 0 ? SHARD_MODE_PESSIMISTIC : SHARD_MODE_OPTIMISTIC;
     else if (node_number(root, "is-sharding", false))
         task->shard_mode = SHARD_MODE_PESSIMISTIC;
+    else if (can_merge(task))
+        task->shard_mode =
+            node_get(root, "is-sharding") ? SHARD_MODE_UNCOORDINATED : SHARD_MODE_PESSIMISTIC;
+    task->shard_mode_is_stated = mode || node_number(root, "is-sharding", false);
     const Node *strict = node_get(root, "strict-optimistic-shard-mode");
     task->strict_optimistic = strict && strict->number;
     return !task->strict_optimistic || task->shard_mode == SHARD_MODE_OPTIMISTIC ||
@@ -150,10 +160,9 @@ static bool read_task(const Node *root, const PasswordKey *key, TaskConfig *task
     return identifier_check(node_get(root, "name"), MAX_NAME_LENGTH, error) &&
            (!meta_schema || identifier_check(meta_schema, MAX_NAME_LENGTH, error)) &&
            check_timezone(node_get(root, "timezone"), error) &&
-           read_shard_mode(root, task, error) &&
            database_read(node_get(root, "target-database"), key, &task->target, error) &&
            check_config_read(root, key, &task->target, &task->check, error) &&
-           read_instances(root, task, error);
+           read_instances(root, task, error) && read_shard_mode(root, task, error);
 }
 
 TaskConfig *task_config_of(Document *document, const PasswordKey *key, GError **error)

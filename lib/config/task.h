@@ -17,7 +17,8 @@ typedef enum {
 } TaskMode;
 
 typedef enum {
-    SHARD_MODE_NONE,
+    SHARD_MODE_NONE,          /* one source and no route, so nothing can be merged */
+    SHARD_MODE_UNCOORDINATED, /* is-sharding: false. No locks, but no shard removes rows. */
     SHARD_MODE_PESSIMISTIC,
     SHARD_MODE_OPTIMISTIC,
 } ShardMode;
@@ -41,7 +42,8 @@ typedef struct {
     char *meta_schema;
     bool remove_meta;
     ShardMode shard_mode;
-    bool strict_optimistic; /* a change that all shards must make together is an error */
+    bool shard_mode_is_stated; /* the file has turned locks on, rather than left them on */
+    bool strict_optimistic;    /* a change that all shards must make together is an error */
     DbConfig target;
     CheckConfig check;
     char *timezone; /* "+08:00" or a name, in which users' conditions are read; NULL if not given */
@@ -68,3 +70,8 @@ bool task_config_ignores_check(const TaskConfig *task, const char *item);
  * filter with the same schema and table patterns. Call it before the task is shared. The source
  * may be freed afterwards. */
 void task_config_apply_source(TaskConfig *task, const SourceConfig *source);
+
+static inline bool task_config_takes_locks(const TaskConfig *task)
+{
+    return task->shard_mode == SHARD_MODE_PESSIMISTIC || task->shard_mode == SHARD_MODE_OPTIMISTIC;
+}

@@ -93,6 +93,7 @@ static const char *const CHECK_ITEMS[] = {
     "free_space",
     "downstream_mutex_features",
     "downstream_table_empty",
+    "target_trigger",
     NULL,
 };
 

@@ -326,3 +326,9 @@ bool statement_is_relabelled(const Statement *statement)
 {
     return statement->relabelled;
 }
+
+bool statement_drops_schema(const Statement *statement)
+{
+    return statement->kind == STATEMENT_DROP_DATABASE ||
+           (statement->kind == STATEMENT_CREATE_DATABASE && statement->replaces);
+}

@@ -122,6 +122,8 @@ bool statement_has_select(const Statement *statement);
 bool statement_is_conditional(const Statement *statement);
 /* Whether it is CREATE OR REPLACE, which first drops what has the name. */
 bool statement_replaces(const Statement *statement);
+/* DROP DATABASE, or CREATE OR REPLACE DATABASE. */
+bool statement_drops_schema(const Statement *statement);
 /* Whether the server wrote the text itself, in UTF-8 rather than the client's character set, as it
  * does for CREATE TABLE .. START TRANSACTION. The rewritten text must then be run as UTF-8 too. */
 bool statement_is_relabelled(const Statement *statement);

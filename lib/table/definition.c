@@ -77,3 +77,12 @@ char *definition_read_charset(Db *db, const char *schema, GError **error)
         error_report(error, ERROR_NOT_FOUND, "schema %s shows no character set", schema);
     return charset;
 }
+
+bool table_has_rows(Db *db, const TableName *name, bool *has_rows, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(DbResult) row =
+        db_query(db, &cause, "SELECT 1 FROM %t LIMIT 1", name->schema, name->table);
+    *has_rows = row && db_result_next(row);
+    return row || definition_is_absent(cause) || error_move(error, &cause);
+}

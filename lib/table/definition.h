@@ -12,5 +12,7 @@ bool definition_is_absent(const GError *error);
 /* SHOW CREATE TABLE's text without the next automatic ID, which writes move. */
 char *definition_without_counters(const char *text);
 TableDef *definition_read(Db *db, const TableName *name, GError **error);
+/* A table that is absent has none. */
+bool table_has_rows(Db *db, const TableName *name, bool *has_rows, GError **error);
 /* A schema's default character set. ERROR_NOT_FOUND if the schema is absent. */
 char *definition_read_charset(Db *db, const char *schema, GError **error);

@@ -12,13 +12,6 @@ enum {
     RETRY_MS = 20,
 };
 
-static bool drops_schema(const Statement *statement)
-{
-    StatementKind kind = statement_kind(statement);
-    return kind == STATEMENT_DROP_DATABASE ||
-           (kind == STATEMENT_CREATE_DATABASE && statement_replaces(statement));
-}
-
 static bool is_merged(const ShardDdl *ddl, const TableName *target)
 {
     return g_hash_table_lookup(ddl->targets, target) != NULL;
@@ -45,8 +38,12 @@ typedef struct {
 
 static bool is_alone_in(const Sharding *sharding, const Group *group, const TableName *name)
 {
+    /* One source that has not asked for a shard-mode merges nothing until it has a second shard. */
+    const TaskConfig *task = sharding->session->syncer->options.task;
+    bool trusts_wildcards = task->shard_mode_is_stated || task->instances->len > 1;
     return !group_is_merged(group) &&
-           !rules_merge_into(sharding->session->scope.rules, &group->target) &&
+           !(trusts_wildcards &&
+             rules_merge_into(sharding->session->scope.rules, &group->target)) &&
            (group->shards->len == 0 || group_find_shard(group, sharding->source, name));
 }
 
@@ -147,7 +144,7 @@ static bool approach_parts(Approach *approach, GError **error)
              !approach_name(approach, &part->other, false, error)))
             return false;
     }
-    return !drops_schema(statement) ||
+    return !statement_drops_schema(statement) ||
            approach_schema(approach, &statement_part(statement, 0)->table, error);
 }
 
@@ -236,7 +233,7 @@ static bool judge_merged(ShardDdl *ddl, const Statement *statement, const Statem
     if (kind == STATEMENT_RENAME_TABLE || part->clause == CLAUSE_RENAME_TABLE)
         return refuse(name, target, "renames into or out of a merged table the shard", error);
     if (kind == STATEMENT_CREATE_TABLE || kind == STATEMENT_DROP_TABLE ||
-        kind == STATEMENT_TRUNCATE_TABLE || drops_schema(statement)) {
+        kind == STATEMENT_TRUNCATE_TABLE || statement_drops_schema(statement)) {
         g_autofree char *exists = NULL;
         if (!definition_find_text(ddl->sharding->store.db, target, &exists, error))
             return false;
@@ -346,14 +343,33 @@ static bool spare_rows(const ShardDdl *ddl, GError **error)
     return true;
 }
 
+/* With no lock, each shard's change comes to the merged table again. Of several clauses, a refusal
+ * would not show that all are made. */
+static void allow_repeats(const ShardDdl *ddl)
+{
+    for (guint i = 0; i < ddl->plan->steps->len; i++) {
+        DdlStep *step = ddl->plan->steps->pdata[i];
+        unsigned changes = 0;
+        for (unsigned k = 0; k < statement_part_count(step->statement); k++)
+            changes +=
+                step->keep[k] && statement_part(step->statement, k)->clause != CLAUSE_ALGORITHM;
+        step->may_be_done =
+            changes == 1 && ddl_step_alters(step) && is_merged(ddl, step->tables->pdata[0]);
+    }
+}
+
 bool shard_ddl_divert(ShardDdl *ddl, Operator **op, GError **error)
 {
     if (!ddl)
         return true;
     if (!spare_rows(ddl, error))
         return false;
-    if (drops_schema(ddl->statement))
+    if (statement_drops_schema(ddl->statement))
         return g_hash_table_size(ddl->passed_over) == 0 || drop_unmerged_tables(ddl, error);
+    if (ddl->sharding->session->syncer->options.task->shard_mode == SHARD_MODE_UNCOORDINATED) {
+        allow_repeats(ddl);
+        return true;
+    }
     return ddl->sharding->guest || shard_alter_divert(ddl, op, error);
 }
 

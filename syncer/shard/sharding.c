@@ -199,8 +199,9 @@ static bool refuse_if_parked(const Session *session, GError **error)
         return targets != NULL;
     g_autofree char *name = table_name_format(targets->pdata[0]);
     error_report(error, ERROR_CONFIG,
-                 "rows for %s wait for a shard DDL, but the task has no shard-mode", name);
-    return error_set_hint(error, "start it with its shard-mode again until the lock is resolved");
+                 "rows for %s wait for a shard DDL, but the task takes no locks", name);
+    return error_set_hint(
+        error, "start it with its routes and shard-mode again until the lock is resolved");
 }
 
 bool sharding_open(Session *session, GError **error)
@@ -209,8 +210,10 @@ bool sharding_open(Session *session, GError **error)
     const SyncerOptions *options = &syncer->options;
     if (session->run->pass)
         return true;
+    if (!task_config_takes_locks(options->task) && !refuse_if_parked(session, error))
+        return false;
     if (options->task->shard_mode == SHARD_MODE_NONE)
-        return refuse_if_parked(session, error);
+        return true;
     Sharding *sharding = g_new0(Sharding, 1);
     *sharding = (Sharding){.session = session,
                            .store = {syncer->meta, session->db},

@@ -39,13 +39,7 @@ static bool find_target(const Listing *listing, const TableName *name, TableName
                         GError **error)
 {
     const SyncerOptions *options = listing->survey->options;
-    bool included = false;
-    if (!rules_include(options->instance->rules, name, &included, error) ||
-        (included && !rules_route(options->instance->rules, name, target, error)))
-        return false;
-    if (included && scope_is_meta(options->task->meta_schema, target))
-        g_clear_pointer(&target->schema, g_free);
-    return true;
+    return scope_route(options->instance->rules, options->task->meta_schema, name, target, error);
 }
 
 /* A name that the rules cannot place stops the stream if it ever comes up there. */

@@ -1,0 +1,98 @@
+/* What a worker refuses in any case, said before the start. */
+#include "lib/base/error.h"
+#include "lib/db/quote.h"
+#include "lib/table/programs.h"
+#include "master/precheck_private.h"
+#include "syncer/guard/loop.h"
+#include "syncer/guard/name_case.h"
+#include "syncer/guard/twin_triggers.h"
+
+/* Takes cause. A refusal becomes a finding; any other error ends the prechecks. */
+static bool report(Findings *findings, const char *item, ErrorCode refusal, GError *cause,
+                   GError **error)
+{
+    g_autoptr(GError) owned = cause;
+    if (!error_is(owned, refusal))
+        return !owned || error_move(error, &owned);
+    findings_add(findings, SEVERITY_ERROR, item, error_hint(owned), "%s", owned->message);
+    return true;
+}
+
+bool precheck_loop(Findings *findings, const SourceCheck *check, Db *target, GError **error)
+{
+    GError *cause = NULL;
+    g_autoptr(GPtrArray) feeders = writers_read(check->db, NULL, &cause);
+    if (feeders)
+        loop_check_feeders(findings->options->task, check->source->instance, feeders, check->db,
+                           target, &cause);
+    return report(findings, "table_schema", ERROR_REPLICATION_LOOP, cause, error);
+}
+
+/* A mysqldump with --events leaves them enabled. */
+bool precheck_twin_events(Findings *findings, const SourceCheck *check, Db *target, GError **error)
+{
+    const TaskConfig *task = findings->options->task;
+    if (db_server(target)->flavor == DB_TIDB || task->mode == TASK_MODE_FULL)
+        return true;
+    g_autoptr(DbResult) programs = programs_list(check->db, error);
+    while (programs && db_result_next(programs)) {
+        g_auto(TableName) routed = {0};
+        const char *name = db_result_text(programs, PROGRAM_NAME);
+        if (!g_str_equal(db_result_text(programs, PROGRAM_KIND), "event") ||
+            !scope_route(check->source->instance->rules, task->meta_schema,
+                         &(TableName){.schema = (char *)db_result_text(programs, PROGRAM_SCHEMA)},
+                         &routed, NULL) ||
+            !routed.schema)
+            continue;
+        g_autoptr(DbResult) twin =
+            db_query(target, error,
+                     "SELECT 1 FROM information_schema.events WHERE event_schema=%q AND "
+                     "event_name=%q AND status='ENABLED' AND @@event_scheduler='ON'",
+                     routed.schema, name);
+        if (!twin)
+            return false;
+        g_autofree char *hint =
+            sql_format("run on the target: ALTER EVENT %t DISABLE; and enable it at the cutover",
+                       routed.schema, name);
+        if (db_result_next(twin))
+            findings_add(
+                findings, SEVERITY_ERROR, TWIN_TRIGGERS_ITEM, hint,
+                "the event `%s`.`%s` is enabled on the target, and source %s has it too: what "
+                "it writes is in the binlog already, and would be done twice",
+                routed.schema, name, check->id);
+    }
+    return programs != NULL;
+}
+
+static bool check_triggers(Findings *findings, Db *target, const Destination *destination,
+                           GError **error)
+{
+    if (!destination->actual || !destination->actual->has_triggers ||
+        !findings_want(findings, TWIN_TRIGGERS_ITEM))
+        return true;
+    GError *cause = NULL;
+    for (guint i = 0; !cause && i < destination->shards->len; i++) {
+        const Shard *shard = g_ptr_array_index(destination->shards, i);
+        twin_triggers_check(shard->from, &shard->table->name, target, &destination->name,
+                            findings->options->cancel, &cause);
+    }
+    return report(findings, TWIN_TRIGGERS_ITEM, ERROR_TWIN_TRIGGER, cause, error);
+}
+
+bool precheck_guards(Findings *findings, Db *target, const GPtrArray *destinations, GError **error)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < destinations->len; i++) {
+        Destination *destination = g_ptr_array_index(destinations, i);
+        char *id = writers_table_id("", &destination->name);
+        const Destination *other = g_hash_table_lookup(seen, id);
+        g_hash_table_replace(seen, id, destination);
+        GError *cause = NULL;
+        if (other && db_server(target)->lower_case_table_names)
+            name_case_refuse(&other->name, &destination->name, &cause);
+        if (!report(findings, "table_schema", ERROR_RULE, cause, error) ||
+            !check_triggers(findings, target, destination, error))
+            return false;
+    }
+    return true;
+}

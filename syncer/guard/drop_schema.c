@@ -1,0 +1,152 @@
+#include "syncer/guard/drop_schema.h"
+
+#include "lib/base/error.h"
+#include "lib/db/quote.h"
+#include "stream/point.h"
+
+typedef struct {
+    const Session *session;
+    const char *source; /* the schema that is dropped */
+    const char *target;
+    GHashTable *own; /* names in the target's schema, to whether each is a view */
+    unsigned others;
+} Contents;
+
+static char *stored_name(const Contents *contents, const char *name)
+{
+    return db_server(contents->session->db)->lower_case_table_names ? name_fold(name)
+                                                                    : g_strdup(name);
+}
+
+static bool add_recorded(Contents *contents, GError **error)
+{
+    const Syncer *syncer = contents->session->syncer;
+    g_autoptr(GPtrArray) writers = writers_read(
+        contents->session->db, &(TableName){.schema = (char *)contents->target}, error);
+    for (guint i = 0; writers && i < writers->len; i++) {
+        const Writer *writer = g_ptr_array_index(writers, i);
+        if (writer_names_a_table(writer) && writer_is_of_task(writer, syncer->meta) &&
+            g_str_equal(writer->source_id, syncer->options.source->source_id) &&
+            g_str_equal(writer->source.schema, contents->source))
+            g_hash_table_insert(contents->own, stored_name(contents, writer->routed.table), NULL);
+    }
+    return writers != NULL;
+}
+
+/* A schema that was dropped before the task listed its tables has left no record of those that
+ * the task never wrote. Under its own name, they are the ones that the rules would take. */
+static bool is_own_by_name(const Contents *contents, const char *table, bool *own, GError **error)
+{
+    const Session *session = contents->session;
+    const TableName name = {(char *)contents->source, (char *)table};
+    *own = false;
+    if (point_reached(&session->read, &session->enrolment.listed) ||
+        !g_str_equal(contents->source, contents->target) ||
+        schema_tracker_record(session->scope.tracker, &(TableName){.schema = name.schema}).text)
+        return true;
+    g_auto(TableName) routed = {0};
+    if (!scope_route(session->scope.rules, session->scope.meta_schema, &name, &routed, error))
+        return false;
+    if (!routed.schema || !table_name_equal(&routed, &name))
+        return true;
+    g_autofree char *reason = NULL;
+    bool read = writers_describe_other(session->syncer->meta, session->db, &name, &reason, error);
+    *own = !reason;
+    return read;
+}
+
+static bool list_target(Contents *contents, GError **error)
+{
+    Db *db = contents->session->db;
+    g_autofree char *schema = stored_name(contents, contents->target);
+    g_autoptr(DbResult) rows = db_query(
+        db, error,
+        "SELECT table_name, table_type='VIEW' FROM information_schema.tables WHERE table_schema=%q",
+        schema);
+    while (rows && db_result_next(rows)) {
+        g_autofree char *name = stored_name(contents, db_result_text(rows, 0));
+        bool own = g_hash_table_contains(contents->own, name);
+        if (!own && !is_own_by_name(contents, name, &own, error))
+            return false;
+        if (own)
+            g_hash_table_insert(contents->own, g_steal_pointer(&name),
+                                GINT_TO_POINTER(db_result_number(rows, 1)));
+        contents->others += !own;
+    }
+    /* Sluice makes none. In a schema of the source's own name they stand for the source's. */
+    if (!rows || g_str_equal(contents->source, contents->target) ||
+        db_server(db)->flavor == DB_TIDB)
+        return rows != NULL;
+    g_autoptr(DbResult) programs =
+        db_query(db, error,
+                 "SELECT 1 FROM information_schema.routines WHERE routine_schema=%q UNION ALL "
+                 "SELECT 1 FROM information_schema.events WHERE event_schema=%q",
+                 schema, schema);
+    while (programs && db_result_next(programs))
+        contents->others++;
+    return programs != NULL;
+}
+
+/* The tables come from the record, so an attempt after a crash has the same steps. */
+static bool add_drop(const Contents *contents, bool views, DdlPlan *plan, GError **error)
+{
+    g_autoptr(GString) sql = g_string_new(NULL);
+    GHashTableIter each;
+    gpointer name;
+    gpointer is_view;
+    for (g_hash_table_iter_init(&each, contents->own);
+         g_hash_table_iter_next(&each, &name, &is_view);)
+        if ((is_view != NULL) == views)
+            sql_append(sql, "%s%t", sql->len ? ", " : "", contents->target, name);
+    if (sql->len == 0)
+        return true;
+    g_string_prepend(sql, views ? "DROP VIEW IF EXISTS " : "DROP TABLE IF EXISTS ");
+    DdlStep *step = ddl_step_from_text(sql->str, NULL, NULL, error);
+    if (!step)
+        return false;
+    step->evidence = EVIDENCE_NOT_NEEDED;
+    g_ptr_array_add(plan->steps, step);
+    return true;
+}
+
+/* A table of the task's that others write too is left to the guard of DROP TABLE. */
+static bool count_shared(Contents *contents, GError **error)
+{
+    const Session *session = contents->session;
+    g_autoptr(GPtrArray) writers =
+        writers_read(session->db, &(TableName){.schema = (char *)contents->target}, error);
+    for (guint i = 0; writers && i < writers->len && contents->others == 0; i++) {
+        const Writer *writer = g_ptr_array_index(writers, i);
+        g_autofree char *name =
+            writer_names_a_table(writer) ? stored_name(contents, writer->routed.table) : NULL;
+        contents->others +=
+            name && g_hash_table_contains(contents->own, name) &&
+            !writer_is_of_task(writer, session->syncer->meta) &&
+            writers_find_other(writers, session->syncer->meta, session->db, &writer->routed);
+    }
+    return writers != NULL;
+}
+
+bool drop_schema_confine(const Session *session, DdlPlan *plan, GPtrArray *closing, GError **error)
+{
+    const DdlStep *step = plan->steps->len == 1 ? g_ptr_array_index(plan->steps, 0) : NULL;
+    if (!step || !statement_drops_schema(step->statement))
+        return true;
+    g_autoptr(TableName) target = table_name_copy(g_ptr_array_index(step->tables, 0));
+    g_autoptr(GHashTable) own = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Contents contents = {session, statement_part(step->statement, 0)->table.schema, target->schema,
+                         own, 0};
+    if (!add_recorded(&contents, error) || !list_target(&contents, error) ||
+        !count_shared(&contents, error))
+        return false;
+    if (contents.others == 0) {
+        writers_format_drop(session->syncer->meta, session->db, target, closing);
+        return true;
+    }
+    board_warn(
+        session->syncer->board,
+        "DROP DATABASE of `%s` drops only the task's tables: `%s` on the target holds others",
+        contents.source, contents.target);
+    g_ptr_array_set_size(plan->steps, 0);
+    return add_drop(&contents, false, plan, error) && add_drop(&contents, true, plan, error);
+}

@@ -1,0 +1,224 @@
+#include "syncer/guard/enrolment.h"
+
+#include "lib/base/arena.h"
+#include "lib/base/error.h"
+#include "relay/source.h"
+#include "syncer/definition_store.h"
+#include "syncer/guard/loop.h"
+#include "syncer/guard/name_case.h"
+#include "syncer/kept_events.h"
+
+/* The lines of WRITER_LISTING_NOTE. The first three say what the listing was made for. */
+enum {
+    NOTE_RUN_ID,
+    NOTE_FILE,
+    NOTE_ORIGIN,
+    NOTE_POSITION,
+    NOTE_SERVER,
+    NOTE_GTIDS,
+    NOTE_LINES,
+};
+
+typedef struct {
+    const Enrolment *enrolment;
+    Arena *arena;
+    GHashTable *upstreams; /* a source table's writers_table_id to the tables that feed it */
+    GArray *writers;       /* Writer, in the arena */
+} Listing;
+
+static Listing listing_begin(const Enrolment *enrolment, const GPtrArray *feeders)
+{
+    Listing listing = {enrolment, arena_new(),
+                       g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+                       g_array_new(false, false, sizeof(Writer))};
+    for (guint i = 0; feeders && i < feeders->len; i++) {
+        const Writer *feeder = g_ptr_array_index(feeders, i);
+        char *id = writers_table_id(enrolment->origin, &feeder->routed);
+        const char *known = g_hash_table_lookup(listing.upstreams, id);
+        g_hash_table_replace(listing.upstreams, id, g_strjoin(" ", feeder->upstream, known, NULL));
+    }
+    return listing;
+}
+
+static void listing_clear(Listing *listing)
+{
+    g_array_unref(listing->writers);
+    g_hash_table_unref(listing->upstreams);
+    arena_free(listing->arena);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Listing, listing_clear)
+
+static char *keep(const Listing *listing, const char *text)
+{
+    return text ? arena_string(listing->arena, slice_of_string(text)) : NULL;
+}
+
+static void add_routed(const Listing *listing, const TableName *name, const TableName *routed)
+{
+    const Enrolment *enrolment = listing->enrolment;
+    g_autofree char *id = writers_table_id(enrolment->origin, name);
+    g_autofree char *upstream =
+        g_strjoin(" ", id, g_hash_table_lookup(listing->upstreams, id), NULL);
+    Writer writer = {.source_id = enrolment->options->source->source_id,
+                     .origin = enrolment->origin,
+                     .source = {keep(listing, name->schema), keep(listing, name->table)},
+                     .routed = {keep(listing, routed->schema), keep(listing, routed->table)},
+                     .upstream = keep(listing, upstream)};
+    g_array_append_val(listing->writers, writer);
+}
+
+/* A name that the rules cannot place stops the stream if it ever comes up there. */
+static void add_if_taken(const Listing *listing, const TableName *name)
+{
+    const SyncerOptions *options = listing->enrolment->options;
+    g_auto(TableName) routed = {0};
+    if (scope_route(options->instance->rules, options->task->meta_schema, name, &routed, NULL) &&
+        routed.schema)
+        add_routed(listing, name, &routed);
+}
+
+static void add_rows(const Listing *listing, DbResult *rows)
+{
+    while (db_result_next(rows)) {
+        TableName name = {(char *)db_result_text(rows, 0), (char *)db_result_text(rows, 1)};
+        add_if_taken(listing, &name);
+        if (!name.table)
+            add_if_taken(listing, &(TableName){name.schema, WRITER_ANY_NAME});
+    }
+}
+
+/* The tracked tables are those that an earlier release has written without a record. */
+static bool list_tables(const Listing *listing, Db *source, GError **error)
+{
+    const Checkpoint *checkpoint = listing->enrolment->checkpoint;
+    g_autoptr(DbResult) present =
+        db_query(source, error,
+                 "SELECT table_schema, table_name FROM information_schema.tables UNION ALL "
+                 "SELECT schema_name, NULL FROM information_schema.schemata");
+    if (!present)
+        return false;
+    add_rows(listing, present);
+    if (!name_case_check_listing(listing->writers, checkpoint->db, error))
+        return false;
+    g_autoptr(DbResult) tracked = definition_store_list(checkpoint->meta, checkpoint->db, error);
+    if (tracked)
+        add_rows(listing, tracked);
+    add_if_taken(listing, &(TableName){WRITER_ANY_NAME, WRITER_ANY_NAME});
+    return tracked != NULL;
+}
+
+/* Looks only at the tables that others have on record. */
+static bool meet_others(const Listing *listing, GPtrArray *statements, GError **error)
+{
+    const Checkpoint *checkpoint = listing->enrolment->checkpoint;
+    g_autoptr(GPtrArray) others = writers_read(checkpoint->db, NULL, error);
+    if (!others)
+        return false;
+    const char *source_id = listing->enrolment->options->source->source_id;
+    g_autoptr(GHashTable) recorded = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < others->len; i++) {
+        const Writer *other = g_ptr_array_index(others, i);
+        if (!writer_is_of_task(other, checkpoint->meta) ||
+            !g_str_equal(other->source_id, source_id))
+            g_hash_table_add(recorded, writers_table_id("", &other->routed));
+    }
+    for (guint i = 0; i < listing->writers->len; i++) {
+        const Writer *own = &g_array_index(listing->writers, Writer, i);
+        g_autofree char *id = writers_table_id("", &own->routed);
+        if (writer_names_a_table(own) && g_hash_table_remove(recorded, id) &&
+            (!name_case_check(listing->enrolment, NULL, &own->source, &own->routed, error) ||
+             !writers_forget_idle(checkpoint->meta, checkpoint->db, &own->routed, statements,
+                                  error)))
+            return false;
+    }
+    return true;
+}
+
+static bool record_all(Enrolment *enrolment, Db *source, const GPtrArray *feeders,
+                       const char *purpose, GError **error)
+{
+    Checkpoint *checkpoint = enrolment->checkpoint;
+    g_auto(Listing) listing = listing_begin(enrolment, feeders);
+    g_autoptr(GPtrArray) statements = g_ptr_array_new_with_free_func(g_free);
+    if (!list_tables(&listing, source, error) || !meet_others(&listing, statements, error) ||
+        !loop_check_own_tables(enrolment->options, listing.writers, checkpoint->db, error))
+        return false;
+    /* A task that only copies may have no binlog to ask about. */
+    g_auto(BinlogPoint) end = {0};
+    if (enrolment->options->task->mode != TASK_MODE_FULL && !source_read_end(source, &end, error))
+        return false;
+    binlog_point_copy(&enrolment->listed, &end);
+    g_autofree char *position = *end.pos.file ? binlog_pos_format(&end.pos) : g_strdup("");
+    g_autofree char *gtids = end.gtids ? gtid_set_format(end.gtids) : g_strdup("");
+    g_autofree char *note =
+        g_strconcat(purpose, position, "\n", end.server_uuid, "\n", gtids, NULL);
+    writers_format_add(checkpoint->meta, checkpoint->db, (const Writer *)listing.writers->data,
+                       listing.writers->len, statements);
+    g_ptr_array_add(statements, kept_events_format_delete(checkpoint->meta, WRITER_LISTING_NOTE));
+    g_ptr_array_add(statements,
+                    kept_note_format_write(checkpoint->meta, WRITER_LISTING_NOTE, note));
+    return checkpoint_commit(checkpoint, NULL, NULL, statements, error);
+}
+
+static bool read_note(Enrolment *enrolment, const char *note, GError **error)
+{
+    g_auto(GStrv) lines = g_strsplit(note ? note : "", "\n", NOTE_LINES);
+    bool is_whole = g_strv_length(lines) == NOTE_LINES;
+    enrolment->origin = g_strdup(is_whole ? lines[NOTE_ORIGIN] : "");
+    if (!is_whole || !*lines[NOTE_POSITION])
+        return true;
+    BinlogPoint *listed = &enrolment->listed;
+    g_strlcpy(listed->server_uuid, lines[NOTE_SERVER], sizeof listed->server_uuid);
+    listed->gtids = gtid_set_parse(lines[NOTE_GTIDS], error);
+    return listed->gtids && binlog_pos_parse(lines[NOTE_POSITION], &listed->pos, error);
+}
+
+static bool ask(Enrolment *enrolment, Db *source, const char *note, GError **error)
+{
+    const SyncerOptions *options = enrolment->options;
+    g_autofree char *origin = writers_server_id(source, error);
+    g_autoptr(GPtrArray) feeders = origin ? writers_read(source, NULL, error) : NULL;
+    if (!feeders || !loop_check_feeders(options->task, options->instance, feeders, source,
+                                        enrolment->checkpoint->db, error))
+        return false;
+    g_autofree char *purpose = g_strjoin(
+        "\n", options->run_id, options->file_digest ? options->file_digest : "", origin, "", NULL);
+    if (note && g_str_has_prefix(note, purpose))
+        return true;
+    g_free(enrolment->origin);
+    enrolment->origin = g_steal_pointer(&origin);
+    return record_all(enrolment, source, feeders, purpose, error);
+}
+
+bool enrolment_open(Enrolment *enrolment, bool ask_source, GError **error)
+{
+    const SyncerOptions *options = enrolment->options;
+    Meta *meta =
+        meta_new(options->task->meta_schema, options->task->name, options->source->source_id);
+    g_autofree char *note = NULL;
+    bool read = kept_note_read(meta, enrolment->checkpoint->db, WRITER_LISTING_NOTE, &note, error);
+    meta_free(meta);
+    if (!read || !read_note(enrolment, note, error))
+        return false;
+    if (!ask_source)
+        return true;
+    /* The relay's backlog is applied while the source is down. Each table is entered at its rows.
+     */
+    g_autoptr(Db) source = db_connect(&options->source->from, enrolment->cancel, NULL);
+    return source ? ask(enrolment, source, note, error) : cancel_check(enrolment->cancel, error);
+}
+
+void enrolment_clear(Enrolment *enrolment)
+{
+    g_clear_pointer(&enrolment->origin, g_free);
+    binlog_point_clear(&enrolment->listed);
+}
+
+void enrolment_format_add(const Enrolment *enrolment, const TableName *name,
+                          const TableName *routed, const GPtrArray *feeders, GPtrArray *statements)
+{
+    g_auto(Listing) listing = listing_begin(enrolment, feeders);
+    add_routed(&listing, name, routed);
+    writers_format_add(enrolment->checkpoint->meta, enrolment->checkpoint->db,
+                       (const Writer *)listing.writers->data, 1, statements);
+}

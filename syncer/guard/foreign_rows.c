@@ -1,0 +1,162 @@
+#include "syncer/guard/foreign_rows.h"
+
+#include "lib/base/error.h"
+#include "lib/db/quote.h"
+#include "lib/table/definition.h"
+#include "syncer/guard/drop_schema.h"
+#include "syncer/guard/name_case.h"
+#include "syncer/guard/twin_triggers.h"
+
+static bool removes_rows(const Statement *statement, const StatementPart *part)
+{
+    StatementKind kind = statement_kind(statement);
+    return kind == STATEMENT_DROP_TABLE || kind == STATEMENT_TRUNCATE_TABLE ||
+           (kind == STATEMENT_CREATE_TABLE && statement_replaces(statement)) ||
+           part->clause == CLAUSE_DROP_PARTITION || part->clause == CLAUSE_TRUNCATE_PARTITION ||
+           part->clause == CLAUSE_EXCHANGE_PARTITION;
+}
+
+static bool renames(const Statement *statement, const StatementPart *part)
+{
+    return statement_kind(statement) == STATEMENT_RENAME_TABLE ||
+           part->clause == CLAUSE_RENAME_TABLE;
+}
+
+static bool check_is_own(const Session *session, const TableName *target, GError **error)
+{
+    if (session->syncer->overwrite)
+        return true;
+    g_autoptr(GPtrArray) writers = writers_read(session->db, target, error);
+    const Writer *other =
+        writers ? writers_find_other(writers, session->syncer->meta, session->db, target) : NULL;
+    if (!other)
+        return writers != NULL;
+    bool has_rows = false;
+    if (!table_has_rows(session->db, target, &has_rows, error))
+        return false;
+    if (!has_rows)
+        return true;
+    g_autofree char *name = table_name_format(target);
+    g_autofree char *reason = writer_describe(other);
+    g_autofree char *forget = writer_format_forget(other, session->db);
+    error_report(error, ERROR_FOREIGN_ROWS,
+                 "the statement would remove rows of %s that may not be the task's: %s", name,
+                 reason);
+    return error_set_hint(error,
+                          "replace it by a DELETE of this source's rows. If the table holds no "
+                          "others any more, run on the target: %s",
+                          forget);
+}
+
+static void enter(const Session *session, const TableName *name, const TableName *routed,
+                  GPtrArray *statements)
+{
+    enrolment_format_add(&session->enrolment, name, routed, loop_watch_feeders(session->loops),
+                         statements);
+}
+
+/* The CREATE gains IF NOT EXISTS, so the source's new table may land on one that has rows. */
+static bool note_earlier_rows(const Session *session, const Statement *statement,
+                              const TableName *name, const TableName *routed, GPtrArray *closing,
+                              GError **error)
+{
+    const Meta *meta = session->syncer->meta;
+    bool has_rows = false;
+    if (statement_is_conditional(statement) || statement_replaces(statement) ||
+        session->pipeline->filling->idempotent)
+        return true;
+    if (!table_has_rows(session->db, routed, &has_rows, error))
+        return false;
+    if (!has_rows)
+        return true;
+    g_autoptr(GPtrArray) writers = writers_read(session->db, routed, error);
+    for (guint i = 0; writers && i < writers->len; i++) {
+        const Writer *writer = g_ptr_array_index(writers, i);
+        if (!writer_is_of_task(writer, meta) || !table_name_equal(&writer->source, name) ||
+            !g_str_equal(writer->source_id, session->syncer->options.source->source_id))
+            return true;
+    }
+    writers_format_add_unknown(meta, session->db, routed, closing);
+    g_autofree char *label = table_name_format(routed);
+    board_warn(session->syncer->board,
+               "%s had rows on the target when the source created it; they stay", label);
+    return writers != NULL;
+}
+
+/* routed is the part's table on the target, and then its other table if it has one. */
+static bool guard_part(Session *session, const DdlStep *step, const StatementPart *part,
+                       TableName *const *routed, GPtrArray *closing, GError **error)
+{
+    const Meta *meta = session->syncer->meta;
+    const SchemaTracker *tracker = session->scope.tracker;
+    bool moves = renames(step->statement, part);
+    bool creates = step->kind == STATEMENT_CREATE_TABLE || step->kind == STATEMENT_CREATE_VIEW ||
+                   step->kind == STATEMENT_CREATE_DATABASE;
+    if (step->query &&
+        !name_case_check(&session->enrolment, tracker, &part->table, routed[0], error))
+        return false;
+    if ((moves || removes_rows(step->statement, part)) && !check_is_own(session, routed[0], error))
+        return false;
+    if (part->clause == CLAUSE_EXCHANGE_PARTITION && !check_is_own(session, routed[1], error))
+        return false;
+    if (moves || step->kind == STATEMENT_DROP_TABLE || step->kind == STATEMENT_DROP_VIEW)
+        writers_format_drop(meta, session->db, routed[0], closing);
+    if (step->kind == STATEMENT_CREATE_TABLE &&
+        (!writers_forget_idle(meta, session->db, routed[0], closing, error) ||
+         !note_earlier_rows(session, step->statement, &part->table, routed[0], closing, error)))
+        return false;
+    if (creates || moves)
+        enter(session, moves ? &part->other : &part->table, routed[moves], closing);
+    return true;
+}
+
+static bool guard_step(Session *session, const DdlStep *step, GPtrArray *closing, GError **error)
+{
+    TableName *const *routed = (TableName *const *)step->tables->pdata;
+    for (unsigned i = 0; i < statement_part_count(step->statement); i++) {
+        const StatementPart *part = statement_part(step->statement, i);
+        if ((step->keep && !step->keep[i]) || !part->table.schema)
+            continue;
+        if (!guard_part(session, step, part, routed, closing, error))
+            return false;
+        routed += part->other.schema ? 2 : 1;
+    }
+    return true;
+}
+
+bool foreign_rows_guard(Session *session, DdlPlan *plan, GPtrArray *closing, GError **error)
+{
+    if (!drop_schema_confine(session, plan, closing, error))
+        return false;
+    for (guint i = 0; i < plan->steps->len; i++)
+        if (!guard_step(session, g_ptr_array_index(plan->steps, i), closing, error))
+            return false;
+    return true;
+}
+
+bool foreign_rows_meet_table(Session *session, const TableName *name, const TargetTable *target,
+                             GError **error)
+{
+    gpointer id = NULL;
+    if (g_hash_table_lookup_extended(session->guarded, name, NULL, &id) &&
+        GPOINTER_TO_UINT(id) == target->id)
+        return true;
+    const SyncerOptions *options = &session->syncer->options;
+    bool may_have_triggers = target->tie.group && !target->tie.rank;
+    bool is_on_record = false;
+    g_auto(TableName) routed = {0};
+    if (!rules_route(session->scope.rules, name, &routed, error) ||
+        !name_case_check(&session->enrolment, session->scope.tracker, name, &routed, error) ||
+        (may_have_triggers && !twin_triggers_are_allowed(options->task) &&
+         !twin_triggers_check(&options->source->from, name, session->db, &routed,
+                              session->run->stop, error)) ||
+        !writers_has(session->syncer->meta, session->db, options->source->source_id, name, &routed,
+                     &is_on_record, error))
+        return false;
+    g_autoptr(GPtrArray) statements = g_ptr_array_new_with_free_func(g_free);
+    enter(session, name, &routed, statements);
+    if (!is_on_record && !checkpoint_commit(&session->checkpoint, NULL, NULL, statements, error))
+        return false;
+    g_hash_table_insert(session->guarded, table_name_copy(name), GUINT_TO_POINTER(target->id));
+    return true;
+}
