@@ -215,6 +215,19 @@ char *ledger_format_recount(const Meta *meta, const LedgerEntry *entry, uint64_t
                       g_array_index(entry->chunks, Chunk, 0).number, rows, condition);
 }
 
+char *ledger_format_cut_short(const Meta *meta, const TableName *name, const Chunk *chunk,
+                              uint64_t in_flight)
+{
+    g_autofree char *condition = format_condition(meta, name);
+    g_autofree char *count = ledger_format_chunk(meta, name, chunk);
+    g_autofree char *state = ledger_format_state(meta, name, ENTRY_CUT_SHORT);
+    g_autofree char *flying =
+        in_flight ? ledger_format_chunk(meta, name, &(Chunk){CHUNK_IN_FLIGHT, .rows = in_flight})
+                  : sql_format("DELETE FROM %s WHERE %s AND number=%u", meta->chunk, condition,
+                               (uint64_t)CHUNK_IN_FLIGHT);
+    return g_strjoin(";", count, state, flying, NULL);
+}
+
 char *ledger_format_forget_chunks(const Meta *meta, const TableName *name)
 {
     g_autofree char *condition = format_condition(meta, name);

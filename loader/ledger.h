@@ -30,6 +30,10 @@ typedef enum {
     FOUND_ROWS,
 } Found;
 
+/* The number of a chunk that stands for the one statement being sent to a table that cannot roll
+ * back. After an interruption the table has all of those rows, or none. */
+#define CHUNK_IN_FLIGHT UINT32_MAX
+
 /* Numbers rise with the key, so that a gap shows without comparing keys. */
 typedef struct {
     uint64_t number;
@@ -80,6 +84,10 @@ char *ledger_format_state(const Meta *meta, const TableName *name, EntryState st
 char *ledger_format_chunk(const Meta *meta, const TableName *name, const Chunk *chunk);
 /* For a table with chunks. Only the sum of their counts has a meaning afterwards. */
 char *ledger_format_recount(const Meta *meta, const LedgerEntry *entry, uint64_t rows);
+/* Says that so many of the chunk's rows are in, so that a later attempt can tell them from rows
+ * that others have written. With no rows in flight, the last ones that were are in. */
+char *ledger_format_cut_short(const Meta *meta, const TableName *name, const Chunk *chunk,
+                              uint64_t in_flight);
 char *ledger_format_forget_chunks(const Meta *meta, const TableName *name);
 char *ledger_format_forget_entry(const Meta *meta, const TableName *name);
 /* Appends to statements. A finished copy's entries remain, to show others whose rows are there. */

@@ -30,6 +30,7 @@ typedef struct {
     bool counted; /* rows is exact */
     bool lost_count;
     uint64_t rows;
+    uint64_t in_flight; /* of those, the rows of one statement that may not have run */
 } Group;
 
 static void group_free(Group *group)
@@ -54,6 +55,10 @@ static void group_sum_up(Group *group)
         group->counted &= entry->state == ENTRY_COUNTED || entry->state == ENTRY_CUT_SHORT;
         group->lost_count |= entry->state == ENTRY_PATCHING;
         group->rows += ledger_entry_rows(entry);
+        for (guint k = 0; k < entry->chunks->len; k++) {
+            const Chunk *chunk = &g_array_index(entry->chunks, Chunk, k);
+            group->in_flight += chunk->number == CHUNK_IN_FLIGHT ? chunk->rows : 0;
+        }
     }
 }
 
@@ -82,7 +87,8 @@ static bool find_foreign_rows(const Attempt *attempt, const Group *group, const 
         return true;
     g_autoptr(DbResult) row = db_query(attempt->target, error, "SELECT COUNT(*) FROM %t",
                                        group->target->schema, group->target->table);
-    if (row && db_result_next(row) && db_result_number(row, 0) > group->rows)
+    uint64_t rows = row && db_result_next(row) ? db_result_number(row, 0) : 0;
+    if (rows != group->rows && rows > group->rows - group->in_flight)
         *foreign = "it has more rows than the copy wrote";
     return row != NULL;
 }

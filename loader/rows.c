@@ -42,15 +42,6 @@ static DbStream *open_chunk(const Lane *lane, const Job *job, const KeyRange *ra
     return db_stream_open(lane->reader, slice_of(sql->str, sql->len), error);
 }
 
-/* Says that so many of the chunk's rows are in, so that a later attempt can tell them from others.
- */
-static char *format_cut_short(const Meta *meta, const Job *job, const Chunk *chunk)
-{
-    g_autofree char *count = ledger_format_chunk(meta, &job->table->name, chunk);
-    g_autofree char *state = ledger_format_state(meta, &job->table->name, ENTRY_CUT_SHORT);
-    return g_strjoin(";", count, state, NULL);
-}
-
 /* Counts into chunk->rows and *bytes. */
 static bool pump_rows(const Lane *lane, const Job *job, Chunk *chunk, uint64_t *bytes,
                       GError **error)
@@ -69,7 +60,8 @@ static bool pump_rows(const Lane *lane, const Job *job, Chunk *chunk, uint64_t *
         if (++chunk->rows % ROWS_PER_REPORT == 0)
             meter_count_rows(meter, job->gauge, ROWS_PER_REPORT);
         if (job->piecemeal && job->transactional && *bytes - committed >= PIECE_BYTES) {
-            g_autofree char *mark = format_cut_short(lane->attempt->meta, job, chunk);
+            g_autofree char *mark =
+                ledger_format_cut_short(lane->attempt->meta, &job->table->name, chunk, 0);
             committed = *bytes;
             if (!sink_commit(lane->sink, mark, error) || !sink_begin(lane->sink, error))
                 return false;
@@ -85,14 +77,16 @@ static bool copy_chunk(const Lane *lane, const Job *job, Chunk *chunk, uint64_t 
 {
     const Meta *meta = lane->attempt->meta;
     const TableName *name = &job->table->name;
-    g_autofree char *unsettled = ledger_format_state(meta, name, ENTRY_UNSETTLED);
-    if (!sink_begin(lane->sink, error) ||
-        (!job->transactional && !sink_commit(lane->sink, unsettled, error)) ||
+    if (!job->transactional)
+        sink_count_ahead(lane->sink, name, chunk);
+    if ((job->transactional && !sink_begin(lane->sink, error)) ||
         !pump_rows(lane, job, chunk, bytes, error) ||
         (!is_keeper(lane) && !snapshot_release_tables(lane->reader, error)) ||
         (!job->transactional && !(sink_flush(lane->sink, error) && sink_begin(lane->sink, error))))
         return false;
-    g_autofree char *record = ledger_format_chunk(meta, name, chunk);
+    sink_count_ahead(lane->sink, NULL, NULL);
+    g_autofree char *record = job->piecemeal ? ledger_format_cut_short(meta, name, chunk, 0)
+                                             : ledger_format_chunk(meta, name, chunk);
     g_autofree char *settled =
         job->piecemeal ? ledger_format_state(meta, name, ENTRY_COUNTED) : NULL;
     g_autofree char *sql = g_strjoin(";", record, settled, NULL);

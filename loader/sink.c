@@ -34,6 +34,9 @@ struct Sink {
     GString *pending[WAY_COUNT];
     size_t insert_start; /* of the last statement in pending[WAY_INSERT] */
     GString *row;
+    const TableName *counted; /* from sink_count_ahead, as is the next */
+    Chunk sent;
+    uint64_t pending_rows[WAY_COUNT];
     unsigned enum_errors;
     unsigned remarks[WAY_COUNT]; /* the most that what is pending can raise */
     unsigned warning_room;       /* past this many, the server does not list them */
@@ -86,6 +89,12 @@ void sink_free(Sink *sink)
 bool sink_loads_data(const Sink *sink)
 {
     return sink->loads_data;
+}
+
+void sink_count_ahead(Sink *sink, const TableName *name, const Chunk *chunk)
+{
+    sink->counted = name;
+    sink->sent = chunk ? *chunk : (Chunk){0};
 }
 
 bool sink_begin(Sink *sink, GError **error)
@@ -169,12 +178,33 @@ static void reset(const Sink *sink, GString **text)
     g_string_truncate(*text, 0);
 }
 
+static bool commit(Sink *sink, GError **error)
+{
+    fault_point("copy-before-commit");
+    if (!fence_commit(&sink->fence, sink->db, error))
+        return false;
+    fault_point("copy-after-commit");
+    return true;
+}
+
+static bool count_ahead(Sink *sink, uint64_t rows, GError **error)
+{
+    if (!sink->counted)
+        return true;
+    g_autofree char *sql =
+        ledger_format_cut_short(sink->fence.meta, sink->counted, &sink->sent, rows);
+    sink->sent.rows += rows;
+    return sink_begin(sink, error) && db_exec(sink->db, error, "%s", sql) && commit(sink, error);
+}
+
 static bool flush_way(Sink *sink, Way way, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    if (sink->pending[way]->len == 0 || send_in_zone(sink, way, &cause)) {
+    if (sink->pending[way]->len == 0 ||
+        (count_ahead(sink, sink->pending_rows[way], &cause) && send_in_zone(sink, way, &cause))) {
         reset(sink, &sink->pending[way]);
         sink->remarks[way] = 0;
+        sink->pending_rows[way] = 0;
         return true;
     }
     if (error_is(cause, ERROR_VALUE_LOSS))
@@ -208,9 +238,10 @@ static bool add_values(Sink *sink, Way way, const Slice *row, GError **error)
     if (!fits && !flush_way(sink, way, error))
         return false;
     sink->remarks[way] += remarks;
+    sink->pending_rows[way]++;
     GString *sql = sink->pending[way];
-    bool opens =
-        sql->len == 0 || (way == WAY_INSERT && sql->len - sink->insert_start >= INSERT_BYTES);
+    bool opens = sql->len == 0 || (way == WAY_INSERT && !sink->counted &&
+                                   sql->len - sink->insert_start >= INSERT_BYTES);
     if (opens && sql->len > 0) {
         end_insert(sink, sql);
         g_string_append_c(sql, ';');
@@ -238,7 +269,7 @@ bool sink_add(Sink *sink, const RowFormat *given, const Slice *row, GError **err
         sink->enum_errors += enum_errors;
         return sink->enum_errors < LENIENT_WARNINGS || flush_way(sink, WAY_LENIENT, error);
     }
-    if (!sink->loads_data || !row_format_statements(format)->load ||
+    if (!sink->loads_data || sink->counted || !row_format_statements(format)->load ||
         !row_format_fits_line(format, row))
         return add_values(sink, WAY_INSERT, row, error);
     return row_format_append_line(format, row, sink->pending[WAY_LOAD], error) &&
@@ -259,9 +290,5 @@ bool sink_commit(Sink *sink, const char *sql, GError **error)
         (sql && !db_exec(sink->db, error, "%s", sql)))
         return false;
     sink->given = NULL;
-    fault_point("copy-before-commit");
-    if (!fence_commit(&sink->fence, sink->db, error))
-        return false;
-    fault_point("copy-after-commit");
-    return true;
+    return commit(sink, error);
 }

@@ -1,6 +1,7 @@
 /* loader/sink.h: one of a copy's writing connections, which gathers rows into statements and
  * commits them in fenced transactions. One thread uses it. After a failure it can only be freed. */
 #pragma once
+#include "loader/ledger.h"
 #include "loader/row_format.h"
 #include "syncer/progress.h"
 
@@ -14,6 +15,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sink, sink_free)
 /* Whether the target allows LOAD DATA LOCAL. */
 bool sink_loads_data(const Sink *sink);
 
+/* For a table that cannot roll back, outside a transaction: from now on rows go one statement at a
+ * time, each entered in the ledger before it is sent. Both outlive that; NULL ends it. */
+void sink_count_ahead(Sink *sink, const TableName *name, const Chunk *chunk);
 bool sink_begin(Sink *sink, GError **error);
 /* The rows between two flushes have one format. Outside a transaction each statement commits. */
 bool sink_add(Sink *sink, const RowFormat *format, const Slice *row, GError **error);

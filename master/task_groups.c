@@ -1,6 +1,7 @@
 #include "master/task_groups.h"
 
 #include "lib/base/error.h"
+#include "lib/table/definition.h"
 
 TaskGroups *task_groups_open(const char *file, const char *task, Cancel *cancel, GError **error)
 {
@@ -36,7 +37,7 @@ GPtrArray *task_groups_list(const TaskGroups *groups, GroupChoice choice, GError
     GPtrArray *targets = group_store_list(&groups->store, choice, NULL, &cause);
     if (targets)
         return targets;
-    if (meta_schema_is_missing(cause))
+    if (definition_is_absent(cause))
         return g_ptr_array_new();
     error_move(error, &cause);
     return NULL;

@@ -3,6 +3,7 @@
 #include "lib/base/error.h"
 #include "lib/base/fault.h"
 #include "lib/base/log.h"
+#include "lib/table/definition.h"
 
 #define VERSION_TABLE META_TABLE_PREFIX "version"
 #define SOURCE_ID "source_id VARBINARY(128) NOT NULL, "
@@ -10,8 +11,6 @@
 enum {
     OLDEST_READER = 1, /* the lowest META_VERSION that can work with what this one makes */
     LOCK_WAIT_SECONDS = 30,
-    SERVER_NO_SUCH_SCHEMA = 1049,
-    SERVER_NO_SUCH_TABLE = 1146,
 };
 
 /* Each begins with the column `task`. */
@@ -111,12 +110,6 @@ static const struct {
                "PRIMARY KEY (task, source_id, digest)"},
 };
 
-bool meta_schema_is_missing(const GError *error)
-{
-    return error_server_code(error) == SERVER_NO_SUCH_TABLE ||
-           error_server_code(error) == SERVER_NO_SUCH_SCHEMA;
-}
-
 /* Version 1 had no table for its number and made its tables as it needed them, so it reads as 0. */
 static bool read_version(Db *db, const char *schema, uint64_t *version, GError **error)
 {
@@ -125,7 +118,7 @@ static bool read_version(Db *db, const char *schema, uint64_t *version, GError *
         db_query(db, &cause, "SELECT version, oldest_reader FROM %t", schema, VERSION_TABLE);
     *version = 0;
     if (!row)
-        return meta_schema_is_missing(cause) || error_move(error, &cause);
+        return definition_is_absent(cause) || error_move(error, &cause);
     if (!db_result_next(row))
         return true;
     *version = db_result_number(row, 0);

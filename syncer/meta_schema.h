@@ -26,5 +26,3 @@ enum {
 bool meta_schema_prepare(Db *db, const char *schema, GError **error);
 /* The same for a reader: it creates no schema where Sluice has stored nothing, and sets *exists. */
 bool meta_schema_open(Db *db, const char *schema, bool *exists, GError **error);
-/* Whether a query failed because the schema or one of its tables is not there. */
-bool meta_schema_is_missing(const GError *error);

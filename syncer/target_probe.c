@@ -2,6 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/db/quote.h"
+#include "lib/table/definition.h"
 #include "syncer/session.h"
 
 enum {
@@ -34,7 +35,7 @@ bool target_probe(const Syncer *syncer, const OwnershipState *state, bool for_wr
     g_autoptr(GPtrArray) results = ask(db, syncer->meta, state, for_writing, &cause);
     if (results)
         return db_result_next(results->pdata[0]) || fence_lost(error);
-    if (!meta_schema_is_missing(cause)) {
+    if (!definition_is_absent(cause)) {
         g_prefix_error(&cause, "target: %s", for_writing ? "it takes no writes: " : "");
         return error_move(error, &cause);
     }

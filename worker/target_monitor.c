@@ -3,8 +3,8 @@
 #include "lib/base/clock.h"
 #include "lib/base/lock.h"
 #include "lib/base/thread.h"
+#include "lib/table/definition.h"
 #include "stream/point.h"
-#include "syncer/meta_schema.h"
 #include "syncer/target_probe.h"
 
 /* A fault shows within PERIOD_MS and SILENCE_MS together. */
@@ -151,7 +151,7 @@ static bool end_probe(TargetMonitor *monitor, Observation *observation)
         cancel_fire(monitor->stop);
         cancel_fire(monitor->abort);
     }
-    return !monitor->stop && !meta_schema_is_missing(observation->failure);
+    return !monitor->stop && !definition_is_absent(observation->failure);
 }
 
 static void *keep_probing(void *data)

@@ -5,6 +5,7 @@ $SLUICE_CHAOS_SEED replays or varies the order of the faults.
 import contextlib
 import os
 import random
+import shutil
 import signal
 
 import pymysql
@@ -12,10 +13,13 @@ import pytest
 
 from harness import assert_same, wait_until
 from harness.flavors import default_flavor
-from harness.load import auditor, create_bank, writers
+from harness.load import ACCOUNTS, Load, auditor, create_bank, writers
 from harness.merge import Merge
+from harness.mishaps import go_back, read_only, snapshot
+from harness.process import run
+from harness.program import environment
 from harness.proxy import Proxy
-from harness.replication import follow, promote, steer
+from harness.replication import catch_up, follow, promote, steer
 
 PATIENCE = 180
 
@@ -73,6 +77,67 @@ class Group:
         link.upstream = self.primary.port
         link.block(False)
         self.switching = False
+
+
+class Target:
+    """Stands for the server at the target's address. The other is down until it is needed."""
+
+    def __init__(self, present, spare):
+        self.present, self.spare = present, spare
+        self.losses = 0  # odd while commits are being taken away
+        spare.kill()
+
+    def __getattr__(self, name):
+        return getattr(self.present, name)
+
+    def connect(self, **options):
+        return self.present.connect(**options)
+
+    @contextlib.contextmanager
+    def losing(self):
+        self.losses += 1
+        yield
+        self.losses += 1
+
+    def make_replica(self):
+        """One that has stopped applying."""
+        copy = snapshot(self.present)
+        for path in copy / "auto.cnf", *copy.glob("*relay*"):
+            path.unlink(missing_ok=True)
+        shutil.rmtree(self.spare.data)
+        shutil.move(copy, self.spare.data)
+        self.spare.start()
+        follow(self.spare, self.present)
+        catch_up(self.spare, self.present)
+        steer(self.spare, "STOP")
+        self.spare.sql(f"RESET {'REPLICA' if self.flavor.is_mysql8 else 'SLAVE'} ALL")
+
+    def promote(self, link):
+        link.upstream = self.spare.port
+        self.present, self.spare = self.spare, self.present
+
+
+class Witness:
+    """Whenever wait-synced succeeds, the target has all that was committed before the call."""
+
+    ROWS = "SELECT COUNT(*) FROM bank.visit"
+
+    def __init__(self, cluster, target):
+        self.cluster, self.target = cluster, target
+        self.verdicts = 0
+
+    def step(self, cursor, _):
+        losses = self.target.losses
+        cursor.execute(self.ROWS)
+        (committed,) = cursor.fetchone()
+        waited = run([self.cluster.binaries / "dmctl", "--master-addr",
+                      self.cluster.master_addresses, "wait-synced", "test", "--timeout", 3],
+                     check=False, env=environment())
+        held = self.target.value(self.ROWS) if waited.returncode == 0 else None
+        # What the target loses after the call has begun, it may have held at the verdict.
+        if held is not None and losses % 2 == 0 and self.target.losses == losses:
+            assert held >= committed, f"synced with {held} of {committed} rows"
+            self.verdicts += 1
 
 
 class Chaos:
@@ -210,6 +275,58 @@ class Chaos:
         with self.outage(worker), killed(self.target):
             wait_until(lambda: self.worker_of("source-1") is not worker, "a move", PATIENCE)
 
+    def finish_shard_change(self):
+        """An open lock keeps wait-synced from any verdict."""
+        while self.shards_to_change:
+            self.change_next_shard()
+
+    def perhaps_finish_shard_change(self):
+        if self.rng.random() < 0.5:
+            self.finish_shard_change()
+
+    def fault_target_loses_its_tail(self):
+        earlier = snapshot(self.target.present)
+        self.wait_for_progress()
+        self.perhaps_finish_shard_change()
+        with self.target.losing():
+            go_back(self.target.present, earlier)
+
+    def fault_target_fails_over(self):
+        """To a replica that lags. The old server dies at once, or lives on for a while."""
+        self.target.make_replica()
+        self.wait_for_progress()
+        self.perhaps_finish_shard_change()
+        with self.target.losing():
+            self.target.promote(self.target_link)
+        if self.rng.random() < 0.5:
+            self.wait_for_progress()
+        self.target.spare.kill()
+
+    def fault_target_read_only(self):
+        if self.target.flavor.is_mariadb:
+            return self.fault_target_frozen()  # nothing there binds an account with SUPER
+        with read_only(self.target):
+            self.change_some_shards()
+            self.load.wait_for(self.rng.randrange(300))
+
+    def fault_target_frozen(self):
+        with frozen(self.target):
+            self.load.wait_for(self.rng.randrange(600))
+
+    def fault_target_tables_altered(self):
+        """An update that went as a delete and an insert would take the children with it."""
+        unlogged = "SET sql_log_bin = 0"
+        self.target.sql(unlogged, "CREATE DATABASE side",
+                        "CREATE TABLE side.child (id INT PRIMARY KEY) SELECT id FROM bank.account",
+                        "SET foreign_key_checks = 0",
+                        "ALTER TABLE side.child ADD FOREIGN KEY (id) REFERENCES bank.account (id)"
+                        " ON DELETE CASCADE",
+                        "ALTER TABLE bank.visit ADD seen INT DEFAULT 7 FIRST")
+        self.load.wait_for(50)
+        self.wait_for_progress()
+        assert self.target.value("SELECT COUNT(*) FROM side.child") == ACCOUNTS
+        self.target.sql(unlogged, "DROP DATABASE side", "ALTER TABLE bank.visit DROP seen")
+
     def fault_connections_cut(self):
         for link in *self.source_links, self.target_link:
             link.cut()
@@ -228,7 +345,8 @@ def logged_alters(server):
 FAULTS = sorted(name for name in vars(Chaos) if name.startswith("fault_"))
 SHORT = ["fault_machine_killed", "fault_machine_frozen", "fault_etcd_quorum",
          "fault_source_switch", "fault_source_moved", "fault_target_restart",
-         "fault_connections_cut", "fault_commit_reply_lost"]
+         "fault_connections_cut", "fault_commit_reply_lost", "fault_target_loses_its_tail",
+         "fault_target_fails_over", "fault_target_read_only", "fault_target_tables_altered"]
 BY_POSITION = [name for name in FAULTS if "switch" not in name]
 
 
@@ -242,7 +360,8 @@ def test_target_equals_source_after_faults(new_cluster, new_etcd, new_server, se
     seed = int(os.environ.get("SLUICE_CHAOS_SEED", len(faults)))
     rng = random.Random(seed)
     # The proxy has to see COMMIT, so the target offers no TLS.
-    target = new_server(flags=[] if default_flavor().is_mariadb else ["--tls-version="])
+    flags = ["--log-slave-updates", *([] if default_flavor().is_mariadb else ["--tls-version="])]
+    target = Target(new_server(flags=flags), new_server(flags=flags))
     source = Group(*(new_server(flags=["--log-slave-updates"]) for _ in range(2)))
     etcd = new_etcd(3)
     cluster = new_cluster(etcd.urls).start(workers=0, masters=3)
@@ -259,20 +378,25 @@ def test_target_equals_source_after_faults(new_cluster, new_etcd, new_server, se
         links = [network.enter_context(Proxy(server.port)) for server in (*sources, target)]
         Merge(cluster, links[:-1], links[-1]).start(gtid=gtid)
         cluster.wait_synced()
+        witness = Witness(cluster, target)
         with (auditor(target), writers(source, pause=0.01, seed=seed) as load,
+              Load(source, witness.step, threads=1, pause=0.3, seed=0),
               merge.writers(source, 0.02), merge.writers(second_source, 0.02)):
             chaos = Chaos(rng, etcd, merge, links, load)
             for number, fault in enumerate(rng.sample(faults, len(faults))):
                 print(f"seed {seed}, {number + 1} of {len(faults)}: {fault}")
                 chaos.change_some_shards()
                 getattr(chaos, fault)()
+                chaos.perhaps_finish_shard_change()
                 chaos.wait_for_progress()
-            while chaos.shards_to_change:
-                chaos.change_next_shard()
+            chaos.finish_shard_change()
+            verdicts = witness.verdicts
+            wait_until(lambda: witness.verdicts > verdicts, "a last verdict", PATIENCE)
         merge.assert_merged()
         assert_same(source, target, ["bank", "pulse_1"])
         assert_same(second_source, target, ["pulse_2"])
         ran = logged_alters(target)
         assert len(ran) == chaos.changes > 0, ran
-        print(f"{chaos.changes} shard DDLs, {load.count} transactions")
+        print(f"{chaos.changes} shard DDLs, {load.count} transactions, "
+              f"{witness.verdicts} verdicts of wait-synced")
         cluster.stop()

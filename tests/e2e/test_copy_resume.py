@@ -340,3 +340,30 @@ def test_edited_mappings_and_extracts_start_their_tables_again(source, target, c
     cluster.wait_synced()
     assert target.sql("SELECT * FROM d.mapped, d.tagged") == [("bx", "x", "gg")]
     assert restarted(cluster) == {"mapped", "tagged"}
+
+
+@pytest.mark.parametrize("intruder", [False, True], ids=["alone", "with a row of another's"])
+@pytest.mark.parametrize("kind", ["brought up to date", "cut short", "cannot roll back"])
+def test_table_is_emptied_only_of_the_copys_own_rows(source, target, cluster, kind, intruder):
+    definition = {"brought up to date": "(k INT PRIMARY KEY, v TEXT)",
+                  "cut short": "(k INT, v MEDIUMTEXT)",
+                  "cannot roll back": "(k INT, v MEDIUMTEXT) ENGINE=MyISAM"}[kind]
+    size = {"brought up to date": 1, "cut short": 500_000, "cannot roll back": 100_000}[kind]
+    source.sql("CREATE DATABASE d", f"CREATE TABLE d.t {definition}",
+               *(f"INSERT INTO d.t VALUES ({k}, REPEAT('x', {size}))" for k in range(1, 41)))
+    fault = "copy-after-commit" if kind == "cut short" else "copy-after-commit:2"
+    start_until(cluster, source, copy_task(target, rows=10), fault)
+    if kind == "brought up to date":
+        source.sql("DELETE FROM d.t WHERE k % 3 = 0")
+        cluster.worker.start(SLUICE_FAULT="copy-before-finish").wait_crash()
+        source.sql("ALTER TABLE d.t ADD w INT")
+    assert target.value("SELECT COUNT(*) FROM d.t")
+    if not intruder:
+        finish(cluster)
+        assert restarted(cluster) == {"t"}
+        assert_same(source, target)
+        return
+    target.sql("INSERT INTO d.t (k) VALUES (1000)")
+    cluster.worker.start()
+    assert "more rows than the copy wrote" in copy_error(cluster)["msg"]
+    assert target.sql("SELECT 1 FROM d.t WHERE k = 1000")

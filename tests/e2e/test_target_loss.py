@@ -204,3 +204,17 @@ def test_target_goes_back_to_before_an_update(source, target, cluster):
     cluster.wait_synced()
     go_back(target, backup)
     assert_heals(cluster, source, target)
+
+
+def test_target_goes_back_at_a_shard_lock(merging, cluster, target):
+    add, wide_row = "ALTER TABLE {} ADD extra INT", "INSERT INTO {} VALUES ({key} + 1, 1, 1)"
+    merging.on(0, add, wide_row)
+    merging.wait_parked(1)
+    backup = snapshot(target)
+    merging.on_all(add, wide_row, first=1)
+    merging.assert_merged()
+    merging.on(0, "ALTER TABLE {} ADD more INT", "UPDATE {} SET more = 2")
+    merging.wait_parked(1)
+    go_back(target, backup)
+    merging.on_all("ALTER TABLE {} ADD more INT", first=1)
+    merging.assert_merged()

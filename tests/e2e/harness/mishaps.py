@@ -49,4 +49,5 @@ def go_back(server: Server, to: Path) -> None:
     server.kill()
     shutil.rmtree(server.data)
     to.rename(server.data)
+    to.parent.rmdir()
     server.start()

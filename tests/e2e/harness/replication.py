@@ -14,9 +14,10 @@ def follow(replica: Server, primary: Server) -> None:
     options |= ({"USE_GTID": "current_pos"} if replica.flavor.is_mariadb
                 else {"AUTO_POSITION": "1"})
     if replica.flavor.is_mysql8:
-        options["SSL"] = "1"
+        options["GET_SOURCE_PUBLIC_KEY"] = "1"
     replica.sql(f"CHANGE {'REPLICATION SOURCE' if word == 'SOURCE' else 'MASTER'} TO "
-                + ", ".join(f"{word}_{key} = {value}" for key, value in options.items()))
+                + ", ".join(f"{key if key.startswith('GET') else f'{word}_{key}'} = {value}"
+                            for key, value in options.items()))
     steer(replica, "START")
 
 
