@@ -65,11 +65,12 @@ static void select_column(GString *sql, const Field *field)
         sql_append(sql, "CAST(%s AS UNSIGNED)", name);
     else if (column_is_number(def) && strstr(field->type, "zerofill"))
         sql_append(sql, "%s+0", name);
-    else if (def->type == COLUMN_TIMESTAMP && field->part->zone)
+    else if (def->type == COLUMN_TIMESTAMP && field->part->zone) /* 5.7 would add NULL as 0 */
         sql_append(sql,
-                   "IF(UNIX_TIMESTAMP(%s)=0,'0000-00-00 00:00:00',CAST(TIMESTAMP'1970-01-01 "
-                   "00:00:00' + INTERVAL UNIX_TIMESTAMP(%s) SECOND AS CHAR))",
-                   name, name);
+                   "IF(%s IS NULL,NULL,IF(UNIX_TIMESTAMP(%s)=0,'0000-00-00 "
+                   "00:00:00',CAST(TIMESTAMP'1970-01-01 "
+                   "00:00:00' + INTERVAL UNIX_TIMESTAMP(%s) SECOND AS CHAR)))",
+                   name, name, name);
     else if (def->type >= COLUMN_UUID)
         sql_append(sql, "CAST(%s AS %s)", name, field_is_utf8(field) ? "CHAR" : "BINARY");
     else

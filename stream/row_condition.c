@@ -11,7 +11,8 @@ enum {
 
 struct RowEvaluator {
     const Scope *scope;
-    /* A table like the source's, with labels for numbers, that gives the values their SQL. */
+    /* A table like the source's, with labels for numbers and room for NULL, that gives the values
+     * their SQL. */
     TargetTable *stand_in;
     Binding *binding;
 };
@@ -23,8 +24,12 @@ RowEvaluator *row_evaluator_new(const Scope *scope, const TableName *name, const
     TableDef *plain = table_def_copy(def);
     for (guint i = 0; i < plain->columns->len; i++) {
         ColumnDef *column = g_ptr_array_index(plain->columns, i);
-        if (column->members || (column->type == COLUMN_JSON && flavor == DB_MARIADB))
+        column->nullable = true;
+        column->auto_increment = false;
+        if (column->members || (column->type == COLUMN_JSON && flavor == DB_MARIADB)) {
             column->type = COLUMN_TEXT;
+            column->text_size = LARGEST_TEXT_SIZE;
+        }
     }
     RowEvaluator *evaluator = g_new0(RowEvaluator, 1);
     evaluator->scope = scope;

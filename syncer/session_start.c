@@ -141,6 +141,7 @@ static bool open_stream(Session *session, GError **error)
     const Syncer *syncer = session->syncer;
     const SyncerOptions *options = &syncer->options;
     TargetCatalog *catalog = target_catalog_new(session->db);
+    target_catalog_set_zone(catalog, options->task->timezone);
     session->origins = origins_new(&(OriginsOptions){.source = options->source,
                                                      .rules = options->instance->rules,
                                                      .relay = options->relay,

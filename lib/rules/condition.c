@@ -27,6 +27,12 @@ typedef struct {
     GError *error;
 } Rewrite;
 
+typedef enum {
+    OPERAND_ALONE,
+    OPERAND_OF_RANGE, /* after BETWEEN */
+    OPERAND_OF_LIST,  /* one of several after IN */
+} Operand;
+
 /* A column's name, with its qualifiers. */
 typedef struct {
     int first;
@@ -150,17 +156,19 @@ static void use_number(Rewrite *rewrite, const Reference *reference, int first, 
     rewrite->uses[reference->column] |= CONDITION_USES_NUMBER;
 }
 
-/* The column is compared with the operand at index. listed is for one of several after IN. */
-static void pin_operand(Rewrite *rewrite, const Reference *reference, int index, bool listed)
+/* The column is compared with the operand at index. MySQL ignores the offsets of a range or a list,
+ * and takes the years of a list as they are written. */
+static void pin_operand(Rewrite *rewrite, const Reference *reference, int index, Operand operand)
 {
     const ConditionContext *context = rewrite->context;
     const ColumnDef *column = table_def_column(context->def, reference->column);
     if (column->members && context->derived && token_at(rewrite, index).kind == TOKEN_NUMBER)
         use_number(rewrite, reference, reference->first, reference->last);
     if (is_arithmetic(rewrite, index - 1) || is_arithmetic(rewrite, index + 1) ||
-        (listed && !context->mariadb))
+        (operand == OPERAND_OF_LIST && !context->mariadb))
         return;
-    if (column->type == COLUMN_TIMESTAMP || column->type == COLUMN_DATETIME)
+    if ((column->type == COLUMN_TIMESTAMP || column->type == COLUMN_DATETIME) &&
+        operand == OPERAND_ALONE)
         pin_time(rewrite, index);
     else if (column->type == COLUMN_YEAR)
         pin_year(rewrite, index);
@@ -178,20 +186,23 @@ static void pin_comparisons(Rewrite *rewrite, const Reference *reference)
 {
     int before = reference->first - 1, after = reference->last + 1;
     if (sees(rewrite, before, COMPARISONS))
-        pin_operand(rewrite, reference, before - 1, false);
+        pin_operand(rewrite, reference, before - 1, OPERAND_ALONE);
     if (sees(rewrite, after, COMPARISONS))
-        pin_operand(rewrite, reference, after + 1, false);
+        pin_operand(rewrite, reference, after + 1, OPERAND_ALONE);
     after += sees(rewrite, after, "NOT");
     if (sees(rewrite, after, "BETWEEN")) {
-        pin_operand(rewrite, reference, after + 1, false);
-        pin_operand(rewrite, reference, find_upper_bound(rewrite, after + 1), false);
+        int upper = find_upper_bound(rewrite, after + 1);
+        bool is_point =
+            slice_equal(token_at(rewrite, after + 1).text, token_at(rewrite, upper).text);
+        pin_operand(rewrite, reference, after + 1, is_point ? OPERAND_ALONE : OPERAND_OF_RANGE);
+        pin_operand(rewrite, reference, upper, is_point ? OPERAND_ALONE : OPERAND_OF_RANGE);
     }
     if (!sees(rewrite, after, "IN ("))
         return;
     int item = after + 2;
-    bool listed = !sees(rewrite, item + 1, ")");
+    Operand operand = sees(rewrite, item + 1, ")") ? OPERAND_ALONE : OPERAND_OF_LIST;
     for (bool more = true; more; item += 2) {
-        pin_operand(rewrite, reference, item, listed);
+        pin_operand(rewrite, reference, item, operand);
         more = sees(rewrite, item + 1, ",");
     }
 }

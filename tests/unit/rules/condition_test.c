@@ -29,7 +29,7 @@ UNIT_TEST(literals_take_the_types_of_their_columns)
         {"e = 2 OR e & 1 OR e = 'a'", "`sluice number 2` = 2 OR `sluice number 2` & 1 OR e = 'a'"},
         {"UNIX_TIMESTAMP(t.at) > 0", "`sluice number 0` > 0"},
         {"s = " WRITTEN, NULL},
-        {"at IN (" WRITTEN ", 0)", NULL},
+        {"at IN (" WRITTEN ", 0) OR at BETWEEN 0 AND " WRITTEN, NULL},
         {"y + 0 = 30 OR y = 30 + 1", NULL},
         {"at = '2030-13-06 09:00:00+02:00' OR at = '2030-05-06'", NULL},
     };
