@@ -33,6 +33,10 @@ bool check_data_apply_limits(const Invocation *invocation, CheckLimits *limits, 
 
 static json_t *check(const Invocation *invocation, Session *session, GError **error)
 {
+    if (flags_has(invocation->flags, "resume") && flags_has(invocation->flags, "restart")) {
+        invocation_refuse(invocation, error, "give --resume or --restart, not both");
+        return NULL;
+    }
     if (invocation->arg_count == 1)
         return check_data_of_task(invocation, session, flags_has(invocation->flags, "restart"),
                                   error);

@@ -7,6 +7,7 @@
 #include "ctl/output.h"
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
+#include "lib/base/shell_word.h"
 
 enum {
     CALL_MS = 60000,
@@ -96,10 +97,10 @@ static json_t *await_reply(Session *session, Pb__DataCheckRequest *request, GErr
     for (;; arena_reset(arena)) {
         const Pb__DataCheckResponse *response = ask(session, request, arena, error);
         if (!response) {
-            error_set_hint(error,
-                           "the check goes on: the same command joins it, and stop-check %s "
-                           "ends it",
-                           request->task);
+            shell_word_hint(error,
+                            "the check goes on: the same command with --resume joins it, and "
+                            "`stop-check %s` ends it",
+                            request->task);
             return NULL;
         }
         if (!response->result)
@@ -148,6 +149,7 @@ json_t *check_data_of_task(const Invocation *invocation, Session *session, bool 
     request->quick = flags_has(invocation->flags, "quick");
     request->repair = flags_has(invocation->flags, "repair");
     request->restart = restart;
+    request->resume = !restart && flags_has(invocation->flags, "resume");
     request->deletekept = flags_has(invocation->flags, "delete-kept");
     request->fixsql = fix != NULL;
     const Pb__DataCheckResponse *start = session_change(session, "CheckData", request, error);
@@ -156,7 +158,7 @@ json_t *check_data_of_task(const Invocation *invocation, Session *session, bool 
     if (start->done)
         return json_in(start, error);
     if (start->resumed)
-        output_note("going on with check %" G_GUINT64_FORMAT "; --restart begins anew", start->id);
+        output_note("going on with check %" G_GUINT64_FORMAT, start->id);
     request->id = start->id;
     g_autoptr(json_t) reply = await_reply(session, request, error);
     if (reply && start->resumed)

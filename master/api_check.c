@@ -2,6 +2,7 @@
 #include "checker/live/archive.h"
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
+#include "lib/base/shell_word.h"
 #include "lib/rpc/json.h"
 #include "master/checks.h"
 
@@ -44,8 +45,11 @@ static bool start_check(RpcCall *call, const Pb__DataCheckRequest *request,
         return error_set_hint(error, "use --fix-sql, and apply the file while that is paused");
     }
     bool joined = false;
+    CheckOccasion occasion = request->restart  ? CHECK_AFRESH
+                             : request->resume ? CHECK_RESUME
+                                               : CHECK_BEGIN;
     g_autoptr(CheckJob) job = checks_begin(api_master(call)->checks, g_steal_pointer(&task), kind,
-                                           request->restart, request->limits, &joined, error);
+                                           occasion, request->limits, &joined, error);
     CheckJobState state = {0};
     while (job && !state.id && !state.ended && cancel_check(call->cancel, error))
         state = check_job_await(job, true, AWAIT_MS);
@@ -138,7 +142,7 @@ static bool fetch_fix(RpcCall *call, const Pb__DataCheckRequest *request,
 static bool report_no_check(const char *task, GError **error)
 {
     error_report(error, ERROR_NOT_FOUND, "task %s has no check under way", task);
-    return error_set_hint(error, "check-data %s starts one", task);
+    return shell_word_hint(error, "`check-data %s` starts one", task);
 }
 
 static bool limit_check(RpcCall *call, const Pb__DataCheckRequest *request,

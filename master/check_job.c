@@ -126,21 +126,24 @@ static bool claim(CheckJob *job, Archive *archive, GError **error)
     CheckJobState state = job->state;
     CheckKind kind;
     CheckLimits limits = task->config->check.limits;
-    state.resumed = job->occasion != CHECK_AFRESH &&
-                    request_from_json(unfinished, &kind, &limits) &&
-                    (job->occasion == CHECK_IF_DUE || check_kind_equal(kind, state.kind));
+    bool takes_over = job->occasion != CHECK_AFRESH &&
+                      request_from_json(unfinished, &kind, &limits) &&
+                      (job->occasion == CHECK_IF_DUE || check_kind_equal(kind, state.kind));
+    bool rewinds = takes_over && job->occasion == CHECK_BEGIN;
+    state.resumed = takes_over && !rewinds;
+    state.id = takes_over ? latest.id : 0;
     int64_t every_ms = task->config->check.every_ms;
     bool idle = !state.resumed && job->occasion == CHECK_IF_DUE &&
                 (every_ms == 0 || (latest.id && latest.age_ms < every_ms));
     state.settled = idle;
     state.started_ms = clock_now_ms() - (state.resumed || idle ? latest.age_ms : 0);
     if (state.resumed) {
-        state.id = latest.id;
         state.kind = kind;
         change_limits(job->throttle, limits, &job->changes);
     }
     g_autoptr(json_t) request = request_to_json(state.kind, job->throttle);
-    if (!idle && !archive_claim(archive, task->run_id, request, &state.id, error))
+    if ((!idle && !archive_claim(archive, task->run_id, request, &state.id, error)) ||
+        (rewinds && !archive_rewind(archive, error)))
         return false;
     publish(job, state);
     return true;

@@ -16,7 +16,10 @@ typedef struct {
 } CheckKind;
 
 typedef enum {
-    CHECK_BEGIN,  /* go on with an unfinished check of this kind, or else begin one */
+    /* Begin one. An unfinished check of this kind goes back to its start instead, so that whoever
+     * waits for it still gets a verdict. */
+    CHECK_BEGIN,
+    CHECK_RESUME, /* go on with an unfinished check of this kind, or else begin one */
     CHECK_AFRESH, /* begin one in any case */
     CHECK_IF_DUE, /* go on with any unfinished check, or begin one if the schedule says so */
 } CheckOccasion;

@@ -2,6 +2,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/lock.h"
+#include "lib/base/shell_word.h"
 #include "lib/base/thread.h"
 
 enum {
@@ -177,28 +178,29 @@ void checks_free(Checks *checks)
     checks_dispose(checks);
 }
 
-CheckJob *checks_begin(Checks *checks, StoredTask *task, CheckKind kind, bool restart,
+CheckJob *checks_begin(Checks *checks, StoredTask *task, CheckKind kind, CheckOccasion occasion,
                        const Pb__CheckLimitChanges *changes, bool *joined, GError **error)
 {
     g_autoptr(StoredTask) own = task;
     const char *name = task->config->name;
     LOCK_SCOPE(&checks->mutex);
     Slot *slot = slot_of(checks, name, task->run_id, false);
-    bool busy = slot_is_busy(slot) && !slot->probe && !restart;
+    bool busy = slot_is_busy(slot) && !slot->probe && occasion != CHECK_AFRESH;
     CheckKind present = busy ? check_job_await(slot->job, true, 0).kind : kind;
-    *joined = busy && check_kind_equal(present, kind);
+    bool alike = busy && check_kind_equal(present, kind);
+    *joined = alike && occasion == CHECK_RESUME;
     if (*joined)
         return check_job_ref(slot->job);
-    if (busy && !present.scheduled) {
+    if (busy && !alike && !present.scheduled) {
         error_report(error, ERROR_EXISTS, "task %s has a check with other options under way", name);
-        error_set_hint(error, "check-status %s shows it; --restart replaces it", name);
+        shell_word_hint(error, "`check-status %s` shows it; --restart replaces it", name);
         return NULL;
     }
     end_job(&slot->probe);
     end_job(&slot->job);
     slot->noted = false;
-    slot->job = check_job_start(checks->master, g_steal_pointer(&own),
-                                restart ? CHECK_AFRESH : CHECK_BEGIN, kind, changes, error);
+    slot->job =
+        check_job_start(checks->master, g_steal_pointer(&own), occasion, kind, changes, error);
     return slot->job ? check_job_ref(slot->job) : NULL;
 }
 

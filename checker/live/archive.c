@@ -103,10 +103,23 @@ bool archive_stop(Archive *archive, bool *found, GError **error)
     return open_tables(archive, false, error) && (!archive->db || give_up(archive, found, error));
 }
 
+/* The latest check that compared rows, or 0. Checks that only count rows, or fail, say nothing of
+ * the differences that it found, so it is kept however many of them follow. */
+static bool find_last_full_check(Archive *archive, uint64_t *id, GError **error)
+{
+    g_autoptr(DbResult) row =
+        db_query(archive->db, error,
+                 "SELECT MAX(id) FROM %s WHERE %s AND LOCATE(%q, request) AND LOCATE(%q, summary)",
+                 archive->checks, archive->scope, "\"quick\":false", "\"byTable\":[{");
+    *id = row && db_result_next(row) ? db_result_number(row, 0) : 0;
+    return row != NULL;
+}
+
 static bool begin_check(Archive *archive, const char *run_id, const char *request, GError **error)
 {
     bool found = false;
-    if (!give_up(archive, &found, error))
+    uint64_t full = 0;
+    if (!give_up(archive, &found, error) || !find_last_full_check(archive, &full, error))
         return false;
     g_autoptr(DbResult) last = db_query(archive->db, error, "SELECT MAX(id) FROM %s WHERE %s",
                                         archive->checks, archive->scope);
@@ -115,12 +128,13 @@ static bool begin_check(Archive *archive, const char *run_id, const char *reques
     uint64_t id = archive->id = db_result_number(last, 0) + 1;
     uint64_t brief = id - MIN(id, KEPT_REPLIES), forgotten = id - MIN(id, KEPT_SUMMARIES);
     return db_exec(archive->db, error,
-                   "DELETE FROM %s WHERE %s AND id<=%u; DELETE FROM %s WHERE %s AND id<=%u; "
-                   "UPDATE %s SET reply=NULL WHERE %s AND id=%u; "
+                   "DELETE FROM %s WHERE %s AND id<=%u AND id<>%u; "
+                   "DELETE FROM %s WHERE %s AND id<=%u AND id<>%u; "
+                   "UPDATE %s SET reply=NULL WHERE %s AND id<=%u AND id<>%u AND reply IS NOT NULL; "
                    "INSERT INTO %s (task, id, format, run_id, owner, state, started, request) "
                    "VALUES (%x,%u,%u,%x,%x,%q,NOW(3),%s)",
-                   archive->findings, archive->scope, brief, archive->checks, archive->scope,
-                   forgotten, archive->checks, archive->scope, brief, archive->checks,
+                   archive->findings, archive->scope, brief, full, archive->checks, archive->scope,
+                   forgotten, full, archive->checks, archive->scope, brief, full, archive->checks,
                    archive->task->name, id, (uint64_t)CHECK_META_FORMAT, run_id, archive->owner,
                    RUNNING, request);
 }
@@ -168,6 +182,16 @@ static bool begin_owned(Archive *archive, GError **error)
 {
     return open_tables(archive, true, error) && db_exec(archive->db, error, "BEGIN") &&
            archive_pin_owner(archive, archive->db, error);
+}
+
+bool archive_rewind(Archive *archive, GError **error)
+{
+    return begin_owned(archive, error) &&
+           db_exec(archive->db, error,
+                   "DELETE FROM %s WHERE %s; DELETE FROM %s WHERE %s AND id=%u; "
+                   "UPDATE %s SET started=NOW(3) WHERE %s AND id=%u; COMMIT",
+                   archive->tables, archive->scope, archive->findings, archive->scope, archive->id,
+                   archive->checks, archive->scope, archive->id);
 }
 
 /* With a NULL label, of all tables. */
@@ -316,12 +340,18 @@ json_t *archive_list(Archive *archive, unsigned limit, GError **error)
     g_autoptr(json_t) list = json_array();
     if (!archive->db)
         return g_steal_pointer(&list);
-    g_autoptr(DbResult) rows =
-        db_query(archive->db, error,
-                 "SELECT id, state, " ISO_TIME("started") ", " ISO_TIME(
-                     "ended") ", request, "
-                              "summary FROM %s WHERE %s AND format<=%u ORDER BY id DESC LIMIT %u",
-                 archive->checks, archive->scope, (uint64_t)CHECK_META_FORMAT, (uint64_t)limit);
+    uint64_t full = 0;
+    if (!find_last_full_check(archive, &full, error))
+        return NULL;
+    g_autofree char *listed = sql_format(
+        "SELECT id FROM %s WHERE %s AND format<=%u ORDER BY id=%u DESC, id DESC LIMIT %u",
+        archive->checks, archive->scope, (uint64_t)CHECK_META_FORMAT, full, (uint64_t)limit);
+    g_autoptr(DbResult) rows = db_query(
+        archive->db, error,
+        "SELECT id, state, " ISO_TIME("started") ", " ISO_TIME(
+            "ended") ", request, "
+                     "summary FROM %s JOIN (%s) AS listed USING (id) WHERE %s ORDER BY id DESC",
+        archive->checks, listed, archive->scope);
     while (rows && db_result_next(rows))
         if (json_array_append_new(list, read_entry(rows, error)) != 0)
             return NULL;

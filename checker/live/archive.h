@@ -21,8 +21,10 @@ bool archive_latest(Archive *archive, const char *run_id, LatestCheck *latest, G
  * an object of the caller's. */
 bool archive_claim(Archive *archive, const char *run_id, const json_t *request, uint64_t *id,
                    GError **error);
-/* These three are for the claimed check. A failure to own it is ERROR_FENCED. */
+/* These four are for the claimed check. A failure to own it is ERROR_FENCED. */
 CheckStore archive_store(Archive *archive);
+/* Forgets its positions and findings, as if it had begun now. */
+bool archive_rewind(Archive *archive, GError **error);
 bool archive_finish(Archive *archive, json_t *reply, GError **error);
 /* In a transaction of the caller's on the target, and from any thread: fails likewise, or keeps a
  * new owner out until that transaction ends. */

@@ -313,7 +313,7 @@ def test_a_check_goes_on_after_a_crash_and_caps_its_findings(idle_cluster, sourc
     idle_cluster.background("dmctl", *command, SLUICE_FAULT="check-saved").wait_crash()
     target.sql("UPDATE app.t SET v = '' WHERE id IN (1, 999)")
 
-    reply = idle_cluster.run("dmctl", *command)
+    reply = idle_cluster.run("dmctl", *command, "--resume")
 
     assert entry(reply, "app.t")["resumed"] and entry(reply, "app.t")["rows"] == 1000
     assert "--restart" in reply["msg"]
