@@ -47,6 +47,8 @@ void check_free(Check *check)
         TableRun *run = &check->runs[i];
         g_queue_clear_full(&run->chunks, (GDestroyNotify)chunk_free);
         g_free(run->error);
+        for (size_t kind = 0; kind < VERDICT_KIND_COUNT; kind++)
+            g_free(run->surplus[kind]);
         g_free(run->next);
         g_free(run->position);
         json_decref(run->unsaved);
@@ -272,6 +274,7 @@ bool check_run(Check *check, Cancel *cancel, GError **error)
             return false;
     cancel_watch(cancel, thread_pass_signal, check->stop);
     run_scanners(check);
+    check_limit_excuses(check);
     cancel_unwatch(cancel, check->stop);
     LOCK_SCOPE(&check->lock);
     return check->failure ? error_move(error, &check->failure) : cancel_check(check->stop, error);

@@ -46,6 +46,6 @@ bool check_run(Check *check, Cancel *cancel, GError **error);
  * server that the check is backing off from, or "". */
 json_t *check_progress(Check *check);
 /* check-data's reply, so far: {result, msg, consistent, tables: [{target, method, rows, missing,
- * extra, different, undecided, collisions, filtered, repaired, ..}], warnings, findings}. A row
- * that was repaired counts as found, but leaves `consistent` true. */
+ * extra, different, undecided, collisions, filtered, repaired, ..}], warnings, findings,
+ * omissions}. A row that was repaired counts as found, but leaves `consistent` true. */
 json_t *check_reply(Check *check);

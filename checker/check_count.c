@@ -1,5 +1,6 @@
 /* METHOD_COUNT. Counts that differ are taken again, as keys are by the default judge. */
 #include "checker/check_private.h"
+#include "checker/excuses.h"
 #include "lib/base/error.h"
 #include "lib/db/quote.h"
 
@@ -8,7 +9,8 @@ typedef struct {
     bool complete; /* every table exists */
     bool asks_judge;
     uint64_t rows[SIDE_COUNT];
-    uint64_t excused; /* of the gap between those, by the task's filters */
+    uint64_t excused;    /* of the gap between those, by the task's filters */
+    uint64_t unrecorded; /* of those, with no record of a dropped change */
     bool sure;
 } Census;
 
@@ -22,21 +24,17 @@ static uint64_t gap_of(const Census *census)
     return census->rows[fuller_side(census)] - census->rows[!fuller_side(census)];
 }
 
-/* Adds the part's rows to *rows; with an excuse, only those that it holds for. */
+/* Adds the part's rows to *rows; with Excuse bits in matching, only those that match one of their
+ * conditions. */
 static bool count_part(Scanner *scanner, const CheckTable *table, const TablePart *part,
-                       unsigned excuse, uint64_t *rows, GError **error)
+                       unsigned matching, uint64_t *rows, GError **error)
 {
     TablePart picked = *part;
     g_autofree char *condition = NULL;
-    if (excuse && !(part->excuses & excuse)) {
-        unsigned last = table->column_count - 1;
-        if (table->column_count == 0 || table->columns[last].role != ROLE_EXCUSE ||
-            !part->columns[last].expression)
-            return true;
+    if (matching)
         picked.condition = condition =
             sql_format("(%s\n) AND ((%s)&%u)<>0", part->condition ? part->condition : "TRUE",
-                       part->columns[last].expression, (uint64_t)excuse);
-    }
+                       part->columns[table->column_count - 1].expression, (uint64_t)matching);
     Digest digest = {0};
     Reader *reader = readers_get(scanner->readers, part->server, error);
     if (!reader || !scanner_give_way(scanner, table, error) ||
@@ -47,16 +45,50 @@ static bool count_part(Scanner *scanner, const CheckTable *table, const TablePar
     return true;
 }
 
+/* Adds the rows of the fuller side that the excuse holds for. */
+static bool count_fitting(Scanner *scanner, const Census *census, const Excuses *excuses,
+                          Excuse excuse, uint64_t *rows, GError **error)
+{
+    const CheckTable *table = census->table;
+    Side side = fuller_side(census);
+    for (guint i = 0; i < table->parts[side]->len && *rows < gap_of(census); i++) {
+        unsigned all = 0, matching = 0;
+        for (guint k = 0; k < table->parts[SIDE_SOURCE]->len; k++) {
+            if (side == SIDE_SOURCE && k != i)
+                continue;
+            all |= excuses_of_all_rows(excuses, check_table_part(table, SIDE_SOURCE, k));
+            matching |= excuses_of_matching_rows(excuses, check_table_part(table, SIDE_SOURCE, k));
+        }
+        if (((all | matching) & excuse) &&
+            !count_part(scanner, table, check_table_part(table, side, i), all & excuse ? 0 : excuse,
+                        rows, error))
+            return false;
+    }
+    return true;
+}
+
 static bool count_excused(Scanner *scanner, Census *census, GError **error)
 {
-    Side side = fuller_side(census);
-    uint64_t rows = 0;
-    for (guint i = 0;
-         census->complete && i < census->table->parts[side]->len && rows < gap_of(census); i++)
-        if (!count_part(scanner, census->table, check_table_part(census->table, side, i),
-                        side == SIDE_SOURCE ? EXCUSE_MISSING : EXCUSE_EXTRA, &rows, error))
-            return false;
-    census->excused = MIN(rows, gap_of(census));
+    const CheckTable *table = census->table;
+    census->excused = census->unrecorded = 0;
+    if (!census->complete || gap_of(census) == 0)
+        return true;
+    bool lacks = fuller_side(census) == SIDE_SOURCE;
+    Excuse excuse = lacks ? EXCUSE_MISSING : EXCUSE_EXTRA;
+    uint64_t uncopied = 0, filtered = 0;
+    g_auto(Excuses) excuses = {0};
+    if (!excuses_read(&excuses, table, scanner->readers, error) ||
+        (lacks && !count_fitting(scanner, census, &excuses, EXCUSE_UNCOPIED, &uncopied, error)) ||
+        !count_fitting(scanner, census, &excuses, excuse, &filtered, error))
+        return false;
+    uncopied = MIN(uncopied, gap_of(census));
+    filtered = MIN(filtered, gap_of(census) - uncopied);
+    filtered = MIN(filtered, excuses.limits[lacks ? VERDICT_MISSING : VERDICT_EXTRA]);
+    unsigned recorded = 0;
+    for (guint i = 0; i < table->parts[SIDE_SOURCE]->len; i++)
+        recorded |= excuses.parts[i].recorded;
+    census->excused = uncopied + filtered;
+    census->unrecorded = recorded & excuse ? 0 : filtered;
     return true;
 }
 
@@ -118,7 +150,7 @@ bool scanner_count(Scanner *scanner, Chunk *chunk, GError **error)
     VerdictKind kind = !census.sure                          ? VERDICT_UNDECIDED
                        : fuller_side(&census) == SIDE_SOURCE ? VERDICT_MISSING
                                                              : VERDICT_EXTRA;
-    Counts counts = {.rows = census.rows[SIDE_SOURCE]};
+    Counts counts = {.rows = census.rows[SIDE_SOURCE], .unrecorded = census.unrecorded};
     counts.of_kind[VERDICT_FILTERED] = census.excused;
     counts.of_kind[kind] = gap_of(&census) - census.excused;
     ledger_count(scanner->check, chunk, &counts);

@@ -88,6 +88,10 @@ bool scanner_take_verdict(Scanner *scanner, Chunk *chunk, const Verdict *verdict
     uint64_t rows = MAX(verdict->rows, 1);
     Counts counts = {.repaired = verdict->repaired ? rows : 0};
     counts.of_kind[verdict->kind] = rows;
+    if (verdict->kind == VERDICT_FILTERED) {
+        counts.excused[verdict->excused] = rows;
+        counts.unrecorded = verdict->unrecorded ? rows : 0;
+    }
     ledger_count(check, chunk, &counts);
     if (verdict->kind == VERDICT_FILTERED)
         return true;

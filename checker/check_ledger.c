@@ -14,8 +14,11 @@ static void counts_add(Counts *sum, const Counts *counts)
 {
     sum->rows += counts->rows;
     sum->repaired += counts->repaired;
-    for (size_t kind = 0; kind < VERDICT_KIND_COUNT; kind++)
+    sum->unrecorded += counts->unrecorded;
+    for (size_t kind = 0; kind < VERDICT_KIND_COUNT; kind++) {
         sum->of_kind[kind] += counts->of_kind[kind];
+        sum->excused[kind] += counts->excused[kind];
+    }
 }
 
 uint64_t counts_differences(const Counts *counts)
@@ -33,6 +36,11 @@ static json_t *state_of(const TableRun *run)
     for (VerdictKind kind = VERDICT_MISSING; kind <= VERDICT_UNDECIDED; kind++)
         json_object_set_new(state, verdict_kind_name(kind),
                             json_integer((json_int_t)run->settled.of_kind[kind]));
+    json_t *excused = json_pack("{s:I}", "unrecorded", (json_int_t)run->settled.unrecorded);
+    for (VerdictKind kind = VERDICT_MISSING; kind <= VERDICT_DIFFERENT; kind++)
+        json_object_set_new(excused, verdict_kind_name(kind),
+                            json_integer((json_int_t)run->settled.excused[kind]));
+    json_object_set_new(state, "excused", excused);
     return state;
 }
 
@@ -51,11 +59,16 @@ bool ledger_resume(Check *check, TableRun *run, GError **error)
     Counts counts = {.rows = number_in(state, "rows"), .repaired = number_in(state, "repaired")};
     for (VerdictKind kind = VERDICT_MISSING; kind <= VERDICT_UNDECIDED; kind++)
         counts.of_kind[kind] = number_in(state, verdict_kind_name(kind));
+    const json_t *excused = json_object_get(state, "excused");
+    counts.unrecorded = number_in(excused, "unrecorded");
+    for (VerdictKind kind = VERDICT_MISSING; kind <= VERDICT_DIFFERENT; kind++)
+        counts.excused[kind] = number_in(excused, verdict_kind_name(kind));
     const char *after = json_string_value(json_object_get(state, "after"));
     bool done = json_is_true(json_object_get(state, "done"));
     if (number_in(state, "format") != STATE_FORMAT || (!after && !done) ||
         g_strcmp0(json_string_value(json_object_get(state, "fingerprint")),
                   run->table->fingerprint) != 0 ||
+        (!excused && counts.of_kind[VERDICT_FILTERED] > 0) || /* an earlier release's excuses */
         (check->options.repairs.take && counts_differences(&counts) > counts.repaired))
         return true;
     LOCK_SCOPE(&check->lock);
@@ -64,6 +77,7 @@ bool ledger_resume(Check *check, TableRun *run, GError **error)
     run->position = g_strdup(after);
     run->done = run->all_cut = done;
     run->resumed = true;
+    run->resumed_rows = counts.rows;
     run->afresh = false;
     for (size_t i = 0; i < json_array_size(findings) &&
                        json_array_size(check->findings) < check->options.max_findings;

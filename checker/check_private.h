@@ -18,6 +18,10 @@ typedef struct {
     uint64_t rows; /* of the sources */
     uint64_t of_kind[VERDICT_KIND_COUNT];
     uint64_t repaired;
+    /* Of the filtered rows: those that a dropped change excuses, by their kinds; and those for
+     * which none is on record. */
+    uint64_t excused[VERDICT_KIND_COUNT];
+    uint64_t unrecorded;
 } Counts;
 
 /* What the chunks so far say about how to scan the next. */
@@ -32,7 +36,9 @@ typedef struct {
     const CheckTable *table;
     Counts counts;
     char *error;
+    char *surplus[VERDICT_KIND_COUNT]; /* why some rows of that kind are not excused after all */
     bool resumed;
+    uint64_t resumed_rows;
 
     char *next;    /* the bound after which the next chunk begins */
     unsigned lead; /* the part that bounds are looked for in first */
@@ -123,6 +129,11 @@ bool scanner_scan(Scanner *scanner, Chunk *chunk, GError **error);
 /* check_count.c */
 
 bool scanner_count(Scanner *scanner, Chunk *chunk, GError **error);
+
+/* check_excused.c */
+
+/* Once all scanners have ended: counts as differences the excused rows that are too many. */
+void check_limit_excuses(Check *check);
 
 /* check_hear.c */
 

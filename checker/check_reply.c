@@ -47,6 +47,15 @@ static json_t *texts_of(const GPtrArray *strings)
     return texts;
 }
 
+static json_t *problems_of(const TableRun *run)
+{
+    json_t *problems = texts_of(run->table->problems);
+    for (size_t kind = 0; kind < VERDICT_KIND_COUNT; kind++)
+        if (run->surplus[kind])
+            json_array_append_new(problems, json_text(run->surplus[kind]));
+    return problems;
+}
+
 static bool differs(const TableRun *run)
 {
     return counts_differences(&run->counts) > run->counts.repaired || run->table->problems->len > 0;
@@ -65,7 +74,7 @@ static json_t *entry_of(const TableRun *run)
         number(of_kind[VERDICT_UNDECIDED]), "collisions", number(of_kind[VERDICT_COLLISION]),
         "filtered", number(of_kind[VERDICT_FILTERED]), "repaired", number(run->counts.repaired),
         "methodReason", json_text(table->method_reason), "resumed", run->resumed, "problems",
-        texts_of(table->problems));
+        problems_of(run));
     if (run->error)
         json_object_set_new(entry, "error", json_text(run->error));
     return entry;
@@ -75,13 +84,30 @@ typedef struct {
     unsigned differing;
     unsigned failed;
     unsigned unfinished;
-    unsigned resumed;
     uint64_t undecided;
     uint64_t repaired;
     const char *first_error;
+    Omissions omitted; /* borrows the plan's names */
 } Totals;
 
-static json_t *message_of(const Check *check, const Totals *totals)
+static void count_omissions(const CheckPlan *plan, const TableRun *run, uint64_t *counts)
+{
+    const CheckTable *table = run->table;
+    counts[OMISSION_FILTERED] += run->counts.of_kind[VERDICT_FILTERED];
+    counts[OMISSION_UNRECORDED] += run->counts.unrecorded;
+    counts[OMISSION_RESUMED] += run->resumed_rows;
+    if (run->error)
+        return;
+    if (table->method == METHOD_NONE)
+        counts[plan->config->definitions_only ? OMISSION_DEFINITIONS : OMISSION_ABSENT]++;
+    else
+        counts[OMISSION_QUICK] += plan->quick;
+    counts[OMISSION_RANGE] += check_table_part(table, SIDE_TARGET, 0)->condition != NULL;
+    counts[OMISSION_IGNORED_COLUMNS] += table->ignored_columns;
+    counts[OMISSION_TARGET_COLUMNS] += table->unpaired_columns;
+}
+
+static json_t *message_of(const Check *check, const Totals *totals, const json_t *omissions)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     if (totals->failed > 0)
@@ -97,17 +123,14 @@ static json_t *message_of(const Check *check, const Totals *totals)
         g_string_append_printf(text, "; %" PRIu64 " rows kept changing, and are undecided",
                                totals->undecided);
     if (text->len == 0)
-        g_string_append(text, "; the tables are equal");
+        g_string_append(text, omissions_block_cutover(&totals->omitted)
+                                  ? "; no difference was found"
+                                  : "; the tables are equal");
     if (totals->repaired > 0)
         g_string_append_printf(text, "; %" PRIu64 " rows were repaired", totals->repaired);
-    if (totals->resumed > 0)
-        g_string_append(
-            text,
-            "; this went on from a check that was cut short, and --restart reads that part again");
-    if (check->options.plan->config->definitions_only)
-        g_string_append(text, "; only definitions were compared");
-    else if (check->options.plan->quick)
-        g_string_append(text, "; quick check: only row counts were compared");
+    for (size_t i = 0; i < json_array_size(omissions); i++)
+        g_string_append_printf(
+            text, "; %s", json_string_value(json_object_get(json_array_get(omissions, i), "text")));
     return json_text(text->str + strlen("; "));
 }
 
@@ -115,7 +138,7 @@ json_t *check_reply(Check *check)
 {
     LOCK_SCOPE(&check->lock);
     json_t *tables = json_array(), *warnings = texts_of(check->options.plan->warnings);
-    Totals totals = {0};
+    Totals totals = {.omitted = check->options.plan->omitted};
     for (unsigned i = 0; i < check->run_count; i++) {
         const TableRun *run = &check->runs[i];
         json_array_append_new(tables, entry_of(run));
@@ -127,14 +150,15 @@ json_t *check_reply(Check *check)
         totals.differing += differs(run);
         totals.failed += run->error != NULL;
         totals.unfinished += !run->done && !run->error;
-        totals.resumed += run->resumed;
+        count_omissions(check->options.plan, run, totals.omitted.counts);
         totals.undecided += run->counts.of_kind[VERDICT_UNDECIDED];
         totals.repaired += run->counts.repaired;
         totals.first_error = totals.first_error ? totals.first_error : run->error;
     }
     bool decided = totals.failed == 0 && totals.unfinished == 0 && totals.undecided == 0;
-    return json_pack("{s:b, s:o, s:b, s:o, s:o, s:o}", "result", decided, "msg",
-                     message_of(check, &totals), "consistent", decided && totals.differing == 0,
-                     "tables", tables, "warnings", warnings, "findings",
-                     json_deep_copy(check->findings));
+    json_t *omissions = omissions_to_json(&totals.omitted);
+    return json_pack("{s:b, s:o, s:b, s:o, s:o, s:o, s:o}", "result", decided, "msg",
+                     message_of(check, &totals, omissions), "consistent",
+                     decided && totals.differing == 0, "tables", tables, "warnings", warnings,
+                     "findings", json_deep_copy(check->findings), "omissions", omissions);
 }

@@ -5,6 +5,7 @@
 
 #include "checker/buckets.h"
 #include "checker/check_private.h"
+#include "checker/excuses.h"
 
 enum {
     BUCKET_BYTES = 4 << 20,
@@ -20,6 +21,7 @@ struct Roll {
     Buckets *rows;     /* as row_pack has them */
     GString *record;
     uint64_t rows_read;
+    Excuses excuses;
 };
 
 Roll *roll_new(Scanner *scanner, Chunk *chunk, uint64_t table_bytes, GError **error)
@@ -37,6 +39,7 @@ void roll_free(Roll *roll)
 {
     buckets_free(roll->suspects);
     g_clear_pointer(&roll->rows, buckets_free);
+    excuses_clear(&roll->excuses);
     g_string_free(roll->record, true);
     g_free(roll);
 }
@@ -76,7 +79,8 @@ static bool read_step(Scanner *scanner, void *data, GError **error)
             !readers_read(scanner->readers, table, check_table_nth_part(table, i),
                           &(Selection){.whole = true}, file_row, roll, error))
             return false;
-    return roll->rows != NULL;
+    excuses_clear(&roll->excuses);
+    return roll->rows && excuses_read(&roll->excuses, table, scanner->readers, error);
 }
 
 bool roll_read(Roll *roll, int64_t seen_ms, GError **error)
@@ -134,7 +138,7 @@ static bool call_bucket(Roll *roll, unsigned number, TallyVisit *moved, void *da
     for (guint i = 0; i < all->len; i++) {
         const Called *called = &g_array_index(all, Called, i);
         RowList expected = called->lists[SIDE_SOURCE], actual = called->lists[SIDE_TARGET];
-        Verdict verdict = verdict_of(roll->chunk->run->table, expected, actual);
+        Verdict verdict = excuses_verdict(&roll->excuses, expected, actual);
         bool calm = rows_mark_equal(called->scanned.marks[SIDE_SOURCE], expected.mark) &&
                     rows_mark_equal(called->scanned.marks[SIDE_TARGET], actual.mark);
         if (!(calm || (verdict.kind == VERDICT_EQUAL && expected.mark.count <= 1)

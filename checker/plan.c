@@ -83,10 +83,20 @@ static bool route_table(const Planner *planner, const InstanceConfig *instance, 
          !copy_config_selects(&instance->copy, name, &wanted, error)) ||
         (wanted && !rules_online_role(instance->rules, name, &role, &real, error)))
         return false;
-    for (bool more = role != ONLINE_REAL; more; more = online_next_real(name, &real))
-        if (g_array_binary_search(listed, &real, compare_listed, NULL))
+    for (bool more = role != ONLINE_REAL; more; more = online_next_real(name, &real)) {
+        if (g_array_binary_search(listed, &real, compare_listed, NULL)) {
+            omissions_add_table(&planner->plan->omitted, OMISSION_ONLINE_DDL, name);
             return true;
+        }
+    }
     return !wanted || rules_route(instance->rules, name, routed, error);
+}
+
+static bool is_listed(const Planner *planner, const TableName *routed, bool *listed, GError **error)
+{
+    *listed = true;
+    return !planner->config->only ||
+           table_globs_match(planner->config->only, routed, listed, error);
 }
 
 /* Sets *table, to NULL if it is not to be checked. */
@@ -96,12 +106,13 @@ static bool find_table(Planner *planner, const TableName *routed, CheckTable **t
     const PlanOptions *options = planner->options;
     bool wanted = !scope_is_meta(options->task->meta_schema, routed) &&
                   (!options->wants || options->wants(options->wants_data, routed));
-    if (wanted && planner->config->only &&
-        !table_globs_match(planner->config->only, routed, &wanted, error))
+    if (wanted && !is_listed(planner, routed, &wanted, error))
         return false;
     *table = wanted ? g_hash_table_lookup(planner->by_name, routed) : NULL;
     if (wanted && !*table) {
         *table = check_table_new(routed);
+        (*table)->task = options->task;
+        (*table)->own_target = planner->target;
         g_ptr_array_add(planner->plan->tables, *table);
         g_hash_table_insert(planner->by_name, &(*table)->name, *table);
     }
@@ -119,18 +130,28 @@ static bool add_source(Planner *planner, const CheckServer *server, GError **err
         CheckTable *table = NULL;
         if (!route_table(planner, instance, listed, &source->name, &routed, error))
             return false;
-        if (routed.schema && target->folds_names) {
+        if (!routed.schema || scope_is_meta(planner->options->task->meta_schema, &routed))
+            continue;
+        if (target->folds_names) {
             fold(&routed.schema);
             fold(&routed.table);
         }
-        if (routed.schema && source->hollow) {
+        bool wanted = false;
+        if (!is_listed(planner, &routed, &wanted, error))
+            return false;
+        if (!wanted) {
+            planner->plan->omitted.counts[OMISSION_ONLY]++;
+            continue;
+        }
+        if (source->hollow) {
+            omissions_add_table(&planner->plan->omitted, OMISSION_ENGINE, &source->name);
             g_ptr_array_add(planner->plan->warnings,
                             sql_format("%s:%t is not checked: its engine keeps no rows of its own",
                                        server->name, source->name.schema, source->name.table));
             g_hash_table_add(planner->hollow, table_name_copy(&routed));
             continue;
         }
-        if (routed.schema && !find_table(planner, &routed, &table, error))
+        if (!find_table(planner, &routed, &table, error))
             return false;
         if (table)
             check_table_add_part(table, server, &source->name)->estimated_rows =
@@ -255,6 +276,9 @@ static void fingerprint_part(GString *text, const CheckTable *table, const Table
     sql_append(text, "%q,%u,%q,%t,%q,%q,%q,%u", address->host, (uint64_t)address->port,
                part->server->postgres_database, part->name.schema, part->name.table, definition,
                part->condition, part->zone, (uint64_t)part->excuses);
+    /* An earlier release cut by such a key, so its positions must not be taken up. */
+    if (definition && strstr(definition, "_nopad_"))
+        sql_append(text, "%u,", (uint64_t)(part->range_key ? range_key_width(part->range_key) : 0));
     if (part->mapping)
         column_mapping_apply(part->mapping, slice_of_string("1"), text, NULL);
     for (unsigned i = 0; i < table->column_count; i++) {
@@ -277,10 +301,13 @@ static char *fingerprint(const CheckTable *table)
 /* What is wrong with one table alone does not stop the others. */
 static bool plan_tables(Planner *planner, GError **error)
 {
+    g_autoptr(GHashTable) foreign_keys =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     for (guint i = 0; i < planner->plan->tables->len; i++) {
         CheckTable *table = planner->plan->tables->pdata[i];
         g_autoptr(GPtrArray) entries = g_ptr_array_new();
-        Draft draft = {planner->options->task, table, {.entries = entries}};
+        Draft draft = {
+            planner->options->task, table, {.entries = entries}, planner->readers, foreign_keys};
         g_autoptr(GError) cause = NULL;
         if (!plan_table(planner, &draft, &cause)) {
             if (error_is_passing(cause) || error_is(cause, ERROR_CANCELLED) ||
@@ -321,8 +348,8 @@ static bool warn_of_idle_entries(const Planner *planner, GError **error)
 static bool warn_of_unfed_tables(Planner *planner, GError **error)
 {
     g_autoptr(GArray) listed = list_tables(planner, planner->target, error);
-    return listed &&
-           plan_unfed_tables(planner->plan, planner->options->task, listed, planner->hollow, error);
+    return listed && plan_unfed_tables(planner->plan, planner->options->task, planner->readers,
+                                       listed, planner->hollow, error);
 }
 
 CheckPlan *check_plan_new(const PlanOptions *options, Cancel *cancel, GError **error)
@@ -331,7 +358,7 @@ CheckPlan *check_plan_new(const PlanOptions *options, Cancel *cancel, GError **e
     g_autoptr(CheckPlan) plan = g_new(CheckPlan, 1);
     *plan = (CheckPlan){g_ptr_array_new_with_free_func(g_free),
                         g_ptr_array_new_with_free_func((GDestroyNotify)check_table_free),
-                        g_ptr_array_new_with_free_func(g_free), config, options->quick};
+                        g_ptr_array_new_with_free_func(g_free), config, .quick = options->quick};
     g_autoptr(Readers) readers = readers_new(cancel);
     g_autoptr(GHashTable) by_name = g_hash_table_new(table_name_hash, table_name_equal);
     g_autoptr(GHashTable) hollow = g_hash_table_new_full(table_name_hash, table_name_equal,
@@ -362,5 +389,6 @@ void check_plan_free(CheckPlan *plan)
     g_ptr_array_unref(plan->tables);
     g_ptr_array_unref(plan->servers);
     g_ptr_array_unref(plan->warnings);
+    omissions_clear(&plan->omitted);
     g_free(plan);
 }

@@ -1,6 +1,7 @@
 /* checker/plan.h: which tables a task's rules pair up, and how each is to be compared.
  * A CheckPlan borrows the configuration and never changes, so threads may share it. */
 #pragma once
+#include "checker/omissions.h"
 #include "checker/reader.h"
 #include "lib/config/task.h"
 
@@ -20,6 +21,7 @@ typedef struct {
     GPtrArray *warnings; /* strings, about no one table */
     const CheckConfig *config;
     bool quick;
+    Omissions omitted; /* the tables that it does not have */
 } CheckPlan;
 
 /* Reads the definitions of both sides as they are now. */
@@ -29,5 +31,8 @@ bool check_plan_spare_shared(CheckPlan *plan, const TaskConfig *task, Cancel *ca
                              GError **error);
 /* Before the plan is shared: repairs then delete even the rows that a table keeps on purpose. */
 void check_plan_delete_kept(CheckPlan *plan);
+/* Likewise, for a check with no cluster: reads which tables keep rows that the sources have
+ * dropped, if the task has run against this target. */
+bool check_plan_find_kept(CheckPlan *plan, Cancel *cancel, GError **error);
 void check_plan_free(CheckPlan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CheckPlan, check_plan_free)

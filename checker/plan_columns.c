@@ -130,6 +130,8 @@ static bool pair_source(Draft *draft, TablePart *part, Pairing *pairings, GError
         if (place < 0 && !is_ignored(draft, name) && !is_ignored(draft, own_name) &&
             !feeds_a_transform(draft, own_name))
             report_absent(draft, target, name);
+        draft->table->ignored_columns += place < 0 && part->index == 0 &&
+                                         (is_ignored(draft, name) || is_ignored(draft, own_name));
         if (place < 0 || transform_of(draft, name))
             continue;
         PartColumn *from = &pairings[place].from[part->index];
@@ -164,6 +166,8 @@ static void complete_pairing(Draft *draft, Pairing *pairing)
     }
     pairing->compared = supplied > 0 && !is_ignored(draft, name);
     draft->table->ragged |= pairing->compared && supplied < sources;
+    draft->table->ignored_columns += is_ignored(draft, name);
+    draft->table->unpaired_columns += supplied < sources && !is_ignored(draft, name);
     if (supplied < sources && !is_ignored(draft, name))
         draft_warn(draft, "the column `%s` is not compared%s", name,
                    supplied ? " in the rows of source tables that lack it"

@@ -17,6 +17,8 @@ typedef struct {
     const TaskConfig *task;
     CheckTable *table;
     TableOptions options;
+    Readers *readers;
+    GHashTable *foreign_keys; /* a source's CheckServer to its ForeignKey, once they are read */
 } Draft;
 
 static inline const InstanceConfig *draft_instance(const Draft *draft, const TablePart *source)
@@ -39,5 +41,5 @@ void plan_definitions(Draft *draft);
 
 /* Once all are planned: warns of the target's tables, ListedTable, that the task would feed if a
  * source had them. `known` holds further TableNames that have a source. */
-bool plan_unfed_tables(CheckPlan *plan, const TaskConfig *task, const GArray *listed,
-                       GHashTable *known, GError **error);
+bool plan_unfed_tables(CheckPlan *plan, const TaskConfig *task, Readers *readers,
+                       const GArray *listed, GHashTable *known, GError **error);

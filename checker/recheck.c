@@ -1,5 +1,6 @@
 /* The judge that only reads again. It cannot know how far behind the target is, so it asks for a
  * longer calm wherever it sees rows move: that shows that writes are under way. */
+#include "checker/excuses.h"
 #include "checker/judge.h"
 #include "lib/base/clock.h"
 
@@ -48,6 +49,9 @@ static bool weigh(Recheck *recheck, RowList *const *lists, int64_t began_ms, GEr
     const Hearing *hearing = recheck->hearing;
     Pending *keys = (Pending *)recheck->pending->data;
     const RowList *expected = lists[SIDE_SOURCE], *actual = lists[SIDE_TARGET];
+    g_auto(Excuses) excuses = {0};
+    if (!excuses_read(&excuses, hearing->table, hearing->readers, error))
+        return false;
     /* A look-up without the scan's range finds rows that were there all along. */
     for (guint i = 0; i < recheck->pending->len; i++)
         recheck->saw_writes |=
@@ -57,7 +61,7 @@ static bool weigh(Recheck *recheck, RowList *const *lists, int64_t began_ms, GEr
     guint left = 0;
     for (guint i = 0; i < recheck->pending->len; i++) {
         Pending key = keys[i];
-        Verdict verdict = verdict_of(hearing->table, expected[i], actual[i]);
+        Verdict verdict = excuses_verdict(&excuses, expected[i], actual[i]);
         bool healed = has_healed(hearing->table, &key, expected[i].mark, actual[i].mark) ||
                       (hearing->table->ragged && verdict.kind == VERDICT_EQUAL);
         if (healed)

@@ -19,6 +19,7 @@ static void part_free(TablePart *part, unsigned column_count)
     table_shape_clear(&part->shape);
     column_mapping_free(part->mapping);
     g_free(part->condition);
+    g_array_unref(part->cascades);
     range_key_free(part->range_key);
     g_free(part);
 }
@@ -63,6 +64,7 @@ TablePart *check_table_add_part(CheckTable *table, const CheckServer *server, co
 {
     TablePart *part = g_new0(TablePart, 1);
     part->server = server;
+    part->cascades = foreign_keys_new();
     part->index = table->parts[server->side]->len;
     table_name_set(&part->name, name->schema, name->table);
     g_ptr_array_add(table->parts[server->side], part);

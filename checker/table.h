@@ -2,8 +2,10 @@
  * same rows, and how their columns and keys correspond.
  * A CheckTable borrows the task's configuration and never changes, so threads may share it. */
 #pragma once
+#include "lib/config/task.h"
 #include "lib/db/db.h"
 #include "lib/rules/mapping.h"
+#include "lib/table/foreign_keys.h"
 #include "lib/table/key_range.h"
 
 typedef enum {
@@ -48,6 +50,7 @@ typedef enum {
     EXCUSE_MISSING = 1,
     EXCUSE_EXTRA = 2,
     EXCUSE_DIFFERENT = 4,
+    EXCUSE_UNCOPIED = 8, /* missing, as the copy was told to leave it out */
 } Excuse;
 
 typedef struct {
@@ -100,7 +103,12 @@ typedef struct {
     /* Look-ups leave the condition out, so that a row which meets it on one side only is
      * different, and not missing or extra. */
     bool looks_past_condition;
-    unsigned excuses; /* Excuse bits that hold for all of its rows */
+    /* Excuse bits of a source part: what its filters can cause in all rows, in the rows that match
+     * a condition, and by a condition that names a column which it no longer has. */
+    unsigned excuses;
+    unsigned conditional;
+    unsigned lapsed;
+    GArray *cascades; /* ForeignKey, by which a change to any other table can reach its rows */
     bool computed;    /* it has a condition or an expression, so a binlog row does not tell all */
     const char *zone; /* the time zone that those are read in; NULL for UTC */
     RangeKey *range_key; /* NULL if it can only be read in one piece */
@@ -130,9 +138,14 @@ typedef struct {
     bool has_target_range; /* so the sides' conditions say which rows belong together */
     /* Some sources lack a compared column, so their rows hash unlike their copies. */
     bool ragged;
-    const char *keeps_rows; /* why the target may have the only copy of a row; or NULL */
-    bool deletes_kept;      /* such rows are repaired all the same */
-    uint64_t chunk_rows;    /* in place of the check's; or 0 */
+    const TaskConfig *task;
+    const CheckServer *own_target; /* the task's, which has its meta schema */
+    bool filtered;                 /* a filter can drop changes to its rows */
+    unsigned ignored_columns;
+    unsigned unpaired_columns; /* of the target, which some or all sources lack */
+    const char *keeps_rows;    /* why the target may have the only copy of a row; or NULL */
+    bool deletes_kept;         /* such rows are repaired all the same */
+    uint64_t chunk_rows;       /* in place of the check's; or 0 */
     CheckMethod method;
     char *method_reason;
     GPtrArray *warnings; /* strings: how the definitions differ, and what is not compared */

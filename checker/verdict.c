@@ -1,31 +1,5 @@
 #include "checker/verdict.h"
 
-#include "checker/value.h"
-
-/* The Excuse bits of the row's own values. */
-static unsigned row_excuses(const CheckTable *table, const Row *row)
-{
-    unsigned last = table->column_count - 1;
-    bool has_bits =
-        row->count > last && table->columns[last].role == ROLE_EXCUSE && row->values[last].data;
-    return has_bits ? (unsigned)value_as_double(row->values[last]) : 0;
-}
-
-static bool is_excused(const CheckTable *table, const Verdict *verdict)
-{
-    const Row *expected = verdict->expected.first, *actual = verdict->actual.first;
-    /* With no key, an update that was dropped leaves one row missing and another extra. */
-    unsigned also = check_table_is_keyless(table) ? EXCUSE_DIFFERENT : 0;
-    if (verdict->kind == VERDICT_MISSING && expected)
-        return (expected->part->excuses | row_excuses(table, expected)) & (EXCUSE_MISSING | also);
-    if (verdict->kind == VERDICT_EXTRA && actual)
-        return (actual->part->excuses | row_excuses(table, actual)) & (EXCUSE_EXTRA | also);
-    return verdict->kind == VERDICT_DIFFERENT && expected && actual &&
-           ((expected->part->excuses |
-             (row_excuses(table, expected) & row_excuses(table, actual))) &
-            EXCUSE_DIFFERENT);
-}
-
 static bool holds(RowList list, uint64_t hash)
 {
     for (const Row *row = list.first; row; row = row->next)
@@ -61,13 +35,6 @@ Verdict verdict_of(const CheckTable *table, RowList expected, RowList actual)
     } else if (keyless || wanted == 0 || holds(actual, expected.mark.sum)) {
         verdict.kind = VERDICT_EXTRA;
         verdict.rows = found - wanted;
-    }
-    if (is_excused(table, &verdict))
-        verdict.kind = VERDICT_FILTERED;
-    if (verdict.kind == VERDICT_EXTRA && table->keeps_rows && (keyless || wanted == 0)) {
-        verdict.cause = table->keeps_rows;
-        verdict.obstacle =
-            table->deletes_kept ? NULL : "it may be the only copy, which --delete-kept deletes";
     }
     return verdict;
 }

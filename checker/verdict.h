@@ -23,6 +23,10 @@ typedef struct {
     uint64_t rows; /* how many it counts for: more than one where rows repeat */
     RowList expected;
     RowList actual;
+    /* Of VERDICT_FILTERED: the kind that a dropped change excuses, or else VERDICT_EQUAL; and
+     * whether no record shows such a change. */
+    VerdictKind excused;
+    bool unrecorded;
     /* A judge may set these. */
     const char *cause;      /* where it knows more than the values show */
     const char *last_cause; /* where neither that nor the values give one */
@@ -30,7 +34,8 @@ typedef struct {
     const char *obstacle;   /* to its repair, which only a server could tell */
 } Verdict;
 
-/* Never VERDICT_UNDECIDED: a judge that cannot tell overwrites the kind. */
+/* Never VERDICT_FILTERED, which excuses_verdict gives, nor VERDICT_UNDECIDED: a judge that cannot
+ * tell overwrites the kind. */
 Verdict verdict_of(const CheckTable *table, RowList expected, RowList actual);
 /* Missing, extra or different: what a repair is for. */
 bool verdict_wants_repair(const Verdict *verdict);

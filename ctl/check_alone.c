@@ -63,7 +63,7 @@ static bool open_state(const Invocation *invocation, const char *asked, const Ch
     g_autofree char *usual = g_build_filename(g_get_user_state_dir(), "sluice", NULL);
     const char *directory = flags_value(invocation->flags, "data-dir", asked ? asked : usual);
     g_autoptr(GError) cause = NULL;
-    *file = state_file_open(directory, plan, flags_has(invocation->flags, "restart"), &cause);
+    *file = state_file_open(directory, plan, !flags_has(invocation->flags, "resume"), &cause);
     if (*file || directory != usual)
         return *file || error_move(error, &cause);
     output_note("warning: this check could not be resumed if it were cut short: %s",
@@ -101,7 +101,8 @@ static json_t *check_alone(const Invocation *invocation, Session *session, const
             ? check_plan_new(&(PlanOptions){task, request->sources, .quick = quick}, cancel, error)
             : NULL;
     g_autoptr(StateFile) state = NULL;
-    if (!plan || !open_state(invocation, request->state_dir, plan, &state, error))
+    if (!plan || (fix && !check_plan_find_kept(plan, cancel, error)) ||
+        !open_state(invocation, request->state_dir, plan, &state, error))
         return NULL;
     if (fix && request->parse == parse_task_limits && !task->check.postgres_database &&
         !check_plan_spare_shared(plan, task, cancel, error))
@@ -117,7 +118,7 @@ static json_t *check_alone(const Invocation *invocation, Session *session, const
         pace_watch_new(request->path, request->text, &task->check.limits, request->parse, throttle);
     if (!run_shown(check, pace, cancel, error)) {
         if (state && cancel_fired(cancel))
-            error_set_hint(error, "the same command goes on from here");
+            error_set_hint(error, "the same command with --resume goes on from here");
         return NULL;
     }
     if ((fix && !fix_file_finish(fix, error)) || (state && !state_file_remove(state, error)))

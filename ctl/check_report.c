@@ -72,7 +72,7 @@ static void show_tables(const json_t *tables)
         if (line->len == 0)
             g_string_append(line, g_str_equal(text_in(table, "method"), "none") ? ", not compared"
                                                                                 : ", equal");
-        append_count(line, table, "filtered", "as the task's filters leave them");
+        append_count(line, table, "filtered", "excused by the task's filters");
         output_note("%s: %" JSON_INTEGER_FORMAT " rows%s (%s: %s%s)", text_in(table, "target"),
                     number_in(table, "rows"), line->str, text_in(table, "method"),
                     text_in(table, "methodReason"),

@@ -8,6 +8,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/lock.h"
 #include "lib/base/log.h"
+#include "lib/base/shell_word.h"
 #include "lib/base/thread.h"
 #include "lib/rpc/json.h"
 #include "master/shared_tables.h"
@@ -186,10 +187,10 @@ static void note_pause(json_t *reply, const CheckJob *job, const Court *court, c
         /* Whether its earlier chunks were behind is not stored. */
         behind |= json_is_true(json_object_get(table, "resumed"));
     }
+    g_autofree char *word = shell_word(job->task->config->name);
     g_autofree char *note = g_strdup_printf(
-        "%s; rows were compared%s as of where it stands, and resume-task %s brings later changes",
-        pause ? pause : "the task was paused", repaired ? " and repaired" : "",
-        job->task->config->name);
+        "%s; rows were compared%s as of where it stands, and `resume-task %s` brings later changes",
+        pause ? pause : "the task was paused", repaired ? " and repaired" : "", word);
     json_array_append_new(json_object_get(reply, "warnings"), json_text(note));
     if (behind && json_is_true(json_object_get(reply, "consistent")))
         json_object_update_new(reply, json_pack("{s:b, s:b, s:o}", "result", false, "consistent",

@@ -11,6 +11,10 @@ enum {
     CROWDED_COLUMNS = 120000
 };
 
+enum {
+    ROWS_PER_ROW_AHEAD = 1000
+};
+
 /* One source table in one encoding. */
 typedef struct {
     Slice map_bytes; /* owned; the key */
@@ -20,7 +24,8 @@ typedef struct {
     bool parked;
     bool judged[ROW_DELETE + 1]; /* by the event filters */
     bool kept[ROW_DELETE + 1];
-    bool counted[ROW_DELETE + 1]; /* Scope.filtered has been told of a dropped change */
+    uint64_t dropped[ROW_DELETE + 1];  /* changes, by any filter */
+    uint64_t reported[ROW_DELETE + 1]; /* as many or more, in Scope.filtered */
     /* NULL until its first rows. */
     TableDef *def;
     Admission admission;
@@ -271,29 +276,32 @@ static bool transform_rows(const SourceTable *table, Arena *arena, GArray *chang
     return true;
 }
 
-/* The number of dropped deletes bounds a table's extra rows. Of other changes one is enough. */
+/* A large count runs slightly ahead, so that few batches have to store it. */
 static void count_filtered(const Scope *scope, SourceTable *table, RowKind kind, uint64_t rows)
 {
-    if (rows == 0 || (table->counted[kind] && kind != ROW_DELETE))
+    table->dropped[kind] += rows;
+    if (table->dropped[kind] <= table->reported[kind])
         return;
-    table->counted[kind] = true;
+    uint64_t total = table->dropped[kind] + table->dropped[kind] / ROWS_PER_ROW_AHEAD;
     FilteredCounts *counts = g_hash_table_lookup(scope->filtered, &table->name);
     if (!counts) {
         counts = g_new0(FilteredCounts, 1);
         g_hash_table_insert(scope->filtered, table_name_copy(&table->name), counts);
     }
-    counts->rows[row_filter_event(kind)] += rows;
+    counts->rows[row_filter_event(kind)] += total - table->reported[kind];
+    table->reported[kind] = total;
 }
 
 /* An event that is dropped need not be readable, so this may be only an upper bound. */
-static uint64_t count_deletes(const SourceTable *table, const Event *event)
+static uint64_t count_rows(const SourceTable *table, const Event *event)
 {
-    g_autofree Cell *row = g_new(Cell, table->map->column_count);
+    g_autofree Cell *before = g_new(Cell, table->map->column_count);
+    g_autofree Cell *after = g_new(Cell, table->map->column_count);
     RowsEvent rows;
     uint64_t count = 0;
     bool readable = rows_open(event, &rows, NULL);
     for (; readable && rows_remain(&rows); count++)
-        readable = rows_next(&rows, table->map, row, NULL, NULL);
+        readable = rows_next(&rows, table->map, before, after, NULL);
     return readable ? count : event->body.size;
 }
 
@@ -306,7 +314,7 @@ static bool read_table_rows(const Scope *scope, SourceTable *table, RowKind kind
         return false;
     table->judged[kind] = true;
     if (!table->kept[kind]) {
-        count_filtered(scope, table, kind, kind == ROW_DELETE ? count_deletes(table, event) : 1);
+        count_filtered(scope, table, kind, count_rows(table, event));
         return true;
     }
     if (!table->binding && !bind_table(scope, table, &event->format, error))

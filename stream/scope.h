@@ -7,7 +7,7 @@
 
 #define META_TABLE_PREFIX "sluice_"
 
-/* How many changes of each kind filters have dropped. Only deletes are counted to the end. */
+/* How many changes of each kind filters have dropped. */
 typedef struct {
     uint64_t rows[FILTER_ROW_EVENT_COUNT];
 } FilteredCounts;

@@ -64,12 +64,19 @@ bool pipeline_wait(Pipeline *pipeline, GError **error)
     return true;
 }
 
+/* What reading has found out is on the target before the checkpoint passes it. */
+static bool store_findings(Pipeline *pipeline, GError **error)
+{
+    return filtered_log_store(pipeline->filtered, pipeline->checkpoint, error) &&
+           checkpoint_store_warnings(pipeline->checkpoint, error);
+}
+
 bool pipeline_submit(Pipeline *pipeline, const BinlogPoint *end, GError **error)
 {
     Batch *batch = pipeline->filling;
     g_autoptr(Plan) plan =
         batch->changes->len ? plan_new(batch, pipeline->max_lanes, CHANGES_PER_LANE) : NULL;
-    if (!pipeline_wait(pipeline, error) || !checkpoint_store_warnings(pipeline->checkpoint, error))
+    if (!pipeline_wait(pipeline, error) || !store_findings(pipeline, error))
         return false;
     if (!plan) {
         batch_empty(batch);
@@ -97,7 +104,7 @@ bool pipeline_stream(Pipeline *pipeline, const TransactionId *id, const BinlogPo
     Batch *batch = pipeline->filling;
     if (last && !pipeline->streaming && batch->changes->len == 0)
         return pipeline_submit(pipeline, end, error);
-    if (!checkpoint_store_warnings(pipeline->checkpoint, error))
+    if (!store_findings(pipeline, error))
         return false;
     batch_add_transaction(batch, id);
     binlog_point_copy(&batch->end, end);

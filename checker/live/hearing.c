@@ -1,4 +1,5 @@
 /* The verdicts on suspect keys: looks are taken until each key has one. */
+#include "checker/excuses.h"
 #include "checker/live/court_private.h"
 #include "checker/live/key_history.h"
 #include "lib/base/error.h"
@@ -40,6 +41,7 @@ typedef struct {
     Look *look;
     RowList *rows[SIDE_COUNT];
     KeyHistory *history;
+    Excuses excuses;
     bool doubtful;
     bool drops;
     bool paused;
@@ -49,6 +51,7 @@ typedef struct {
 static void evidence_clear(Evidence *evidence)
 {
     g_clear_pointer(&evidence->look, look_free);
+    excuses_clear(&evidence->excuses);
     key_index_free(evidence->keys);
     g_clear_pointer(&evidence->arena, arena_free);
 }
@@ -85,7 +88,8 @@ static bool gather(Trial *trial, Evidence *evidence, GError **error)
                              evidence->arena, error))
             return false;
     }
-    if (!look || !look_end_snapshots(look, error))
+    if (!look || !look_end_snapshots(look, error) ||
+        !excuses_read(&evidence->excuses, table, hearing->readers, error))
         return false;
     evidence->history =
         key_history_new(table, evidence->keys, evidence->rows[SIDE_SOURCE], evidence->arena);
@@ -129,9 +133,9 @@ static void follow_replication(Trial *trial, const Evidence *evidence)
 static const char *foreign_write(const Court *court)
 {
     return court->options.plan.task->mode == TASK_MODE_ALL
-               ? "a write that the source never made or logged"
-               : "a write that the source never made or logged, or a difference from before the "
-                 "task";
+               ? "changed on the target, or absent from the binlog"
+               : "changed on the target, or absent from the binlog, or different before the task "
+                 "began";
 }
 
 /* Sets the case's verdict. True if that is final. */
@@ -147,7 +151,8 @@ static bool weigh(Trial *trial, const Evidence *evidence, guint index)
 
     RowList past;
     PastKind kind = key_history_past(evidence->history, index, &past);
-    Verdict then = verdict_of(table, past, actual), now = verdict_of(table, read, actual);
+    Verdict then = excuses_verdict(&evidence->excuses, past, actual);
+    Verdict now = excuses_verdict(&evidence->excuses, read, actual);
     Verdict *verdict = &evidence->verdicts[index];
     *verdict = now;
     /* Counts can agree by chance, and keyed rows cannot. */

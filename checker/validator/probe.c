@@ -2,7 +2,7 @@
 
 #include <stdatomic.h>
 
-#include "checker/verdict.h"
+#include "checker/excuses.h"
 #include "lib/base/clock.h"
 #include "lib/base/thread.h"
 #include "lib/rpc/json.h"
@@ -63,12 +63,13 @@ static bool is_as_logged(const PendingRow *row, ValidationMode mode, RowsMark ac
 }
 
 /* The wait doubles, but never overshoots the moment at which the row would be an error. */
-static void weigh(const Round *round, Probed *probed, RowList expected, RowList actual)
+static void weigh(const Round *round, const Excuses *excuses, Probed *probed, RowList expected,
+                  RowList actual)
 {
     PendingRow *row = probed->row;
     const CheckTable *table = row->table->table;
     const ProbeTerms *terms = round->terms;
-    Verdict verdict = verdict_of(table, expected, actual);
+    Verdict verdict = excuses_verdict(excuses, expected, actual);
     probed->settled = verdict.kind == VERDICT_EQUAL || verdict.kind == VERDICT_FILTERED ||
                       (verdict.kind == VERDICT_DIFFERENT && terms->mode == VALIDATION_FAST);
     if (probed->settled)
@@ -107,12 +108,14 @@ static bool probe_batch(const Hand *hand, const Batch *batch, GError **error)
         if (!probed->settled)
             key_index_add(doubted, probed->row->key);
     }
+    g_auto(Excuses) excuses = {0};
     if (key_index_count(doubted) > 0 &&
-        !readers_look_up(hand->readers, table, SIDE_SOURCE, doubted, expected, arena, error))
+        (!readers_look_up(hand->readers, table, SIDE_SOURCE, doubted, expected, arena, error) ||
+         !excuses_read(&excuses, table, hand->readers, error)))
         return false;
     for (guint i = 0, next = 0; i < batch->count; i++)
         if (!batch->rows[i].settled)
-            weigh(hand->round, &batch->rows[i], expected[next++], actual[i]);
+            weigh(hand->round, &excuses, &batch->rows[i], expected[next++], actual[i]);
     return true;
 }
 

@@ -241,7 +241,8 @@ def test_a_skipped_event_is_the_cause_and_the_fix_file_mends_it(source, target, 
     skipped = {int(finding["key"]["id"]): "skipped by an operator" in finding.get("cause", "")
                for finding in reply["findings"]}
     assert skipped == {1: True, 4: False}
-    assert ["never made" in finding["cause"] for finding in reply["findings"]].count(True) == 1
+    assert ["changed on the target, or absent from the binlog" in finding["cause"]
+            for finding in reply["findings"]].count(True) == 1
     target.run_script(cluster.folder / "fix.sql")
     assert_same(source, target)
     assert source.position() == written

@@ -1,0 +1,35 @@
+/* checker/excuses.h: which differences the task's filters account for.
+ * The plan says what a filter could cause, and the syncer's record says what it has dropped. A
+ * difference is excused only if both explain it. Where no complete record exists, as after DM or an
+ * earlier release, the filter alone excuses it, and the verdict says so. */
+#pragma once
+#include "checker/reader.h"
+#include "checker/verdict.h"
+
+typedef struct {
+    unsigned recorded; /* Excuse bits: the record shows a dropped change that can cause these */
+    bool complete;     /* if not, any may have been dropped */
+} PartRecord;
+
+typedef struct {
+    const CheckTable *table;
+    PartRecord *parts; /* for each source part */
+    /* The most rows of each kind that the dropped changes can have left different. */
+    uint64_t limits[VERDICT_KIND_COUNT];
+    bool began_empty; /* the target's table held no row from before this run of the task */
+} Excuses;
+
+/* Fills *excuses, which is zeroed. Call it after the rows are read, so that it covers every event
+ * that they reflect. It does no I/O for a table with no filter. */
+bool excuses_read(Excuses *excuses, const CheckTable *table, Readers *readers, GError **error);
+void excuses_clear(Excuses *excuses);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Excuses, excuses_clear)
+
+/* The Excuse bits that hold for all rows of a source part, and those that hold for the rows which
+ * the filters' conditions match. */
+unsigned excuses_of_all_rows(const Excuses *excuses, const TablePart *part);
+unsigned excuses_of_matching_rows(const Excuses *excuses, const TablePart *part);
+
+/* verdict_of, but VERDICT_FILTERED for an excused difference, and with an obstacle to the repair of
+ * a row that the target may hold on purpose. No I/O. */
+Verdict excuses_verdict(const Excuses *excuses, RowList expected, RowList actual);
