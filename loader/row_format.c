@@ -75,13 +75,14 @@ static const char *charset_for_target(const char *charset, const ColumnDef *sour
     return takes_stored_form(source) || takes_stored_form(target) ? charset : "binary";
 }
 
+/* On MySQL 5.7 the interval of a NULL column is 0. */
 static void select_timestamp(GString *sql, const char *name)
 {
     sql_append(
         sql,
-        "IF(UNIX_TIMESTAMP(%s)=0,'0000-00-00 00:00:00',CAST(TIMESTAMP'1970-01-01 00:00:00' + "
-        "INTERVAL UNIX_TIMESTAMP(%s) SECOND AS CHAR))",
-        name, name);
+        "IF(%s IS NULL,NULL,IF(UNIX_TIMESTAMP(%s)=0,'0000-00-00 00:00:00',"
+        "CAST(TIMESTAMP'1970-01-01 00:00:00' + INTERVAL UNIX_TIMESTAMP(%s) SECOND AS CHAR)))",
+        name, name, name);
 }
 
 static void select_json(GString *sql, Field *field, const char *name, const DbServer *source)

@@ -320,6 +320,7 @@ unsigned binding_count_enum_errors(const Binding *binding, const Cell *row)
     unsigned count = 0;
     for (guint cell = 0; binding->has_enums && cell < binding->columns->len; cell++)
         count += binding->map->columns[cell].type == CELL_ENUM && row[cell].state == CELL_PRESENT &&
+                 binding_column(binding, cell)->target->type == COLUMN_ENUM &&
                  slice_little_endian(cell_bytes(&row[cell])) == 0;
     return count;
 }
