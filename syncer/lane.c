@@ -29,7 +29,7 @@ static bool ensure_connected(Lane *lane, GError **error)
     g_autoptr(Db) db = fence_connect(&lane->fence, meta_connect, lane->target, lane->cancel, error);
     if (!db || !meta_take_seat(lane->fence.meta, db, (int)lane->fence.lane, error) ||
         !write_warnings_prepare(db, NULL, error) ||
-        !db_exec(db, error, "%s", db_reading_sql(db, DB_READS_BYTES)))
+        !db_exec(db, error, "SET foreign_key_checks=1;%s", db_reading_sql(db, DB_READS_BYTES)))
         return false;
     lane->db = g_steal_pointer(&db);
     return true;

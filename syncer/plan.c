@@ -14,6 +14,7 @@ typedef struct {
     uint32_t *lane_of;   /* by transaction */
     GArray *key_updates; /* KeyUpdate, in source order */
     GHashTable *rekeyed; /* a set of TargetTable: those that have any */
+    guint compacted;     /* how many changes went into the plan's rows */
 } Planner;
 
 static const Change *change_at(const Planner *planner, guint index)
@@ -95,6 +96,7 @@ static bool group_changes(Planner *planner, Grouping *grouping)
         const Change *change = change_at(planner, i);
         const TargetTable *table = change->binding->target;
         prefetch_changes_after(planner, i);
+        planner->compacted += !is_ordered(planner, change);
         if (is_ordered(planner, change))
             grouping_touch(grouping, change->transaction,
                            table->tie.group ? (uint64_t)table->tie.group * 2
@@ -221,7 +223,7 @@ PREFETCHER prefetch_rows_after(const GArray *rows, guint index)
 }
 
 /* places maps a TargetTable to its index in the lane's tables, plus 1. */
-static void note_table(LanePlan *lane, GHashTable *places, const Change *change)
+static void note_table(LanePlan *lane, GHashTable *places, const Change *change, bool is_plain)
 {
     const Binding *binding = change->binding;
     guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, binding->target));
@@ -231,7 +233,7 @@ static void note_table(LanePlan *lane, GHashTable *places, const Change *change)
         g_hash_table_insert(places, (gpointer)binding->target, GUINT_TO_POINTER(place));
     }
     TableUse *use = &g_array_index(lane->tables, TableUse, place - 1);
-    if (change->before && !use->frees_keys)
+    if (change->before && !use->frees_keys && !(is_plain && change->foreign_key_checks))
         use->frees_keys =
             !change->after || !cells_equal(binding->indexed, change->before, change->after);
     lane->repeatable &= binding->has_identity && !change->partial;
@@ -239,6 +241,10 @@ static void note_table(LanePlan *lane, GHashTable *places, const Change *change)
 
 static void list_tables(const Planner *planner)
 {
+    /* If one lane sends each change as it is, a new foreign key acts on it as on the source's. That
+     * spares most small batches the search for one, which is slow on some servers. */
+    bool is_plain = planner->plan->lanes->len == 1 && !planner->batch->idempotent &&
+                    planner->compacted == planner->plan->rows->len;
     g_autoptr(GPtrArray) places =
         g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);
     while (places->len < planner->plan->lanes->len)
@@ -247,7 +253,7 @@ static void list_tables(const Planner *planner)
         const Change *change = change_at(planner, i);
         uint32_t lane = planner->lane_of[change->transaction];
         if (change->binding)
-            note_table(lane_at(planner, lane), g_ptr_array_index(places, lane), change);
+            note_table(lane_at(planner, lane), g_ptr_array_index(places, lane), change, is_plain);
     }
 }
 
@@ -304,8 +310,14 @@ Plan *plan_new(Batch *batch, unsigned max_lanes, unsigned changes_per_lane)
     g_autoptr(Grouping) grouping = grouping_new(batch->transactions->len);
     g_autoptr(GArray) key_updates = g_array_new(false, false, sizeof(KeyUpdate));
     g_autoptr(GHashTable) rekeyed = g_hash_table_new(NULL, NULL);
-    Planner planner = {batch,   plan,        shapes, ordered, batch->row_by_row,
-                       lane_of, key_updates, rekeyed};
+    Planner planner = {.batch = batch,
+                       .plan = plan,
+                       .shapes = shapes,
+                       .ordered = ordered,
+                       .serial = batch->row_by_row,
+                       .lane_of = lane_of,
+                       .key_updates = key_updates,
+                       .rekeyed = rekeyed};
     choose_paths(&planner);
     if (!planner.serial && !group_changes(&planner, grouping)) {
         planner.serial = true;

@@ -10,7 +10,7 @@
 
 typedef struct {
     const TargetTable *table;
-    /* Rows are deleted or their keys change, so it matters which tables refer to this one. */
+    /* Rows are deleted or their keys change, in a way that depends on which tables refer to it. */
     bool frees_keys;
 } TableUse;
 

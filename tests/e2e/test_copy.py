@@ -252,7 +252,7 @@ def test_a_row_that_does_not_fit_stops_the_copy(source, target, cluster, load_da
     try:
         cluster.create_source(source)
         cluster.start_task(copy_task(target))
-        assert "column 'v'" in copy_error(cluster)["msg"]
+        assert "column `v`" in copy_error(cluster)["msg"]
 
         target.sql("ALTER TABLE d.t MODIFY v VARCHAR(9)")
         cluster.dmctl("resume-task", "test")

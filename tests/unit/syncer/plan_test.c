@@ -185,8 +185,9 @@ static void add_random_change(Model *model, Batch *batch, const Tables *tables, 
     Row old =
         kind < 2 ? (Row){0} : model->rows[table][g_rand_int_range(random, 0, model->counts[table])];
     Row new = old;
+    /* A new id sends its table down the ordered path, so it is rarer. */
     for (int i = 0; i < COLUMNS; i++)
-        if (kind < 2 || g_rand_int_range(random, 0, 3) == 0)
+        if (kind < 2 || g_rand_int_range(random, 0, i == 0 ? 12 : 3) == 0)
             new.values[i] = g_rand_int_range(random, i == 0 ? 0 : NONE, i == 2 ? 2 : spread);
     const Row *before = kind < 2 ? NULL : &old;
     const Row *after = kind == 2 ? NULL : &new;
@@ -291,6 +292,7 @@ static void planned_batches_equal_serial_application(void **state)
     unsigned spread_batches = 0;
     unsigned compacted_batches = 0;
     unsigned regrouped_batches = 0;
+    unsigned rekeyed_batches = 0;
     for (guint32 seed = 0; seed < SEEDS; seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
         int spread = 4 << g_rand_int_range(random, 0, 5);
@@ -312,11 +314,13 @@ static void planned_batches_equal_serial_application(void **state)
         g_autoptr(Plan) plan = plan_new(batch, (unsigned)g_rand_int_range(random, 1, 9), 1);
         check_plan(plan, batch, &start, &model, random);
         regrouped_batches += is_regrouped(plan);
+        rekeyed_batches += g_array_index(plan->lanes, LanePlan, 0).key_updates->len > 1;
         spread_batches += plan->lanes->len > 1;
         compacted_batches += plan->rows->len > 0 && plan->rows->len < batch->changes->len;
     }
     /* A planner that ran everything in order in one lane would pass the rest. */
     assert_in_range(regrouped_batches, SEEDS / 10, SEEDS);
+    assert_in_range(rekeyed_batches, SEEDS / 100, SEEDS);
     assert_in_range(spread_batches, SEEDS / 5, SEEDS);
     assert_in_range(compacted_batches, SEEDS / 5, SEEDS);
 }
