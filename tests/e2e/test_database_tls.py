@@ -145,6 +145,38 @@ def test_init_writes_a_verified_mode(idle_cluster, new_server, monkeypatch):
     assert "not in cert-fingerprints" in cluster.run(*command).text
 
 
+def test_a_task_that_its_security_has_stopped_goes_on_once_updated(new_server, cluster):
+    folder = cluster.folder
+    make_certificates(folder)
+    source, target = (new_server(flags=server_flags(folder)) for _ in range(2))
+    task = task_file(target, {SOURCE: source.position()})
+
+    def pinning(name):
+        document = source_file(source)
+        document["from"]["security"] = task["target-database"]["security"] = {
+            "cert-fingerprints": [fingerprint(folder / f"{name}.pem")]}
+        return cluster.write("source.yaml", document), cluster.write("task.yaml", task)
+
+    source_path, task_path = pinning("server")
+    cluster.dmctl("operate-source", "create", source_path)
+    cluster.dmctl("start-task", task_path)
+    source.sql(*TABLE)
+    cluster.wait_synced()
+
+    issue(folder, "renewed")
+    for server in source, target:
+        server.flags = server_flags(folder, "renewed")
+        server.restart()
+    source.sql("INSERT INTO db.t VALUES (1)")
+    assert "not in cert-fingerprints" in str(cluster.wait_stage("Paused")["result"])
+    pinning("renewed")
+    cluster.dmctl("operate-source", "update", source_path)
+    cluster.dmctl("update-task", task_path)
+    cluster.dmctl("resume-task", task["name"], check=False)  # the update may have done that
+    cluster.wait_synced()
+    assert_same(source, target)
+
+
 @pytest.mark.long
 def test_a_server_with_only_tls_1_1_is_reached_once_the_mode_allows(new_server, target, cluster):
     folder = cluster.folder
