@@ -70,7 +70,9 @@ static bool restricts_nothing(Cursor condition)
     if (cursor_accept(&condition, "JSON_VALID"))
         return cursor_group(&condition, &arguments) && cursor_done(&condition) &&
                arguments.end == arguments.at + 1;
-    return cursor_accept(&condition, "TRUE|1") && cursor_done(&condition);
+    Token only = cursor_next(&condition);
+    return cursor_done(&condition) &&
+           (token_is(only, "TRUE") || slice_equal(only.text, slice_of_string("1")));
 }
 
 /* rest begins at the condition. */

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from harness import source_file, task_file, wait_until
+from harness import ROOT, source_file, task_file, wait_until
 from harness.files import SOURCE, TASK
 from harness.server import PASSWORD
 
@@ -278,3 +278,22 @@ def test_json_types_that_the_check_cannot_see(new_server, target, cluster):
     assert_obstacles(cutover(cluster, 1), ("unchecked", "`doc` of `shop`.`t` holds"))
     target.sql("UPDATE shop.t SET doc = JSON_ARRAY(DATE '2030-01-05') WHERE id = 1")
     cutover(cluster, 0)
+
+
+@pytest.mark.long
+@pytest.mark.mysql
+@pytest.mark.parametrize("copies", [True, False], ids=["copy", "replay"])
+@pytest.mark.parametrize("flavor", ["8.4", "mariadb"])
+def test_no_replication_case_leaves_an_obstacle(source, new_server, cluster, flavor, copies):
+    left_out = ["statement-format", "large-row-and-transaction"]
+    if flavor == "mariadb":  # which has no gb18030, and stores -0 as 0
+        left_out += ["legacy-charsets", "float-precision"]
+    target, begin = new_server(flavor), source.position()
+    for case in sorted((ROOT / "tests/replication-cases").glob("*.sql")):
+        if case.stem not in left_out:
+            source.run_script(case)
+    if copies:
+        start(cluster, source, target)
+    else:
+        cluster.replicate(source, target, start=begin)
+    assert cutover(cluster, 0)["obstacles"] == []
