@@ -5,6 +5,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
+#include "lib/db/identity.h"
 #include "lib/db/quote.h"
 #include "relay/reader.h"
 #include "relay/source.h"
@@ -71,7 +72,10 @@ static Db *connect_reader(const Taking *taking, GError **error)
 {
     const SyncerOptions *subtask = taking->subtask;
     const char *zone = subtask->instance->copy.where ? subtask->task->timezone : NULL;
-    g_autoptr(Db) db = db_connect(&subtask->source->from, taking->cancel, error);
+    /* The locks and the position are those of the control connection's server. */
+    g_autofree char *identity = db_server_identity(taking->snapshot->control, error);
+    g_autoptr(Db) db =
+        identity ? db_connect_to(&subtask->source->from, identity, taking->cancel, error) : NULL;
     if (!db || !db_exec(db, error,
                         "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ; "
                         "SET character_set_results=binary, sql_mode='ALLOW_INVALID_DATES', "

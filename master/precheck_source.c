@@ -3,14 +3,13 @@
 #include "lib/db/dump.h"
 #include "lib/rpc/message.h"
 #include "master/precheck_private.h"
+#include "relay/hidden_changes.h"
+#include "relay/replica_lag.h"
 #include "relay/source.h"
 
 enum {
     OLDEST_MYSQL = 50700,
     OLDEST_MARIADB = 101100,
-    FIRST_WITH_BINARY_LOG_STATUS = 80200,
-    STATUS_DO_DB = 2,
-    STATUS_IGNORE_DB = 3,
 };
 
 static const char GRANT_REPLICATION[] = "GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* to the "
@@ -62,37 +61,33 @@ static bool check_settings(Findings *findings, const SourceCheck *check, bool *e
     return true;
 }
 
-static char **split_list(const char *text)
+static void add_finding(Findings *findings, const SourceCheck *check, Severity severity,
+                        const char *item, GError **cause)
 {
-    return g_strsplit(text ? text : "", ",", -1);
+    findings_add(findings, severity, item, error_hint(*cause), "source %s: %s", check->id,
+                 (*cause)->message);
+    g_clear_error(cause);
 }
 
-/* As in the server, a list of schemas to log makes the list of those to ignore count for nothing.
- */
-static bool check_binlog_filters(Findings *findings, const SourceCheck *check,
-                                 const GPtrArray *schemas, GError **error)
+/* Whether all changes to the task's tables reach the source's binlog. */
+static bool check_hidden_changes(Findings *findings, const SourceCheck *check, GError **error)
 {
-    const DbServer *server = db_server(check->db);
-    bool renamed = server->flavor == DB_MYSQL && server->version >= FIRST_WITH_BINARY_LOG_STATUS;
-    g_autoptr(DbResult) status =
-        db_query(check->db, error, "SHOW %s STATUS", renamed ? "BINARY LOG" : "MASTER");
-    if (!status || !db_result_next(status))
-        return status != NULL;
-    g_auto(GStrv) logged = split_list(db_result_text(status, STATUS_DO_DB));
-    g_auto(GStrv) ignored = split_list(db_result_text(status, STATUS_IGNORE_DB));
-    for (guint i = 0; i < schemas->len; i++) {
-        const char *schema = g_ptr_array_index(schemas, i);
-        bool named = false;
-        for (char **entry = *logged ? logged : ignored; *entry; entry++)
-            named |=
-                (server->lower_case_table_names ? g_ascii_strcasecmp : strcmp)(*entry, schema) == 0;
-        if (*logged ? !named : named)
-            findings_add(findings, SEVERITY_ERROR, "binlog_db",
-                         "restart the source without that option, or leave the schema out of the "
-                         "task's block-allow-list",
-                         "source %s does not log changes to `%s`, because of its %s", check->id,
-                         schema, *logged ? "binlog-do-db" : "binlog-ignore-db");
-    }
+    g_auto(SourceSettings) settings = {0};
+    if (!source_settings_read(check->source->config, check->db, &settings, error))
+        return false;
+    const Rules *rules = check->source->instance->rules;
+    const ReplicaStatus *replica = settings.replica;
+    g_autoptr(GError) cause = NULL;
+    if (!hidden_check_binlog_filters(&settings, rules, &cause))
+        add_finding(findings, check, SEVERITY_ERROR, "binlog_db", &cause);
+    /* A new task is not to wait for a stopped channel that will log nothing once it runs. */
+    if (!check->continues && !replica->logs_updates &&
+        (replica->channels->len > 0 || replica->unseen))
+        hidden_report_unlogged_updates(&cause);
+    if (cause || !hidden_check_replication(&settings, rules, &cause))
+        add_finding(findings, check, SEVERITY_ERROR, "source_replica", &cause);
+    if (!replica_check_running(replica, &cause))
+        add_finding(findings, check, SEVERITY_WARNING, "source_replica", &cause);
     return true;
 }
 
@@ -186,8 +181,8 @@ static void check_start_time(Findings *findings, const SourceCheck *check, const
                      check->id);
 }
 
-bool precheck_binlog(Findings *findings, const SourceCheck *check, const GPtrArray *schemas,
-                     GError **error)
+bool precheck_binlog(Findings *findings, const SourceCheck *check,
+                     G_GNUC_UNUSED const GPtrArray *schemas, GError **error)
 {
     bool enabled = false;
     if (!check_settings(findings, check, &enabled, error))
@@ -198,7 +193,7 @@ bool precheck_binlog(Findings *findings, const SourceCheck *check, const GPtrArr
     g_auto(SourceSurvey) survey = {0};
     g_autoptr(GError) cause = NULL;
     int64_t created = 0;
-    if (!source_survey(check->source->config, cancel, &survey, &cause) ||
+    if (!source_survey(check->source->config, NULL, cancel, &survey, &cause) ||
         !read_file_head(check, survey.files->pdata[0], cancel, &created, &cause)) {
         if (error_is_passing(cause) || error_is(cause, ERROR_CANCELLED))
             return error_move(error, &cause);
@@ -212,5 +207,5 @@ bool precheck_binlog(Findings *findings, const SourceCheck *check, const GPtrArr
         check_start_time(findings, check, survey.files->pdata[0], created);
     else if (!check->continues && !check->copies && !check_start(findings, check, &survey, error))
         return false;
-    return check_binlog_filters(findings, check, schemas, error);
+    return check_hidden_changes(findings, check, error);
 }

@@ -109,20 +109,28 @@ static bool load_dir(Relay *relay, const char *name, bool newest, GError **error
     return true;
 }
 
+char **catalog_read_index(const Relay *relay, GError **error)
+{
+    g_autofree char *path = g_build_filename(relay->directory, INDEX_NAME, NULL);
+    g_autofree char *text = NULL;
+    g_autoptr(GError) unreadable = NULL;
+    if (g_file_get_contents(path, &text, NULL, &unreadable))
+        return g_strsplit(g_strstrip(text), "\n", -1);
+    if (g_error_matches(unreadable, G_FILE_ERROR, G_FILE_ERROR_NOENT))
+        return g_new0(char *, 1);
+    error_report(error, ERROR_IO, "%s", unreadable->message);
+    return NULL;
+}
+
 bool catalog_load(Relay *relay, GError **error)
 {
     relay->dirs = g_ptr_array_new_with_free_func((GDestroyNotify)dir_free);
     relay->files = g_ptr_array_new_with_free_func((GDestroyNotify)file_free);
     relay->purged_dirs = g_ptr_array_new_with_free_func((GDestroyNotify)dir_free);
     relay->purged_files = g_ptr_array_new_with_free_func((GDestroyNotify)file_free);
-    g_autofree char *path = g_build_filename(relay->directory, INDEX_NAME, NULL);
-    g_autofree char *text = NULL;
-    g_autoptr(GError) unreadable = NULL;
-    if (!g_file_get_contents(path, &text, NULL, &unreadable))
-        return g_error_matches(unreadable, G_FILE_ERROR, G_FILE_ERROR_NOENT) ||
-               error_set(error, ERROR_IO, "%s", unreadable->message);
-
-    g_auto(GStrv) names = g_strsplit(g_strstrip(text), "\n", -1);
+    g_auto(GStrv) names = catalog_read_index(relay, error);
+    if (!names)
+        return false;
     for (char **name = names; *name; name++)
         if (!load_dir(relay, *name, !name[1], error))
             return false;
@@ -309,6 +317,12 @@ const RelayFile *catalog_last(Relay *relay, RelayMark *mark)
     if (mark)
         relay_mark_copy(mark, &relay->mark);
     return last_file(relay);
+}
+
+const char *catalog_last_server(Relay *relay)
+{
+    const RelayFile *last = catalog_last(relay, NULL);
+    return last ? last->dir->server_uuid : NULL;
 }
 
 GPtrArray *catalog_files(Relay *relay)

@@ -36,6 +36,10 @@ void catalog_withdraw_locked(Relay *relay, guint count);
 
 /* The last file or NULL, and, if mark is not NULL, a copy of its mark. */
 const RelayFile *catalog_last(Relay *relay, RelayMark *mark);
+/* The server of the last file, or NULL. It lives as long as the relay. */
+const char *catalog_last_server(Relay *relay);
+/* The names of all sub-directories that the relay has had, oldest first, even if purged. */
+char **catalog_read_index(const Relay *relay, GError **error);
 /* The files as of now, oldest first. The caller frees the array. */
 GPtrArray *catalog_files(Relay *relay);
 /* dir's file of that name or NULL; its first file if name is NULL. */

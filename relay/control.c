@@ -43,12 +43,27 @@ void relay_notice_end(Relay *relay, const BinlogPoint *end)
     }
 }
 
+bool relay_check_identity(Relay *relay, const BinlogPoint *end, const char *identity,
+                          GError **error)
+{
+    if (g_strcmp0(catalog_last_server(relay), end->server_uuid) != 0)
+        return true;
+    LOCK_SCOPE(&relay->mutex);
+    if (!relay->identity || g_str_equal(relay->identity, identity))
+        return true;
+    if (relay->phase == PHASE_STREAMING)
+        relay_interrupt_locked(relay);
+    return error_set(error, ERROR_DB_CONNECTION,
+                     "the source is now \"%s\", but the relay was fetched from \"%s\"", identity,
+                     relay->identity);
+}
+
 static bool switch_server(const RelayClient *client, bool *switched, GError **error)
 {
     Relay *relay = client->relay;
     g_auto(SourceSurvey) survey = {0};
     if (!relay_client_park_fetcher(client, error) ||
-        !source_survey(relay->source, client->cancel, &survey, error))
+        !source_survey(relay->source, catalog_last_server(relay), client->cancel, &survey, error))
         return false;
     const RelayFile *last = catalog_last(relay, NULL);
     *switched = last && !g_str_equal(last->dir->server_uuid, survey.end.server_uuid);

@@ -4,6 +4,7 @@
 
 #include "lib/base/error.h"
 #include "lib/db/dump.h"
+#include "lib/db/identity.h"
 #include "relay/names.h"
 #include "relay/tail.h"
 
@@ -18,6 +19,7 @@ enum {
 
 struct Feed {
     Db *db;
+    char *identity;
     DbDump *dump;
     BinlogFormat format;
     char file[BINLOG_NAME_SIZE]; /* empty until the source names it, in a dump by GTID */
@@ -32,7 +34,8 @@ static Feed *feed_start(const SourceConfig *source, const char *server_uuid,
     g_strlcpy(feed->file, request->file ? request->file : "", sizeof feed->file);
     feed->offset = request->offset;
     feed->db = source_connect(source, server_uuid, cancel, error);
-    feed->dump = feed->db ? db_dump_start(feed->db, request, error) : NULL;
+    feed->identity = feed->db ? db_server_identity(feed->db, error) : NULL;
+    feed->dump = feed->identity ? db_dump_start(feed->db, request, error) : NULL;
     return feed->dump ? g_steal_pointer(&feed) : NULL;
 }
 
@@ -49,7 +52,13 @@ void feed_close(Feed *feed)
         return;
     db_dump_free(feed->dump);
     db_close(feed->db);
+    g_free(feed->identity);
     g_free(feed);
+}
+
+const char *feed_identity(const Feed *feed)
+{
+    return feed->identity;
 }
 
 const char *feed_file(const Feed *feed)

@@ -28,6 +28,8 @@ FeedStep feed_next(Feed *feed, Event *event, GError **error);
 FeedStep feed_await(Feed *feed, Event *event, GError **error);
 /* The file that events now belong to. */
 const char *feed_file(const Feed *feed);
+/* db_server_identity of the server that sends it. */
+const char *feed_identity(const Feed *feed);
 /* True if the last event was a rotation. */
 bool feed_has_rotated(const Feed *feed);
 

@@ -4,6 +4,7 @@
 #include "lib/base/error.h"
 #include "lib/base/lock.h"
 #include "lib/base/log.h"
+#include "lib/base/shell_word.h"
 #include "lib/base/thread.h"
 #include "relay/audit.h"
 #include "relay/catalog.h"
@@ -106,8 +107,14 @@ static GError *attempt(Fetcher *fetcher)
     Relay *relay = fetcher->client.relay;
     GError *cause = NULL;
     g_auto(SourceSurvey) survey = {0};
-    if (!source_survey(relay->source, relay->attempt, &survey, &cause))
+    const char *followed = catalog_last_server(relay);
+    if (!source_survey(relay->source, followed, relay->attempt, &survey, &cause)) {
+        LOCK_SCOPE(&relay->mutex);
+        if (error_is(cause, ERROR_PRECHECK) && !survey.files &&
+            g_strcmp0(followed, survey.end.server_uuid) == 0)
+            relay->binlog_off_ms = clock_now_ms();
         return cause;
+    }
     if (prepare(relay, &survey, &cause)) {
         relay_notice_end(relay, &survey.end);
         bool thrived = false;
@@ -147,8 +154,10 @@ static void halt(Relay *relay)
     g_clear_error(&relay->error);
     error_report(&relay->error, ERROR_NOT_READY, "the relay of source %s is %s",
                  relay->source->source_id, relay->duty == DUTY_PAUSED ? "paused" : "stopped");
-    error_set_hint(&relay->error, "%s-relay --source %s",
-                   relay->duty == DUTY_PAUSED ? "resume" : "start", relay->source->source_id);
+    shell_word_hint(&relay->error,
+                    relay->duty == DUTY_PAUSED ? "resume-relay --source %s"
+                                               : "start-relay --source %s",
+                    relay->source->source_id);
     log_info("%s", relay->error->message);
 }
 

@@ -3,6 +3,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/fault.h"
+#include "lib/base/lock.h"
 #include "lib/base/log.h"
 #include "relay/audit.h"
 #include "relay/catalog.h"
@@ -148,6 +149,14 @@ static bool take_step(Follower *follower, GError **error)
     return false;
 }
 
+static void note_identity(const Follower *follower)
+{
+    Relay *relay = follower->relay;
+    LOCK_SCOPE(&relay->mutex);
+    g_free(relay->identity);
+    relay->identity = g_strdup(feed_identity(follower->feed));
+}
+
 static bool resume(Follower *follower, uint32_t server_id, GError **error)
 {
     Relay *relay = follower->relay;
@@ -159,6 +168,7 @@ static bool resume(Follower *follower, uint32_t server_id, GError **error)
         return false;
     log_info("relay of %s: fetching %s from offset %" G_GUINT64_FORMAT, relay->source->source_id,
              file->path, mark->end);
+    note_identity(follower);
     relay_enter_phase(relay, PHASE_STREAMING, NULL);
     return true;
 }

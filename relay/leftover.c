@@ -14,7 +14,7 @@ static bool is_continued(Relay *relay, GError **error)
     if (!file)
         return true;
     g_auto(SourceSurvey) survey = {0};
-    if (!source_survey(relay->source, NULL, &survey, error))
+    if (!source_survey(relay->source, file->dir->server_uuid, NULL, &survey, error))
         return false;
     if (!g_str_equal(survey.end.server_uuid, file->dir->server_uuid))
         return error_set(error, ERROR_RELAY_SOURCE_CHANGED, "the source is now server %s",

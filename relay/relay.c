@@ -72,6 +72,7 @@ void relay_close(Relay *relay)
     pthread_cond_destroy(&relay->changed);
     pthread_mutex_destroy(&relay->mutex);
     cancel_free(relay->closing);
+    g_free(relay->identity);
     g_free(relay->directory);
     g_free(relay);
 }
@@ -88,6 +89,7 @@ void relay_status(Relay *relay, RelayStatus *status)
     }
     LOCK_SCOPE(&relay->mutex);
     status->duty = relay->duty;
+    status->binlog_off_ms = relay->binlog_off_ms;
     status->error = relay->error ? g_error_copy(relay->error) : NULL;
 }
 

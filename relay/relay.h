@@ -32,6 +32,7 @@ typedef struct {
     BinlogPoint end; /* of what readers can see */
     GError *error;   /* why it is not fetching, or NULL; a passing error is being retried */
     RelayDuty duty;
+    int64_t binlog_off_ms; /* when its server was last found to keep no binlog; 0 if never */
 } RelayStatus;
 
 /* Fills *status, which is zeroed. Does no I/O. */

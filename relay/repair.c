@@ -81,7 +81,7 @@ static bool stage(Relay *relay, const RelayFile *file, const char *staging, Canc
 static bool check_source_has(Relay *relay, const RelayFile *file, Cancel *cancel, GError **error)
 {
     g_auto(SourceSurvey) survey = {0};
-    if (!source_survey(relay->source, cancel, &survey, error))
+    if (!source_survey(relay->source, catalog_last_server(relay), cancel, &survey, error))
         return false;
     if (g_str_equal(survey.end.server_uuid, file->dir->server_uuid))
         return lookup_was_reset(relay, file->dir->server_uuid, file->dir->suffix)

@@ -51,7 +51,9 @@ static bool assess(Request *request, GError **error)
         !error_is(request->dead_end, ERROR_RELAY_POSITION) &&
         !error_is(request->dead_end, ERROR_RELAY_SOURCE_CHANGED))
         return error_move(error, &request->dead_end);
-    if (!source_survey(client->relay->source, client->cancel, &request->survey, error))
+    const char *followed = catalog_last_server(client->relay);
+    if (!source_survey(client->relay->source, followed ? followed : request->start->server_uuid,
+                       client->cancel, &request->survey, error))
         return false;
     relay_notice_end(client->relay, &request->survey.end);
     request->last = catalog_last(client->relay, NULL);
@@ -117,7 +119,7 @@ static bool check_gtids_usable(const Request *request, const char *server_uuid, 
                error_set(error, ERROR_RELAY_POSITION,
                          "the start is a GTID set, but the source does not have gtid_mode=ON");
     if (start->gtids && request->client->relay->source->enable_gtid)
-        return true;
+        return succession_check_gtids_shared(&request->survey, error);
     g_autofree char *where = binlog_pos_format(&start->pos);
     error_report(error, ERROR_RELAY_SOURCE_CHANGED,
                  "%s is a position of server %s, but the source is now server %s", where,

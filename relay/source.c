@@ -1,6 +1,8 @@
 #include "relay/source.h"
 
 #include "lib/base/error.h"
+#include "lib/db/affinity.h"
+#include "lib/db/identity.h"
 #include "relay/names.h"
 #include "relay/relay.h"
 
@@ -132,12 +134,55 @@ static bool list_files(Db *db, SourceSurvey *survey, GError **error)
     return true;
 }
 
-bool source_survey(const SourceConfig *source, Cancel *cancel, SourceSurvey *survey, GError **error)
+static bool has_uuid(Db *db, const void *server_uuid, bool *wanted, GError **error)
 {
-    g_autoptr(Db) db = db_connect(&source->from, cancel, error);
+    char answering[SERVER_UUID_SIZE];
+    if (!source_read_uuid(db, answering, error))
+        return false;
+    *wanted = g_str_equal(answering, server_uuid);
+    return true;
+}
+
+bool source_seek(const DbConfig *config, const char *server_uuid, bool *found, Cancel *cancel,
+                 GError **error)
+{
+    g_autoptr(Db) db = db_connect_seeking(config, has_uuid, server_uuid, found, cancel, error);
+    return db && (!*found || db_affinity_adopt(config, db, error));
+}
+
+static Db *connect_preferring(const DbConfig *config, const char *server_uuid, Cancel *cancel,
+                              GError **error)
+{
+    bool found = !server_uuid || !*server_uuid;
+    g_autoptr(Db) db = db_connect(config, cancel, error);
+    if (!db || (!found && !has_uuid(db, server_uuid, &found, error)))
+        return NULL;
+    if (found)
+        return g_steal_pointer(&db);
+    if (!source_seek(config, server_uuid, &found, cancel, error))
+        return NULL;
+    return found ? db_connect(config, cancel, error) : g_steal_pointer(&db);
+}
+
+static bool read_local_gtids(Db *db, SourceSurvey *survey, GError **error)
+{
+    /* Builds without Galera lack these variables. */
+    g_autoptr(DbResult) rows = db_query(db, error,
+                                        "SHOW GLOBAL VARIABLES WHERE (Variable_name, Value) IN "
+                                        "(('wsrep_on', 'ON'), ('wsrep_gtid_mode', 'OFF'))");
+    survey->local_gtids = rows && db_result_next(rows) && db_result_next(rows);
+    return rows != NULL;
+}
+
+bool source_survey(const SourceConfig *source, const char *preferred_uuid, Cancel *cancel,
+                   SourceSurvey *survey, GError **error)
+{
+    g_autoptr(Db) db = connect_preferring(&source->from, preferred_uuid, cancel, error);
     if (!db || !source_read_end(db, &survey->end, error) || !list_files(db, survey, error))
         return false;
     survey->mariadb = is_mariadb(db);
+    if (survey->mariadb && !read_local_gtids(db, survey, error))
+        return false;
     g_autofree char *mode =
         survey->mariadb ? g_strdup("ON") : query_text(db, "SELECT @@global.gtid_mode", error);
     if (!mode)
@@ -183,6 +228,17 @@ bool source_check_gtid_form(bool mariadb, const GtidSet *gtids, GError **error)
     return gtid_set_is_empty(gtids) || of_mariadb == mariadb ||
            error_set(error, ERROR_RELAY_POSITION, "the GTID set %s is not of a %s server", text,
                      mariadb ? "MariaDB" : "MySQL");
+}
+
+GtidSet *source_own_gtids(const GtidSet *gtids, const char *server_uuid, GError **error)
+{
+    g_autofree char *text = gtid_set_format(gtids);
+    g_auto(GStrv) parts = g_strsplit(text, ",", -1);
+    g_autoptr(GString) own = g_string_new(NULL);
+    for (char **part = parts; *part; part++)
+        if (g_str_has_prefix(*part, server_uuid) && !g_ascii_isalnum((*part)[strlen(server_uuid)]))
+            g_string_append_printf(own, "%s%s", own->len ? "," : "", *part);
+    return gtid_set_parse(own->str, error);
 }
 
 Db *source_connect(const SourceConfig *source, const char *server_uuid, Cancel *cancel,

@@ -15,11 +15,13 @@ typedef struct {
     GPtrArray *files; /* names, oldest first; never empty */
     bool logs_gtids;  /* every transaction gets one */
     bool mariadb;
+    bool local_gtids; /* it is a Galera node whose GTIDs mean nothing on the others */
 } SourceSurvey;
 
-/* Fills *survey, which is zeroed, on a connection of its own. */
-bool source_survey(const SourceConfig *source, Cancel *cancel, SourceSurvey *survey,
-                   GError **error);
+/* Fills *survey, which is zeroed, on a connection of its own. It is of the server preferred_uuid,
+ * which may be NULL, as long as the source's address still leads there. */
+bool source_survey(const SourceConfig *source, const char *preferred_uuid, Cancel *cancel,
+                   SourceSurvey *survey, GError **error);
 void source_survey_clear(SourceSurvey *survey);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SourceSurvey, source_survey_clear)
 
@@ -29,6 +31,13 @@ bool source_check_file(const SourceSurvey *survey, const char *name, GError **er
 /* Fails with ERROR_RELAY_POSITION if gtids are of the other kind of server. */
 bool source_check_gtid_form(bool mariadb, const GtidSet *gtids, GError **error);
 
+/* The part of gtids that the server has issued itself. */
+GtidSet *source_own_gtids(const GtidSet *gtids, const char *server_uuid, GError **error);
+
+/* Looks for that server behind the address, and sets *found. If it is there, all later connections
+ * of the config go to it. */
+bool source_seek(const DbConfig *config, const char *server_uuid, bool *found, Cancel *cancel,
+                 GError **error);
 /* Connects, failing with a passing error if another server than that answers. */
 Db *source_connect(const SourceConfig *source, const char *server_uuid, Cancel *cancel,
                    GError **error);

@@ -120,24 +120,12 @@ static bool walk_past_gtids(Walk *walk, const GtidSet *gtids, uint64_t source_si
     return true;
 }
 
-/* The part of gtids that the server has issued itself. */
-static GtidSet *issued_by(const GtidSet *gtids, const char *server_uuid, GError **error)
-{
-    g_autofree char *text = gtid_set_format(gtids);
-    g_auto(GStrv) parts = g_strsplit(text, ",", -1);
-    g_autoptr(GString) own = g_string_new(NULL);
-    for (char **part = parts; *part; part++)
-        if (g_str_has_prefix(*part, server_uuid) && !g_ascii_isalnum((*part)[strlen(server_uuid)]))
-            g_string_append_printf(own, "%s%s", own->len ? "," : "", *part);
-    return gtid_set_parse(own->str, error);
-}
-
 /* A server that lacks GTIDs of its own has been reset, and will issue them again for other changes.
  * That is the only trace of a reset when the relay of that time is gone. */
 static bool check_issued(const Walk *walk, const GtidSet *gtids, GError **error)
 {
     const char *server_uuid = walk->file->dir->server_uuid;
-    g_autoptr(GtidSet) own = issued_by(gtids, server_uuid, error);
+    g_autoptr(GtidSet) own = source_own_gtids(gtids, server_uuid, error);
     if (!own)
         return false;
     if (gtid_set_covers(walk->tail.mark.gtids, own))

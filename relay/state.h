@@ -63,6 +63,8 @@ struct Relay {
     GPtrArray *purged_dirs;
     GPtrArray *purged_files;
     Timeline timeline;
+    int64_t binlog_off_ms;     /* as in RelayStatus */
+    char *identity;            /* of the server that was last fetched from; NULL before that */
     int64_t diverged_since_ms; /* see succession.h; 0 if it has not */
 };
 

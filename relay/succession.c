@@ -10,35 +10,32 @@
 enum {
     /* A replica with a stray transaction of its own may still be catching up. */
     DIVERGENCE_GRACE_MS = 10000,
-    FIRST_WITH_REPLICA_STATUS = 80022,
-    APPLIER_RUNNING_COLUMN = 11,
 };
 
 /* A replica that keeps what it replicates out of its binlog would look like an idle source. */
-static bool check_logs_all(Db *db, GError **error)
+static bool check_logs_all(const SourceConfig *source, Db *db, GError **error)
 {
-    g_autoptr(DbResult) off = db_query(db, error,
-                                       "SHOW GLOBAL VARIABLES WHERE Value = 'OFF' AND Variable_name"
-                                       " IN ('log_slave_updates', 'log_replica_updates')");
-    if (!off || !db_result_next(off))
-        return off != NULL;
-    const DbServer *server = db_server(db);
-    bool renamed = server->flavor == DB_MYSQL && server->version >= FIRST_WITH_REPLICA_STATUS;
-    g_autoptr(GError) failure = NULL;
-    g_autoptr(DbResult) channels =
-        db_query(db, &failure, "SHOW %s STATUS", renamed ? "REPLICA" : "SLAVE");
-    /* MariaDB wants one more privilege for it, but there the GTIDs show what is left out. */
-    if (!channels)
-        return error_is(failure, ERROR_DB_REFUSED) || error_move(error, &failure);
-    while (db_result_next(channels)) {
-        if (g_strcmp0(db_result_text(channels, APPLIER_RUNNING_COLUMN), "Yes") == 0) {
-            error_report(error, ERROR_NOT_READY,
-                         "the new server is a replica without log_slave_updates, so its binlog "
-                         "lacks what it replicates");
-            return error_set_hint(error, "promote it, or restart it with --log-slave-updates");
-        }
-    }
-    return true;
+    g_autoptr(ReplicaStatus) status = replica_status_read(db, error);
+    if (!status)
+        return false;
+    replica_status_drop_channels(status, source->ignored_channels);
+    if (status->logs_updates || !replica_status_is_applying(status))
+        return true;
+    error_report(error, ERROR_NOT_READY,
+                 "the new server is a replica without log_slave_updates, so its binlog "
+                 "lacks what it replicates");
+    return error_set_hint(error, "promote it, or restart it with --log-slave-updates");
+}
+
+bool succession_check_gtids_shared(const SourceSurvey *survey, GError **error)
+{
+    if (!survey->local_gtids)
+        return true;
+    error_report(error, ERROR_RELAY_SOURCE_CHANGED,
+                 "the new server is a Galera node with wsrep_gtid_mode=OFF, so it numbers "
+                 "transactions for itself, and another server's GTIDs mean nothing on it");
+    return error_set_hint(error, "lead the source's address back to the node that it had, and run "
+                                 "resume-task. If that node is gone, " RELAY_HINT_START_OVER);
 }
 
 static bool has_diverged_for_long(Relay *relay, bool diverged)
@@ -55,7 +52,8 @@ bool succession_check(Relay *relay, const SourceSurvey *survey, const GtidSet *g
                       Cancel *cancel, GError **error)
 {
     g_autoptr(Db) db = source_connect(relay->source, survey->end.server_uuid, cancel, error);
-    if (!db || !source_check_gtid_form(survey->mariadb, gtids, error) || !check_logs_all(db, error))
+    if (!db || !source_check_gtid_form(survey->mariadb, gtids, error) ||
+        !succession_check_gtids_shared(survey, error) || !check_logs_all(relay->source, db, error))
         return false;
     const GtidSet *present = survey->end.gtids;
     bool lacks = !gtid_set_covers(present, gtids);
@@ -96,4 +94,38 @@ bool succession_follow(Relay *relay, const SourceSurvey *survey, Cancel *cancel,
     log_warn("relay of %s: the source has changed from server %s to %s", relay->source->source_id,
              old_uuid, new_uuid);
     return catalog_add_dir(relay, new_uuid, 0, LINK_GTID, file, mark.gtids, error);
+}
+
+/* A sub-directory is named "<server_uuid>.<number>", or for MariaDB "<domain>-<server
+ * ID>.<number>". */
+static const char *find_primary(char **names, const ReplicaChannel *channel)
+{
+    g_autofree char *ending =
+        g_strdup_printf("-%" G_GUINT64_FORMAT ".", channel->primary_server_id);
+    const char *found = NULL;
+    for (char **name = names; *name; name++)
+        if (*channel->primary_uuid ? g_str_has_prefix(*name, channel->primary_uuid)
+                                   : strstr(*name, ending) != NULL)
+            found = *name;
+    return found;
+}
+
+bool succession_is_promoted(Relay *relay, const BinlogPoint *end, const ReplicaStatus *status,
+                            const ReplicaChannel *channel, bool *promoted, GError **error)
+{
+    *promoted = false;
+    if (status->read_only || channel->receiver != THREAD_STOPPED ||
+        channel->applier != THREAD_STOPPED)
+        return true;
+    g_auto(GStrv) names = catalog_read_index(relay, error);
+    g_autoptr(GtidSet) own = names ? source_own_gtids(end->gtids, end->server_uuid, error) : NULL;
+    const char *primary = own ? find_primary(names, channel) : NULL;
+    if (!primary)
+        return own != NULL;
+    /* What it wrote in an earlier time as the primary does not count, unless that is purged. */
+    g_autofree char *path = g_build_filename(relay->directory, primary, NULL);
+    g_auto(RelayMeta) left = {0};
+    bool known = relay_meta_read(path, &left, NULL) && left.mark.gtids;
+    *promoted = known ? !gtid_set_covers(left.mark.gtids, own) : !gtid_set_is_empty(own);
+    return true;
 }

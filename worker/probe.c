@@ -3,7 +3,9 @@
 #include "lib/base/clock.h"
 #include "lib/base/lock.h"
 #include "lib/base/thread.h"
-#include "relay/source.h"
+#include "lib/db/identity.h"
+#include "relay/control.h"
+#include "relay/succession.h"
 
 /* A question this old went down a dead connection, and must not hold up the next. */
 static const int64_t GIVE_UP_US = 15 * G_TIME_SPAN_SECOND;
@@ -11,6 +13,9 @@ static const int64_t GIVE_UP_US = 15 * G_TIME_SPAN_SECOND;
 /* Times are in microseconds: a commit and a question can fall within one millisecond. */
 struct Probe {
     const SourceConfig *source;
+    Relay *relay;
+    ReplicaLag *lag;    /* the thread's alone, as is the next */
+    char *lag_identity; /* the server that lag is of */
     pthread_t thread;
     bool has_thread;
 
@@ -20,15 +25,27 @@ struct Probe {
     bool wanted;
     Cancel *asking; /* NULL between questions */
     int64_t asking_since_us;
-    uint64_t answers;
-    int64_t answer_asked_us;
-    BinlogPoint answer;
-    int64_t skew_ms; /* how far the source's clock was last ahead of this machine's */
-    GError *failure; /* in place of the answer */
+    const char *waiting_for; /* what the question is held up by, if not the source's silence */
+    SourceAnswer *answer;    /* the latest; NULL before the first */
+    int64_t skew_ms;         /* how far the source's clock was last ahead of this machine's */
 };
 
+static void answer_clear(void *data)
+{
+    SourceAnswer *answer = data;
+    g_clear_error(&answer->failure);
+    binlog_point_clear(&answer->end);
+    source_settings_clear(&answer->settings);
+    g_clear_error(&answer->stall);
+}
+
+void source_answer_unref(SourceAnswer *answer)
+{
+    g_atomic_rc_box_release_full(answer, answer_clear);
+}
+
 /* False once the probe is closing. */
-static bool begin_question(Probe *probe, Cancel *cancel)
+static bool begin_question(Probe *probe, Cancel *cancel, SourceAnswer *answer)
 {
     LOCK_SCOPE(&probe->mutex);
     while (!probe->wanted && !probe->closing)
@@ -37,28 +54,96 @@ static bool begin_question(Probe *probe, Cancel *cancel)
         return false;
     probe->wanted = false;
     probe->asking = cancel;
-    probe->asking_since_us = g_get_monotonic_time();
+    answer->asked_us = probe->asking_since_us = g_get_monotonic_time();
     return true;
 }
 
-static void end_question(Probe *probe, const BinlogPoint *end, const GError *failure)
+static void end_question(Probe *probe, SourceAnswer *answer)
 {
     LOCK_SCOPE(&probe->mutex);
     probe->asking = NULL;
-    if (!error_is(failure, ERROR_CANCELLED)) {
-        probe->answers++;
-        probe->answer_asked_us = probe->asking_since_us;
-        binlog_point_copy(&probe->answer, end);
-        g_clear_error(&probe->failure);
-        probe->failure = failure ? g_error_copy(failure) : NULL;
+    if (!error_is(answer->failure, ERROR_CANCELLED)) {
+        g_clear_pointer(&probe->answer, source_answer_unref);
+        probe->answer = g_atomic_rc_box_acquire(answer);
     }
     pthread_cond_broadcast(&probe->changed);
 }
 
-static bool ask(Probe *probe, Cancel *cancel, BinlogPoint *end, GError **error)
+static void note_waiting(Probe *probe, const char *reason)
+{
+    LOCK_SCOPE(&probe->mutex);
+    probe->waiting_for = reason;
+}
+
+static bool await_galera(Probe *probe, Db *db, GError **error)
+{
+    static const char BEHIND[] = "is a Galera node that has not applied all that its cluster has "
+                                 "committed";
+    note_waiting(probe, BEHIND);
+    bool applied = replica_status_await_galera(db, error);
+    note_waiting(probe, NULL);
+    if (!applied)
+        g_prefix_error(error, "the source %s: ", BEHIND);
+    return applied;
+}
+
+static bool drop_left_over_channels(const Probe *probe, SourceAnswer *answer, GError **error)
+{
+    ReplicaStatus *replica = answer->settings.replica;
+    for (guint i = probe->relay ? replica->channels->len : 0; i > 0; i--) {
+        bool promoted = false;
+        if (!succession_is_promoted(probe->relay, &answer->end, replica,
+                                    replica_status_channel(replica, i - 1), &promoted, error))
+            return false;
+        if (promoted)
+            g_array_remove_index(replica->channels, i - 1);
+    }
+    return true;
+}
+
+static bool look_at_replication(Probe *probe, Db *db, SourceAnswer *answer, GError **error)
+{
+    int64_t look_us = g_get_monotonic_time();
+    source_settings_clear(&answer->settings);
+    if (!source_settings_read(probe->source, db, &answer->settings, error) ||
+        !drop_left_over_channels(probe, answer, error))
+        return false;
+    answer->progress = replica_lag_update(probe->lag, answer->settings.replica, look_us);
+    return true;
+}
+
+/* What a replica has applied is in its binlog, so its end is read again after its progress. */
+static bool read_progress(Probe *probe, Db *db, Cancel *cancel, SourceAnswer *answer,
+                          GError **error)
+{
+    if (!look_at_replication(probe, db, answer, error) ||
+        (answer->progress.settling && !(cancel_sleep(cancel, REPLICA_QUIET_MS + 1, error) &&
+                                        look_at_replication(probe, db, answer, error))))
+        return false;
+    const ReplicaStatus *replica = answer->settings.replica;
+    replica_check_running(replica, &answer->stall);
+    if (replica->galera_connected && !await_galera(probe, db, error))
+        return false;
+    if (replica->channels->len == 0 && !replica->galera)
+        return true;
+    binlog_point_clear(&answer->end);
+    return source_read_end(db, &answer->end, error);
+}
+
+static bool ask(Probe *probe, Cancel *cancel, SourceAnswer *answer, GError **error)
 {
     g_autoptr(Db) db = db_connect(&probe->source->from, cancel, error);
-    if (!db || !source_read_end(db, end, error))
+    g_autofree char *identity = db ? db_server_identity(db, error) : NULL;
+    if (!identity || !source_read_end(db, &answer->end, error) ||
+        (probe->relay && !relay_check_identity(probe->relay, &answer->end, identity, error)))
+        return false;
+    if (g_strcmp0(identity, probe->lag_identity) != 0) {
+        g_clear_pointer(&probe->lag, replica_lag_free);
+        g_free(probe->lag_identity);
+        probe->lag = replica_lag_new();
+        probe->lag_identity = g_steal_pointer(&identity);
+    }
+    if (!read_progress(probe, db, cancel, answer, error))
         return false;
     g_autoptr(DbResult) now = db_query(db, error, "SELECT ROUND(UNIX_TIMESTAMP(NOW(3)) * 1000)");
     if (!now || !db_result_next(now))
@@ -73,19 +158,19 @@ static void *ask_on_demand(void *data)
     Probe *probe = data;
     for (;;) {
         g_autoptr(Cancel) cancel = cancel_new();
-        if (!begin_question(probe, cancel))
+        g_autoptr(SourceAnswer) answer = g_atomic_rc_box_new0(SourceAnswer);
+        if (!begin_question(probe, cancel, answer))
             return NULL;
-        g_auto(BinlogPoint) end = {0};
-        g_autoptr(GError) failure = NULL;
-        ask(probe, cancel, &end, &failure);
-        end_question(probe, &end, failure);
+        ask(probe, cancel, answer, &answer->failure);
+        end_question(probe, answer);
     }
 }
 
-Probe *probe_new(const SourceConfig *source, GError **error)
+Probe *probe_new(const SourceConfig *source, Relay *relay, GError **error)
 {
     g_autoptr(Probe) probe = g_new0(Probe, 1);
     probe->source = source;
+    probe->relay = relay;
     pthread_mutex_init(&probe->mutex, NULL);
     clock_cond_init(&probe->changed);
     probe->has_thread = thread_start(&probe->thread, ask_on_demand, probe, error);
@@ -108,8 +193,9 @@ void probe_free(Probe *probe)
     begin_closing(probe);
     if (probe->has_thread)
         pthread_join(probe->thread, NULL);
-    binlog_point_clear(&probe->answer);
-    g_clear_error(&probe->failure);
+    g_clear_pointer(&probe->answer, source_answer_unref);
+    g_clear_pointer(&probe->lag, replica_lag_free);
+    g_free(probe->lag_identity);
     pthread_cond_destroy(&probe->changed);
     pthread_mutex_destroy(&probe->mutex);
     g_free(probe);
@@ -127,27 +213,46 @@ static void request_question(Probe *probe, int64_t since_us)
     }
 }
 
-bool probe_source_end(Probe *probe, int64_t max_age_ms, int64_t timeout_ms, BinlogPoint *end,
-                      GError **error)
+/* With the mutex held. */
+static SourceAnswer *answer_of_silence(const Probe *probe)
+{
+    SourceAnswer *answer = g_atomic_rc_box_new0(SourceAnswer);
+    const SourceConfig *source = probe->source;
+    error_report(&answer->failure, ERROR_TIMEOUT, "source %s at %s:%u %s", source->source_id,
+                 source->from.host, source->from.port,
+                 probe->waiting_for ? probe->waiting_for : "does not answer");
+    return answer;
+}
+
+static int64_t asked_us_of(const SourceAnswer *answer)
+{
+    return answer ? answer->asked_us : 0;
+}
+
+SourceAnswer *probe_ask(Probe *probe, int64_t max_age_ms, int64_t timeout_ms)
 {
     int64_t since_us = MAX(g_get_monotonic_time() - max_age_ms * 1000, 0);
     int64_t deadline_ms = clock_now_ms() + timeout_ms;
     LOCK_SCOPE(&probe->mutex);
-    uint64_t answers = probe->answers;
+    int64_t earlier_us = asked_us_of(probe->answer);
     /* An earlier caller's answer may serve this one, but its failure does not. */
-    while (probe->answer_asked_us <= since_us || (probe->failure && probe->answers == answers)) {
+    while (asked_us_of(probe->answer) <= since_us ||
+           (probe->answer->failure && probe->answer->asked_us == earlier_us)) {
         request_question(probe, since_us);
         if (!clock_wait_until(&probe->changed, &probe->mutex, deadline_ms))
-            return error_set(error, ERROR_TIMEOUT, "source %s at %s:%u does not answer",
-                             probe->source->source_id, probe->source->from.host,
-                             probe->source->from.port);
+            return answer_of_silence(probe);
     }
-    if (probe->failure) {
-        g_propagate_error(error, g_error_copy(probe->failure));
-        return false;
-    }
-    binlog_point_copy(end, &probe->answer);
-    return true;
+    return g_atomic_rc_box_acquire(probe->answer);
+}
+
+SourceAnswer *probe_poll(Probe *probe, const SourceAnswer *seen, int64_t max_age_ms)
+{
+    int64_t since_us = MAX(g_get_monotonic_time() - max_age_ms * 1000, 0);
+    LOCK_SCOPE(&probe->mutex);
+    if (asked_us_of(probe->answer) <= since_us)
+        request_question(probe, since_us);
+    return asked_us_of(probe->answer) > asked_us_of(seen) ? g_atomic_rc_box_acquire(probe->answer)
+                                                          : NULL;
 }
 
 int64_t probe_source_time_ms(Probe *probe)

@@ -1,18 +1,36 @@
-/* worker/probe.h: asks a source where its binlog ends, on a thread of its own, so that callers can
- * give up on a source that does not answer. Callers that come together share one question.
- * Callable from any thread. */
+/* worker/probe.h: asks a source where its binlog ends, and what may be missing from it, on a thread
+ * of its own, so that callers can give up on a source that does not answer. Callers that come
+ * together share one question. Callable from any thread. */
 #pragma once
-#include "lib/config/source.h"
+#include "relay/hidden_changes.h"
+#include "relay/relay.h"
+#include "relay/replica_lag.h"
+
+/* It never changes, so threads may share it. */
+typedef struct {
+    int64_t asked_us; /* by g_get_monotonic_time */
+    GError *failure;  /* if set, the rest is not to be used, but for end's server if it has one */
+    BinlogPoint end;
+    SourceSettings settings;
+    /* Where the source is a replica: up to when its primaries' changes lie before end. */
+    ReplicaProgress progress;
+    GError *stall; /* why it is not catching up with them; NULL if it is, or is no replica */
+} SourceAnswer;
+
+void source_answer_unref(SourceAnswer *answer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SourceAnswer, source_answer_unref)
 
 typedef struct Probe Probe;
-/* The config outlives the probe. Asks nothing until it is called. */
-Probe *probe_new(const SourceConfig *source, GError **error);
+/* The config and the relay, which may be NULL, outlive it. Asks nothing until it is called. */
+Probe *probe_new(const SourceConfig *source, Relay *relay, GError **error);
 void probe_free(Probe *probe);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Probe, probe_free)
 
-/* Fills *end, which is zeroed, with an answer to a question asked at most max_age_ms before this
- * call. Fails with ERROR_TIMEOUT if none comes within timeout_ms. */
-bool probe_source_end(Probe *probe, int64_t max_age_ms, int64_t timeout_ms, BinlogPoint *end,
-                      GError **error);
+/* The answer to a question asked at most max_age_ms before this call. Its failure is ERROR_TIMEOUT
+ * if none comes within timeout_ms, and ERROR_PRECHECK if the source keeps no binlog. */
+SourceAnswer *probe_ask(Probe *probe, int64_t max_age_ms, int64_t timeout_ms);
+/* The latest answer, if it came after that one, which may be NULL; else NULL. Does not wait, but
+ * sees to it that a question is asked if none was within max_age_ms. */
+SourceAnswer *probe_poll(Probe *probe, const SourceAnswer *seen, int64_t max_age_ms);
 /* The Unix time by the source's clock, going by its last answer; before one, by this machine's. */
 int64_t probe_source_time_ms(Probe *probe);

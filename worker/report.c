@@ -1,6 +1,7 @@
 #include "worker/report.h"
 
 #include "lib/base/error.h"
+#include "lib/base/shell_word.h"
 #include "lib/daemon/daemon.h"
 #include "lib/daemon/point_message.h"
 #include "lib/rpc/message.h"
@@ -63,15 +64,50 @@ static GError *target_fault(const Subtask *subtask, Pb__Stage stage)
     return monitor && stage != PB__STAGE__Paused ? target_monitor_fault(monitor) : NULL;
 }
 
-/* end is NULL if the source did not say where it ends. */
-static Pb__SyncStatus *sync_status(Arena *arena, const Source *source, Syncer *syncer,
-                                   const BinlogPoint *end, bool confirmed)
+/* Each unit reads the stored warnings back, so their lists overlap. texts may be NULL. */
+static void add_warnings(Arena *arena, char ***list, size_t *count, const GPtrArray *texts)
 {
+    for (guint i = 0; texts && i < texts->len; i++) {
+        bool listed = false;
+        for (size_t k = 0; k < *count && !listed; k++)
+            listed = g_str_equal((*list)[k], texts->pdata[i]);
+        if (listed)
+            continue;
+        *list = message_grow(arena, *list, *count);
+        (*list)[(*count)++] = message_string(arena, texts->pdata[i]);
+    }
+}
+
+/* Whether all that the source's primaries, if it has any, had committed by then is before end. */
+static bool is_complete(const SourceAnswer *answer, int64_t since_us)
+{
+    return !answer->stall && answer->progress.complete_us >= since_us;
+}
+
+static char *describe_delay(Arena *arena, const SourceAnswer *answer)
+{
+    if (answer->stall)
+        return message_printf(arena, "%s; %s", answer->stall->message, error_hint(answer->stall));
+    return message_printf(arena,
+                          "the source is a replica that has yet to apply changes of its primary; "
+                          "it is %" G_GUINT64_FORMAT " seconds behind",
+                          answer->progress.seconds);
+}
+
+/* answer is NULL if the source did not say where it ends. */
+static Pb__SyncStatus *sync_status(Arena *arena, Subtask *subtask, const SourceAnswer *answer,
+                                   bool confirmed)
+{
+    const Source *source = subtask_source(subtask);
+    Syncer *syncer = subtask_syncer(subtask, NULL);
+    GapWatch *gaps = subtask_gap_watch(subtask);
     Pb__SyncStatus *sync = message_new(arena, &pb__sync_status__descriptor);
-    if (end) {
-        sync->masterbinlog = position_text(arena, end);
-        sync->masterbinloggtid = gtid_text(arena, end);
-        sync->synced = confirmed && syncer_wait_applied(syncer, end, 0);
+    bool applied = answer && syncer_wait_applied(syncer, &answer->end, 0);
+    if (answer) {
+        sync->masterbinlog = position_text(arena, &answer->end);
+        sync->masterbinloggtid = gtid_text(arena, &answer->end);
+        sync->synced = confirmed && applied && gaps && gap_watch_note_applied(gaps, &answer->end) &&
+                       gap_watch_check(gaps, NULL) && is_complete(answer, answer->asked_us);
     }
     g_auto(SyncerStatus) status = {0};
     syncer_status(syncer, &status);
@@ -81,13 +117,15 @@ static Pb__SyncStatus *sync_status(Arena *arena, const Source *source, Syncer *s
     sync->recenttps = (int64_t)status.recent_rows_per_second;
     sync->syncerbinlog = position_text(arena, &status.applied);
     sync->syncerbinloggtid = gtid_text(arena, &status.applied);
-    if (!sync->synced)
-        sync->secondsbehindmaster = (int64_t)relay_lag_seconds(
-            source->relay, &status.oldest_unapplied, probe_source_time_ms(source->probe));
+    uint64_t lag = applied ? 0
+                           : relay_lag_seconds(source->relay, &status.oldest_unapplied,
+                                               probe_source_time_ms(source->probe));
+    uint64_t delay = answer ? answer->progress.seconds : 0;
+    sync->secondsbehindmaster = (int64_t)MAX(lag, delay);
     sync->unreplicatedstatements = (int64_t)status.unreplicated_statements;
-    for (guint i = 0; status.warnings && i < status.warnings->len; i++)
-        MESSAGE_APPEND(arena, sync, warnings,
-                       message_string(arena, g_ptr_array_index(status.warnings, i)));
+    add_warnings(arena, &sync->warnings, &sync->n_warnings, status.warnings);
+    if (delay > 0 && !answer->stall)
+        MESSAGE_APPEND(arena, sync, warnings, describe_delay(arena, answer));
     return sync;
 }
 
@@ -108,8 +146,7 @@ static Pb__LoadStatus *load_status(Arena *arena, const LoaderStatus *status)
     load->completedtables = (int64_t)status->finished_tables;
     load->totaltables = (int64_t)status->total_tables;
     load->objectsleftout = (int64_t)status->objects_left_out;
-    for (guint i = 0; i < status->warnings->len; i++)
-        MESSAGE_APPEND(arena, load, warnings, message_string(arena, status->warnings->pdata[i]));
+    add_warnings(arena, &load->warnings, &load->n_warnings, status->warnings);
     return load;
 }
 
@@ -120,7 +157,7 @@ static bool is_in_load_unit(const Subtask *subtask)
 }
 
 /* What the copy left out stays on show once the syncer has taken over. */
-static void add_copy(Arena *arena, const Subtask *subtask, Pb__SubTaskStatus *status)
+static void add_copy(Arena *arena, Subtask *subtask, Pb__SubTaskStatus *status)
 {
     g_auto(LoaderStatus) copy = {0};
     loader_status(subtask_loader(subtask), &copy);
@@ -128,12 +165,14 @@ static void add_copy(Arena *arena, const Subtask *subtask, Pb__SubTaskStatus *st
         status->unit = PB__UNIT_TYPE__Load;
         status->status_case = PB__SUB_TASK_STATUS__STATUS_LOAD;
         status->load = load_status(arena, &copy);
+        g_auto(SyncerStatus) stored = {0};
+        syncer_status(subtask_syncer(subtask, NULL), &stored);
+        add_warnings(arena, &status->load->warnings, &status->load->n_warnings, stored.warnings);
         return;
     }
+    status->sync->copiedrows = (int64_t)copy.finished_rows;
     status->sync->unreplicatedstatements += (int64_t)copy.objects_left_out;
-    for (guint i = 0; i < copy.warnings->len; i++)
-        MESSAGE_APPEND(arena, status->sync, warnings,
-                       message_string(arena, copy.warnings->pdata[i]));
+    add_warnings(arena, &status->sync->warnings, &status->sync->n_warnings, copy.warnings);
 }
 
 static void add_new_tables(Arena *arena, Join *join, Pb__SyncStatus *sync)
@@ -141,11 +180,9 @@ static void add_new_tables(Arena *arena, Join *join, Pb__SyncStatus *sync)
     g_auto(LoaderStatus) copy = {0};
     g_auto(SyncerStatus) second = {0};
     join_status(join, &copy, &second);
-    for (guint i = 0; i < second.warnings->len; i++)
-        MESSAGE_APPEND(arena, sync, warnings, message_string(arena, second.warnings->pdata[i]));
+    add_warnings(arena, &sync->warnings, &sync->n_warnings, second.warnings);
     if (!join_is_under_way(join)) {
-        for (guint i = 0; i < copy.warnings->len; i++)
-            MESSAGE_APPEND(arena, sync, warnings, message_string(arena, copy.warnings->pdata[i]));
+        add_warnings(arena, &sync->warnings, &sync->n_warnings, copy.warnings);
         return;
     }
     sync->synced = false;
@@ -155,11 +192,23 @@ static void add_new_tables(Arena *arena, Join *join, Pb__SyncStatus *sync)
     sync->newtables->syncerbinlog = position_text(arena, &second.applied);
 }
 
+/* Why changes to the subtask's tables do not reach the source's binlog, or have not; else NULL. */
+static GError *find_shortfall(const Subtask *subtask, const SourceAnswer *answer)
+{
+    GapWatch *gaps = subtask_gap_watch(subtask);
+    GError *shortfall = NULL;
+    if (gaps && gap_watch_check(gaps, &shortfall) && answer && answer->stall)
+        return g_error_copy(answer->stall);
+    return shortfall;
+}
+
 /* starvation is the relay's fault or the source's silence: a subtask that waits is not well. */
-static Pb__SubTaskStatus *subtask_status(Arena *arena, Subtask *subtask, const BinlogPoint *end,
+static Pb__SubTaskStatus *subtask_status(Arena *arena, Subtask *subtask, const SourceAnswer *answer,
                                          const GError *starvation)
 {
     bool confirmed = is_confirmed(subtask, STATUS_TARGET_WAIT_MS);
+    if (answer && subtask_gap_watch(subtask))
+        gap_watch_observe(subtask_gap_watch(subtask), answer);
     g_auto(SubtaskState) state = {0};
     subtask_state(subtask, &state);
     if (!state.fault)
@@ -169,6 +218,13 @@ static Pb__SubTaskStatus *subtask_status(Arena *arena, Subtask *subtask, const B
     status->name = message_string(arena, subtask_name(subtask));
     status->stage = state.stage;
     status->unit = PB__UNIT_TYPE__Sync;
+    Syncer *syncer = subtask_syncer(subtask, NULL);
+    status->status_case = PB__SUB_TASK_STATUS__STATUS_SYNC;
+    status->sync = syncer ? sync_status(arena, subtask, answer, confirmed)
+                          : message_new(arena, &pb__sync_status__descriptor);
+    g_autoptr(GError) shortfall = find_shortfall(subtask, answer);
+    if (!starvation)
+        starvation = shortfall;
     /* A task that only copies needs the source to answer, but no binlog. */
     bool starves = state.stage == PB__STAGE__Running &&
                    (!subtask_only_copies(subtask) || error_is_passing(starvation));
@@ -178,10 +234,6 @@ static Pb__SubTaskStatus *subtask_status(Arena *arena, Subtask *subtask, const B
         status->result->iscanceled = state.held;
         status->result->retries = state.retries;
     }
-    Syncer *syncer = subtask_syncer(subtask, NULL);
-    status->status_case = PB__SUB_TASK_STATUS__STATUS_SYNC;
-    status->sync = syncer ? sync_status(arena, subtask_source(subtask), syncer, end, confirmed)
-                          : message_new(arena, &pb__sync_status__descriptor);
     status->sync->pauseat = message_string(arena, state.pause_at);
     if (syncer) {
         add_new_tables(arena, subtask_join(subtask), status->sync);
@@ -203,42 +255,40 @@ static void read_relay_status(const Source *source, RelayStatus *status)
 
 /* What the source and its relay say now. */
 typedef struct {
-    BinlogPoint end;
-    GError *silence; /* why the source has not told end */
+    SourceAnswer *answer; /* NULL for a broken source */
     RelayStatus relay;
 } Sighting;
 
 static void sighting_clear(Sighting *sighting)
 {
-    binlog_point_clear(&sighting->end);
-    g_clear_error(&sighting->silence);
+    g_clear_pointer(&sighting->answer, source_answer_unref);
     relay_status_clear(&sighting->relay);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Sighting, sighting_clear)
 
-static bool ask_source(const Source *source, int64_t max_age_ms, int64_t timeout_ms,
-                       BinlogPoint *end, GError **error)
+static SourceAnswer *ask_source(const Source *source, int64_t max_age_ms, int64_t timeout_ms)
 {
-    if (!probe_source_end(source->probe, max_age_ms, timeout_ms, end, error))
-        return false;
-    relay_notice_end(source->relay, end);
-    return true;
+    SourceAnswer *answer = probe_ask(source->probe, max_age_ms, timeout_ms);
+    if (!answer->failure)
+        relay_notice_end(source->relay, &answer->end);
+    return answer;
 }
 
-/* Fills *sighting, which is zeroed. Returns the source's end, or NULL. */
-static const BinlogPoint *sight(const Source *source, Sighting *sighting)
+/* Fills *sighting, which is zeroed. Returns the source's answer, or NULL if that is a failure. */
+static const SourceAnswer *sight(const Source *source, Sighting *sighting)
 {
-    bool answered = !source->failure &&
-                    ask_source(source, 0, STATUS_PROBE_MS, &sighting->end, &sighting->silence);
+    sighting->answer = source->failure ? NULL : ask_source(source, 0, STATUS_PROBE_MS);
     read_relay_status(source, &sighting->relay);
-    return answered ? &sighting->end : NULL;
+    return sighting->answer && !sighting->answer->failure ? sighting->answer : NULL;
 }
 
 /* NULL if all is well. A relay that rests because it was told to is not at fault. */
 static const GError *fault_of(const Sighting *sighting)
 {
     const RelayStatus *relay = &sighting->relay;
-    return relay->error && !relay_duty_halts(relay->duty) ? relay->error : sighting->silence;
+    if (relay->error && !relay_duty_halts(relay->duty))
+        return relay->error;
+    return sighting->answer ? sighting->answer->failure : NULL;
 }
 
 static Pb__Stage relay_stage(const RelayStatus *relay)
@@ -283,12 +333,12 @@ void report_status(const Loan *loan, Arena *arena, Pb__QueryStatusResponse *repl
     for (guint i = 0; i < loan->subtasks->len; i++)
         is_confirmed(g_ptr_array_index(loan->subtasks, i), 0);
     g_auto(Sighting) sighting = {0};
-    const BinlogPoint *end = sight(loan->source, &sighting);
+    const SourceAnswer *answer = sight(loan->source, &sighting);
     const GError *fault = fault_of(&sighting);
     for (guint i = 0; i < loan->subtasks->len; i++)
         MESSAGE_APPEND(arena, reply, subtaskstatus,
-                       subtask_status(arena, g_ptr_array_index(loan->subtasks, i), end, fault));
-    reply->relaystatus = relay_report(arena, sighting.relay, end, fault);
+                       subtask_status(arena, g_ptr_array_index(loan->subtasks, i), answer, fault));
+    reply->relaystatus = relay_report(arena, sighting.relay, answer ? &answer->end : NULL, fault);
 }
 
 static Pb__SyncSQLError *sync_error(Arena *arena, Subtask *subtask, const GError *fault)
@@ -345,10 +395,14 @@ void report_errors(const Loan *loan, Arena *arena, Pb__QueryErrorResponse *reply
         MESSAGE_APPEND(arena, reply, subtaskerror,
                        subtask_errors(arena, g_ptr_array_index(loan->subtasks, i)));
     g_auto(Sighting) sighting = {0};
-    sight(loan->source, &sighting);
+    const SourceAnswer *answer = sight(loan->source, &sighting);
     reply->relayerror = message_new(arena, &pb__relay_error__descriptor);
-    if (fault_of(&sighting))
-        reply->relayerror->msg = daemon_error_text(arena, fault_of(&sighting));
+    const GError *fault = fault_of(&sighting);
+    g_autoptr(GError) shortfall = NULL;
+    for (guint i = 0; !fault && i < loan->subtasks->len; i++)
+        fault = shortfall = find_shortfall(g_ptr_array_index(loan->subtasks, i), answer);
+    if (fault)
+        reply->relayerror->msg = daemon_error_text(arena, fault);
 }
 
 static bool check_not_paused(Subtask *subtask, GError **error)
@@ -362,7 +416,7 @@ static bool check_not_paused(Subtask *subtask, GError **error)
                  state.fault ? state.fault->message : "");
     if (state.fault)
         return error_set_hint(error, "%s", error_hint(state.fault));
-    return error_set_hint(error, "resume-task %s", subtask_name(subtask));
+    return shell_word_hint(error, "resume-task %s", subtask_name(subtask));
 }
 
 static char *obstacle_text(Arena *arena, Subtask *subtask, const BinlogPoint *end)
@@ -416,6 +470,34 @@ static void confirm_on_target(Subtask *subtask, TargetQuestion question, Arena *
                        state.fault ? ": " : "", state.fault ? state.fault->message : "");
 }
 
+/* Fills *end with a place in the source's binlog before which lies all that was committed, there or
+ * on its primaries, by the time of the user's call. Without one yet, it sets the obstacle. */
+static bool find_end(Subtask *subtask, int64_t elapsed_ms, BinlogPoint *end, Arena *arena,
+                     Pb__WaitAppliedResponse *reply, GError **error)
+{
+    const Source *source = subtask_source(subtask);
+    int64_t call_us = g_get_monotonic_time() - elapsed_ms * 1000;
+    g_autoptr(SourceAnswer) answer = ask_source(source, elapsed_ms, WAIT_SLICE_MS);
+    gap_watch_observe(subtask_gap_watch(subtask), answer);
+    if (answer->failure) {
+        g_propagate_error(error, g_error_copy(answer->failure));
+        return false;
+    }
+    if (!is_complete(answer, call_us)) {
+        g_autoptr(SourceAnswer) later = ask_source(source, 0, WAIT_SLICE_MS);
+        if (!later->failure) {
+            source_answer_unref(answer);
+            answer = g_steal_pointer(&later);
+            gap_watch_observe(subtask_gap_watch(subtask), answer);
+        }
+    }
+    if (is_complete(answer, call_us))
+        binlog_point_copy(end, &answer->end);
+    else
+        reply->obstacle = describe_delay(arena, answer);
+    return true;
+}
+
 bool report_applied(Subtask *subtask, const Pb__WaitAppliedRequest *request, Arena *arena,
                     Pb__WaitAppliedResponse *reply, GError **error)
 {
@@ -423,8 +505,8 @@ bool report_applied(Subtask *subtask, const Pb__WaitAppliedRequest *request, Are
         return false;
     if (subtask_only_validates(subtask)) {
         error_report(error, ERROR_UNSUPPORTED, "task %s does not replicate", subtask_name(subtask));
-        return error_set_hint(error, "validation status %s shows how far it has come",
-                              subtask_name(subtask));
+        return shell_word_hint(error, "`validation status %s` shows how far it has come",
+                               subtask_name(subtask));
     }
     int64_t age_ms = (int64_t)MIN(request->elapsed_ms, G_MAXUINT32);
     if (subtask_only_copies(subtask)) {
@@ -436,8 +518,10 @@ bool report_applied(Subtask *subtask, const Pb__WaitAppliedRequest *request, Are
     }
     g_auto(BinlogPoint) end = {0};
     if (request->end ? !point_from_message(request->end, &end, error)
-                     : !ask_source(subtask_source(subtask), age_ms, WAIT_SLICE_MS, &end, error))
+                     : !find_end(subtask, age_ms, &end, arena, reply, error))
         return false;
+    if (!end.pos.file[0])
+        return true;
     reply->end = point_to_message(arena, &end);
     if (!wait_for_copy(subtask, arena, reply))
         return true;
@@ -447,9 +531,11 @@ bool report_applied(Subtask *subtask, const Pb__WaitAppliedRequest *request, Are
         reply->obstacle = obstacle_text(arena, subtask, &end);
     else if (!*reply->obstacle && join_is_under_way(subtask_join(subtask)))
         reply->obstacle = "the new tables have not caught up";
+    else if (!*reply->obstacle && !gap_watch_note_applied(subtask_gap_watch(subtask), &end))
+        reply->obstacle = "the record of gaps in the binlog has not been read from the target";
     else if (!*reply->obstacle)
         confirm_on_target(subtask,
                           (TargetQuestion){MIN(age_ms, STATUS_TARGET_AGE_MS), .applied = &end},
                           arena, reply);
-    return true;
+    return !reply->applied || gap_watch_check(subtask_gap_watch(subtask), error);
 }

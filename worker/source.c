@@ -44,7 +44,7 @@ static bool open_parts(Source *source, bool has_subtasks, RelayDir *dir, GError 
     if (!path || !relay_dir_bind(path, source->config, source->spec->generation, error))
         return false;
     source->relay = relay_open(source->config, path, duty, error);
-    source->probe = source->relay ? probe_new(source->config, error) : NULL;
+    source->probe = source->relay ? probe_new(source->config, source->relay, error) : NULL;
     if (source->probe)
         log_info("source %s: serving it, with its relay in %s", source->spec->id, path);
     return source->probe != NULL;
@@ -115,14 +115,15 @@ static bool check_login(const SourceConfig *config, GError **error)
 bool source_check(const Pb__SourceSpec *spec, GError **error)
 {
     g_autoptr(SourceConfig) config = parse(spec, error);
-    g_autoptr(Probe) probe = config ? probe_new(config, error) : NULL;
+    g_autoptr(Probe) probe = config ? probe_new(config, NULL, error) : NULL;
     if (!probe)
         return false;
-    g_auto(BinlogPoint) end = {0};
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(SourceAnswer) answer = probe_ask(probe, 0, CHECK_TIMEOUT_MS);
+    const GError *cause = answer->failure;
     /* A task that only copies needs no binlog, and the prechecks of the others ask for one. */
-    if (!probe_source_end(probe, 0, CHECK_TIMEOUT_MS, &end, &cause) &&
-        !error_is(cause, ERROR_PRECHECK) && !error_is(cause, ERROR_DB_REFUSED))
-        return error_move(error, &cause);
+    if (cause && !error_is(cause, ERROR_PRECHECK) && !error_is(cause, ERROR_DB_REFUSED)) {
+        g_propagate_error(error, g_error_copy(cause));
+        return false;
+    }
     return check_login(config, error);
 }

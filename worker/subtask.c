@@ -3,6 +3,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/lock.h"
 #include "lib/base/log.h"
+#include "lib/base/shell_word.h"
 #include "lib/base/thread.h"
 #include "lib/binlog/place.h"
 #include "lib/daemon/daemon.h"
@@ -27,6 +28,7 @@ struct Subtask {
     Validator *validator;
     Loader *loader;         /* NULL also if the task is incremental */
     TargetMonitor *monitor; /* NULL also if the task only validates */
+    GapWatch *gaps;         /* NULL also if the task does not replicate */
 
     /* Set up before the thread starts. Only the thread then changes them. */
     pthread_t thread;
@@ -426,12 +428,18 @@ static bool set_up(Subtask *subtask, const Pb__SubtaskSpec *spec, GError **error
     subtask->join = join_new(&options, syncer, spec->config, error);
     if (!subtask->join)
         return false;
+    bool replicates = subtask->config->mode != TASK_MODE_FULL && !subtask->config->validates_only;
+    if (replicates && !(subtask->gaps = gap_watch_new(syncer, source->probe, error))) {
+        g_clear_pointer(&subtask->join, join_free);
+        return false;
+    }
     g_autoptr(Loader) loader = subtask->config->mode == TASK_MODE_INCREMENTAL
                                    ? NULL
                                    : loader_new(&(LoaderOptions){.subtask = options});
     TargetMonitorOptions watched = {syncer, loader, copy_again_if_finished, subtask};
     if (!subtask->config->validates_only &&
         !(subtask->monitor = target_monitor_new(&watched, error))) {
+        g_clear_pointer(&subtask->gaps, gap_watch_free);
         g_clear_pointer(&subtask->join, join_free);
         return false;
     }
@@ -471,6 +479,7 @@ void subtask_free(Subtask *subtask)
     if (subtask->syncer)
         log_info("%s: stopped", subtask->label);
     g_clear_pointer(&subtask->monitor, target_monitor_free);
+    gap_watch_free(subtask->gaps);
     g_clear_pointer(&subtask->validator, validator_free);
     g_clear_pointer(&subtask->join, join_free);
     g_clear_pointer(&subtask->syncer, syncer_free);
@@ -520,6 +529,11 @@ Bulletin *subtask_bulletin(const Subtask *subtask)
 Validator *subtask_validator(const Subtask *subtask)
 {
     return subtask->validator;
+}
+
+GapWatch *subtask_gap_watch(const Subtask *subtask)
+{
+    return subtask->gaps;
 }
 
 Loader *subtask_loader(const Subtask *subtask)
@@ -599,7 +613,7 @@ static bool begin_editing(Subtask *subtask, GError **error)
 {
     LOCK_SCOPE(&subtask->mutex);
     if (!daemon_check_stage(stage_of(subtask), PB__STAGE__Paused, error))
-        return error_set_hint(error, "run pause-task %s first", subtask->name);
+        return shell_word_hint(error, "run `pause-task %s` first", subtask->name);
     if (subtask->facts.editing)
         return error_set(error, ERROR_NOT_READY, "another change of schema is under way");
     subtask->facts.editing = true;

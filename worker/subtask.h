@@ -5,6 +5,7 @@
 #pragma once
 #include "checker/validator/validator.h"
 #include "syncer/shard/bulletin.h"
+#include "worker/gap_watch.h"
 #include "worker/join.h"
 #include "worker/source.h"
 #include "worker/target_monitor.h"
@@ -34,6 +35,8 @@ Syncer *subtask_syncer(Subtask *subtask, GError **error);
 Join *subtask_join(const Subtask *subtask);
 Bulletin *subtask_bulletin(const Subtask *subtask);
 Validator *subtask_validator(const Subtask *subtask);
+/* NULL also if the task does not replicate. */
+GapWatch *subtask_gap_watch(const Subtask *subtask);
 /* NULL if the task is incremental, or the subtask broken. */
 Loader *subtask_loader(const Subtask *subtask);
 /* NULL if the task only validates, or the subtask is broken. */

@@ -1,6 +1,7 @@
 #include "checker/live/look.h"
 
 #include "lib/base/error.h"
+#include "relay/source.h"
 #include "stream/point.h"
 
 enum {
@@ -123,14 +124,30 @@ static Reader *snapshot_reader(const LookOptions *options, const CheckServer *se
     return reader && db_exec(reader->db, error, "SET wait_timeout=%u", seconds) ? reader : NULL;
 }
 
+/* A balancer may have led the check to another server than replication reads. If it can reach that
+ * one too, this fails with a passing error, and the check goes on there with new connections. */
+static bool check_same_server(const Look *look, const Strand *strand, GError **error)
+{
+    const char *followed = strand->stand.at.server_uuid;
+    bool found = false;
+    if (!*followed || g_str_equal(followed, strand->cut.early.server_uuid))
+        return true;
+    return source_seek(strand->server->config, followed, &found, look->options.cancel, error) &&
+           (!found || error_set(error, ERROR_DB_CONNECTION,
+                                "the check has reached server %s, but replication reads %s",
+                                strand->cut.early.server_uuid, followed));
+}
+
 bool look_at_sources(Look *look, GError **error)
 {
     const LookOptions *options = &look->options;
     for (guint i = 0; i < look->strands->len; i++) {
         Strand *strand = look_strand(look, i);
         Reader *source = snapshot_reader(options, strand->server, error);
-        if (!source || !cut_open(source->db, options->pinned, options->patience_ms, &strand->cut,
-                                 options->cancel, error))
+        if (!source ||
+            !cut_open(source->db, options->pinned, options->patience_ms, &strand->cut,
+                      options->cancel, error) ||
+            !check_same_server(look, strand, error))
             return false;
         strand->fold_names = source->folds_names;
     }

@@ -1,6 +1,7 @@
 #include "lib/config/source.h"
 
 #include "lib/config/sections.h"
+#include "lib/db/affinity.h"
 
 enum {
     DEFAULT_BACKOFF_MIN_MS = 200,
@@ -51,6 +52,8 @@ static const Key FILE_KEYS[] = {
     {"enable", .type = KEY_BOOL},
     {"enable-relay", .type = KEY_BOOL},
     {"case-sensitive", .type = KEY_BOOL},
+    {"ignore-channels", KEY_TEXT, .shape = SHAPE_LIST},
+    {"accept-server-filters", .type = KEY_BOOL},
     {"filters", KEY_SECTION, SHAPE_LIST, .keys = FILTER_KEYS},
     {0},
 };
@@ -84,6 +87,8 @@ static bool read_source(const Node *root, const PasswordKey *key, SourceConfig *
     source->enable_gtid = node_number(root, "enable-gtid", false);
     source->enable_relay = node_number(root, "enable-relay", false);
     source->case_sensitive = node_number(root, "case-sensitive", false);
+    source->ignored_channels = node_strings(node_get(root, "ignore-channels"));
+    source->accepts_filters = node_number(root, "accept-server-filters", false);
     source->server_id = (uint32_t)node_number(root, "server-id", 0);
     source->relay_dir = node_dup(root, "relay-dir");
     const Node *purge = node_get(root, "purge");
@@ -115,6 +120,7 @@ SourceConfig *source_config_of(Document *document, const PasswordKey *key, GErro
     if (!keys_check(document, KEY_TABLES(FILE_KEYS, SOURCE_KEYS), error) ||
         !read_source(document->root, key, source, error))
         return NULL;
+    source->from.affinity = db_affinity_new();
     return g_steal_pointer(&source);
 }
 
@@ -135,7 +141,9 @@ void source_config_free(SourceConfig *source)
     if (!source)
         return;
     g_free(source->source_id);
+    g_clear_pointer(&source->from.affinity, db_affinity_free);
     database_clear(&source->from);
+    g_clear_pointer(&source->ignored_channels, g_ptr_array_unref);
     binlog_point_clear(&source->relay_start);
     g_free(source->relay_dir);
     g_clear_pointer(&source->filters, g_ptr_array_unref);

@@ -20,12 +20,14 @@ typedef struct {
 
 typedef struct {
     char *source_id;
-    DbConfig from;
+    DbConfig from; /* with an affinity, so that all who use it reach one server */
     bool enable_gtid;
-    bool enable_relay;       /* fetch the binlog even before a task needs it */
-    BinlogPoint relay_start; /* relay-binlog-name and relay-binlog-gtid; zeroed if neither */
-    uint32_t server_id;      /* 0 to have one chosen */
-    bool auto_resume;        /* checker.check-enable: whether passing faults are retried */
+    GPtrArray *ignored_channels; /* names of replication channels that bring nothing to a task */
+    bool accepts_filters;        /* its replication and binlog filters hide nothing from a task */
+    bool enable_relay;           /* fetch the binlog even before a task needs it */
+    BinlogPoint relay_start;     /* relay-binlog-name and relay-binlog-gtid; zeroed if neither */
+    uint32_t server_id;          /* 0 to have one chosen */
+    bool auto_resume;            /* checker.check-enable: whether passing faults are retried */
     int64_t backoff_min_ms;
     int64_t backoff_max_ms;
     PurgeConfig purge;

@@ -83,6 +83,8 @@ static const char *const CHECK_ITEMS[] = {
     "auto_increment_ID",
     "online_ddl",
     "binlog_db",
+    "source_replica",
+    "connection_security",
     "meta_position",
     "conn_number",
     "target_privilege",

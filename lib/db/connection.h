@@ -9,7 +9,12 @@ struct Db {
     DbServer server;
     uint64_t affected_rows;
     unsigned warning_count;
+    char *identity; /* NULL until it is asked for */
 };
+
+/* db_connect to whichever server the address leads to, whatever the config's affinity. */
+Db *db_connect_anywhere(const DbConfig *config, Cancel *cancel, GError **error);
+const char *db_result_column_name(const DbResult *result, unsigned column);
 
 /* Reports the client library's last error. Returns false. */
 bool db_report_failure(Db *db, GError **error);

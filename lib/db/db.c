@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "lib/db/affinity.h"
 #include "lib/db/connection.h"
 #include "lib/db/failure.h"
 #include "lib/db/quote.h"
@@ -69,7 +70,7 @@ static bool open_connection(Db *db, const DbConfig *config, GError **error)
     return db_session_prepare(db, config, &db->server, error);
 }
 
-Db *db_connect(const DbConfig *config, Cancel *cancel, GError **error)
+Db *db_connect_anywhere(const DbConfig *config, Cancel *cancel, GError **error)
 {
     g_autoptr(Db) db = g_new0(Db, 1);
     db->socket = -1;
@@ -82,6 +83,11 @@ Db *db_connect(const DbConfig *config, Cancel *cancel, GError **error)
     return g_steal_pointer(&db);
 }
 
+Db *db_connect(const DbConfig *config, Cancel *cancel, GError **error)
+{
+    return (config->affinity ? db_affinity_connect : db_connect_anywhere)(config, cancel, error);
+}
+
 void db_close(Db *db)
 {
     if (!db)
@@ -91,6 +97,7 @@ void db_close(Db *db)
         mysql_close(db->link.mysql);
     if (db->socket >= 0)
         close(db->socket);
+    g_free(db->identity);
     g_free(db);
 }
 
@@ -225,6 +232,11 @@ bool db_result_next(DbResult *result)
 unsigned db_result_columns(const DbResult *result)
 {
     return result->rows ? mysql_num_fields(result->rows) : 0;
+}
+
+const char *db_result_column_name(const DbResult *result, unsigned column)
+{
+    return mysql_fetch_field_direct(result->rows, column)->name;
 }
 
 const char *db_result_text(const DbResult *result, unsigned column)

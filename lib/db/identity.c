@@ -1,9 +1,12 @@
 #include "lib/db/identity.h"
 
+#include "lib/base/clock.h"
 #include "lib/base/error.h"
+#include "lib/db/connection.h"
 
 enum {
     SEEK_ATTEMPTS = 16,
+    SEEK_MS = 5000, /* a distant server gets fewer */
     /* Wrong connections stay open meanwhile, so that a balancer which counts them moves on. */
     SEEK_KEPT_OPEN = 3,
 };
@@ -55,20 +58,23 @@ static char *tidb_identity(Db *db, GError **error)
 char *db_server_identity(Db *db, GError **error)
 {
     DbFlavor flavor = db_server(db)->flavor;
-    if (flavor == DB_TIDB)
-        return tidb_identity(db, error);
-    return query_joined(db, flavor == DB_MARIADB ? MARIADB_IDENTITY : MYSQL_IDENTITY, error);
+    const char *sql = flavor == DB_MARIADB ? MARIADB_IDENTITY : MYSQL_IDENTITY;
+    if (!db->identity)
+        db->identity = flavor == DB_TIDB ? tidb_identity(db, error) : query_joined(db, sql, error);
+    return g_strdup(db->identity);
 }
 
 Db *db_connect_seeking(const DbConfig *config, DbServerTest *test, const void *data, bool *found,
                        Cancel *cancel, GError **error)
 {
     g_autoptr(GPtrArray) wrong = g_ptr_array_new_with_free_func((GDestroyNotify)db_close);
+    int64_t deadline_ms = clock_now_ms() + SEEK_MS;
     for (unsigned attempt = 1;; attempt++) {
-        g_autoptr(Db) db = db_connect(config, cancel, error);
+        g_autoptr(Db) db = db_connect_anywhere(config, cancel, error);
         if (!db || !test(db, data, found, error))
             return NULL;
-        if (*found || attempt == SEEK_ATTEMPTS)
+        if (*found || attempt == SEEK_ATTEMPTS ||
+            (attempt > SEEK_KEPT_OPEN && clock_now_ms() > deadline_ms))
             return g_steal_pointer(&db);
         if (wrong->len == SEEK_KEPT_OPEN)
             g_ptr_array_remove_index(wrong, 0);
@@ -76,7 +82,7 @@ Db *db_connect_seeking(const DbConfig *config, DbServerTest *test, const void *d
     }
 }
 
-static bool has_identity(Db *db, const void *identity, bool *wanted, GError **error)
+bool db_has_identity(Db *db, const void *identity, bool *wanted, GError **error)
 {
     g_autofree char *answer = db_server_identity(db, error);
     *wanted = answer && g_str_equal(answer, identity);
@@ -86,7 +92,7 @@ static bool has_identity(Db *db, const void *identity, bool *wanted, GError **er
 Db *db_connect_to(const DbConfig *config, const char *identity, Cancel *cancel, GError **error)
 {
     bool found = false;
-    g_autoptr(Db) db = db_connect_seeking(config, has_identity, identity, &found, cancel, error);
+    g_autoptr(Db) db = db_connect_seeking(config, db_has_identity, identity, &found, cancel, error);
     if (!db || found)
         return g_steal_pointer(&db);
     error_report(error, ERROR_DB_CONNECTION, "%s:%u no longer leads to the server that it did (%s)",

@@ -9,6 +9,8 @@ char *db_server_identity(Db *db, GError **error);
 
 /* Sets *wanted to whether db has reached the server that the caller is looking for. */
 typedef bool DbServerTest(Db *db, const void *data, bool *wanted, GError **error);
+/* The test for an identity. */
+bool db_has_identity(Db *db, const void *identity, bool *wanted, GError **error);
 /* Connects again, a bounded number of times, until the test accepts a server. If it accepts none,
  * returns the last connection all the same, and *found is false. */
 Db *db_connect_seeking(const DbConfig *config, DbServerTest *test, const void *data, bool *found,

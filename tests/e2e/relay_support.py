@@ -72,3 +72,7 @@ def purge(server: Server) -> None:
 def failure(cluster: Cluster, task: str = "test") -> str:
     cluster.wait_stage("Paused", task)
     return cluster.dmctl("query-status", task, check=False).text
+
+
+def forget_primary(replica: Server) -> None:
+    replica.sql(f"RESET {'REPLICA' if replica.flavor.is_mysql8 else 'SLAVE'} ALL")

@@ -47,7 +47,9 @@ def test_a_sound_task_passes_and_nothing_is_written(source, target, cluster):
     cluster.create_source(source)
     before = source.position(), target.position()
     assert check(cluster, copy_task(target)).json == {
-        "result": True, "msg": "check pass!!!", "findings": []}
+        "result": True, "msg": "check pass!!!", "findings": [], "connections": [
+            f"target at {target.host}:{target.port}: clear text, on loopback",
+            f"source {SOURCE} at {source.host}:{source.port}: clear text, on loopback"]}
     assert (source.position(), target.position()) == before
     assert target.databases() == []
 
@@ -125,7 +127,8 @@ def test_privileges_are_judged_by_what_works(source, target, cluster, new_server
         assert "lacks CREATE on `shop_1`.*" in missing
         assert "ALTER, DROP, INDEX" in found(reply, "warning", "target_privilege")
 
-        allow_source("REPLICATION SLAVE ON *.*", r"SELECT ON `shop\_%`.*")
+        assert "every database" in found(reply, "warning", "dump_privilege")
+        allow_source("REPLICATION SLAVE, SHOW DATABASES ON *.*", r"SELECT ON `shop\_%`.*")
         allow_target("ALL ON dm_meta.*", "ALL ON shop_1.*")
         before = source.position(), target.position()
         reply = check(cluster, task)
@@ -175,6 +178,9 @@ def test_binlog_settings(new_server, target, cluster):
     source.sql("SET GLOBAL binlog_format = ROW", "SET GLOBAL read_only = ON")
     task = task_file(source, {SOURCE: source.position()},
                      block_allow_list={"only": {"do-dbs": ["db"]}})
+    assert "TRUNCATE" in found(check(cluster, task), "error", "binlog_db")
+    cluster.dmctl("operate-source", "update",
+                  cluster.write("new.yaml", source_file(source, accept_server_filters=True)))
     if not source.flavor.is_mariadb:
         source.sql("SET GLOBAL super_read_only = ON")
         assert [finding["msg"] for finding in check(cluster, task)["findings"]] == [

@@ -11,8 +11,8 @@ from harness.files import SOURCE, TASK
 from harness.merge import Merge
 from harness.process import HOST
 from harness.replication import catch_up, follow, promote, steer
-from relay_support import (create_table, failure, notes, relay_fault, relay_files, relay_status,
-                           replicate_table, sub_dirs, wait_relayed, write)
+from relay_support import (create_table, failure, forget_primary, notes, relay_fault, relay_files,
+                           relay_status, replicate_table, sub_dirs, wait_relayed, write)
 
 
 class Address:
@@ -247,6 +247,7 @@ def test_a_switch_while_a_shard_is_parked(new_group, target, cluster, relay_is_l
     merge.on(1, "INSERT INTO {} VALUES ({key} + 1, 1)")
     merge.wait_parked(1)
     promote(replica, primary)
+    forget_primary(replica)
     update(cluster, replica)
     if relay_is_lost:
         cluster.worker.kill()
@@ -273,6 +274,7 @@ def test_an_operator_stays_with_its_server_when_the_source_moves(new_group, targ
     wait_relayed(cluster)
     skip_last_row(primary, 1)
     promote(replica, primary)
+    forget_primary(replica)
     address.server = replica
     wait_until(lambda: len(cluster.members("worker")) == 2, "the second worker to join")
     cluster.dmctl("transfer-source", SOURCE, second.name)

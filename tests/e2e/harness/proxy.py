@@ -1,5 +1,6 @@
 """A TCP proxy on loopback that loses what a bad network would."""
 import contextlib
+import itertools
 import re
 import socket
 import threading
@@ -15,6 +16,8 @@ class Proxy:
 
     def __init__(self, port: int) -> None:
         self.upstream = port  # of new connections
+        self.others: list[int] = []  # more ports, which get new connections in turn with upstream
+        self._turns = itertools.count()
         self._listener = socket.create_server((HOST, 0))
         self.port: int = self._listener.getsockname()[1]
         self.lost_replies = 0
@@ -73,8 +76,10 @@ class Proxy:
                 threading.Thread(target=self._serve, args=[client], daemon=True).start()
 
     def _serve(self, client: socket.socket) -> None:
+        ports = [self.upstream, *self.others]
+        port = ports[next(self._turns) % len(ports)]
         with client, socket.socket() as server:
-            if self._blocked or server.connect_ex((HOST, self.upstream)) != 0:
+            if self._blocked or server.connect_ex((HOST, port)) != 0:
                 return
             with self._lock:
                 self._sockets |= {client, server}
