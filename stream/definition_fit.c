@@ -124,6 +124,20 @@ TableDef *definition_adapt(const TableDef *def, const TableMap *map)
     return definition_fits(adapted, map, NULL) ? g_steal_pointer(&adapted) : NULL;
 }
 
+bool definition_is_ambiguous(const TableDef *def, const TableMap *map)
+{
+    bool exact = definition_fits(def, map, NULL);
+    unsigned count = MIN(def->columns->len, map->column_count);
+    for (unsigned i = 0; i < count; i++)
+        for (unsigned k = 0; k < count; k++) {
+            const ColumnDef *column = table_def_column(def, i);
+            if (i != k && (column_fits(column, &map->columns[k]) ||
+                           (!exact && can_adapt(column, &map->columns[k]))))
+                return true;
+        }
+    return false;
+}
+
 static bool take_members(ColumnDef *column, const MapColumn *logged)
 {
     if (!logged->members)

@@ -12,15 +12,9 @@ typedef struct {
     GHashTable *by_id;  /* the IDs of the current transaction likewise */
 } Scan;
 
-/* DDL that changes a table's columns, or which table has the name. */
-typedef struct {
-    BinlogPos pos;
-    Statement *alter; /* the statement, if it does only the first */
-} Reshape;
-
-static void reshape_clear(void *reshape)
+static void ddl_clear(void *ddl)
 {
-    g_clear_pointer(&((Reshape *)reshape)->alter, statement_free);
+    statement_free(((PlacedDdl *)ddl)->statement);
 }
 
 History *history_new(void)
@@ -28,16 +22,15 @@ History *history_new(void)
     History *history = g_new0(History, 1);
     history->touches = g_hash_table_new_full(table_name_hash, table_name_equal,
                                              (GDestroyNotify)table_name_free, g_free);
-    history->reshapes =
-        g_hash_table_new_full(table_name_hash, table_name_equal, (GDestroyNotify)table_name_free,
-                              (GDestroyNotify)g_array_unref);
+    history->ddl = g_array_new(false, false, sizeof(PlacedDdl));
+    g_array_set_clear_func(history->ddl, ddl_clear);
     return history;
 }
 
 void history_free(History *history)
 {
     g_hash_table_unref(history->touches);
-    g_hash_table_unref(history->reshapes);
+    g_array_unref(history->ddl);
     g_free(history);
 }
 
@@ -73,54 +66,6 @@ static void note_ddl(History *history, const TableName *name, const BinlogPos *p
         touch->first_ddl = *pos;
 }
 
-bool history_project(const History *history, const BinlogPos *from, const TableName *name,
-                     TableDef **def)
-{
-    const GArray *list = g_hash_table_lookup(history->reshapes, name);
-    bool changed = false;
-    for (guint i = 0; list && i < list->len; i++) {
-        const Reshape *reshape = &g_array_index(list, Reshape, i);
-        if (binlog_pos_compare(&reshape->pos, from) < 0)
-            continue;
-        changed = true;
-        g_autoptr(TableDef) before = *def;
-        *def = before && reshape->alter ? table_def_alter(before, reshape->alter, NULL) : NULL;
-    }
-    return changed;
-}
-
-static void add_reshape(History *history, const TableName *name, Reshape reshape)
-{
-    GArray *list = g_hash_table_lookup(history->reshapes, name);
-    if (!list) {
-        list = g_array_new(false, false, sizeof(Reshape));
-        g_array_set_clear_func(list, reshape_clear);
-        g_hash_table_insert(history->reshapes, table_name_copy(name), list);
-    }
-    g_array_append_val(list, reshape);
-}
-
-/* May take the query's statement. */
-static void note_reshapes(History *history, Query *query, const BinlogPos *pos)
-{
-    const Statement *statement = query->statement;
-    StatementKind kind = statement_kind(statement);
-    bool alters = false;
-    for (unsigned i = 0; i < statement_part_count(statement); i++) {
-        const StatementPart *part = statement_part(statement, i);
-        bool renames = part->clause == CLAUSE_RENAME_TABLE;
-        if (renames || kind == STATEMENT_CREATE_TABLE || kind == STATEMENT_DROP_TABLE)
-            add_reshape(history, &part->table, (Reshape){*pos, NULL});
-        if (renames)
-            add_reshape(history, &part->other, (Reshape){*pos, NULL});
-        alters |= part->clause == CLAUSE_CHARSET ||
-                  (part->clause >= CLAUSE_ADD_COLUMN && part->clause <= CLAUSE_RENAME_COLUMN);
-    }
-    if (alters)
-        add_reshape(history, &statement_part(statement, 0)->table,
-                    (Reshape){*pos, g_steal_pointer(&query->statement)});
-}
-
 static void note_statement(History *history, const Statement *statement, const BinlogPos *pos)
 {
     StatementKind kind = statement_kind(statement);
@@ -149,9 +94,12 @@ static bool scan_query(Scan *scan, const Event *event, const Transaction *transa
     /* The rows of an XA transaction may lie before the stretch, and wait on the target. */
     scan->history->opaque |=
         kind == STATEMENT_UNKNOWN || kind == STATEMENT_DML || kind == STATEMENT_XA_COMMIT;
-    if (query.statement) {
-        note_statement(scan->history, query.statement, &transaction->start);
-        note_reshapes(scan->history, &query, &transaction->start);
+    if (!query.statement)
+        return true;
+    note_statement(scan->history, query.statement, &transaction->start);
+    if (kind <= STATEMENT_RENAME_TABLE && kind != STATEMENT_TRUNCATE_TABLE) {
+        PlacedDdl ddl = {transaction->start, g_steal_pointer(&query.statement)};
+        g_array_append_val(scan->history->ddl, ddl);
     }
     return true;
 }

@@ -14,9 +14,14 @@ typedef struct {
 } Touch;
 
 typedef struct {
-    GHashTable *touches;  /* TableName, also of a schema, to Touch */
-    GHashTable *reshapes; /* private */
-    bool opaque;          /* it has a statement that only the syncer can judge */
+    BinlogPos pos;
+    Statement *statement;
+} PlacedDdl;
+
+typedef struct {
+    GHashTable *touches; /* TableName, also of a schema, to Touch */
+    GArray *ddl;         /* PlacedDdl, in order: what makes, alters, renames or drops tables */
+    bool opaque;         /* it has a statement that only the syncer can judge */
 } History;
 
 /* Empty. */
@@ -31,11 +36,6 @@ History *history_read(Relay *relay, const BinlogPoint *from, const BinlogPoint *
 /* Likewise adds the stretch from *point on, and moves *point to its end. */
 bool history_extend(History *history, Relay *relay, BinlogPoint *point, const BinlogPoint *to,
                     bool fold_names, Cancel *cancel, GError **error);
-
-/* Whether DDL at or after from changes the table's columns. If so, *def is replaced by what that
- * DDL makes of it: by NULL if it does not apply, or if the name goes to another table. */
-bool history_project(const History *history, const BinlogPos *from, const TableName *name,
-                     TableDef **def);
 
 /* For writing; made if there is none. */
 Touch *history_touch(History *history, const TableName *name);

@@ -3,13 +3,19 @@
 #include "lib/base/error.h"
 #include "lib/db/quote.h"
 #include "lib/table/definition.h"
+#include "relay/source.h"
 #include "stream/definition_fit.h"
-#include "stream/history.h"
+#include "stream/lineage.h"
 #include "stream/point.h"
+
+enum {
+    ROUNDING_SECONDS = 2 /* of a table's age and an event's, which are each cut to a second */
+};
 
 struct Origins {
     OriginsOptions options;
     Db *source;
+    char source_uuid[SERVER_UUID_SIZE];
     History *ahead; /* of the DDL to come, which is read once */
     BinlogPoint scanned;
     GHashTable *dead_ends; /* TableName: tables found to have no triggers */
@@ -45,11 +51,18 @@ TableDef *origins_find_on_target(Origins *origins, const TableName *name, GError
     return table ? table_def_copy(table->def) : NULL;
 }
 
+/* After a failover, the old server may keep a connection open and show its old tables. */
 static Db *connect_source(Origins *origins, GError **error)
 {
-    if (!origins->source)
-        origins->source =
-            db_connect(&origins->options.source->from, origins->options.cancel, error);
+    g_auto(RelayStatus) relay = {0};
+    relay_status(origins->options.relay, &relay);
+    if (!g_str_equal(relay.end.server_uuid, origins->source_uuid))
+        g_clear_pointer(&origins->source, db_close);
+    if (origins->source)
+        return origins->source;
+    g_autoptr(Db) db = db_connect(&origins->options.source->from, origins->options.cancel, error);
+    if (db && source_read_uuid(db, origins->source_uuid, error))
+        origins->source = g_steal_pointer(&db);
     return origins->source;
 }
 
@@ -71,33 +84,149 @@ static bool read_ahead(Origins *origins, GError **error)
     if (!point_reached(&origins->scanned, options->reading))
         binlog_point_copy(&origins->scanned, options->reading);
     g_auto(BinlogPoint) end = {0};
-    return relay_source_end(options->source, options->cancel, &end, error) &&
+    return source_read_end(origins->source, &end, error) &&
            (point_reached(&origins->scanned, &end) ||
             history_extend(origins->ahead, options->relay, &origins->scanned, &end,
                            options->fold_names, options->cancel, error));
-}
-
-/* The source shows its table as it is now, which is how it was unless DDL lies in between. If some
- * does, it must turn the guess into what the source shows. Sets *current. */
-static bool check_guess(Origins *origins, const TableName *name, const TableDef *guess,
-                        const TableDef *source, bool *current, GError **error)
-{
-    if (!read_ahead(origins, error))
-        return false;
-    g_autoptr(TableDef) projected = table_def_copy(guess);
-    bool changed =
-        history_project(origins->ahead, &origins->options.reading->pos, name, &projected);
-    *current = !changed;
-    return !changed || !projected || same_order(projected, source) ||
-           error_set(error, ERROR_SCHEMA_MISMATCH,
-                     "the target has the columns in another order than the source, whose table "
-                     "has been altered since, so their order at this position is unknown");
 }
 
 static bool is_absence(const GError *error)
 {
     return error_is(error, ERROR_NOT_FOUND) || error_is(error, ERROR_DB_REFUSED) ||
            error_is(error, ERROR_DB_ACCESS);
+}
+
+/* What the source still shows of a table as it was at the position being read. */
+typedef struct {
+    Lineage *lineage;          /* NULL if the DDL to come was not looked at */
+    const Descendant *witness; /* the table that shown is of; NULL likewise, or if there is none */
+    TableDef *shown;           /* NULL if the source shows none */
+    GError *absence;           /* why not */
+} Evidence;
+
+static void evidence_clear(Evidence *evidence)
+{
+    g_clear_pointer(&evidence->lineage, lineage_free);
+    g_clear_pointer(&evidence->shown, table_def_free);
+    g_clear_error(&evidence->absence);
+    evidence->witness = NULL;
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Evidence, evidence_clear)
+
+static bool read_shown(Origins *origins, const TableName *name, Evidence *evidence, GError **error)
+{
+    g_clear_error(&evidence->absence);
+    evidence->shown = connect_source(origins, &evidence->absence)
+                          ? definition_read(origins->source, name, &evidence->absence)
+                          : NULL;
+    return evidence->shown || is_absence(evidence->absence) ||
+           error_move(error, &evidence->absence);
+}
+
+/* A descendant that has not been altered is the better witness. */
+static bool find_witness(Origins *origins, Evidence *evidence, GError **error)
+{
+    const GPtrArray *descendants = evidence->lineage->descendants;
+    for (guint i = 0; i < 2 * descendants->len && !evidence->shown; i++) {
+        const Descendant *descendant = descendants->pdata[i % descendants->len];
+        if (descendant->altered != (i >= descendants->len))
+            continue;
+        if (!read_shown(origins, &descendant->name, evidence, error))
+            return false;
+        evidence->witness = evidence->shown ? descendant : NULL;
+    }
+    return true;
+}
+
+/* The source goes on meanwhile, so this is repeated until no more DDL has come for the table. */
+static bool follow_ddl(Origins *origins, const TableName *name, const TableDef *guess,
+                       Evidence *evidence, GError **error)
+{
+    const OriginsOptions *options = &origins->options;
+    LineageOptions following = {origins->ahead, &options->reading->pos, options->rules,
+                                options->several_sources};
+    for (unsigned steps = 0;;) {
+        if (!connect_source(origins, error) || !read_ahead(origins, error))
+            return false;
+        g_autoptr(Lineage) lineage = lineage_follow(&following, name, guess);
+        if (lineage->steps == steps)
+            return true;
+        steps = lineage->steps;
+        evidence_clear(evidence);
+        evidence->lineage = g_steal_pointer(&lineage);
+        if (!find_witness(origins, evidence, error))
+            return false;
+    }
+}
+
+/* Sets *newer: whether the source's table may have been made after the rows were written. Reading
+ * ahead waits for the whole backlog, so where source and target agree it is done only then. */
+static bool is_newer_than_rows(Origins *origins, const TableName *name, bool *newer, GError **error)
+{
+    g_autoptr(DbResult) row =
+        db_query(origins->source, error,
+                 "SELECT GREATEST(TIMESTAMPDIFF(SECOND, create_time, NOW()), 0), "
+                 "ROUND(UNIX_TIMESTAMP(NOW(3)) * 1000) FROM information_schema.tables "
+                 "WHERE table_schema=%q AND table_name=%q",
+                 name->schema, name->table);
+    if (!row)
+        return false;
+    *newer =
+        !db_result_next(row) ||
+        db_result_number(row, 0) <=
+            ROUNDING_SECONDS + relay_lag_seconds(origins->options.relay, origins->options.reading,
+                                                 (int64_t)db_result_number(row, 1));
+    return true;
+}
+
+/* adapted may be NULL. */
+static bool gather(Origins *origins, const TableName *name, const TableDef *adapted, bool ambiguous,
+                   Evidence *evidence, GError **error)
+{
+    if (!read_shown(origins, name, evidence, error))
+        return false;
+    if (!origins->source) /* it refuses the account, and the relay is all that there is */
+        return true;
+    if (!evidence->shown || !adapted || !definitions_agree(evidence->shown, adapted))
+        return follow_ddl(origins, name, adapted, evidence, error);
+    g_auto(RelayStatus) relay = {0};
+    relay_status(origins->options.relay, &relay);
+    bool newer = false;
+    if (ambiguous && !relay_duty_halts(relay.duty) &&
+        !is_newer_than_rows(origins, name, &newer, error))
+        return false;
+    return !newer || follow_ddl(origins, name, adapted, evidence, error);
+}
+
+static bool report_doubt(const char *reason, GError **error)
+{
+    error_report(error, ERROR_SCHEMA_MISMATCH,
+                 "%s, so the order of the columns at this position is unknown", reason);
+    return error_set_hint(
+        error, "if the target has them in the order that the source had here, "
+               "take the definition from there, with --from-target in place of --from-source");
+}
+
+/* The ALTERs to come must turn the guess into what the source shows. If it shows nothing, a wrong
+ * guess does no harm only in a table that the target is going to drop. */
+static bool check_guess(const Evidence *evidence, const TableName *name, const TableDef *guess,
+                        bool ambiguous, GError **error)
+{
+    const Descendant *witness = evidence->witness;
+    if (witness)
+        return same_order(witness->def ? witness->def : guess, evidence->shown) ||
+               (!witness->def && !ambiguous) ||
+               report_doubt("the target has the columns in another order than the source, whose "
+                            "table has been altered since",
+                            error);
+    if (!evidence->lineage || !ambiguous)
+        return true;
+    const GPtrArray *left = evidence->lineage->descendants;
+    bool stays = left->len > 0 && table_name_equal(&((Descendant *)left->pdata[0])->name, name);
+    return stays || (left->len == 0 && !evidence->lineage->outlived) ||
+           report_doubt("the source has since dropped the table, or renamed it to one that the "
+                        "account cannot see, while the target keeps its rows",
+                        error);
 }
 
 TableDef *origins_find_for_rows(Origins *origins, const TableName *name, const TableMap *map,
@@ -109,29 +238,24 @@ TableDef *origins_find_for_rows(Origins *origins, const TableName *name, const T
     g_autoptr(TableDef) target = origins_find_on_target(origins, name, error);
     if (!target)
         return NULL;
-    g_autoptr(GError) source_fault = NULL;
-    g_autoptr(TableDef) source = connect_source(origins, &source_fault)
-                                     ? definition_read(origins->source, name, &source_fault)
-                                     : NULL;
-    if (!source && !is_absence(source_fault)) {
-        error_move(error, &source_fault);
-        return NULL;
-    }
-
     g_autoptr(TableDef) adapted = guess ? definition_adapt(guess, map) : NULL;
+    bool ambiguous = definition_is_ambiguous(adapted ? guess : target, map);
     if (!adapted)
         adapted = definition_adapt(target, map);
-    bool current = true;
-    if (source && adapted && !definitions_agree(source, adapted) &&
-        !check_guess(origins, name, adapted, source, &current, error))
+    g_auto(Evidence) evidence = {0};
+    if (!gather(origins, name, adapted, ambiguous, &evidence, error))
         return NULL;
-    if (source && current && definition_fits(source, map, &source_fault))
-        return g_steal_pointer(&source);
+
+    /* After an ALTER, the source's definition could fit only by chance. */
+    bool unaltered = !evidence.witness || !evidence.witness->altered;
+    if (evidence.shown && unaltered && definition_fits(evidence.shown, map, &evidence.absence))
+        return g_steal_pointer(&evidence.shown);
     if (adapted)
-        return g_steal_pointer(&adapted);
+        return check_guess(&evidence, name, adapted, ambiguous, error) ? g_steal_pointer(&adapted)
+                                                                       : NULL;
     definition_fits(target, map, error);
     g_prefix_error(error, "neither the source's definition fits (%s) nor the target's: ",
-                   source_fault ? source_fault->message : "it has changed");
+                   evidence.absence ? evidence.absence->message : "it has changed");
     return NULL;
 }
 

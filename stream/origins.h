@@ -1,5 +1,6 @@
 /* stream/origins.h: where a source table's first definition comes from, when no CREATE TABLE was
- * seen: full row metadata if it is logged, else the target, else the source. One thread uses it. */
+ * seen: full row metadata if it is logged; else the source, if no ALTER lies between; else the
+ * target, as far as the source bears it out. One thread uses it. */
 #pragma once
 #include "lib/binlog/table_map.h"
 #include "lib/rules/rules.h"
@@ -15,6 +16,7 @@ typedef struct {
     TargetCatalog *catalog;
     const BinlogPoint *reading; /* the start of the transaction being read; it moves */
     bool fold_names;
+    bool several_sources; /* the task has more than this one */
     Cancel *cancel;
 } OriginsOptions;
 
@@ -23,7 +25,8 @@ Origins *origins_new(const OriginsOptions *options);
 void origins_free(Origins *origins);
 
 /* A definition that fits map. guess, which may be NULL, is tried ahead of the target's.
- * ERROR_SCHEMA_MISMATCH, with each candidate's fault, if none fits. */
+ * ERROR_SCHEMA_MISMATCH, with each candidate's fault, if none fits, or if the order of the columns
+ * is in doubt. */
 TableDef *origins_find_for_rows(Origins *origins, const TableName *name, const TableMap *map,
                                 const TableDef *guess, GError **error);
 /* A copy of the definition of the table that name is routed to. ERROR_NOT_FOUND if it is absent. */

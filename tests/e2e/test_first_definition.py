@@ -1,0 +1,52 @@
+"""An incremental task meets rows of a table that the backlog goes on to rename, replace or drop.
+The target has its columns in another order, and the binlog does not name them."""
+import pytest
+
+from harness.files import SOURCE, TASK
+
+SOURCE_COLUMNS = "(k INT PRIMARY KEY, x INT, y INT)"
+TARGET_COLUMNS = "(k INT PRIMARY KEY, y INT, x INT)"
+
+
+def prepare(source, target, tables):
+    for server, columns in (source, SOURCE_COLUMNS), (target, TARGET_COLUMNS):
+        server.sql("CREATE DATABASE d", *(f"CREATE TABLE d.{name} {columns}" for name in tables))
+    start = source.position()
+    source.sql(*(f"INSERT INTO d.{name} VALUES (1, 10, 20)" for name in tables))
+    return start
+
+
+def test_the_source_is_asked_under_the_name_that_the_table_has_by_now(source, target, cluster):
+    start = prepare(source, target, ["renamed", "twice", "replaced", "model", "dropped"])
+    source.sql("USE d", "RENAME TABLE renamed TO a",
+               "ALTER TABLE twice RENAME TO between_names", "RENAME TABLE between_names TO b",
+               "RENAME TABLE replaced TO c", f"CREATE TABLE replaced {TARGET_COLUMNS}",
+               "INSERT INTO replaced (k, x, y) VALUES (1, 10, 20)",
+               "CREATE TABLE e LIKE model", "INSERT INTO e SELECT * FROM model", "DROP TABLE model",
+               "DROP TABLE dropped")
+    cluster.replicate(source, target, start=start)
+    cluster.wait_synced()
+    names = ["a", "b", "c", "e", "replaced"]
+    assert sorted(name for name, in target.sql("SHOW TABLES FROM d")) == names
+    for name in names:
+        assert target.sql(f"SELECT k, x, y FROM d.{name}") == [(1, 10, 20)], name
+
+
+@pytest.mark.parametrize("later", [
+    pytest.param(["DROP TABLE t", f"CREATE TABLE t {TARGET_COLUMNS}"], id="made again"),
+    pytest.param(["DROP TABLE t"], id="dropped", marks=pytest.mark.long),
+    pytest.param(["DROP DATABASE d"], id="schema dropped", marks=pytest.mark.long),
+    pytest.param(["RENAME TABLE t TO u", "ALTER TABLE u ADD z INT", "RENAME TABLE u TO t"],
+                 id="altered under another name")])
+def test_with_no_evidence_of_the_order_it_stops_and_asks(source, target, cluster, later):
+    start = prepare(source, target, ["t"])
+    source.sql("USE d", *later)
+    cluster.replicate(source, target, start=start, filters={"keep": {
+        "schema-pattern": "d", "events": ["drop table", "drop database"], "action": "Ignore"}})
+    assert "order of the columns at this position is unknown" in cluster.wait_error()["msg"]
+    assert target.sql("SELECT * FROM d.t") == []
+    cluster.dmctl("binlog-schema", "update", f"--source={SOURCE}", TASK, "d", "t",
+                  cluster.write("t.sql", f"CREATE TABLE t {SOURCE_COLUMNS}"))
+    cluster.dmctl("resume-task", TASK)
+    cluster.wait_synced()
+    assert target.sql("SELECT k, x, y FROM d.t") == [(1, 10, 20)]
