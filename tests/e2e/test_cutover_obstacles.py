@@ -156,6 +156,14 @@ def test_what_the_account_cannot_see_allows_no_verdict(source, target, cluster, 
         assert cutover(cluster, 0)["toCreate"] == []
 
 
+def test_a_table_that_the_check_cannot_read_stands_in_the_way(source, target, cluster):
+    source.sql("CREATE DATABASE shop", "CREATE TABLE shop.t (id INT) ENGINE=MyISAM",
+               "CREATE TABLE shop.every (id INT) ENGINE=MERGE UNION=(shop.t)")
+    start(cluster, source, target)
+    assert_obstacles(cutover(cluster, 1), ("unchecked", "engine"))
+    assert "engine" in cutover(cluster, 0, "--accept", "unchecked")["msg"]
+
+
 def test_init_says_what_the_account_may_not_see(source, target, idle_cluster):
     source.sql("CREATE DATABASE shop", "CREATE DATABASE pay")
 
@@ -237,7 +245,9 @@ def test_warnings_are_stored_and_shown_until_the_meta_is_removed(source, target,
     cluster.start_task(task_file(target, {SOURCE: None}, task_mode="all", **keys,
                                  check_data={"only": ["shop.other"]}))
     assert_obstacles(cutover(cluster, 1), ("warning", "`shop`.`t` has rows already"))
-    cutover(cluster, 0, "--accept", "warning")
+    reply = cutover(cluster, 0, "--accept", "warning")
+    (left_out,) = reply["check"]["omissions"]
+    assert left_out["kind"] == "only" and left_out["text"] in reply["msg"]
 
     source.sql(*(f"CREATE VIEW shop.v{number} AS SELECT * FROM aside.t" for number in range(105)))
     cluster.wait_synced()
