@@ -71,7 +71,9 @@ def test_todays_programs_carry_on(source, second_source, target, release, tmp_pa
         merge.assert_merged()
         assert target.sql("SELECT * FROM d.t") == [(2,)]
         assert target.sql("SHOW TABLES FROM d LIKE 'precious'")
-        assert "missing" in cluster.dmctl("check-data", "test", "--show", check=False).text
+        cluster.dmctl("check-data", "test", "--repair", check=False)
+        assert target.sql("SELECT * FROM d.t ORDER BY k") == [(1,), (2,)]
+        assert target.sql("SELECT id FROM dm_meta.sluice_check ORDER BY id") == [(1,), (2,)]
 
         replace_program(second, BIN)
         second_source.sql("UPDATE big.t SET v = k WHERE k % 7 = 0")
