@@ -47,6 +47,9 @@ static bool pump_rows(const Lane *lane, const Job *job, Chunk *chunk, uint64_t *
                       GError **error)
 {
     Meter *meter = lane->attempt->meter;
+    /* A wait for the target must not keep the source's table locked against DDL. */
+    if (!sink_open_table(lane->sink, job->format, error))
+        return false;
     g_autoptr(DbStream) stream = open_chunk(lane, job, &chunk->range, error);
     uint64_t committed = 0;
     for (const Slice *row = NULL; stream && db_stream_next(stream, &row, error);) {

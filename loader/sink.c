@@ -254,14 +254,19 @@ static bool add_values(Sink *sink, Way way, const Slice *row, GError **error)
     return true;
 }
 
-bool sink_add(Sink *sink, const RowFormat *given, const Slice *row, GError **error)
+bool sink_open_table(Sink *sink, const RowFormat *given, GError **error)
 {
     if (sink->given != given)
         sink->format = target_format_update(sink->target, given, error);
     sink->given = given;
-    const RowFormat *format = sink->format;
-    if (!format)
+    return sink->format != NULL;
+}
+
+bool sink_add(Sink *sink, const RowFormat *given, const Slice *row, GError **error)
+{
+    if (!sink_open_table(sink, given, error))
         return false;
+    const RowFormat *format = sink->format;
     unsigned enum_errors = row_format_enum_errors(format, row);
     if (enum_errors > 0) {
         if (!add_values(sink, WAY_LENIENT, row, error))

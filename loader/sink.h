@@ -19,6 +19,8 @@ bool sink_loads_data(const Sink *sink);
  * time, each entered in the ledger before it is sent. Both outlive that; NULL ends it. */
 void sink_count_ahead(Sink *sink, const TableName *name, const Chunk *chunk);
 bool sink_begin(Sink *sink, GError **error);
+/* Waits for the target's table and checks its definition, as the first sink_add would. */
+bool sink_open_table(Sink *sink, const RowFormat *format, GError **error);
 /* The rows between two flushes have one format. Outside a transaction each statement commits. */
 bool sink_add(Sink *sink, const RowFormat *format, const Slice *row, GError **error);
 bool sink_flush(Sink *sink, GError **error);

@@ -1,6 +1,7 @@
 /* check-task, start-task, pause-task, resume-task and stop-task. */
 #include "lib/base/error.h"
 #include "lib/base/log.h"
+#include "lib/base/shell_word.h"
 #include "master/change.h"
 #include "master/pause_at.h"
 #include "master/scheduler.h"
@@ -44,8 +45,8 @@ static bool check_can_start(const Cluster *cluster, const TaskPlan *plan, GError
             return error_set(error, ERROR_NOT_FOUND, "source %s has been stopped meanwhile", id);
         if (cluster_subtask(cluster, id, name)) {
             error_report(error, ERROR_EXISTS, "sub task %s already exists on source %s", name, id);
-            return error_set_hint(error, "resume-task %s goes on with it; stop-task %s ends it",
-                                  name, name);
+            return shell_word_hint(
+                error, "`resume-task %s` goes on with it; `stop-task %s` ends it", name);
         }
     }
     return true;

@@ -23,7 +23,7 @@ static bool attempt(Db *db, const char *sql, unsigned *code, GError **error)
     db_run(db, slice_of_string(sql), NULL, &cause);
     *code = error_server_code(cause);
     return !cause || error_is(cause, ERROR_DB_REFUSED) || error_is(cause, ERROR_DB_ACCESS) ||
-           error_move(error, &cause);
+           error_is(cause, ERROR_DB_READ_ONLY) || error_move(error, &cause);
 }
 
 static bool is_denial(unsigned code)
