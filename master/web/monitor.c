@@ -7,7 +7,7 @@
 #include "master/web/trend.h"
 
 enum {
-    CLUSTER_FRESH_MS = 1000,
+    CLUSTER_FRESH_MS = 750,
     CLUSTER_IDLE_MS = 10000, /* for the charts */
     CHECKS_FRESH_MS = 5000,  /* each round connects to every task's target */
     CHECKS_VALID_MS = 120000,

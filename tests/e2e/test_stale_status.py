@@ -19,11 +19,11 @@ SUBTASK = {"task": "test", "source": "source-1"}
 
 @contextlib.contextmanager
 def frozen(program):
-    program.send(signal.SIGSTOP)
+    os.kill(program.pid, signal.SIGSTOP)
     try:
         yield
     finally:
-        program.send(signal.SIGCONT)
+        os.kill(program.pid, signal.SIGCONT)
 
 
 @contextlib.contextmanager
@@ -96,3 +96,24 @@ def test_a_sample_that_cannot_be_renewed_is_withdrawn(new_cluster, new_etcd, sou
         last = wait_until(lambda: "sources" not in (latest := snapshot()) and latest, "a problem")
         assert "still waiting" in last["problem"]
     wait_until(lambda: "synced" in str(snapshot()), "the task again")
+
+
+@pytest.mark.long
+def test_a_frozen_target_shows_everywhere(idle_cluster, source, target, tmp_path):
+    idle_cluster.master.argv += HTTP
+    cluster = idle_cluster.start()
+    cluster.replicate(source, target)
+    source.sql("CREATE DATABASE d", "CREATE TABLE d.t (k INT PRIMARY KEY)")
+    cluster.dmctl("check-data", "test")
+    with Browser(tmp_path / "chromium") as browser:
+        browser.open(cluster.master)
+        browser.wait_for(".quality .badge.good", "Equal")
+        browser.wait_for(".task h2", "In sync")
+        with frozen(target):
+            browser.wait_for(".task h2", "Retrying")
+            assert "retrying" in cluster.dmctl("top").stdout
+            assert metric(cluster.master, "sluice_task_state", state="retrying", **SUBTASK) == 1
+            assert metric(cluster.master, "sluice_lag_seconds", **SUBTASK) is None
+            wait_until(lambda: not browser.texts(".task .badge.good"), "no verdict to be green", 20)
+            assert browser.texts(".banner") == []
+        browser.wait_for(".task h2", "In sync")

@@ -7,7 +7,7 @@ import {clock} from "./format.js";
 import {taskSection} from "./task.js";
 
 const TICK_MS = 1000;
-const OVERVIEW_PACE = {everyMs: 1000, overdueMs: 3000, urgent: true};
+const OVERVIEW_PACE = {everyMs: 500, overdueMs: 3000, urgent: true};
 
 /**
  * The last snapshot that had the sources.

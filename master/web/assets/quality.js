@@ -92,7 +92,10 @@ function verdict(checks, observed) {
   const differing = checks.find(foundDifferences);
   const undecided = checks.find(check => (check === latest || check.standing) && !check.consistent);
   const check = differing || undecided || latest;
+  // A check that has left something out does not call the tables equal, and its message says what.
+  const partial = !latest.quick && !latest.msg.startsWith("the tables are equal");
   return [(differing && badge("bad", "Differences")) || (undecided && badge("warn", "No verdict")) ||
+      (partial && badge("busy", "No difference found")) ||
       badge(observed ? "good" : "quiet", latest.quick ? "Row counts match" : "Equal"),
   el("span.note", `check ${check.id}, ${moment(check.started)}: ${check.msg}`),
   check !== latest && !latest.consistent && el("span.note", `Check ${latest.id}: ${latest.msg}`)];
