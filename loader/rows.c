@@ -48,7 +48,8 @@ static bool pump_rows(const Lane *lane, const Job *job, Chunk *chunk, uint64_t *
 {
     Meter *meter = lane->attempt->meter;
     /* A wait for the target must not keep the source's table locked against DDL. */
-    if (!sink_open_table(lane->sink, job->format, error))
+    if ((!is_keeper(lane) && !snapshot_release_tables(lane->reader, error)) ||
+        !sink_open_table(lane->sink, job->format, error))
         return false;
     g_autoptr(DbStream) stream = open_chunk(lane, job, &chunk->range, error);
     uint64_t committed = 0;
