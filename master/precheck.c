@@ -134,11 +134,11 @@ static bool check_source(Survey *survey, SourceCheck *check, GError **error)
     precheck_connection(findings, survey->connections, check->id, &check->source->config->from, db);
     survey->any_old |= db_server(db)->flavor == DB_MARIADB || db_server(db)->version < MYSQL_8;
     if (survey->options->task->mode != TASK_MODE_FULL &&
-        (!precheck_binlog(findings, check, schemas, error) ||
+        (!precheck_binlog(findings, check, error) ||
          !precheck_cascades(findings, check, survey->target, error)))
         return false;
     if (!precheck_loop(findings, check, survey->target, error) ||
-        !precheck_twin_events(findings, check, survey->target, error))
+        !precheck_twin_programs(findings, check, survey->target, error))
         return false;
     Inventory *inventory = inventory_read(db, schemas, error);
     if (!inventory)

@@ -29,37 +29,64 @@ bool precheck_loop(Findings *findings, const SourceCheck *check, Db *target, GEr
 }
 
 /* A mysqldump with --events leaves them enabled. */
-bool precheck_twin_events(Findings *findings, const SourceCheck *check, Db *target, GError **error)
+static bool check_event(Findings *findings, const SourceCheck *check, Db *target,
+                        const TableName *routed, const char *name, GError **error)
+{
+    g_autoptr(DbResult) twin =
+        db_query(target, error,
+                 "SELECT 1 FROM information_schema.events WHERE event_schema=%q AND "
+                 "event_name=%q AND status='ENABLED' AND @@event_scheduler='ON'",
+                 routed->schema, name);
+    g_autofree char *hint =
+        sql_format("disable it there until the cutover. On the target:\nALTER EVENT %t DISABLE",
+                   routed->schema, name);
+    if (twin && db_result_next(twin))
+        findings_add(findings, SEVERITY_ERROR, TWIN_TRIGGERS_ITEM, hint,
+                     "the event `%s`.`%s` is enabled on the target, and source %s has it too: what "
+                     "it writes is in the binlog already, and would be done twice",
+                     routed->schema, name, check->id);
+    return twin != NULL;
+}
+
+/* One that the target shows to its account is found by check_triggers. */
+static bool check_hidden_trigger(Findings *findings, Db *target, const TableName *routed,
+                                 const char *name, GError **error)
+{
+    g_autoptr(DbResult) shown = db_query(
+        target, error,
+        "SELECT 1 FROM information_schema.triggers WHERE trigger_schema=%q AND trigger_name=%q",
+        routed->schema, name);
+    bool found = false;
+    if (!shown ||
+        (!db_result_next(shown) && !trigger_exists(target, routed->schema, name, &found, error)))
+        return false;
+    GError *cause = NULL;
+    if (found)
+        twin_triggers_refuse(routed, name, &cause);
+    return report(findings, TWIN_TRIGGERS_ITEM, ERROR_TWIN_TRIGGER, cause, error);
+}
+
+bool precheck_twin_programs(Findings *findings, const SourceCheck *check, Db *target,
+                            GError **error)
 {
     const TaskConfig *task = findings->options->task;
-    if (db_server(target)->flavor == DB_TIDB || task->mode == TASK_MODE_FULL)
+    if (db_server(target)->flavor == DB_TIDB)
         return true;
     g_autoptr(DbResult) programs = programs_list(check->db, error);
     while (programs && db_result_next(programs)) {
-        g_auto(TableName) routed = {0};
         const char *name = db_result_text(programs, PROGRAM_NAME);
-        if (!g_str_equal(db_result_text(programs, PROGRAM_KIND), "event") ||
-            !scope_route(check->source->instance->rules, task->meta_schema,
-                         &(TableName){.schema = (char *)db_result_text(programs, PROGRAM_SCHEMA)},
-                         &routed, NULL) ||
+        TableName place = {(char *)db_result_text(programs, PROGRAM_SCHEMA),
+                           (char *)db_result_text(programs, PROGRAM_TABLE)};
+        g_auto(TableName) routed = {0};
+        if (!scope_route(check->source->instance->rules, task->meta_schema, &place, &routed,
+                         NULL) ||
             !routed.schema)
             continue;
-        g_autoptr(DbResult) twin =
-            db_query(target, error,
-                     "SELECT 1 FROM information_schema.events WHERE event_schema=%q AND "
-                     "event_name=%q AND status='ENABLED' AND @@event_scheduler='ON'",
-                     routed.schema, name);
-        if (!twin)
+        bool runs_twice = task->mode != TASK_MODE_FULL &&
+                          g_str_equal(db_result_text(programs, PROGRAM_KIND), "event");
+        if ((place.table && !check_hidden_trigger(findings, target, &routed, name, error)) ||
+            (runs_twice && !check_event(findings, check, target, &routed, name, error)))
             return false;
-        g_autofree char *hint =
-            sql_format("run on the target: ALTER EVENT %t DISABLE; and enable it at the cutover",
-                       routed.schema, name);
-        if (db_result_next(twin))
-            findings_add(
-                findings, SEVERITY_ERROR, TWIN_TRIGGERS_ITEM, hint,
-                "the event `%s`.`%s` is enabled on the target, and source %s has it too: what "
-                "it writes is in the binlog already, and would be done twice",
-                routed.schema, name, check->id);
     }
     return programs != NULL;
 }

@@ -60,9 +60,7 @@ typedef struct {
 /* Each returns false only if a server cannot be asked. */
 
 bool precheck_source_server(Findings *findings, const SourceCheck *check, GError **error);
-/* schemas are strings: those that the rules include. */
-bool precheck_binlog(Findings *findings, const SourceCheck *check, const GPtrArray *schemas,
-                     GError **error);
+bool precheck_binlog(Findings *findings, const SourceCheck *check, GError **error);
 bool precheck_cascades(Findings *findings, const SourceCheck *check, Db *target, GError **error);
 /* shards are Shard: this source's. */
 bool precheck_copy_privileges(Findings *findings, const SourceCheck *check, const GPtrArray *shards,
@@ -80,7 +78,8 @@ bool precheck_target_rows(Findings *findings, Db *target, const GPtrArray *desti
 void precheck_connection(Findings *findings, GPtrArray *connections, const char *source_id,
                          const DbConfig *config, const Db *db);
 bool precheck_loop(Findings *findings, const SourceCheck *check, Db *target, GError **error);
-bool precheck_twin_events(Findings *findings, const SourceCheck *check, Db *target, GError **error);
+bool precheck_twin_programs(Findings *findings, const SourceCheck *check, Db *target,
+                            GError **error);
 /* Names that differ only in case, and triggers that both sides have. */
 bool precheck_guards(Findings *findings, Db *target, const GPtrArray *destinations, GError **error);
 /* These two do no I/O. */

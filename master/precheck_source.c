@@ -181,8 +181,7 @@ static void check_start_time(Findings *findings, const SourceCheck *check, const
                      check->id);
 }
 
-bool precheck_binlog(Findings *findings, const SourceCheck *check,
-                     G_GNUC_UNUSED const GPtrArray *schemas, GError **error)
+bool precheck_binlog(Findings *findings, const SourceCheck *check, GError **error)
 {
     bool enabled = false;
     if (!check_settings(findings, check, &enabled, error))

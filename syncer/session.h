@@ -138,6 +138,6 @@ bool session_end_xa(Session *session, const char *xid, bool commit, GError **err
 void session_explain(Session *session, GError **error);
 /* Gives *error its position and the commands that get past it. */
 void session_report(Session *session, const BinlogPos *pos, unsigned inner, const char *sql,
-                    bool at_rows, GError **error);
+                    GError **error);
 /* Removes an operator whose own SQL has failed for good. Returns false. */
 bool session_drop_failed_operator(Session *session, const Operator *op, GError **error);

@@ -25,7 +25,7 @@ static void report(Session *session, const FailedEvent *event, GError **error)
 }
 
 void session_report(Session *session, const BinlogPos *pos, unsigned inner, const char *sql,
-                    G_GNUC_UNUSED bool at_rows, GError **error)
+                    GError **error)
 {
     report(session, &(FailedEvent){pos, inner, sql, NULL}, error);
 }
@@ -87,6 +87,5 @@ void session_explain(Session *session, GError **error)
     if (session->pipeline->failed)
         explain_batch(session, error);
     else if (reading->source)
-        session_report(session, &reading->event_end, reading->inner, reading->event_sql,
-                       !reading->event_sql, error);
+        session_report(session, &reading->event_end, reading->inner, reading->event_sql, error);
 }

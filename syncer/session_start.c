@@ -142,13 +142,15 @@ static bool open_stream(Session *session, GError **error)
     const SyncerOptions *options = &syncer->options;
     TargetCatalog *catalog = target_catalog_new(session->db);
     target_catalog_set_zone(catalog, options->task->timezone);
-    session->origins = origins_new(&(OriginsOptions){.source = options->source,
-                                                     .rules = options->instance->rules,
-                                                     .relay = options->relay,
-                                                     .catalog = catalog,
-                                                     .reading = &session->read,
-                                                     .fold_names = session->fold_names,
-                                                     .cancel = session->run->stop});
+    session->origins =
+        origins_new(&(OriginsOptions){.source = options->source,
+                                      .rules = options->instance->rules,
+                                      .relay = options->relay,
+                                      .catalog = catalog,
+                                      .reading = &session->read,
+                                      .fold_names = session->fold_names,
+                                      .several_sources = options->task->instances->len > 1,
+                                      .cancel = session->run->stop});
     const Pass *pass = session->run->pass;
     session->filtered = filtered_log_new(pass ? pass_principal(pass)->fence.meta : syncer->meta);
     session->scope = (Scope){.rules = options->instance->rules,

@@ -1,16 +1,11 @@
-#include "worker/report.h"
-
 #include "lib/base/error.h"
-#include "lib/base/shell_word.h"
 #include "lib/daemon/daemon.h"
-#include "lib/daemon/point_message.h"
 #include "lib/rpc/message.h"
 #include "relay/control.h"
+#include "worker/report_private.h"
 
 enum {
     STATUS_PROBE_MS = 2500,
-    WAIT_SLICE_MS = 400,
-    STATUS_TARGET_AGE_MS = 7000,
     STATUS_TARGET_WAIT_MS = 1500,
 };
 
@@ -22,7 +17,7 @@ static char *adopt(Arena *arena, char *text)
     return copy;
 }
 
-static char *position_text(Arena *arena, const BinlogPoint *point)
+char *report_position(Arena *arena, const BinlogPoint *point)
 {
     return adopt(arena, *point->pos.file ? binlog_pos_format_status(&point->pos) : NULL);
 }
@@ -57,8 +52,7 @@ static bool is_confirmed(const Subtask *subtask, int64_t wait_ms)
                           monitor, &(TargetQuestion){STATUS_TARGET_AGE_MS, .wait_ms = wait_ms});
 }
 
-/* NULL if all is well, or nothing is expected of the target. */
-static GError *target_fault(const Subtask *subtask, Pb__Stage stage)
+GError *report_target_fault(const Subtask *subtask, Pb__Stage stage)
 {
     TargetMonitor *monitor = subtask_monitor(subtask);
     return monitor && stage != PB__STAGE__Paused ? target_monitor_fault(monitor) : NULL;
@@ -78,13 +72,12 @@ static void add_warnings(Arena *arena, char ***list, size_t *count, const GPtrAr
     }
 }
 
-/* Whether all that the source's primaries, if it has any, had committed by then is before end. */
-static bool is_complete(const SourceAnswer *answer, int64_t since_us)
+bool report_is_complete(const SourceAnswer *answer, int64_t since_us)
 {
     return !answer->stall && answer->progress.complete_us >= since_us;
 }
 
-static char *describe_delay(Arena *arena, const SourceAnswer *answer)
+char *report_delay(Arena *arena, const SourceAnswer *answer)
 {
     if (answer->stall)
         return message_printf(arena, "%s; %s", answer->stall->message, error_hint(answer->stall));
@@ -104,10 +97,10 @@ static Pb__SyncStatus *sync_status(Arena *arena, Subtask *subtask, const SourceA
     Pb__SyncStatus *sync = message_new(arena, &pb__sync_status__descriptor);
     bool applied = answer && syncer_wait_applied(syncer, &answer->end, 0);
     if (answer) {
-        sync->masterbinlog = position_text(arena, &answer->end);
+        sync->masterbinlog = report_position(arena, &answer->end);
         sync->masterbinloggtid = gtid_text(arena, &answer->end);
         sync->synced = confirmed && applied && gaps && gap_watch_note_applied(gaps, &answer->end) &&
-                       gap_watch_check(gaps, NULL) && is_complete(answer, answer->asked_us);
+                       gap_watch_check(gaps, NULL) && report_is_complete(answer, answer->asked_us);
     }
     g_auto(SyncerStatus) status = {0};
     syncer_status(syncer, &status);
@@ -115,7 +108,7 @@ static Pb__SyncStatus *sync_status(Arena *arena, Subtask *subtask, const SourceA
     sync->changemark = status.change_mark;
     sync->totaltps = (int64_t)status.total_rows_per_second;
     sync->recenttps = (int64_t)status.recent_rows_per_second;
-    sync->syncerbinlog = position_text(arena, &status.applied);
+    sync->syncerbinlog = report_position(arena, &status.applied);
     sync->syncerbinloggtid = gtid_text(arena, &status.applied);
     uint64_t lag = applied ? 0
                            : relay_lag_seconds(source->relay, &status.oldest_unapplied,
@@ -125,18 +118,18 @@ static Pb__SyncStatus *sync_status(Arena *arena, Subtask *subtask, const SourceA
     sync->unreplicatedstatements = (int64_t)status.unreplicated_statements;
     add_warnings(arena, &sync->warnings, &sync->n_warnings, status.warnings);
     if (delay > 0 && !answer->stall)
-        MESSAGE_APPEND(arena, sync, warnings, describe_delay(arena, answer));
+        MESSAGE_APPEND(arena, sync, warnings, report_delay(arena, answer));
     return sync;
 }
 
-static Pb__LoadStatus *load_status(Arena *arena, const LoaderStatus *status)
+Pb__LoadStatus *report_load(Arena *arena, const LoaderStatus *status)
 {
     Pb__LoadStatus *load = message_new(arena, &pb__load_status__descriptor);
     double share = (double)status->finished_bytes / (double)MAX(status->total_bytes, 1);
     load->finishedbytes = (int64_t)status->finished_bytes;
     load->totalbytes = (int64_t)status->total_bytes;
     load->progress = message_printf(arena, "%.2f %%", status->finished ? 100 : share * 100);
-    load->metabinlog = position_text(arena, &status->snapshot);
+    load->metabinlog = report_position(arena, &status->snapshot);
     load->metabinloggtid = gtid_text(arena, &status->snapshot);
     load->bps = (int64_t)status->bytes_per_second;
     load->finishedrows = (int64_t)status->finished_rows;
@@ -164,7 +157,7 @@ static void add_copy(Arena *arena, Subtask *subtask, Pb__SubTaskStatus *status)
     if (is_in_load_unit(subtask)) {
         status->unit = PB__UNIT_TYPE__Load;
         status->status_case = PB__SUB_TASK_STATUS__STATUS_LOAD;
-        status->load = load_status(arena, &copy);
+        status->load = report_load(arena, &copy);
         g_auto(SyncerStatus) stored = {0};
         syncer_status(subtask_syncer(subtask, NULL), &stored);
         add_warnings(arena, &status->load->warnings, &status->load->n_warnings, stored.warnings);
@@ -188,8 +181,8 @@ static void add_new_tables(Arena *arena, Join *join, Pb__SyncStatus *sync)
     sync->synced = false;
     sync->newtables = message_new(arena, &pb__new_tables_status__descriptor);
     sync->newtables->unit = copy.finished ? PB__UNIT_TYPE__Sync : PB__UNIT_TYPE__Load;
-    sync->newtables->load = load_status(arena, &copy);
-    sync->newtables->syncerbinlog = position_text(arena, &second.applied);
+    sync->newtables->load = report_load(arena, &copy);
+    sync->newtables->syncerbinlog = report_position(arena, &second.applied);
 }
 
 /* Why changes to the subtask's tables do not reach the source's binlog, or have not; else NULL. */
@@ -212,7 +205,7 @@ static Pb__SubTaskStatus *subtask_status(Arena *arena, Subtask *subtask, const S
     g_auto(SubtaskState) state = {0};
     subtask_state(subtask, &state);
     if (!state.fault)
-        state.fault = target_fault(subtask, state.stage);
+        state.fault = report_target_fault(subtask, state.stage);
     confirmed &= !state.fault || state.stage == PB__STAGE__Paused;
     Pb__SubTaskStatus *status = message_new(arena, &pb__sub_task_status__descriptor);
     status->name = message_string(arena, subtask_name(subtask));
@@ -244,8 +237,7 @@ static Pb__SubTaskStatus *subtask_status(Arena *arena, Subtask *subtask, const S
     return status;
 }
 
-/* Fills *status, which is zeroed, also for a broken source. */
-static void read_relay_status(const Source *source, RelayStatus *status)
+void report_read_relay(const Source *source, RelayStatus *status)
 {
     if (source->failure)
         status->error = g_error_copy(source->failure);
@@ -266,7 +258,7 @@ static void sighting_clear(Sighting *sighting)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Sighting, sighting_clear)
 
-static SourceAnswer *ask_source(const Source *source, int64_t max_age_ms, int64_t timeout_ms)
+SourceAnswer *report_ask_source(const Source *source, int64_t max_age_ms, int64_t timeout_ms)
 {
     SourceAnswer *answer = probe_ask(source->probe, max_age_ms, timeout_ms);
     if (!answer->failure)
@@ -277,8 +269,8 @@ static SourceAnswer *ask_source(const Source *source, int64_t max_age_ms, int64_
 /* Fills *sighting, which is zeroed. Returns the source's answer, or NULL if that is a failure. */
 static const SourceAnswer *sight(const Source *source, Sighting *sighting)
 {
-    sighting->answer = source->failure ? NULL : ask_source(source, 0, STATUS_PROBE_MS);
-    read_relay_status(source, &sighting->relay);
+    sighting->answer = source->failure ? NULL : report_ask_source(source, 0, STATUS_PROBE_MS);
+    report_read_relay(source, &sighting->relay);
     return sighting->answer && !sighting->answer->failure ? sighting->answer : NULL;
 }
 
@@ -311,13 +303,13 @@ static Pb__RelayStatus *relay_report(Arena *arena, RelayStatus status, const Bin
 {
     Pb__RelayStatus *relay = message_new(arena, &pb__relay_status__descriptor);
     if (end) {
-        relay->masterbinlog = position_text(arena, end);
+        relay->masterbinlog = report_position(arena, end);
         relay->masterbinloggtid = gtid_text(arena, end);
         relay->relaycatchupmaster = relay_has_caught_up(&status.end, end);
     }
     relay->relaysubdir = message_string(arena, status.sub_dir);
     status.end.pos.suffix = 0; /* DM names the file as on disk here */
-    relay->relaybinlog = position_text(arena, &status.end);
+    relay->relaybinlog = report_position(arena, &status.end);
     relay->relaybinloggtid = gtid_text(arena, &status.end);
     relay->stage = relay_stage(&status);
     if (fault || status.duty == DUTY_PAUSED) {
@@ -403,139 +395,4 @@ void report_errors(const Loan *loan, Arena *arena, Pb__QueryErrorResponse *reply
         fault = shortfall = find_shortfall(g_ptr_array_index(loan->subtasks, i), answer);
     if (fault)
         reply->relayerror->msg = daemon_error_text(arena, fault);
-}
-
-static bool check_not_paused(Subtask *subtask, GError **error)
-{
-    g_auto(SubtaskState) state = {0};
-    subtask_state(subtask, &state);
-    if (state.stage != PB__STAGE__Paused)
-        return true;
-    error_report(error, ERROR_NOT_RUNNING, "task %s is Paused on source %s%s%s",
-                 subtask_name(subtask), subtask_source(subtask)->spec->id, state.fault ? ": " : "",
-                 state.fault ? state.fault->message : "");
-    if (state.fault)
-        return error_set_hint(error, "%s", error_hint(state.fault));
-    return shell_word_hint(error, "resume-task %s", subtask_name(subtask));
-}
-
-static char *obstacle_text(Arena *arena, Subtask *subtask, const BinlogPoint *end)
-{
-    g_auto(SubtaskState) state = {0};
-    g_auto(RelayStatus) relay = {0};
-    g_auto(SyncerStatus) status = {0};
-    subtask_state(subtask, &state);
-    read_relay_status(subtask_source(subtask), &relay);
-    syncer_status(subtask_syncer(subtask, NULL), &status);
-    if (!state.fault)
-        state.fault = target_fault(subtask, state.stage);
-    const GError *fault = state.fault ? state.fault : relay.error;
-    g_autofree char *parked = bulletin_find_obstacle(subtask_bulletin(subtask), end);
-    return message_printf(arena, "%s%sapplied up to %s of %s%s%s", parked ? parked : "",
-                          parked ? "; other rows are " : "", position_text(arena, &status.applied),
-                          position_text(arena, end), fault ? ": " : "",
-                          fault ? fault->message : "");
-}
-
-/* False, with the obstacle, while there is a copy to finish. */
-static bool wait_for_copy(Subtask *subtask, Arena *arena, Pb__WaitAppliedResponse *reply)
-{
-    Loader *loader = subtask_loader(subtask);
-    if (!loader || loader_wait_finished(loader, WAIT_SLICE_MS))
-        return true;
-    g_auto(SubtaskState) state = {0};
-    g_auto(LoaderStatus) copy = {0};
-    subtask_state(subtask, &state);
-    loader_status(loader, &copy);
-    reply->obstacle =
-        message_printf(arena, "the full copy is at %s%s%s", load_status(arena, &copy)->progress,
-                       state.fault ? ": " : "", state.fault ? state.fault->message : "");
-    return false;
-}
-
-/* The target is asked after the user's call, and after the rows were applied. */
-static void confirm_on_target(Subtask *subtask, TargetQuestion question, Arena *arena,
-                              Pb__WaitAppliedResponse *reply)
-{
-    question.wait_ms = WAIT_SLICE_MS;
-    reply->applied = target_monitor_confirms(subtask_monitor(subtask), &question);
-    if (reply->applied)
-        return;
-    g_auto(SubtaskState) state = {0};
-    subtask_state(subtask, &state);
-    if (!state.fault)
-        state.fault = target_fault(subtask, state.stage);
-    reply->obstacle =
-        message_printf(arena, "the target has not confirmed what was applied%s%s",
-                       state.fault ? ": " : "", state.fault ? state.fault->message : "");
-}
-
-/* Fills *end with a place in the source's binlog before which lies all that was committed, there or
- * on its primaries, by the time of the user's call. Without one yet, it sets the obstacle. */
-static bool find_end(Subtask *subtask, int64_t elapsed_ms, BinlogPoint *end, Arena *arena,
-                     Pb__WaitAppliedResponse *reply, GError **error)
-{
-    const Source *source = subtask_source(subtask);
-    int64_t call_us = g_get_monotonic_time() - elapsed_ms * 1000;
-    g_autoptr(SourceAnswer) answer = ask_source(source, elapsed_ms, WAIT_SLICE_MS);
-    gap_watch_observe(subtask_gap_watch(subtask), answer);
-    if (answer->failure) {
-        g_propagate_error(error, g_error_copy(answer->failure));
-        return false;
-    }
-    if (!is_complete(answer, call_us)) {
-        g_autoptr(SourceAnswer) later = ask_source(source, 0, WAIT_SLICE_MS);
-        if (!later->failure) {
-            source_answer_unref(answer);
-            answer = g_steal_pointer(&later);
-            gap_watch_observe(subtask_gap_watch(subtask), answer);
-        }
-    }
-    if (is_complete(answer, call_us))
-        binlog_point_copy(end, &answer->end);
-    else
-        reply->obstacle = describe_delay(arena, answer);
-    return true;
-}
-
-bool report_applied(Subtask *subtask, const Pb__WaitAppliedRequest *request, Arena *arena,
-                    Pb__WaitAppliedResponse *reply, GError **error)
-{
-    if (!check_not_paused(subtask, error))
-        return false;
-    if (subtask_only_validates(subtask)) {
-        error_report(error, ERROR_UNSUPPORTED, "task %s does not replicate", subtask_name(subtask));
-        return shell_word_hint(error, "`validation status %s` shows how far it has come",
-                               subtask_name(subtask));
-    }
-    int64_t age_ms = (int64_t)MIN(request->elapsed_ms, G_MAXUINT32);
-    if (subtask_only_copies(subtask)) {
-        if (wait_for_copy(subtask, arena, reply))
-            confirm_on_target(subtask,
-                              (TargetQuestion){MIN(age_ms, STATUS_TARGET_AGE_MS), .copied = true},
-                              arena, reply);
-        return true;
-    }
-    g_auto(BinlogPoint) end = {0};
-    if (request->end ? !point_from_message(request->end, &end, error)
-                     : !find_end(subtask, age_ms, &end, arena, reply, error))
-        return false;
-    if (!end.pos.file[0])
-        return true;
-    reply->end = point_to_message(arena, &end);
-    if (!wait_for_copy(subtask, arena, reply))
-        return true;
-    bool applied = syncer_wait_applied(subtask_syncer(subtask, NULL), &end, WAIT_SLICE_MS);
-    reply->obstacle = adopt(arena, bulletin_find_obstacle(subtask_bulletin(subtask), &end));
-    if (!*reply->obstacle && !applied)
-        reply->obstacle = obstacle_text(arena, subtask, &end);
-    else if (!*reply->obstacle && join_is_under_way(subtask_join(subtask)))
-        reply->obstacle = "the new tables have not caught up";
-    else if (!*reply->obstacle && !gap_watch_note_applied(subtask_gap_watch(subtask), &end))
-        reply->obstacle = "the record of gaps in the binlog has not been read from the target";
-    else if (!*reply->obstacle)
-        confirm_on_target(subtask,
-                          (TargetQuestion){MIN(age_ms, STATUS_TARGET_AGE_MS), .applied = &end},
-                          arena, reply);
-    return !reply->applied || gap_watch_check(subtask_gap_watch(subtask), error);
 }

@@ -1,5 +1,3 @@
-#include "worker/subtask.h"
-
 #include "lib/base/clock.h"
 #include "lib/base/lock.h"
 #include "lib/base/log.h"
@@ -8,235 +6,7 @@
 #include "lib/binlog/place.h"
 #include "lib/daemon/daemon.h"
 #include "syncer/fence.h"
-
-enum {
-    HEALTHY_MS = 10000, /* an attempt that lasts this long ends a streak of retries */
-};
-
-struct Subtask {
-    const Source *source;
-    const SubtaskOwner *owner;
-    char *name;
-    char *run_id;
-    char *label; /* for the log */
-    char *file;
-    char *file_digest;
-    TaskConfig *config;
-    Ownership *ownership;
-    Syncer *syncer; /* NULL if it is broken */
-    Join *join;     /* likewise, as is the next */
-    Validator *validator;
-    Loader *loader;         /* NULL also if the task is incremental */
-    TargetMonitor *monitor; /* NULL also if the task only validates */
-    GapWatch *gaps;         /* NULL also if the task does not replicate */
-
-    /* Set up before the thread starts. Only the thread then changes them. */
-    pthread_t thread;
-    SyncerRun run;              /* its signals are NULL unless there is a thread to join */
-    int64_t attempt_started_ms; /* 0 until this attempt has started */
-    BinlogPos attempt_start;
-    BinlogPoint until;
-    bool has_claimed; /* it has shut out the workers before it, by a run or a fence */
-
-    pthread_mutex_t mutex;
-    SubtaskFacts facts;
-    bool held;
-    char *pause_at;
-    bool settled; /* facts.turn has had its effect */
-    GError *start_failure;
-    GError *fault;
-    unsigned retries;
-};
-
-static void replace_error(GError **slot, const GError *error)
-{
-    g_clear_error(slot);
-    *slot = error ? g_error_copy(error) : NULL;
-}
-
-/* With the mutex held. Only the first outcome of a turn counts. */
-static void settle(Subtask *subtask, const GError *failure)
-{
-    if (!subtask->settled)
-        replace_error(&subtask->start_failure, failure);
-    subtask->settled = true;
-}
-
-static BinlogPos applied_position(Subtask *subtask)
-{
-    g_auto(SyncerStatus) status = {0};
-    syncer_status(subtask->syncer, &status);
-    return status.applied.pos;
-}
-
-static void record_attempt(Subtask *subtask, const GError *fault, unsigned retries)
-{
-    {
-        LOCK_SCOPE(&subtask->mutex);
-        settle(subtask, fault);
-        replace_error(&subtask->fault, fault);
-        subtask->retries = retries;
-    }
-    subtask->owner->changed(subtask->owner->data);
-}
-
-static void on_started(void *data)
-{
-    Subtask *subtask = data;
-    subtask->has_claimed = true;
-    subtask->attempt_started_ms = clock_now_ms();
-    subtask->attempt_start = applied_position(subtask);
-    log_info("%s: running", subtask->label);
-    validator_wake(subtask->validator);
-    record_attempt(subtask, NULL, 0);
-}
-
-static bool attempt_was_healthy(Subtask *subtask)
-{
-    BinlogPos applied = applied_position(subtask);
-    return subtask->attempt_started_ms &&
-           (clock_now_ms() - subtask->attempt_started_ms >= HEALTHY_MS ||
-            binlog_pos_compare(&applied, &subtask->attempt_start) != 0);
-}
-
-static bool only_validate(Subtask *subtask, const SyncerRun *run)
-{
-    on_started(subtask);
-    while (cancel_sleep(run->stop, HEALTHY_MS, NULL))
-        continue;
-    validator_rest(subtask->validator);
-    return true;
-}
-
-static bool run_units(Subtask *subtask, const SyncerRun *run, GError **error)
-{
-    if (subtask->loader && !loader_run(subtask->loader, run, error))
-        return false;
-    if (!subtask_only_copies(subtask))
-        return join_run(subtask->join, run, error);
-    log_info("%s: finished", subtask->label);
-    record_attempt(subtask, NULL, 0);
-    return true;
-}
-
-/* As run_units, but the monitor may end it with a passing error. */
-static bool run_monitored(Subtask *subtask, const SyncerRun *run, GError **error)
-{
-    g_autoptr(Cancel) stop = cancel_new();
-    g_autoptr(Cancel) abort = cancel_new();
-    SyncerRun attempt = *run;
-    attempt.stop = stop;
-    attempt.abort = abort;
-    cancel_watch(run->stop, thread_pass_signal, stop);
-    cancel_watch(run->abort, thread_pass_signal, abort);
-    target_monitor_begin_attempt(subtask->monitor, stop, abort);
-    g_autoptr(GError) cause = NULL;
-    run_units(subtask, &attempt, &cause);
-    g_autoptr(GError) interruption = target_monitor_end_attempt(subtask->monitor);
-    cancel_unwatch(run->stop, stop);
-    cancel_unwatch(run->abort, abort);
-    /* Whatever else went wrong may have come of the change, and is met again if not. */
-    if (interruption && !error_is(cause, ERROR_TARGET_WENT_BACK))
-        return error_move(error, &interruption);
-    return !cause || error_move(error, &cause);
-}
-
-/* All that counts is on the target, so one that has gone back is taken up like any other. */
-static bool run_attempt(Subtask *subtask, SyncerRun *run, GError **error)
-{
-    if (subtask_only_validates(subtask))
-        return only_validate(subtask, run);
-    for (;;) {
-        g_autoptr(GError) cause = NULL;
-        if (run_monitored(subtask, run, &cause))
-            return true;
-        if (!error_is(cause, ERROR_TARGET_WENT_BACK))
-            return error_move(error, &cause);
-        join_forget(subtask->join);
-        if (subtask->loader)
-            loader_forget(subtask->loader);
-        run->overwrite = false;
-        g_autofree char *warning = g_strconcat(
-            cause->message,
-            "; what it lost is applied again, but operators set since then are gone", NULL);
-        syncer_warn(subtask->syncer, warning);
-    }
-}
-
-/* A finished copy has no run that would notice. */
-static void copy_again_if_finished(void *data)
-{
-    Subtask *subtask = data;
-    {
-        LOCK_SCOPE(&subtask->mutex);
-        if (!subtask_only_copies(subtask) || subtask->facts.phase != RUN_NONE ||
-            !loader_wait_finished(subtask->loader, 0))
-            return;
-        loader_forget(subtask->loader);
-        subtask->facts.turn = 0;
-    }
-    subtask->owner->changed(subtask->owner->data);
-}
-
-/* True if it was stopped or has finished, false at an error that trying again will not cure. */
-static bool run_with_retries(Subtask *subtask, GError **error)
-{
-    const SourceConfig *source = subtask->source->config;
-    Backoff backoff = {.min_ms = source->backoff_min_ms, .max_ms = source->backoff_max_ms};
-    SyncerRun run = subtask->run;
-    for (unsigned retries = 1;; retries++) {
-        g_autoptr(GError) fault = NULL;
-        subtask->attempt_started_ms = 0;
-        if (run_attempt(subtask, &run, &fault))
-            return true;
-        if (cancel_fired(run.stop) && (error_is(fault, ERROR_CANCELLED) || error_is_passing(fault)))
-            return true;
-        if (!error_is_passing(fault) || !source->auto_resume)
-            return error_move(error, &fault);
-
-        if (subtask->attempt_started_ms)
-            run.resumed = run.overwrite = run.until_is_new = false; /* good for one start */
-        if (attempt_was_healthy(subtask)) {
-            backoff.last_ms = 0;
-            retries = 1;
-        }
-        int64_t delay_ms = backoff_next_ms(&backoff);
-        log_warn("%s: retry %u in %" G_GINT64_FORMAT " ms: %s", subtask->label, retries, delay_ms,
-                 fault->message);
-        record_attempt(subtask, fault, retries);
-        if (!cancel_sleep(run.stop, delay_ms, NULL))
-            return true;
-    }
-}
-
-static void end_run(Subtask *subtask, const GError *failure)
-{
-    if (failure) {
-        g_autoptr(Arena) arena = arena_new();
-        log_error("%s: paused: %s", subtask->label, daemon_error_text(arena, failure));
-    }
-    bool arrived = !failure && subtask->run.until && !cancel_fired(subtask->run.stop);
-    if (arrived)
-        log_info("%s: paused at the place that was asked for", subtask->label);
-    LOCK_SCOPE(&subtask->mutex);
-    subtask->held |= arrived;
-    subtask->facts.fenced = error_is(failure, ERROR_FENCED);
-    if (failure)
-        settle(subtask, failure);
-    replace_error(&subtask->fault, failure);
-    subtask->retries = 0;
-    subtask->facts.phase = RUN_NONE;
-}
-
-static void *run_thread(void *data)
-{
-    Subtask *subtask = data;
-    g_autoptr(GError) failure = NULL;
-    run_with_retries(subtask, &failure);
-    end_run(subtask, failure);
-    subtask->owner->changed(subtask->owner->data);
-    return NULL;
-}
+#include "worker/subtask_private.h"
 
 static void drop_signals(Subtask *subtask)
 {
@@ -290,13 +60,13 @@ static void start_run(Subtask *subtask, const Pb__SubtaskSpec *wanted)
                                .abort = cancel_new(),
                                .resumed = resumed,
                                .overwrite = resumed && wanted->overwrite,
-                               .on_started = on_started,
+                               .on_started = subtask_on_started,
                                .data = subtask};
     g_autoptr(GError) failure = NULL;
     if (!set_limit(subtask, wanted, &failure) ||
-        !thread_start(&subtask->thread, run_thread, subtask, &failure)) {
+        !thread_start(&subtask->thread, subtask_run_thread, subtask, &failure)) {
         drop_signals(subtask);
-        end_run(subtask, failure);
+        subtask_end_run(subtask, failure);
     }
 }
 
@@ -339,7 +109,7 @@ static void start_fence(Subtask *subtask)
     g_autoptr(GError) failure = NULL;
     if (!thread_start(&subtask->thread, fence_thread, subtask, &failure)) {
         drop_signals(subtask);
-        end_run(subtask, failure);
+        subtask_end_run(subtask, failure);
     }
 }
 
@@ -436,7 +206,7 @@ static bool set_up(Subtask *subtask, const Pb__SubtaskSpec *spec, GError **error
     g_autoptr(Loader) loader = subtask->config->mode == TASK_MODE_INCREMENTAL
                                    ? NULL
                                    : loader_new(&(LoaderOptions){.subtask = options});
-    TargetMonitorOptions watched = {syncer, loader, copy_again_if_finished, subtask};
+    TargetMonitorOptions watched = {syncer, loader, subtask_copy_again_if_finished, subtask};
     if (!subtask->config->validates_only &&
         !(subtask->monitor = target_monitor_new(&watched, error))) {
         g_clear_pointer(&subtask->gaps, gap_watch_free);
@@ -468,7 +238,7 @@ Subtask *subtask_new(const Pb__SubtaskSpec *spec, const Source *source, const Su
         subtask->facts.broken = true;
         subtask->facts.turn = spec->turn;
         subtask->held = spec->stage == PB__STAGE__Paused;
-        end_run(subtask, failure);
+        subtask_end_run(subtask, failure);
     }
     return subtask;
 }

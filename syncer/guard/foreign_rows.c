@@ -44,7 +44,7 @@ static bool check_is_own(const Session *session, const TableName *target, GError
                  reason);
     return error_set_hint(error,
                           "replace it by a DELETE of this source's rows. If the table holds no "
-                          "others any more, run on the target: %s",
+                          "others any more, run on the target:\n%s",
                           forget);
 }
 

@@ -30,6 +30,15 @@ static DbResult *list_triggers(Db *db, const TableName *table, GError **error)
 }
 
 /* Without TRIGGER an account is not shown a trigger, but is refused only one that exists. */
+bool trigger_exists(Db *db, const char *schema, const char *name, bool *found, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    *found = db_exec(db, &cause, "SHOW CREATE TRIGGER %t", schema, name) ||
+             error_server_code(cause) == SERVER_PRIVILEGE_NEEDED ||
+             error_server_code(cause) == SERVER_COMMAND_DENIED;
+    return !cause || error_is(cause, ERROR_DB_REFUSED) || error_move(error, &cause);
+}
+
 static bool source_has(Db *source, const TableName *table, const DbResult *trigger, bool *found,
                        GError **error)
 {
@@ -39,14 +48,24 @@ static bool source_has(Db *source, const TableName *table, const DbResult *trigg
                             db_result_text(trigger, TRIGGER_NAME)) ||
                  g_str_equal(db_result_text(visible, TRIGGER_TEXT),
                              db_result_text(trigger, TRIGGER_TEXT));
-    if (!visible || *found)
-        return visible != NULL;
-    g_autoptr(GError) cause = NULL;
-    db_exec(source, &cause, "SHOW CREATE TRIGGER %t", table->schema,
-            db_result_text(trigger, TRIGGER_NAME));
-    *found = error_server_code(cause) == SERVER_PRIVILEGE_NEEDED ||
-             error_server_code(cause) == SERVER_COMMAND_DENIED;
-    return !cause || error_is(cause, ERROR_DB_REFUSED) || error_move(error, &cause);
+    return visible &&
+           (*found || trigger_exists(source, table->schema, db_result_text(trigger, TRIGGER_NAME),
+                                     found, error));
+}
+
+bool twin_triggers_refuse(const TableName *routed, const char *trigger, GError **error)
+{
+    g_autofree char *table = table_name_format(routed);
+    g_autofree char *drop = sql_format("DROP TRIGGER %t", routed->schema, trigger);
+    error_report(error, ERROR_TWIN_TRIGGER,
+                 "%s on the target has the trigger `%s`, as the source has: what it writes is "
+                 "in the binlog already, and would be done twice",
+                 table, trigger);
+    return error_set_hint(error,
+                          "drop it there until the cutover. If it does nothing for the task's "
+                          "account, add " TWIN_TRIGGERS_ITEM " to ignore-checking-items instead. "
+                          "On the target:\n%s",
+                          drop);
 }
 
 bool twin_triggers_check(const DbConfig *source, const TableName *name, Db *target,
@@ -61,20 +80,8 @@ bool twin_triggers_check(const DbConfig *source, const TableName *name, Db *targ
             g_prefix_error(error, "source: ");
             return false;
         }
-        if (!found)
-            continue;
-        const char *trigger = db_result_text(triggers, TRIGGER_NAME);
-        g_autofree char *table = table_name_format(routed);
-        g_autofree char *drop = sql_format("DROP TRIGGER %t", routed->schema, trigger);
-        error_report(error, ERROR_TWIN_TRIGGER,
-                     "%s on the target has the trigger `%s`, as the source has: what it writes is "
-                     "in the binlog already, and would be done twice",
-                     table, trigger);
-        return error_set_hint(error,
-                              "run on the target: %s; and create it again at the cutover. If it "
-                              "does nothing for the task's account, add " TWIN_TRIGGERS_ITEM
-                              " to ignore-checking-items",
-                              drop);
+        if (found)
+            return twin_triggers_refuse(routed, db_result_text(triggers, TRIGGER_NAME), error);
     }
     return triggers != NULL;
 }

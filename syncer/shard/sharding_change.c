@@ -50,7 +50,7 @@ bool sharding_fail(Sharding *sharding, const TableName *target, const char *posi
     syncer->side_overwrite = false;
     BinlogPos pos = {0};
     if (position && binlog_pos_parse(position, &pos, NULL))
-        session_report(session, &pos, 0, sql, false, error);
+        session_report(session, &pos, 0, sql, error);
     return false;
 }
 

@@ -77,6 +77,7 @@ def test_deposed_leader_cannot_write(new_cluster, shared_etcd, source, target):
     with Proxy(shared_etcd.members[0].port.number) as proxy:
         cluster = new_cluster(f"http://127.0.0.1:{proxy.port}").start()
         replicate(cluster, source, target)
+        wait_until(lambda: '"started"' in cluster.master.log(), "the start to be stored")
         other = cluster.add_master()
         other.kill()
         other.argv[other.argv.index("--etcd") + 1] = shared_etcd.urls
@@ -224,6 +225,7 @@ def test_client_goes_past_a_master_that_is_cut_off(new_cluster, shared_etcd, sou
     with Proxy(shared_etcd.members[0].port.number) as proxy:
         cluster = new_cluster(f"http://127.0.0.1:{proxy.port}").start()
         replicate(cluster, source, target)
+        wait_until(lambda: '"started"' in cluster.master.log(), "the start to be stored")
         other = cluster.add_master()
         other.kill()
         other.argv[other.argv.index("--etcd") + 1] = shared_etcd.urls

@@ -79,8 +79,8 @@ def test_rows_from_before_the_task_stay(source, target, cluster):
     skip(cluster)
 
     source.sql("TRUNCATE d.t")
-    target.sql(cluster.wait_error()["hint"].partition("run on the target: ")[2].split("\n")[0]
-               .rstrip("."))
+    hint = cluster.wait_error()["hint"].split("\n")
+    target.sql(*(line for line in hint if line.startswith("DELETE FROM `dm_meta`")))
     cluster.dmctl("resume-task", "test")
     cluster.wait_synced()
     assert keys(target) == []
@@ -157,6 +157,9 @@ def test_trigger_that_both_sides_have(source, target, cluster):
     task = task_file(target, {"source-1": source.position()})
     assert "done twice" in cluster.refused("start-task", cluster.write("task.yaml", task)).text
     source.sql("SET sql_log_bin = 0", "GRANT TRIGGER ON *.* TO sluice@'127.0.0.1'")
+    target.sql("REVOKE TRIGGER ON *.* FROM sluice@'127.0.0.1'")
+    assert "done twice" in cluster.refused("start-task", cluster.write("task.yaml", task)).text
+    target.sql("GRANT TRIGGER ON *.* TO sluice@'127.0.0.1'")
 
     target.sql("DROP TRIGGER d.cents", trigger.format("renamed"))
     cluster.start_task({**task, "ignore-checking-items": ["all"]})

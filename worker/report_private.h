@@ -1,0 +1,18 @@
+/* worker/report_private.h: what the status and wait-synced share. Callable from any thread. */
+#pragma once
+#include "worker/report.h"
+
+enum {
+    STATUS_TARGET_AGE_MS = 7000 /* of the oldest probe that "synced" may rest on */
+};
+
+char *report_position(Arena *arena, const BinlogPoint *point);
+/* NULL if all is well, or nothing is expected of the target. */
+GError *report_target_fault(const Subtask *subtask, Pb__Stage stage);
+/* Whether all that the source's primaries, if it has any, had committed by then is before end. */
+bool report_is_complete(const SourceAnswer *answer, int64_t since_us);
+char *report_delay(Arena *arena, const SourceAnswer *answer);
+Pb__LoadStatus *report_load(Arena *arena, const LoaderStatus *status);
+/* Fills *status, which is zeroed, also for a broken source. */
+void report_read_relay(const Source *source, RelayStatus *status);
+SourceAnswer *report_ask_source(const Source *source, int64_t max_age_ms, int64_t timeout_ms);
