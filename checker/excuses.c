@@ -37,6 +37,8 @@ static void note_dropped(Excuses *excuses, const TablePart *part, FilterRowEvent
  * rows a cascade reaches. */
 static void take_records(Excuses *excuses, const TablePart *part, const FilteredTable *records)
 {
+    bool *spared = &excuses->parts[part->index].spared;
+    *spared = records[0].dropped.rows[FILTER_DELETE] > 0;
     excuses->began_empty |= records[0].began_empty;
     for (FilterRowEvent event = 0; event <= FILTER_DELETE; event++)
         note_dropped(excuses, part, event, records[0].dropped.rows[event]);
@@ -44,9 +46,10 @@ static void take_records(Excuses *excuses, const TablePart *part, const Filtered
         const ForeignKey *key = &g_array_index(part->cascades, ForeignKey, i);
         const uint64_t *dropped = records[i + 1].dropped.rows;
         bool deletes = key->on_delete && dropped[FILTER_DELETE] > 0;
+        *spared |= deletes;
         if (deletes)
             note_dropped(excuses, part, FILTER_DELETE, UNLIMITED);
-        if (deletes || (key->on_update && dropped[FILTER_UPDATE] > 0))
+        if ((deletes && key->clears) || (key->on_update && dropped[FILTER_UPDATE] > 0))
             note_dropped(excuses, part, FILTER_UPDATE, UNLIMITED);
     }
 }
@@ -92,8 +95,6 @@ static bool read_source(Excuses *excuses, Db *db, guint *next, GError **error)
 bool excuses_read(Excuses *excuses, const CheckTable *table, Readers *readers, GError **error)
 {
     *excuses = (Excuses){table, .parts = g_new0(PartRecord, table->parts[SIDE_SOURCE]->len)};
-    if (!table->filtered)
-        return true;
     const Reader *target = readers_get(readers, table->own_target, error);
     for (guint next = 0; target && next < table->parts[SIDE_SOURCE]->len;)
         if (!read_source(excuses, target->db, &next, error))
@@ -172,20 +173,24 @@ static void excuse_extra(const Excuses *excuses, unsigned causes, Verdict *verdi
     const CheckTable *table = excuses->table;
     const Row *row = verdict->actual.first;
     unsigned matched = matched_by(table, row);
-    bool fits_a_filter = false;
-    for (guint i = 0; table->filtered && i < table->parts[SIDE_SOURCE]->len; i++) {
+    bool fits_a_filter = false, spared = false;
+    for (guint i = 0; i < table->parts[SIDE_SOURCE]->len; i++) {
         const TablePart *part = check_table_part(table, SIDE_SOURCE, i);
         if (!may_come_from(table, part, row))
             continue;
         if (excuse(excuses, part, matched, causes, verdict))
             return;
+        /* The filter was on a parent or on an earlier name, or has left the task's file. */
+        spared |= excuses->parts[i].spared &&
+                  !((part->excuses | part->lapsed | part->conditional) & EXCUSE_EXTRA);
         fits_a_filter |= (part->excuses | part->lapsed | (part->conditional & matched)) & causes;
     }
     if (!check_table_is_keyless(table) && verdict->expected.mark.count > 0)
         return;
     verdict->cause = table->keeps_rows;
     /* Whatever fed the table before this run may have had the same filter. */
-    if ((table->keeps_rows || (fits_a_filter && !excuses->began_empty)) && !table->deletes_kept)
+    if ((table->keeps_rows || spared || (fits_a_filter && !excuses->began_empty)) &&
+        !table->deletes_kept)
         verdict->obstacle = "it may be the only copy, which --delete-kept deletes";
 }
 

@@ -8,6 +8,7 @@
 
 typedef struct {
     unsigned recorded; /* Excuse bits: the record shows a dropped change that can cause these */
+    bool spared;       /* its deletes, or those of a parent that cascade, have been dropped */
     bool complete;     /* if not, any may have been dropped */
 } PartRecord;
 
@@ -20,7 +21,7 @@ typedef struct {
 } Excuses;
 
 /* Fills *excuses, which is zeroed. Call it after the rows are read, so that it covers every event
- * that they reflect. It does no I/O for a table with no filter. */
+ * that they reflect. */
 bool excuses_read(Excuses *excuses, const CheckTable *table, Readers *readers, GError **error);
 void excuses_clear(Excuses *excuses);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Excuses, excuses_clear)

@@ -76,7 +76,7 @@ static bool has_parent(const GArray *cascades, const ForeignKey *key)
     for (guint i = 0; i < cascades->len; i++) {
         const ForeignKey *known = &g_array_index(cascades, ForeignKey, i);
         if (table_name_equal(&known->parent, &key->parent) && known->on_update == key->on_update &&
-            known->on_delete == key->on_delete)
+            known->on_delete == key->on_delete && known->clears == key->clears)
             return true;
     }
     return false;
@@ -93,12 +93,14 @@ static bool find_cascades(Draft *draft, TablePart *part, GError **error)
         TableName child =
             reached ? g_array_index(part->cascades, ForeignKey, reached - 1).parent : part->name;
         for (guint i = 0; i < keys->len; i++) {
-            const ForeignKey *key = &g_array_index(keys, ForeignKey, i);
-            if (!(key->on_update || key->on_delete) || !table_name_equal(&key->child, &child) ||
-                has_parent(part->cascades, key))
+            ForeignKey key = g_array_index(keys, ForeignKey, i);
+            key.clears |= reached && g_array_index(part->cascades, ForeignKey, reached - 1).clears;
+            if (!(key.on_update || key.on_delete) || !table_name_equal(&key.child, &child) ||
+                has_parent(part->cascades, &key))
                 continue;
-            ForeignKey own = {.on_update = key->on_update, .on_delete = key->on_delete};
-            table_name_set(&own.parent, key->parent.schema, key->parent.table);
+            ForeignKey own = {
+                .on_update = key.on_update, .on_delete = key.on_delete, .clears = key.clears};
+            table_name_set(&own.parent, key.parent.schema, key.parent.table);
             g_array_append_val(part->cascades, own);
         }
     }
@@ -109,8 +111,7 @@ static bool excuse_events(Draft *draft, TablePart *part, GString *const *bits, G
 {
     const Rules *rules = draft_instance(draft, part)->rules;
     if (!rules_filter_rows(rules, &part->name))
-        return true;
-    draft->table->filtered = true;
+        return !rules_have_filters(rules) || find_cascades(draft, part, error);
     for (size_t i = 0; i < G_N_ELEMENTS(EVENTS); i++) {
         bool kept = true;
         /* It fails for the action Error, which lets nothing pass unseen. */

@@ -140,7 +140,6 @@ typedef struct {
     bool ragged;
     const TaskConfig *task;
     const CheckServer *own_target; /* the task's, which has its meta schema */
-    bool filtered;                 /* a filter can drop changes to its rows */
     unsigned ignored_columns;
     unsigned unpaired_columns; /* of the target, which some or all sources lack */
     const char *keeps_rows;    /* why the target may have the only copy of a row; or NULL */

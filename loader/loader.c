@@ -177,7 +177,7 @@ static void fire(void *cancel)
     cancel_fire(cancel);
 }
 
-bool loader_run(Loader *loader, const SyncerRun *run, GError **error)
+static bool run_attempt(Loader *loader, const SyncerRun *run, GError **error)
 {
     meter_forget_recalled_finish(loader->meter);
     if (loader_wait_finished(loader, 0))
@@ -210,6 +210,17 @@ bool loader_run(Loader *loader, const SyncerRun *run, GError **error)
     }
     meter_finish(loader->meter, clock_now_ms());
     return true;
+}
+
+/* A new attempt reads the target's definitions again. */
+bool loader_run(Loader *loader, const SyncerRun *run, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    while (!run_attempt(loader, run, &cause) && error_is(cause, ERROR_TABLE_ALTERED)) {
+        meter_log(loader->meter, "%s, so the copy is planned again", cause->message);
+        g_clear_error(&cause);
+    }
+    return !cause || error_move(error, &cause);
 }
 
 bool loader_recall(Loader *loader, Cancel *cancel, GError **error)

@@ -28,8 +28,20 @@ static bool add_tables(const StoredTask *other, GHashTable *tables, Cancel *canc
     return plan != NULL;
 }
 
+/* A target that does not answer, while this one does, is another. */
+static bool has_target(const TaskConfig *other, Db *target, Cancel *cancel, bool *same,
+                       GError **error)
+{
+    g_autofree char *ours = writers_server_id(target, error);
+    g_autoptr(Db) db = ours ? db_connect(&other->target, cancel, NULL) : NULL;
+    g_autofree char *theirs = db ? writers_server_id(db, NULL) : NULL;
+    *same = theirs && g_str_equal(ours, theirs);
+    return ours && cancel_check(cancel, error);
+}
+
 /* Its progress rows show that it has this target, under whatever address. */
-static bool is_unrecorded(Db *target, const TaskConfig *other, bool *unrecorded, GError **error)
+static bool is_unrecorded(Db *target, const TaskConfig *other, Cancel *cancel, bool *unrecorded,
+                          GError **error)
 {
     g_autoptr(GError) cause = NULL;
     g_autoptr(DbResult) row = db_query(
@@ -39,7 +51,9 @@ static bool is_unrecorded(Db *target, const TaskConfig *other, bool *unrecorded,
         other->meta_schema, META_TABLE_PROGRESS, other->name, other->meta_schema,
         META_TABLE_PREFIX "kept_event", WRITER_LISTING_NOTE);
     *unrecorded = row && db_result_next(row);
-    return row || error_is(cause, ERROR_DB_REFUSED) || error_move(error, &cause);
+    if (error_is(cause, ERROR_DB_REFUSED))
+        return has_target(other, target, cancel, unrecorded, error);
+    return row || error_move(error, &cause);
 }
 
 GHashTable *shared_tables_find(Store *store, const TaskConfig *task, Cancel *cancel, GError **error)
@@ -54,7 +68,7 @@ GHashTable *shared_tables_find(Store *store, const TaskConfig *task, Cancel *can
         g_autoptr(StoredTask) other =
             g_hash_table_add(seen, name) ? stored_task_new(cluster, name, NULL) : NULL;
         bool unrecorded = false;
-        if (other && (!is_unrecorded(target, other->config, &unrecorded, error) ||
+        if (other && (!is_unrecorded(target, other->config, cancel, &unrecorded, error) ||
                       (unrecorded && !add_tables(other, tables, cancel, error))))
             return NULL;
     }

@@ -127,7 +127,6 @@ static bool judge_part(Judge *judge, unsigned index, DdlPlan *plan, bool *keep, 
                             error))
         return false;
     plan->complete &= *keep;
-    plan->adds_foreign_key |= part->clause == CLAUSE_ADD_FOREIGN_KEY;
     plan->changes_primary_key |=
         part->clause == CLAUSE_ADD_PRIMARY_KEY || part->clause == CLAUSE_DROP_PRIMARY_KEY;
     return !*keep || !plan->veto.judge ||

@@ -51,7 +51,6 @@ typedef struct {
     GString *error_sql; /* the wrapped texts, joined by spaces */
     bool complete;      /* no filter dropped a part that concerns an included table */
     bool changes_primary_key;
-    bool adds_foreign_key;
     /* These three are set by the caller, for an online schema change. */
     bool online_swap;         /* the statement is a step of its swap */
     const TableName *retired; /* the table that makes way for its shadow, and stays on the target */

@@ -8,10 +8,6 @@
 #include "stream/lineage.h"
 #include "stream/point.h"
 
-enum {
-    ROUNDING_SECONDS = 2 /* of a table's age and an event's, which are each cut to a second */
-};
-
 struct Origins {
     OriginsOptions options;
     Db *source;
@@ -64,18 +60,6 @@ static Db *connect_source(Origins *origins, GError **error)
     if (db && source_read_uuid(db, origins->source_uuid, error))
         origins->source = g_steal_pointer(&db);
     return origins->source;
-}
-
-static bool same_order(const TableDef *a, const TableDef *b)
-{
-    int last = -1;
-    for (unsigned i = 0; i < a->columns->len; i++) {
-        int index = table_def_find_column(b, table_def_column(a, i)->name);
-        if (index >= 0 && index < last)
-            return false;
-        last = MAX(last, index);
-    }
-    return true;
 }
 
 static bool read_ahead(Origins *origins, GError **error)
@@ -159,26 +143,6 @@ static bool follow_ddl(Origins *origins, const TableName *name, const TableDef *
     }
 }
 
-/* Sets *newer: whether the source's table may have been made after the rows were written. Reading
- * ahead waits for the whole backlog, so where source and target agree it is done only then. */
-static bool is_newer_than_rows(Origins *origins, const TableName *name, bool *newer, GError **error)
-{
-    g_autoptr(DbResult) row =
-        db_query(origins->source, error,
-                 "SELECT GREATEST(TIMESTAMPDIFF(SECOND, create_time, NOW()), 0), "
-                 "ROUND(UNIX_TIMESTAMP(NOW(3)) * 1000) FROM information_schema.tables "
-                 "WHERE table_schema=%q AND table_name=%q",
-                 name->schema, name->table);
-    if (!row)
-        return false;
-    *newer =
-        !db_result_next(row) ||
-        db_result_number(row, 0) <=
-            ROUNDING_SECONDS + relay_lag_seconds(origins->options.relay, origins->options.reading,
-                                                 (int64_t)db_result_number(row, 1));
-    return true;
-}
-
 /* adapted may be NULL. */
 static bool gather(Origins *origins, const TableName *name, const TableDef *adapted, bool ambiguous,
                    Evidence *evidence, GError **error)
@@ -191,11 +155,9 @@ static bool gather(Origins *origins, const TableName *name, const TableDef *adap
         return follow_ddl(origins, name, adapted, evidence, error);
     g_auto(RelayStatus) relay = {0};
     relay_status(origins->options.relay, &relay);
-    bool newer = false;
-    if (ambiguous && !relay_duty_halts(relay.duty) &&
-        !is_newer_than_rows(origins, name, &newer, error))
-        return false;
-    return !newer || follow_ddl(origins, name, adapted, evidence, error);
+    /* Source and target may agree now only through DDL that is still to come. */
+    return !ambiguous || relay_duty_halts(relay.duty) ||
+           follow_ddl(origins, name, adapted, evidence, error);
 }
 
 static bool report_doubt(const char *reason, GError **error)
@@ -214,7 +176,7 @@ static bool check_guess(const Evidence *evidence, const TableName *name, const T
 {
     const Descendant *witness = evidence->witness;
     if (witness)
-        return same_order(witness->def ? witness->def : guess, evidence->shown) ||
+        return table_def_same_order(witness->def ? witness->def : guess, evidence->shown) ||
                (!witness->def && !ambiguous) ||
                report_doubt("the target has the columns in another order than the source, whose "
                             "table has been altered since",
@@ -267,6 +229,41 @@ bool origins_find_charset(Origins *origins, const char *schema, char **charset, 
     g_autoptr(GError) cause = NULL;
     *charset = definition_read_charset(source, schema, &cause);
     return *charset || is_absence(cause) || error_move(error, &cause);
+}
+
+GArray *origins_read_foreign_keys(Origins *origins, GError **error)
+{
+    Db *source = connect_source(origins, error);
+    GArray *keys = source ? foreign_keys_read(source, error) : NULL;
+    if (!keys)
+        g_clear_pointer(&origins->source, db_close);
+    return keys;
+}
+
+static bool may_add_key(const Statement *statement, const StatementPart *part,
+                        const ForeignKey *key)
+{
+    if (part->clause == CLAUSE_ADD_FOREIGN_KEY || part->clause == CLAUSE_ADD_COLUMN)
+        return table_name_equal(&part->table, &key->child);
+    const TableName *made =
+        statement_kind(statement) == STATEMENT_CREATE_TABLE ? &part->table : &part->other;
+    return made->schema &&
+           (table_name_equal(made, &key->child) || table_name_equal(made, &key->parent));
+}
+
+bool origins_key_is_later(Origins *origins, const ForeignKey *key, bool *is_later, GError **error)
+{
+    if (!connect_source(origins, error) || !read_ahead(origins, error))
+        return false;
+    *is_later = false;
+    for (guint i = 0; i < origins->ahead->ddl->len; i++) {
+        const PlacedDdl *ddl = &g_array_index(origins->ahead->ddl, PlacedDdl, i);
+        if (binlog_pos_compare(&ddl->pos, &origins->options.reading->pos) < 0)
+            continue;
+        for (unsigned k = 0; k < statement_part_count(ddl->statement); k++)
+            *is_later |= may_add_key(ddl->statement, statement_part(ddl->statement, k), key);
+    }
+    return true;
 }
 
 bool origins_leads_on(Origins *origins, const TableName *name, bool *leads_on, GError **error)

@@ -5,6 +5,7 @@
 #include "lib/binlog/table_map.h"
 #include "lib/rules/rules.h"
 #include "lib/table/catalog.h"
+#include "lib/table/foreign_keys.h"
 #include "relay/relay.h"
 
 /* All borrowed. */
@@ -33,6 +34,10 @@ TableDef *origins_find_for_rows(Origins *origins, const TableName *name, const T
 TableDef *origins_find_on_target(Origins *origins, const TableName *name, GError **error);
 /* Sets *charset to a source schema's default, or to NULL if the source does not show it. */
 bool origins_find_charset(Origins *origins, const char *schema, char **charset, GError **error);
+/* ForeignKey, as the source has them now. */
+GArray *origins_read_foreign_keys(Origins *origins, GError **error);
+/* Sets *is_later: whether DDL after the position being read may have made that key. */
+bool origins_key_is_later(Origins *origins, const ForeignKey *key, bool *is_later, GError **error);
 /* Sets *leads_on: whether the source now shows that the name is a view's, or has triggers. The
  * answer is remembered until origins_forget_leads. */
 bool origins_leads_on(Origins *origins, const TableName *name, bool *leads_on, GError **error);

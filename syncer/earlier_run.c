@@ -2,6 +2,7 @@
 
 #include "lib/db/quote.h"
 #include "syncer/dm_checkpoint.h"
+#include "syncer/guard/writers.h"
 #include "syncer/shard/group_store.h"
 
 #define SIDE_JOB "shard" /* before the slash in the name of a side job's state */
@@ -33,13 +34,13 @@ static bool remove_all(const Meta *meta, Db *db, GError **error)
 {
     g_autofree char *validator = sql_format("%t", meta->schema, META_TABLE_VALIDATOR);
     g_autofree char *errors = sql_format("%t", meta->schema, META_TABLE_VALIDATOR_ERROR);
-    const char *tables[] = {meta->progress, meta->operators, meta->join,
-                            meta->writer,   validator,       errors};
+    const char *tables[] = {meta->progress, meta->operators, meta->join, validator, errors};
+    g_autoptr(GPtrArray) disowning = g_ptr_array_new_with_free_func(g_free);
+    writers_format_disown(meta, meta->scope, disowning);
+    for (guint i = 0; i < disowning->len; i++)
+        if (!db_exec(db, error, "%s", disowning->pdata[i]))
+            return false;
     return remove_records(meta, db, error) &&
-           db_exec(db, error,
-                   "UPDATE IGNORE %s SET task='', source_id='' WHERE %s AND source_table NOT IN "
-                   "('','*')",
-                   meta->writer, meta->scope) &&
            delete_from(meta, db, tables, G_N_ELEMENTS(tables), error);
 }
 

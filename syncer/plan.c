@@ -233,7 +233,10 @@ static void note_table(LanePlan *lane, GHashTable *places, const Change *change,
         g_hash_table_insert(places, (gpointer)binding->target, GUINT_TO_POINTER(place));
     }
     TableUse *use = &g_array_index(lane->tables, TableUse, place - 1);
-    if (change->before && !use->frees_keys && !(is_plain && change->foreign_key_checks))
+    /* A plain change does not depend on a new child, but may on one that has gone. */
+    bool has_children = binding->target->children_digest != 0;
+    if (change->before && !use->frees_keys &&
+        (has_children || !is_plain || !change->foreign_key_checks))
         use->frees_keys =
             !change->after || !cells_equal(binding->indexed, change->before, change->after);
     lane->repeatable &= binding->has_identity && !change->partial;

@@ -7,6 +7,7 @@
 #include "stream/transaction_reader.h"
 #include "syncer/barrier.h"
 #include "syncer/guard/loop_watch.h"
+#include "syncer/guard/lost_cascades.h"
 #include "syncer/intent.h"
 #include "syncer/operator_store.h"
 #include "syncer/pipeline.h"
@@ -31,6 +32,7 @@ struct Syncer {
     Bulletin *bulletin;
     Barrier *barrier;
 
+    CascadeWatch *cascades;
     bool overwrite;        /* for the next transaction that changes the target */
     TableName *side_fault; /* the merged table whose side job failed last; it gets the next */
     bool side_overwrite;

@@ -112,17 +112,13 @@ static bool track(Session *session, const Query *query, const DdlPlan *plan, con
         (skipped && !count_key_parts(session, name, &after, error)))
         return false;
     g_autofree char *label = table_name_format(name);
-    bool loses_foreign_key = plan->adds_foreign_key && (skipped || !plan->complete);
-    if (loses_foreign_key)
-        board_warn(session->syncer->board,
-                   "a foreign key of %s may have been left out: rows that it changes by cascade "
-                   "are not in the binlog",
-                   label);
+    if (op || !plan->complete)
+        cascade_watch_forget(session->syncer->cascades);
     if (op && op->action == OPERATOR_SKIP && (plan->changes_primary_key || before != after)) {
         board_warn(session->syncer->board,
                    "a change of the primary key of %s was skipped: the table needs copying again",
                    label);
-    } else if (op && op->action == OPERATOR_SKIP && !loses_foreign_key) {
+    } else if (op && op->action == OPERATOR_SKIP) {
         operator_effect_record_ddl(session, statement);
     }
     return true;

@@ -2,6 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/log.h"
+#include "lib/table/duplicate_key.h"
 #include "syncer/shard/sharding.h"
 
 /* An intent's evidence when the attempt was not interrupted, but refused. */
@@ -67,6 +68,9 @@ bool session_guard_rows(Session *session, guint first, bool in_replay, GError **
     if ((batch->idempotent || !table->transactional) && !in_replay && !session->syncer->overwrite &&
         !is_merged(session, table, &keeps_others, error))
         return false;
+    /* Under another collation, what looks like a repeat may be another of the source's rows. */
+    keeps_others |= !table->transactional && !batch->idempotent &&
+                    duplicate_key_has_other_collation(change->binding);
     bool can_repeat = change->binding->has_identity && !change->partial;
     if (!table->transactional && (keeps_others || !can_repeat) && session_is_alone(session)) {
         if (!guard_transaction(session, change, can_repeat, error))
@@ -112,5 +116,6 @@ bool session_plans_again(Session *session, const GError *cause)
     log_info("task %s: %s, so its changes are planned again", session->syncer->options.task->name,
              alteration->message);
     session->syncer->narrowed = true;
+    cascade_watch_forget(session->syncer->cascades);
     return true;
 }

@@ -90,7 +90,10 @@ static bool read_rows(Session *session, const Event *event, GError **error)
         return true;
     const Change *change = &g_array_index(batch->changes, Change, first);
     const TargetTable *table = change->binding->target;
-    if (!foreign_rows_meet_table(session, row_decoder_last_table(session->decoder), table, error))
+    const TableName *name = row_decoder_last_table(session->decoder);
+    if (!foreign_rows_meet_table(session, name, table, error) ||
+        !cascade_watch_check(session->syncer->cascades, session->origins, session->db, name, change,
+                             batch->changes->len - first, error))
         return false;
     if (table->zoned)
         board_warn(session->syncer->board,

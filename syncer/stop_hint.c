@@ -48,9 +48,8 @@ static OverwriteRank judge_overwrite(const Hint *hint, char **mending)
     if (!change || !change->binding)
         return OVERWRITE_NEVER;
     if (error_is(hint->cause, ERROR_TARGET_DRIFT))
-        return change->binding->has_identity && !(change->partial && change->after)
-                   ? OVERWRITE_FIRST
-                   : OVERWRITE_AFTER_MENDING;
+        return operator_effect_of_overwrite(hint->session, change) ? OVERWRITE_AFTER_MENDING
+                                                                   : OVERWRITE_FIRST;
     if (!duplicate_key_is_cause(hint->cause) || !change->after)
         return OVERWRITE_NEVER;
     bool held = false;

@@ -21,6 +21,7 @@ Syncer *syncer_new(const SyncerOptions *options)
     syncer->board = board_new(label, syncer->options.warnings);
     syncer->bulletin = bulletin_new(options->task->name, options->source->source_id);
     syncer->barrier = barrier_new(wake_session, syncer->board);
+    syncer->cascades = cascade_watch_new(options->task, options->instance->rules);
     return syncer;
 }
 
@@ -30,6 +31,7 @@ void syncer_free(Syncer *syncer)
         return;
     meta_free(syncer->meta);
     barrier_free(syncer->barrier);
+    cascade_watch_free(syncer->cascades);
     board_free(syncer->board);
     warnings_free(syncer->options.warnings);
     bulletin_free(syncer->bulletin);
@@ -46,6 +48,7 @@ bool syncer_run(Syncer *syncer, const SyncerRun *run, GError **error)
         syncer->side_overwrite = run->overwrite;
     }
     syncer->enrolled = false;
+    cascade_watch_forget(syncer->cascades);
     SyncerRun each = *run;
     g_autoptr(GError) cause = NULL;
     do {

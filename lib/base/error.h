@@ -47,6 +47,7 @@
     X(ERROR_FOREIGN_ROWS, 36132, "sync-unit", "downstream", "high", false)        \
     X(ERROR_REPLICATION_LOOP, 36133, "sync-unit", "upstream", "high", false)      \
     X(ERROR_TWIN_TRIGGER, 36134, "sync-unit", "downstream", "high", false)        \
+    X(ERROR_LOST_CASCADE, 36135, "sync-unit", "downstream", "high", false)        \
     X(ERROR_SHARD_CONFLICT, 36008, "sync-unit", "internal", "high", false)        \
     X(ERROR_LOCK_NOT_FOUND, 38019, "dm-master", "internal", "high", false)        \
     X(ERROR_LOCK_RESOLVING, 38020, "dm-master", "internal", "high", false)        \

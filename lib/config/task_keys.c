@@ -96,6 +96,7 @@ static const char *const CHECK_ITEMS[] = {
     "downstream_mutex_features",
     "downstream_table_empty",
     "target_trigger",
+    "lost_cascade",
     NULL,
 };
 

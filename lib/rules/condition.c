@@ -156,15 +156,56 @@ static void use_number(Rewrite *rewrite, const Reference *reference, int first, 
     rewrite->uses[reference->column] |= CONDITION_USES_NUMBER;
 }
 
+static bool is_introducer(const Rewrite *rewrite, int index)
+{
+    Token token = token_at(rewrite, index);
+    return token.kind == TOKEN_WORD && token.text.data[0] == '_' &&
+           token_at(rewrite, index + 1).kind == TOKEN_STRING;
+}
+
+/* Whether it is a bracket that only groups, and holds no function's arguments. */
+static bool opens_group(const Rewrite *rewrite, int index)
+{
+    return sees(rewrite, index, "(") &&
+           (!token_is_name(token_at(rewrite, index - 1)) ||
+            sees(rewrite, index - 1, "AND|OR|XOR|NOT|WHEN|THEN|ELSE|BETWEEN"));
+}
+
+/* Takes in the brackets around those tokens. */
+static void widen(const Rewrite *rewrite, int *first, int *last)
+{
+    for (; opens_group(rewrite, *first - 1) && sees(rewrite, *last + 1, ")"); ++*last)
+        --*first;
+}
+
+/* *first is an operand's first token if forwards, and else its last. If the operand is one token in
+ * brackets or after a character set, this returns that token, and sets both ends. */
+static int unwrap(const Rewrite *rewrite, bool forwards, int *first, int *last)
+{
+    int outer = *first, inner = outer;
+    while (sees(rewrite, inner, forwards ? "(" : ")"))
+        inner += forwards ? 1 : -1;
+    inner += forwards && is_introducer(rewrite, inner);
+    int from = inner - is_introducer(rewrite, inner - 1), to = inner;
+    widen(rewrite, &from, &to);
+    if (outer < from || outer > to)
+        return outer;
+    *first = from;
+    *last = to;
+    return inner;
+}
+
 /* The column is compared with the operand at index. MySQL ignores the offsets of a range or a list,
  * and takes the years of a list as they are written. */
 static void pin_operand(Rewrite *rewrite, const Reference *reference, int index, Operand operand)
 {
     const ConditionContext *context = rewrite->context;
     const ColumnDef *column = table_def_column(context->def, reference->column);
+    int first = index, last = index;
+    index = unwrap(rewrite, index > reference->last, &first, &last);
     if (column->members && context->derived && token_at(rewrite, index).kind == TOKEN_NUMBER)
         use_number(rewrite, reference, reference->first, reference->last);
-    if (is_arithmetic(rewrite, index - 1) || is_arithmetic(rewrite, index + 1) ||
+    if (is_arithmetic(rewrite, first - 1) || is_arithmetic(rewrite, last + 1) ||
         (operand == OPERAND_OF_LIST && !context->mariadb))
         return;
     if ((column->type == COLUMN_TIMESTAMP || column->type == COLUMN_DATETIME) &&
@@ -184,7 +225,9 @@ static int find_upper_bound(const Rewrite *rewrite, int index)
 
 static void pin_comparisons(Rewrite *rewrite, const Reference *reference)
 {
-    int before = reference->first - 1, after = reference->last + 1;
+    int first = reference->first, last = reference->last;
+    widen(rewrite, &first, &last);
+    int before = first - 1, after = last + 1;
     if (sees(rewrite, before, COMPARISONS))
         pin_operand(rewrite, reference, before - 1, OPERAND_ALONE);
     if (sees(rewrite, after, COMPARISONS))
@@ -217,7 +260,9 @@ static void pin_reference(Rewrite *rewrite, const Reference *reference)
     g_autofree char *table = first < last ? name_at(rewrite, last - 2) : NULL;
     if (table && name_equal(table, context->name->table))
         replace(rewrite, first, last - 1, g_strdup(""));
-    bool calculates = is_arithmetic(rewrite, first - 1) || is_arithmetic(rewrite, last + 1);
+    int from = first, to = last;
+    widen(rewrite, &from, &to);
+    bool calculates = is_arithmetic(rewrite, from - 1) || is_arithmetic(rewrite, to + 1);
     if (!calculates)
         pin_comparisons(rewrite, reference);
     if (context->derived && column->members && calculates)

@@ -20,6 +20,11 @@ GArray *rules_row_conditions(const Rules *rules, const TableName *table, FilterR
     return g_steal_pointer(&conditions);
 }
 
+bool rules_have_filters(const Rules *rules)
+{
+    return rules->of_kind[RULE_FILTER]->len + rules->of_kind[RULE_EXPRESSION]->len > 0;
+}
+
 bool rules_filter_rows(const Rules *rules, const TableName *table)
 {
     for (FilterRowEvent event = FILTER_INSERT; event <= FILTER_DELETE; event++) {

@@ -25,6 +25,9 @@ enum {
     FILTER_ROW_EVENT_COUNT = FILTER_DELETE + 1
 };
 
+/* Whether it has any event filter or expression filter. */
+bool rules_have_filters(const Rules *rules);
+
 /* Each sets *kept. A filter with the action Error fails with ERROR_RULE, naming itself. */
 bool rules_keep_rows(const Rules *rules, const TableName *table, FilterRowEvent event, bool *kept,
                      GError **error);

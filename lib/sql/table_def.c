@@ -168,3 +168,15 @@ unsigned table_def_hidden_columns(const TableDef *def)
     }
     return count;
 }
+
+bool table_def_same_order(const TableDef *a, const TableDef *b)
+{
+    int last = -1;
+    for (unsigned i = 0; i < a->columns->len; i++) {
+        int index = table_def_find_column(b, table_def_column(a, i)->name);
+        if (index >= 0 && index < last)
+            return false;
+        last = MAX(last, index);
+    }
+    return true;
+}

@@ -112,6 +112,8 @@ char *column_def_format(const ColumnDef *column);
 char *column_def_format_type(const ColumnDef *column);
 /* The index of a column, ignoring case as the server does; -1 if there is none. */
 int table_def_find_column(const TableDef *def, const char *name);
+/* Whether the columns that both have stand in the same order. */
+bool table_def_same_order(const TableDef *a, const TableDef *b);
 /* Both are NULL if there is none. */
 const KeyDef *table_def_find_key(const TableDef *def, const char *name);
 const KeyDef *table_def_primary_key(const TableDef *def);

@@ -42,6 +42,28 @@ static Fit fit_of(const TableMap *map, const BoundColumn *column)
     return fit_of_types(&source, column->target);
 }
 
+/* A definition that is taken from the binlog's metadata says neither what is generated, nor the
+ * engine. */
+static bool is_described(const TableMap *map)
+{
+    return map->column_count > 0 && !map->columns[0].name;
+}
+
+static bool refuse_generated(const TargetTable *table, const ColumnDef *column, GError **error)
+{
+    g_autofree char *name = sql_format("%n", column->name);
+    error_report(error, ERROR_SCHEMA_MISMATCH,
+                 "the column %s of %s is generated only on the target, which would drop the "
+                 "source's values",
+                 name, table->quoted_name);
+    return error_set_hint(error, "make %s a plain column on the target", name);
+}
+
+static bool discards_rows(const TableDef *def)
+{
+    return g_strcmp0(def->engine, "blackhole") == 0;
+}
+
 static bool bind_column(Binding *binding, const ColumnDef *source, GError **error)
 {
     const TargetTable *table = binding->target;
@@ -56,6 +78,8 @@ static bool bind_column(Binding *binding, const ColumnDef *source, GError **erro
     BoundColumn column = {.cell = binding->columns->len, .source = source};
     column.encoding = &binding->map->columns[column.cell];
     column.target = table_def_column(table->def, (unsigned)index);
+    if (column.target->generated && !source->generated && is_described(binding->map))
+        return refuse_generated(table, column.target, error);
     column.quoted_name = sql_format("%n", column.target->name);
     column.charset = charset_of(binding->map, &column);
     column.by_label = source->members && !members_keep_numbers(source, column.target);
@@ -241,6 +265,13 @@ static void bound_column_clear(BoundColumn *column)
 Binding *binding_new(const TableMap *map, const TableDef *source, const TargetTable *target,
                      DbFlavor flavor, GError **error)
 {
+    if (discards_rows(target->def) && !discards_rows(source) && is_described(map)) {
+        error_report(error, ERROR_SCHEMA_MISMATCH,
+                     "the target table %s has the engine BLACKHOLE, which keeps no rows",
+                     target->quoted_name);
+        error_set_hint(error, "give it the source's engine");
+        return NULL;
+    }
     g_autoptr(Binding) binding = g_new0(Binding, 1);
     binding->map = map;
     binding->target = target;

@@ -51,7 +51,8 @@ typedef struct {
     char *column_list; /* "(`a`,`b`)", the written columns */
 } Binding;
 
-/* source has been checked against map. ERROR_SCHEMA_MISMATCH if the target lacks a column. */
+/* source has been checked against map. ERROR_SCHEMA_MISMATCH if the target lacks a column, or
+ * would not store its values. */
 Binding *binding_new(const TableMap *map, const TableDef *source, const TargetTable *target,
                      DbFlavor flavor, GError **error);
 void binding_free(Binding *binding);

@@ -91,6 +91,16 @@ char *duplicate_key_advise_on_collation(const Binding *binding, const GError *re
                       column->quoted_name, binding->target->quoted_name, source, target, key->name);
 }
 
+bool duplicate_key_has_other_collation(const Binding *binding)
+{
+    const GPtrArray *keys = binding->target->def->keys;
+    for (guint i = 0; i < keys->len; i++)
+        if (((const KeyDef *)keys->pdata[i])->unique &&
+            find_other_collation(binding, keys->pdata[i]))
+            return true;
+    return false;
+}
+
 bool duplicate_key_is_held(Db *target, const Binding *binding, const Cell *row,
                            const GError *refusal, bool *held, GError **error)
 {

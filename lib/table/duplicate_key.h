@@ -11,6 +11,9 @@ bool duplicate_key_is_cause(const GError *refusal);
  * the target is not the source's; else NULL. Does no I/O. */
 char *duplicate_key_advise_on_collation(const Binding *binding, const GError *refusal);
 
+/* Whether any unique key has such a column. */
+bool duplicate_key_has_other_collation(const Binding *binding);
+
 /* Sets *held to whether the target has a row with exactly row's bytes in that key. */
 bool duplicate_key_is_held(Db *target, const Binding *binding, const Cell *row,
                            const GError *refusal, bool *held, GError **error);

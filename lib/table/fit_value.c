@@ -70,7 +70,10 @@ static int find_member(const ColumnDef *column, Slice label)
 /* The server would also take a label in another case, or a number for a member's index. */
 static const char *label_obstacle(const ColumnDef *source, const ColumnDef *target, Slice text)
 {
-    for (guint i = 0; i < target->members->len; i++)
+    bool is_ascii = true;
+    for (size_t i = 0; i < text.size; i++)
+        is_ascii &= text.data[i] < 0x80;
+    for (guint i = 0; !is_ascii && i < target->members->len; i++)
         if (strchr(target->members->pdata[i], '?'))
             return NULL; /* the server shows some characters so, and only it knows them */
     if (target->type == COLUMN_ENUM)

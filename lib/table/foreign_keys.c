@@ -29,18 +29,20 @@ static bool read_actions(Db *db, const char *constraint, ForeignKey *key, GError
     const char *start = text ? strstr(text, opening) : NULL;
     g_autofree char *line = start ? g_strndup(start, strcspn(start, "\n")) : NULL;
     key->on_update = !line || strstr(line, " ON UPDATE CASCADE") || strstr(line, " ON UPDATE SET ");
-    key->on_delete = !line || strstr(line, " ON DELETE CASCADE") || strstr(line, " ON DELETE SET ");
+    key->clears = line && strstr(line, " ON DELETE SET ");
+    key->on_delete = !line || key->clears || strstr(line, " ON DELETE CASCADE");
     return true;
 }
 
-GArray *foreign_keys_read(Db *db, GError **error)
+static GArray *read_where(Db *db, const char *condition, GError **error)
 {
     g_autoptr(DbResult) rows =
         db_query(db, error,
                  "SELECT referenced_table_schema, referenced_table_name, table_schema, table_name, "
                  "constraint_name "
                  "FROM information_schema.key_column_usage WHERE referenced_table_name IS NOT NULL "
-                 "AND ordinal_position = 1");
+                 "AND ordinal_position = 1 AND %s",
+                 condition);
     if (!rows)
         return NULL;
     g_autoptr(GArray) keys = foreign_keys_new();
@@ -53,4 +55,20 @@ GArray *foreign_keys_read(Db *db, GError **error)
             return NULL;
     }
     return g_steal_pointer(&keys);
+}
+
+GArray *foreign_keys_read(Db *db, GError **error)
+{
+    return read_where(db, "TRUE", error);
+}
+
+GArray *foreign_keys_read_of(Db *db, const TableName *child, GError **error)
+{
+    g_auto(TableName) stored = {0};
+    table_name_set(&stored, child->schema, child->table);
+    if (db_server(db)->lower_case_table_names == 1)
+        table_name_fold(&stored);
+    g_autofree char *condition =
+        sql_format("table_schema=%q AND table_name=%q", stored.schema, stored.table);
+    return read_where(db, condition, error);
 }

@@ -10,8 +10,11 @@ typedef struct {
     /* Whether a change to the parent changes the child's rows, which the binlog does not show. */
     bool on_update;
     bool on_delete;
+    bool clears; /* on_delete sets the child's columns, and leaves its rows */
 } ForeignKey;
 
 /* An empty array that owns the names of its ForeignKey. */
 GArray *foreign_keys_new(void);
 GArray *foreign_keys_read(Db *db, GError **error);
+/* Those that one table has. */
+GArray *foreign_keys_read_of(Db *db, const TableName *child, GError **error);

@@ -62,6 +62,17 @@ static bool is_written(const Write *write, const ColumnDef *column)
     return !write->binding && !column->generated;
 }
 
+/* Whether the source has that generated column too, with values that the target's may not hold. */
+static bool is_narrower(const Write *write, const ColumnDef *column)
+{
+    for (guint cell = 0; write->binding && cell < write->binding->columns->len; cell++) {
+        const BoundColumn *bound = binding_column(write->binding, cell);
+        if (bound->target == column)
+            return !fit_holds_all(column, bound->source);
+    }
+    return false;
+}
+
 /* The column that a message is about; a written one if it could be either. */
 static const ColumnDef *find_subject(const Write *write, const char *message)
 {
@@ -97,7 +108,8 @@ static bool is_expected(const Write *write, char **warning, unsigned code, unsig
     if (!column)
         return evaluates(write);
     if (!is_written(write, column))
-        return column->generated || g_str_equal(warning[LEVEL], "Note");
+        return column->generated ? !is_narrower(write, column)
+                                 : g_str_equal(warning[LEVEL], "Note");
     if (code == SERVER_TRUNCATED && column->type == COLUMN_ENUM)
         return ++*enum_errors <= write->enum_errors;
     return code == SERVER_NO_DEFAULT && write->omits_columns;

@@ -68,13 +68,45 @@ static bool type_holds(const TablePair *pair, const ColumnDef *actual, const Col
     return fit_holds_all(actual, &promoted);
 }
 
+static bool pads(const char *collation)
+{
+    return !strstr(collation, "_0900_") && !strstr(collation, "_nopad_");
+}
+
+static bool has_members_in_order(const ColumnDef *wide, const ColumnDef *narrow)
+{
+    guint found = 0;
+    for (guint i = 0; i < wide->members->len && found < narrow->members->len; i++)
+        found += g_str_equal(wide->members->pdata[i], narrow->members->pdata[found]);
+    return found == narrow->members->len;
+}
+
+static void warn_of_other_meaning(const TablePair *pair, const ColumnDef *wanted,
+                                  const ColumnDef *actual)
+{
+    const char *difference = NULL;
+    if (wanted->type == COLUMN_TIMESTAMP && actual->type == COLUMN_DATETIME)
+        difference = "is a DATETIME, which does not follow the session's time zone";
+    else if (wanted->members && actual->members && !has_members_in_order(actual, wanted))
+        difference = "has its members in another order, by which it sorts";
+    else if (wanted->collation && actual->collation &&
+             pads(wanted->collation) != pads(actual->collation))
+        difference = "has a collation that treats trailing spaces otherwise";
+    g_autofree char *name = sql_format("%n", actual->name);
+    if (difference)
+        inspection_warn(pair->inspection, "on the target, the column %s of %s %s", name,
+                        pair->label, difference);
+}
+
 static void inspect_type(const TablePair *pair, const PartColumn *from, const PartColumn *to)
 {
     const ColumnDef *wanted = from->def, *actual = to->def;
     if (wanted->nullable && !actual->nullable)
         report(pair, actual, "NULL allowed", "NOT NULL");
-    if (type_holds(pair, actual, wanted))
+    if (type_holds(pair, actual, wanted)) {
+        warn_of_other_meaning(pair, wanted, actual);
         return;
+    }
     g_autofree char *was = g_strjoin(" in ", from->type, wanted->charset, NULL);
     g_autofree char *is = g_strjoin(" in ", to->type, actual->charset, NULL);
     report(pair, actual, was, is);

@@ -18,6 +18,7 @@
 #define OBSTACLE_FOREIGN_KEY "foreign-key"
 #define OBSTACLE_CHECK "check"
 #define OBSTACLE_ENGINE "engine"
+#define OBSTACLE_PARTITION "partition"
 #define OBSTACLE_VIEW "view"
 #define OBSTACLE_PROGRAM "program"
 #define OBSTACLE_UNCHECKED "unchecked"
@@ -72,6 +73,7 @@ static inline bool table_pair_is_merged(const TablePair *pair)
 }
 
 bool inspect_columns(const TablePair *pair, GError **error);
+bool inspect_layout(const TablePair *pair, GError **error);
 bool inspect_constraints(const TablePair *pair, GError **error);
 /* Whether the JSON documents hold values that the check cannot compare. It reads whole tables. */
 bool inspect_json(const TablePair *pair, GError **error);

@@ -1,4 +1,4 @@
-/* The triggers, routines, events and views that the sources have and the target lacks. */
+/* The triggers, routines, events and views that only one side has. */
 #include "lib/base/error.h"
 #include "lib/rpc/message.h"
 #include "lib/table/programs.h"
@@ -9,6 +9,8 @@ typedef struct {
     const Inspection *inspection; /* may be NULL */
     GHashTable *present;          /* keys of what the target has */
     GHashTable *listed;
+    GHashTable
+        *unmatched; /* keys of the triggers on the task's tables that no source has, to labels */
 } Survey;
 
 /* Results with the columns of ProgramColumn. A view is routed as a table is. */
@@ -55,6 +57,8 @@ static bool consider(const Cutover *cutover, const Survey *survey, const Cutover
         return false;
     TableName wanted = {routed.schema, g_str_equal(kind, "view") ? routed.table : name.table};
     g_autofree char *key = included ? key_of(survey, kind, &wanted) : NULL;
+    if (key)
+        g_hash_table_remove(survey->unmatched, key);
     if (key && g_hash_table_contains(survey->present, key))
         return !survey->inspection || g_str_equal(kind, "view") ||
                inspect_program(survey->inspection, source, kind, &name, owner.table, &routed,
@@ -85,6 +89,30 @@ static bool survey_source(const Cutover *cutover, const CutoverSource *source, v
     return true;
 }
 
+static bool is_on_planned_table(const Survey *survey, const DbResult *trigger)
+{
+    TableName table = name_at(trigger, PROGRAM_TABLE);
+    const GPtrArray *tables = survey->inspection->plan->tables;
+    for (guint i = 0; i < tables->len; i++) {
+        const TableName *name = &((const CheckTable *)tables->pdata[i])->name;
+        if (name_equal(name->schema, table.schema) && name_equal(name->table, table.table))
+            return true;
+    }
+    return false;
+}
+
+static void report_unmatched(const Survey *survey)
+{
+    g_autoptr(GList) labels =
+        g_list_sort(g_hash_table_get_values(survey->unmatched), (GCompareFunc)strcmp);
+    for (const GList *each = labels; each; each = each->next) {
+        const char *label = each->data;
+        g_autofree char *hint = g_strconcat("run on the target:\nDROP TRIGGER ", label, NULL);
+        inspection_object(survey->inspection, OBSTACLE_PROGRAM, hint,
+                          "the trigger %s is only on the target", label);
+    }
+}
+
 bool cutover_list_objects(const Cutover *cutover, Db *target, const Inspection *inspection,
                           GError **error)
 {
@@ -95,13 +123,22 @@ bool cutover_list_objects(const Cutover *cutover, Db *target, const Inspection *
     }
     g_autoptr(GHashTable) present = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Survey survey = {target, inspection, present, listed};
+    g_autoptr(GHashTable) unmatched =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    Survey survey = {target, inspection, present, listed, unmatched};
     for (guint i = 0; i < results->len; i++)
         for (DbResult *rows = results->pdata[i]; db_result_next(rows);) {
             TableName name = name_at(rows, PROGRAM_NAME);
-            g_hash_table_add(present, key_of(&survey, db_result_text(rows, PROGRAM_KIND), &name));
+            const char *kind = db_result_text(rows, PROGRAM_KIND);
+            g_hash_table_add(present, key_of(&survey, kind, &name));
+            if (inspection && g_str_equal(kind, "trigger") && is_on_planned_table(&survey, rows))
+                g_hash_table_insert(unmatched, key_of(&survey, kind, &name),
+                                    table_name_format(&name));
         }
-    return cutover_visit_sources(cutover, survey_source, &survey, error);
+    if (!cutover_visit_sources(cutover, survey_source, &survey, error))
+        return false;
+    report_unmatched(&survey);
+    return true;
 }
 
 bool cutover_list_missing(const Cutover *cutover, GError **error)

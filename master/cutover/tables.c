@@ -64,7 +64,8 @@ static bool inspect_pair(TablePair *pair, GError **error)
     whole.wanted = wanted;
     whole.actual = actual;
     inspect_engine(&whole);
-    return inspect_columns(&whole, error) && inspect_constraints(&whole, error) &&
+    return inspect_columns(&whole, error) && inspect_layout(&whole, error) &&
+           inspect_constraints(&whole, error) &&
            (!inspection->cutover->reads_rows || inspect_json(&whole, error));
 }
 

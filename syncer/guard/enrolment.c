@@ -2,6 +2,7 @@
 
 #include "lib/base/arena.h"
 #include "lib/base/error.h"
+#include "lib/db/quote.h"
 #include "relay/source.h"
 #include "syncer/definition_store.h"
 #include "syncer/guard/loop.h"
@@ -134,13 +135,47 @@ static bool meet_others(const Listing *listing, GPtrArray *statements, GError **
     return true;
 }
 
+/* A source that has left the task's file has left its rows behind. */
+static void disown_departed(const Enrolment *enrolment, GPtrArray *statements)
+{
+    const Meta *meta = enrolment->checkpoint->meta;
+    const GPtrArray *instances = enrolment->options->task->instances;
+    g_autoptr(GString) condition = g_string_new(NULL);
+    sql_append(condition, "task=%s", meta->task);
+    for (guint i = 0; i < instances->len; i++)
+        sql_append(condition, " AND source_id<>%x",
+                   ((const InstanceConfig *)instances->pdata[i])->source_id);
+    writers_format_disown(meta, condition->str, statements);
+}
+
+/* A copy from before there were records says in its ledger which tables had rows already. */
+static bool record_found_rows(const Enrolment *enrolment, GPtrArray *statements, GError **error)
+{
+    const Checkpoint *checkpoint = enrolment->checkpoint;
+    const Meta *meta = checkpoint->meta;
+    g_autoptr(DbResult) rows =
+        db_query(checkpoint->db, error,
+                 "SELECT source_schema, source_table FROM %s WHERE %s AND origin='found rows' AND "
+                 "source_table<>'' AND NOT EXISTS (SELECT 1 FROM %s WHERE %s)",
+                 meta->copy, meta->scope, meta->writer, meta->scope);
+    while (rows && db_result_next(rows)) {
+        TableName name = {(char *)db_result_text(rows, 0), (char *)db_result_text(rows, 1)};
+        g_auto(TableName) routed = {0};
+        if (rules_route(enrolment->options->instance->rules, &name, &routed, NULL))
+            writers_format_add_unknown(meta, checkpoint->db, &routed, statements);
+    }
+    return rows != NULL;
+}
+
 static bool record_all(Enrolment *enrolment, Db *source, const GPtrArray *feeders,
                        const char *purpose, GError **error)
 {
     Checkpoint *checkpoint = enrolment->checkpoint;
     g_auto(Listing) listing = listing_begin(enrolment, feeders);
     g_autoptr(GPtrArray) statements = g_ptr_array_new_with_free_func(g_free);
-    if (!list_tables(&listing, source, error) || !meet_others(&listing, statements, error) ||
+    disown_departed(enrolment, statements);
+    if (!list_tables(&listing, source, error) || !record_found_rows(enrolment, statements, error) ||
+        !meet_others(&listing, statements, error) ||
         !loop_check_own_tables(enrolment->options, listing.writers, checkpoint->db, error))
         return false;
     /* A task that only copies may have no binlog to ask about. */

@@ -3,6 +3,7 @@
 #include "lib/base/error.h"
 #include "lib/db/quote.h"
 #include "lib/table/definition.h"
+#include "stream/point.h"
 #include "syncer/guard/drop_schema.h"
 #include "syncer/guard/name_case.h"
 #include "syncer/guard/twin_triggers.h"
@@ -22,7 +23,8 @@ static bool renames(const Statement *statement, const StatementPart *part)
            part->clause == CLAUSE_RENAME_TABLE;
 }
 
-static bool check_is_own(const Session *session, const TableName *target, GError **error)
+static bool check_is_own(const Session *session, const TableName *target, bool drops_column,
+                         GError **error)
 {
     if (session->syncer->overwrite)
         return true;
@@ -40,12 +42,53 @@ static bool check_is_own(const Session *session, const TableName *target, GError
     g_autofree char *reason = writer_describe(other);
     g_autofree char *forget = writer_format_forget(other, session->db);
     error_report(error, ERROR_FOREIGN_ROWS,
-                 "the statement would remove rows of %s that may not be the task's: %s", name,
-                 reason);
+                 "the statement would remove %s of %s that may not be the task's: %s",
+                 drops_column ? "values" : "rows", name, reason);
     return error_set_hint(error,
-                          "replace it by a DELETE of this source's rows. If the table holds no "
-                          "others any more, run on the target:\n%s",
+                          "%s. If the table holds no other rows any more, run on the target:\n%s",
+                          drops_column ? "skip it for as long as those rows need the column"
+                                       : "replace it by a DELETE of this source's rows",
                           forget);
+}
+
+/* Sets *known: whether the source is known to have had that table. Before the listing, a target's
+ * table of the same name counts as its copy, as a task that begins there is told to assume. */
+static bool source_had(const Session *session, const TableName *name, const TableName *routed,
+                       bool *known, GError **error)
+{
+    *known = schema_tracker_record(session->scope.tracker, name).text ||
+             (!point_reached(&session->read, &session->enrolment.listed) &&
+              table_name_equal(name, routed));
+    return *known ||
+           writers_has(session->syncer->meta, session->db,
+                       session->syncer->options.source->source_id, name, routed, known, error);
+}
+
+/* The source logs these also if it has no such table. */
+static bool removes_if_there(const Statement *statement)
+{
+    return statement_kind(statement) == STATEMENT_DROP_TABLE
+               ? statement_is_conditional(statement)
+               : statement_kind(statement) == STATEMENT_CREATE_TABLE &&
+                     statement_replaces(statement);
+}
+
+static bool check_is_known(const Session *session, const TableName *name, const TableName *routed,
+                           GError **error)
+{
+    bool known = session->syncer->overwrite, has_rows = false;
+    if ((!known && !source_had(session, name, routed, &known, error)) ||
+        (!known && !table_has_rows(session->db, routed, &has_rows, error)))
+        return false;
+    if (!has_rows)
+        return true;
+    g_autofree char *label = table_name_format(routed);
+    error_report(error, ERROR_FOREIGN_ROWS,
+                 "the statement would drop %s, which has rows, though the task has not seen the "
+                 "source have such a table",
+                 label);
+    return error_set_hint(error, "drop the table on the target if it is a copy of the source's. "
+                                 "If it is not, skip the statement");
 }
 
 static void enter(const Session *session, const TableName *name, const TableName *routed,
@@ -61,11 +104,12 @@ static bool note_earlier_rows(const Session *session, const Statement *statement
                               GError **error)
 {
     const Meta *meta = session->syncer->meta;
-    bool has_rows = false;
-    if (statement_is_conditional(statement) || statement_replaces(statement) ||
-        session->pipeline->filling->idempotent)
-        return true;
-    if (!table_has_rows(session->db, routed, &has_rows, error))
+    bool known = statement_replaces(statement), has_rows = false;
+    bool may_be_there =
+        statement_is_conditional(statement) || session->pipeline->filling->idempotent;
+    if (!known && may_be_there && !source_had(session, name, routed, &known, error))
+        return false;
+    if (!known && !table_has_rows(session->db, routed, &has_rows, error))
         return false;
     if (!has_rows)
         return true;
@@ -95,9 +139,15 @@ static bool guard_part(Session *session, const DdlStep *step, const StatementPar
     if (step->query &&
         !name_case_check(&session->enrolment, tracker, &part->table, routed[0], error))
         return false;
-    if ((moves || removes_rows(step->statement, part)) && !check_is_own(session, routed[0], error))
+    bool drops_column = part->clause == CLAUSE_DROP_COLUMN;
+    if ((moves || drops_column || removes_rows(step->statement, part)) &&
+        !check_is_own(session, routed[0], drops_column, error))
         return false;
-    if (part->clause == CLAUSE_EXCHANGE_PARTITION && !check_is_own(session, routed[1], error))
+    if (step->query && removes_if_there(step->statement) &&
+        !check_is_known(session, &part->table, routed[0], error))
+        return false;
+    if (part->clause == CLAUSE_EXCHANGE_PARTITION &&
+        !check_is_own(session, routed[1], false, error))
         return false;
     if (moves || step->kind == STATEMENT_DROP_TABLE || step->kind == STATEMENT_DROP_VIEW)
         writers_format_drop(meta, session->db, routed[0], closing);

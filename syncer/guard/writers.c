@@ -262,6 +262,15 @@ void writers_format_drop(const Meta *meta, const Db *db, const TableName *target
                                            meta->writer, meta->task, condition));
 }
 
+void writers_format_disown(const Meta *meta, const char *condition, GPtrArray *statements)
+{
+    g_ptr_array_add(statements,
+                    sql_format("UPDATE IGNORE %s SET task='', source_id='' WHERE %s AND "
+                               "source_table NOT IN ('','" WRITER_ANY_NAME "')",
+                               meta->writer, condition));
+    g_ptr_array_add(statements, sql_format("DELETE FROM %s WHERE %s", meta->writer, condition));
+}
+
 char *writer_format_forget(const Writer *writer, const Db *db)
 {
     g_auto(TableName) stored = stored_name(db, &writer->routed);

@@ -58,6 +58,8 @@ void writers_format_add_unknown(const Meta *meta, const Db *db, const TableName 
 /* The table, or the schema with all in it, is gone from the target. */
 void writers_format_drop(const Meta *meta, const Db *db, const TableName *target,
                          GPtrArray *statements);
+/* Turns the records that meet condition into those of no task, as their rows stay. */
+void writers_format_disown(const Meta *meta, const char *condition, GPtrArray *statements);
 /* The one statement that removes this record. */
 char *writer_format_forget(const Writer *writer, const Db *db);
 

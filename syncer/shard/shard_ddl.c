@@ -38,9 +38,8 @@ typedef struct {
 
 static bool is_alone_in(const Sharding *sharding, const Group *group, const TableName *name)
 {
-    /* One source that has not asked for a shard-mode merges nothing until it has a second shard. */
-    const TaskConfig *task = sharding->session->syncer->options.task;
-    bool trusts_wildcards = task->shard_mode_is_stated || task->instances->len > 1;
+    /* A task that has not asked for a shard-mode merges nothing until it has a second shard. */
+    bool trusts_wildcards = sharding->session->syncer->options.task->shard_mode_is_stated;
     return !group_is_merged(group) &&
            !(trusts_wildcards &&
              rules_merge_into(sharding->session->scope.rules, &group->target)) &&

@@ -194,3 +194,47 @@ def test_merged_table_that_cannot_roll_back_keeps_other_shards_rows(source, targ
     crash_at(cluster, source, "lane-before-commit", "INSERT INTO shop_1.part_0 VALUES (7, 7)")
     cluster.worker.start()
     merge.assert_merged()
+
+
+def test_cascade_that_the_target_loses_stops_the_parents_change(source, target, cluster):
+    """The first delete is from before the source had the key."""
+    for server in source, target:
+        server.sql("CREATE DATABASE d", f"CREATE TABLE d.t {KEYED}", TWO_ROWS, CHILD,
+                   "INSERT INTO d.t (k) VALUES (3), (4)", "INSERT INTO d.child VALUES (1, 1), (2, 2)")
+    start = source.position()
+    source.sql("DELETE FROM d.t WHERE k = 3", CASCADE, "DELETE FROM d.t WHERE k = 1")
+    cluster.replicate(source, target, start=start)
+    cluster.wait_synced()
+    target.sql("ALTER TABLE d.child DROP FOREIGN KEY child_ibfk_1")
+    apply(cluster, source, "UPDATE d.t SET v = 1")
+    source.sql("DELETE FROM d.t WHERE k = 2")
+    assert "cascades to `d`.`child`" in cluster.wait_error()["msg"]
+    target.sql(CASCADE.replace("DELETE CASCADE", "DELETE SET NULL"))
+    cluster.dmctl("resume-task", "test", check=False)
+    assert "cascades to `d`.`child`" in cluster.wait_error()["msg"]
+    target.sql("ALTER TABLE d.child DROP FOREIGN KEY child_ibfk_1", CASCADE)
+    cluster.dmctl("resume-task", "test")
+    cluster.wait_synced()
+    assert target.sql("SELECT * FROM d.child") == []
+    assert_same(source, target)
+
+
+def test_alterations_under_which_the_target_would_not_keep_a_row(source, target, cluster):
+    columns = "(k VARCHAR(9) COLLATE utf8mb4_bin PRIMARY KEY, v VARCHAR(9))"
+    start_with(cluster, source, target, columns, columns)
+    for n, (change, cause, mending) in enumerate([
+            ("MODIFY v VARCHAR(9) AS ('x') STORED", "generated only", "MODIFY v VARCHAR(9)"),
+            ("MODIFY v ENUM('y', 'n', '?', 'x')", "column `v`", "MODIFY v VARCHAR(9)"),
+            ("ENGINE=BLACKHOLE", "BLACKHOLE", "ENGINE=InnoDB"),
+            ("ENGINE=MyISAM, MODIFY k VARCHAR(9) COLLATE utf8mb4_general_ci", "Duplicate",
+             "MODIFY k VARCHAR(9) COLLATE utf8mb4_bin")]):
+        if "BLACKHOLE" in change and target.flavor.is_mariadb:
+            continue
+        target.sql(f"ALTER TABLE d.t {change}")
+        source.sql(f"INSERT INTO d.t VALUES ('a{n}', '2')", f"INSERT INTO d.t VALUES ('A{n}', '2')")
+        assert cause in cluster.wait_error()["msg"]
+        target.sql(f"ALTER TABLE d.t {mending}")
+        cluster.dmctl("resume-task", "test")
+        cluster.wait_synced()
+        assert_same(source, target, definitions=False)
+        apply(cluster, source, "TRUNCATE d.t")

@@ -59,6 +59,23 @@ def test_a_filter_excuses_only_what_it_has_dropped(source, target, cluster):
     assert check(cluster, "--repair", status=0)[1] == {"`d`.`u`": {"extra": 1}}
 
 
+def test_kept_rows_stay_where_no_filter_names_their_table(source, target, cluster):
+    cluster.replicate(source, target, check_data=PROMPT, filters={
+        name: {**KEEP["keep"], "table-pattern": name} for name in ("log", "parent", "filtered")})
+    child = ("CREATE TABLE d.{} (id INT PRIMARY KEY, parent INT, n INT, FOREIGN KEY (parent)"
+             " REFERENCES d.parent (id) ON DELETE CASCADE)").format
+    source.sql("CREATE DATABASE d", *table("log"), *table("parent"), child("child"),
+               child("filtered"), "INSERT INTO d.child VALUES (1, 1, 0)",
+               "INSERT INTO d.filtered VALUES (1, 2, 0)", "DELETE FROM d.parent WHERE id = 1",
+               "DELETE FROM d.log WHERE id < 2", "RENAME TABLE d.log TO d.old")
+    cluster.wait_synced()
+    # A delete that cascades changes no value.
+    target.sql("UPDATE d.filtered SET n = 9")
+    assert check(cluster, "--repair", status=1)[1] == {
+        "`d`.`old`": {"extra": 2}, "`d`.`child`": {"extra": 1}, "`d`.`filtered`": {"different": 1}}
+    assert [target.value(f"SELECT COUNT(*) FROM d.{name}") for name in ("old", "child")] == [5, 1]
+
+
 def test_a_shards_filter_excuses_no_other_shard_and_older_rows_stay(source, target, cluster):
     target.sql("CREATE DATABASE d", "CREATE TABLE d.t (shard CHAR(1), id INT, n INT,"
                " PRIMARY KEY (shard, id))")
@@ -91,6 +108,7 @@ def test_a_shards_filter_excuses_no_other_shard_and_older_rows_stay(source, targ
     cluster.dmctl("resume-task", TASK)
     reply, found = check(cluster, "--repair", "--delete-kept", status=0)
     assert not found and omitted(reply) == {"filtered": 1, "unrecorded": 1}
+    assert reply["omissions"][-1]["blocksCutover"] and "are equal" not in reply["msg"]
     assert target.value("SELECT COUNT(*) FROM d.t") == 10
 
 

@@ -78,8 +78,9 @@ def plant_and_repair(cluster, source, target):
     # Replication would soon overwrite a hot row that was merely changed.
     target.sql("CREATE TRIGGER shop.spoil BEFORE UPDATE ON shop.hot FOR EACH ROW"
                " SET NEW.note = IF(NEW.id = 10 AND NEW.n <> OLD.n, 'spoilt', NEW.note)")
-    with heat(source) as load:
-        load.wait_for(10)
+    # With a trigger, each row is a statement of its own.
+    with heat(source, threads=1, pause=0.3) as load:
+        load.wait_for(3)
         cluster.wait_synced()
         target.sql("INSERT INTO shop.hot (id, n) VALUES (11, 0), (13, 0)",
                    "DELETE FROM shop.visit WHERE door = 0 LIMIT 1",

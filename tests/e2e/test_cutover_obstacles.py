@@ -128,6 +128,21 @@ def test_columns_may_be_wider_but_must_behave_alike(source, target, cluster):
     assert accepted["ready"] and "column `note`" in accepted["msg"]
 
 
+def test_what_only_the_target_does_to_rows(source, target, cluster):
+    source.sql("CREATE DATABASE d", "CREATE TABLE d.t (id INT PRIMARY KEY, x INT, y INT, z INT,"
+               " e ENUM('low', 'high'), at TIMESTAMP NULL) PARTITION BY RANGE (id)"
+               " (PARTITION a VALUES LESS THAN (10), PARTITION b VALUES LESS THAN MAXVALUE)")
+    start(cluster, source, target)
+    target.sql("USE d", "ALTER TABLE t MODIFY y INT AFTER id, MODIFY z INT INVISIBLE,"
+               " MODIFY e ENUM('high', 'low'), MODIFY at DATETIME", "ALTER TABLE t DROP PARTITION b",
+               "CREATE TRIGGER own BEFORE INSERT ON t FOR EACH ROW SET NEW.x = 1")
+    reply = cutover(cluster, 1)
+    assert_obstacles(reply, ("column", "`z` .*INVISIBLE"), ("partition", "below 10"),
+                     ("program", "`own` is only on the target"))
+    for difference in "columns in another order", "members in another order", "time zone":
+        assert any(difference in warning for warning in reply["warnings"])
+
+
 @pytest.mark.parametrize("flavor", [
     None, *(pytest.param(name, marks=pytest.mark.long) for name in ("5.7", "mariadb"))])
 def test_what_the_account_cannot_see_allows_no_verdict(source, target, cluster, new_server, flavor):

@@ -20,7 +20,8 @@ CONDITIONS = [
     f"TIMESTAMPDIFF(HOUR, at, {MOMENT}) = 0", f"UNIX_TIMESTAMP(at) = UNIX_TIMESTAMP({MOMENT})",
     "UNIX_TIMESTAMP(at) IN (0, 1904281200.5)", "at = 0", "at < '2000-01-01'", "at IS NULL",
     "HOUR(at) IN (7, 15)", "wall = 20300506090000", "day = '30-5-6'", "span > '9:30'", "y = 30",
-    "y BETWEEN 70 AND 99", "y = 0", "e = 2", "e + 0 = 1"]
+    "y BETWEEN 70 AND 99", "y = 0", "e = 2", "e + 0 = 1", "(e) = 2", f"(at) = {MOMENT}",
+    f"id > 0 AND ((at)) = ({MOMENT})", f"at <> _utf8mb4{MOMENT}", f"(_utf8mb4{MOMENT}) < at"]
 WITH_OFFSETS = [f"at = TIMESTAMP {MOMENT}", f"wall >= {{ts {MOMENT}}}"]
 
 

@@ -50,3 +50,15 @@ def test_with_no_evidence_of_the_order_it_stops_and_asks(source, target, cluster
     cluster.dmctl("resume-task", TASK)
     cluster.wait_synced()
     assert target.sql("SELECT k, x, y FROM d.t") == [(1, 10, 20)]
+
+
+def test_source_and_target_agree_only_through_the_backlog(source, target, cluster):
+    for server in source, target:
+        server.sql("CREATE DATABASE d", f"CREATE TABLE d.next {TARGET_COLUMNS}")
+    target.sql(f"CREATE TABLE d.t {TARGET_COLUMNS}")
+    source.sql(f"CREATE TABLE d.t {SOURCE_COLUMNS}")
+    start = source.position()
+    source.sql("INSERT INTO d.t VALUES (1, 10, 20)", "RENAME TABLE d.t TO d.old, d.next TO d.t")
+    cluster.replicate(source, target, start=start)
+    cluster.wait_synced()
+    assert target.sql("SELECT k, x, y FROM d.old") == [(1, 10, 20)]

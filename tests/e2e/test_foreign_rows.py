@@ -3,6 +3,7 @@ import pytest
 
 from harness import assert_same, task_file, wait_until
 from harness.merge import ROUTES
+from harness.server import PASSWORD
 
 TABLE = ("CREATE DATABASE d", "CREATE TABLE d.t (k INT PRIMARY KEY)")
 
@@ -86,6 +87,49 @@ def test_rows_from_before_the_task_stay(source, target, cluster):
     assert keys(target) == []
 
 
+def test_conditional_ddl_takes_no_table_of_the_targets_own(source, target, cluster):
+    source.sql(*TABLE)
+    target.sql("CREATE DATABASE w", "CREATE TABLE w.own (k INT)", "INSERT INTO w.own VALUES (7)")
+    cluster.replicate(source, target, routes={"d": {"schema-pattern": "d", "target-schema": "w"}})
+    cluster.wait_synced()
+    for statements in (["DROP TABLE IF EXISTS d.own"],
+                       ["CREATE TABLE IF NOT EXISTS d.own (k INT)", "TRUNCATE d.own"]):
+        source.sql(*statements)
+        assert "`w`.`own`" in cluster.wait_error()["msg"]
+        skip(cluster)
+    assert keys(target, "w.own") == [7]
+
+
+def test_tasks_that_cannot_read_each_others_records(source, second_source, new_server, cluster):
+    target = new_server()
+    for n, (name, server) in enumerate([("test", source), ("b", second_source)]):
+        server.sql(*TABLE, f"INSERT INTO d.t VALUES ({n})")
+        user = f"{name}@'{target.host}'"
+        target.sql(f"CREATE USER {user} IDENTIFIED BY '{PASSWORD}'", f"GRANT ALL ON d.* TO {user}",
+                   f"GRANT ALL ON meta{n}.* TO {user}")
+        cluster.create_source(server, name)
+        task = task_file(target, {name: None}, name=name, task_mode="all", meta_schema=f"meta{n}")
+        task["target-database"]["user"] = name
+        cluster.start_task(task)
+        cluster.wait_synced(name)
+    assert "task b writes" in cluster.dmctl("check-data", "test", "--repair", check=False).text
+    assert keys(target) == [0, 1]
+
+
+def test_rows_of_a_source_that_has_left_the_file_stay(source, second_source, target, cluster):
+    for n, server in enumerate([source, second_source]):
+        server.sql("CREATE DATABASE d", "CREATE TABLE d.t (k INT PRIMARY KEY, v INT)",
+                   f"INSERT INTO d.t VALUES ({n}, {n})")
+        cluster.create_source(server, f"s{n}")
+        cluster.dmctl("stop-task", "test", check=False)
+        cluster.start_task(task_file(target, {f"s{n}": None}, task_mode="all"))
+        cluster.wait_synced()
+    assert cluster.dmctl("check-data", "test", "--repair", check=False).status == 1
+    second_source.sql("ALTER TABLE d.t DROP v")
+    assert "would remove values" in cluster.wait_error()["msg"]
+    assert target.sql("SELECT * FROM d.t ORDER BY k") == [(0, 0), (1, 1)]
+
+
 @pytest.mark.parametrize("schema", ["warehouse", "d"])
 def test_drop_database_takes_only_the_tasks_tables(source, target, cluster, schema):
     source.sql(*TABLE, "CREATE VIEW d.v AS SELECT 1", "CREATE DATABASE e")
@@ -117,8 +161,12 @@ def test_merge_with_no_shard_mode(source, target, cluster, keys_of_task):
     assert target.sql("SELECT * FROM d.t ORDER BY k") == [(1, None), (2, None), (3, 3), (4, 4)]
 
 
-def test_lone_table_under_a_wildcard_keeps_its_ddl(source, target, cluster):
-    cluster.replicate(source, target, routes=ROUTES)
+def test_lone_table_under_a_wildcard_keeps_its_ddl(source, second_source, target, cluster):
+    sources = {"source-1": source, "source-2": second_source}
+    for name, server in sources.items():
+        cluster.create_source(server, name)
+    cluster.start_task(task_file(target, dict.fromkeys(sources), task_mode="all", routes=ROUTES))
+    cluster.wait_synced()
     source.sql("CREATE DATABASE shop_1", "CREATE TABLE shop_1.part_0 (k INT PRIMARY KEY)",
                "INSERT INTO shop_1.part_0 VALUES (1)", "TRUNCATE shop_1.part_0",
                "INSERT INTO shop_1.part_0 VALUES (2)")

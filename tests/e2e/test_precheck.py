@@ -222,6 +222,7 @@ def test_cascades_that_the_target_would_miss(source, target, cluster):
     cluster.create_source(source)
     reply = check(cluster, copy_task(target, block_allow_list={
         "l": {"ignore-tables": [{"db-name": "db", "tbl-name": "outside"}]}}))
-    loose, orphan = sorted(found(reply, "warning", "table_schema").splitlines())
+    (loose,) = found(reply, "warning", "lost_cascade").splitlines()
+    (orphan,) = found(reply, "error", "lost_cascade").splitlines()
     assert "`loose`" in loose and "no such foreign key" in loose
     assert "`orphan`" in orphan and "not replicated" in orphan

@@ -76,15 +76,15 @@ def test_no_warning_is_lost_from_a_list_that_the_account_may_not_lengthen(source
     create_account(target, "target")
     table = "CREATE TABLE bank.old (id INT PRIMARY KEY, name TEXT CHARSET {})".format
     load.create_bank(source)
-    source.sql(table("utf8mb3"), "INSERT INTO bank.old SELECT id, 'é' FROM bank.account")
-    target.sql("CREATE DATABASE bank", table("utf8mb4"),
-               "ALTER TABLE bank.old ADD rounded DECIMAL(2, 1) AS (IF(id = 1999, 1.26, 0)) STORED")
+    source.sql(table("utf8mb3"), "INSERT INTO bank.old SELECT id,"
+               " IF(id = 1999, RPAD('é', 300, ' '), 'é') FROM bank.account")
+    target.sql("CREATE DATABASE bank", table("latin1").replace("TEXT", "TINYTEXT"))
     cluster.create_source(source)
     task = task_file(target, {SOURCE: None}, task_mode="all")
     task["target-database"]["user"] = "least"
     cluster.start_task(task)
     assert "does not store a row as it is" in str(cluster.wait_stage("Paused"))
-    target.sql("ALTER TABLE bank.old DROP rounded")
+    target.sql("ALTER TABLE bank.old MODIFY name TEXT CHARSET latin1")
     cluster.dmctl("resume-task", TASK)
     cluster.wait_synced()
     query = "SELECT * FROM bank.old ORDER BY id"

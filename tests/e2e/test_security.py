@@ -113,7 +113,8 @@ def test_replicates_over_mutual_tls_and_logs_who_changed_what(source, target, gu
     dmctl("pause-task", "absent", check=False)
 
     caller = r'(\w+) by "client" at ipv[46]:\S+: (.*)'
-    joined, *commands = audit_lines(guarded.master)
+    joined, *later = audit_lines(guarded.master)
+    commands = [line for line in later if not line.startswith('Heartbeat by "server"')]
     assert joined.startswith('Heartbeat by "server"') and worker.address in joined
     assert re.search(f'Assign by "server".*task {TASK} on {SOURCE}', worker.log())
     lines = [re.fullmatch(caller, line).groups() for line in commands]

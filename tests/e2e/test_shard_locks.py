@@ -327,10 +327,7 @@ def test_an_optimistic_conflict_is_passed_by_unlock(merge, cluster, target, acti
     assert kinds["extra"].startswith("date" if action == "exec" else "int")
 
 
-def test_merging_with_no_shard_mode_is_warned_of(cluster, source, target):
-    Merge(cluster, [source], target).create().start(shard_mode="")
-    findings = cluster.dmctl("check-task", "task-test.yaml")["findings"]
-    assert any("2 tables are merged into `shop`.`part` with no shard-mode" in finding["msg"]
-               for finding in findings)
+def test_sharding_operator_has_no_effect_with_no_locks(cluster, source, target):
+    Merge(cluster, [source], target).create().start(shard_mode="", is_sharding=False)
     assert "no effect" in cluster.dmctl("sql-skip", "--sharding", "-s", "~ADD", "test")["msg"]
     assert locks(cluster) == []

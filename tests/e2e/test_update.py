@@ -412,13 +412,18 @@ def pair(cluster, source, new_server, target):
     return Pair(cluster, source, new_server("mariadb"), target)
 
 
+def agreed(target):
+    """The sources that have an update on record."""
+    return target.sql("SELECT source_id FROM dm_meta.sluice_join WHERE source_id NOT LIKE '%/file'")
+
+
 def test_several_sources_are_updated_all_or_none(cluster, pair, target):
     for name, server in pair.sources.items():
         server.sql(f"CREATE TABLE {name}.u (id INT PRIMARY KEY)",
                    f"INSERT INTO {name}.u VALUES (1)")
     target.sql("CREATE TABLE two.u (id INT PRIMARY KEY)", "INSERT INTO two.u VALUES (9)")
     assert "on top of the rows" in cluster.refused("update-task", pair.file("t", "u")).text
-    assert target.sql("SELECT * FROM dm_meta.sluice_join") == []
+    assert agreed(target) == []
     cluster.wait_synced()
     assert target.sql("SHOW TABLES FROM one") == [("t",)]
 
@@ -434,7 +439,7 @@ def test_a_table_made_between_the_check_and_the_swap_is_copied(cluster, pair, so
     try:
         command = cluster.background("dmctl", "--master-addr", cluster.master.address,
                                      "update-task", pair.file("t", "u"))
-        wait_until(lambda: target.sql("SELECT 1 FROM dm_meta.sluice_join"), "one worker to agree")
+        wait_until(lambda: agreed(target), "one worker to agree")
         source.sql("CREATE TABLE one.u (id INT PRIMARY KEY)", "INSERT INTO one.u VALUES (1)")
         insert(source, 1, table="one.t")
         wait_until(lambda: numbers(target, "one.t"), "the earlier rules to pass over one.u")

@@ -196,3 +196,14 @@ def test_the_targets_own_clock_is_in_the_tasks_zone(source, target, cluster, zon
                for row in target.sql("SELECT made, changed FROM d.t") for time in row}
     assert len(offsets) == 1 and offsets <= set(hours)
     assert "planned again" not in cluster.worker.log()
+
+
+def test_generated_column_that_is_narrower_on_the_target(source, target, cluster):
+    table = "CREATE TABLE d.t (k INT PRIMARY KEY, e ENUM('a'), v INT, g {} AS (v * 2) STORED)"
+    source.sql("CREATE DATABASE d", table.format("INT"), "SET sql_mode = ''",
+               "INSERT INTO d.t (k, e, v) VALUES (1, 'x', 999)")
+    target.sql("CREATE DATABASE d", table.format("TINYINT"))
+    cluster.create_source(source)
+    cluster.start_task(task_file(target, {"source-1": None}, task_mode="all"))
+    assert "'g'" in copy_error(cluster)["msg"]
+    assert target.sql("SELECT * FROM d.t") == []

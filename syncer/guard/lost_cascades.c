@@ -1,0 +1,148 @@
+#include "syncer/guard/lost_cascades.h"
+
+#include "lib/base/error.h"
+#include "lib/table/definition.h"
+
+struct CascadeWatch {
+    const Rules *rules;
+    bool waived;
+    GArray *keys;        /* the source's ForeignKey; NULL until they are read */
+    GHashTable *cleared; /* TableName: parents whose every cascade the target repeats */
+};
+
+static bool keeps(const Rules *rules, const TableName *name, FilterRowEvent event)
+{
+    bool kept = true;
+    return !rules_keep_rows(rules, name, event, &kept, NULL) || kept;
+}
+
+static bool is_same_name(const TableName *a, const TableName *b)
+{
+    return name_equal(a->schema, b->schema) && name_equal(a->table, b->table);
+}
+
+bool lost_cascade_find(const Rules *rules, const ForeignKey *key, Db *target, ForeignKey *lost,
+                       GError **error)
+{
+    *lost = (ForeignKey){0};
+    bool has_child = false, has_parent = false;
+    if (!rules_include(rules, &key->child, &has_child, error) ||
+        !rules_include(rules, &key->parent, &has_parent, error))
+        return false;
+    g_auto(TableName) child = {0};
+    g_auto(TableName) parent = {0};
+    /* Routes that clash are refused elsewhere. */
+    if (!has_child || !(key->on_update || key->on_delete) ||
+        !rules_route(rules, &key->child, &child, NULL) ||
+        !rules_route(rules, &key->parent, &parent, NULL))
+        return true;
+    g_autofree char *text = NULL;
+    if (has_parent && !definition_find_text(target, &child, &text, error))
+        return false;
+    if (has_parent && !text)
+        return true;
+    g_autoptr(GArray) theirs =
+        has_parent ? foreign_keys_read_of(target, &child, error) : foreign_keys_new();
+    /* A filter on the child asks for its rows to stay as they are. */
+    lost->on_update = key->on_update && keeps(rules, &key->child, FILTER_UPDATE);
+    lost->on_delete =
+        key->on_delete && keeps(rules, &key->child, key->clears ? FILTER_UPDATE : FILTER_DELETE);
+    for (guint i = 0; theirs && i < theirs->len; i++) {
+        const ForeignKey *twin = &g_array_index(theirs, ForeignKey, i);
+        if (!is_same_name(&twin->parent, &parent))
+            continue;
+        lost->on_update &= !twin->on_update;
+        lost->on_delete &= !twin->on_delete || twin->clears != key->clears;
+    }
+    return theirs != NULL;
+}
+
+CascadeWatch *cascade_watch_new(const TaskConfig *task, const Rules *rules)
+{
+    CascadeWatch *watch = g_new0(CascadeWatch, 1);
+    watch->rules = rules;
+    watch->waived = g_ptr_array_find_with_equal_func(task->ignored_checks, LOST_CASCADES_ITEM,
+                                                     g_str_equal, NULL);
+    watch->cleared = g_hash_table_new_full(table_name_hash, table_name_equal,
+                                           (GDestroyNotify)table_name_free, NULL);
+    return watch;
+}
+
+void cascade_watch_forget(CascadeWatch *watch)
+{
+    g_clear_pointer(&watch->keys, g_array_unref);
+    g_hash_table_remove_all(watch->cleared);
+}
+
+void cascade_watch_free(CascadeWatch *watch)
+{
+    cascade_watch_forget(watch);
+    g_hash_table_unref(watch->cleared);
+    g_free(watch);
+}
+
+static bool would_cascade(const ForeignKey *lost, const Change *changes, unsigned count)
+{
+    for (const Change *change = changes; change < changes + count; change++)
+        if (change->after ? lost->on_update &&
+                                !binding_keys_equal(change->binding, change->before, change->after)
+                          : lost->on_delete)
+            return true;
+    return false;
+}
+
+static bool refuse(const ForeignKey *key, GError **error)
+{
+    g_autofree char *child = table_name_format(&key->child);
+    g_autofree char *parent = table_name_format(&key->parent);
+    error_report(error, ERROR_LOST_CASCADE,
+                 "on the source this change of %s cascades to %s, which the binlog does not show, "
+                 "and the target has no foreign key that does the same",
+                 parent, child);
+    return error_set_hint(error,
+                          "add the source's foreign key on the target. If those rows are to stay "
+                          "as they are, add " LOST_CASCADES_ITEM " to ignore-checking-items");
+}
+
+/* The relay's backlog is applied while the source is down. */
+static bool read_keys(CascadeWatch *watch, Origins *origins, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    watch->keys = origins_read_foreign_keys(origins, &cause);
+    if (!watch->keys)
+        watch->keys = foreign_keys_new();
+    return !error_is(cause, ERROR_CANCELLED) || error_move(error, &cause);
+}
+
+bool cascade_watch_check(CascadeWatch *watch, Origins *origins, Db *target, const TableName *parent,
+                         const Change *changes, unsigned count, GError **error)
+{
+    if (watch->waived || !changes->before || changes->cascades_logged ||
+        !changes->foreign_key_checks)
+        return true;
+    if (!watch->keys && !read_keys(watch, origins, error))
+        return false;
+    if (watch->keys->len == 0 || g_hash_table_contains(watch->cleared, parent))
+        return true;
+    /* An update that leaves the keys alone cascades nowhere, and needs no question. */
+    if (!would_cascade(&(ForeignKey){.on_update = true, .on_delete = true}, changes, count))
+        return true;
+    bool is_clear = true;
+    for (guint i = 0; i < watch->keys->len; i++) {
+        const ForeignKey *key = &g_array_index(watch->keys, ForeignKey, i);
+        ForeignKey lost = {0};
+        if (table_name_equal(&key->parent, parent) &&
+            !lost_cascade_find(watch->rules, key, target, &lost, error))
+            return false;
+        is_clear &= !lost.on_update && !lost.on_delete;
+        /* The source shows its keys as they are now, so this one may be of a later time. */
+        bool is_later = false;
+        if (would_cascade(&lost, changes, count) &&
+            (!origins_key_is_later(origins, key, &is_later, error) ||
+             (!is_later && !refuse(key, error))))
+            return false;
+    }
+    if (is_clear)
+        g_hash_table_add(watch->cleared, table_name_copy(parent));
+    return true;
+}
