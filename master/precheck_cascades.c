@@ -1,5 +1,4 @@
-/* Rows that change by cascade are not in the binlog, so the target must cascade as the source does.
- */
+/* The source's cascades that the target would not repeat. */
 #include "master/precheck_private.h"
 #include "syncer/guard/lost_cascades.h"
 

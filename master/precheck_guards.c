@@ -12,7 +12,7 @@ static bool report(Findings *findings, const char *item, ErrorCode refusal, GErr
                    GError **error)
 {
     g_autoptr(GError) owned = cause;
-    if (!error_is(owned, refusal))
+    if (!owned || !error_is(owned, refusal))
         return !owned || error_move(error, &owned);
     findings_add(findings, SEVERITY_ERROR, item, error_hint(owned), "%s", owned->message);
     return true;

@@ -15,7 +15,7 @@ typedef struct Grants Grants;
 Grants *grants_read(Db *db, GError **error);
 /* For building one with no server. A line of another shape, such as a role's, is passed over. */
 Grants *grants_new(const GrantsOptions *options);
-void grants_add_line(Grants *grants, Slice line);
+void grants_add_line(Grants *grants, Slice text);
 void grants_free(Grants *grants);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Grants, grants_free)
 

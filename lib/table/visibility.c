@@ -205,7 +205,7 @@ GPtrArray *visibility_check(Db *source, const VisibilityScope *scope, GError **e
         return NULL;
     g_autoptr(Rules) own = scope->rules ? NULL : rules_for_database(source, scope->database);
     g_autoptr(GPtrArray) missing = g_ptr_array_new_with_free_func(missing_grant_free);
-    Visibility check = {source, scope, own ? own : scope->rules, grants, false, missing};
+    Visibility check = {source, scope, scope->rules ? scope->rules : own, grants, false, missing};
     if (scope->for_cutover) {
         /* Only MySQL 5.7 and MariaDB have that table. */
         check.sees_all_routines = grants_allow(grants, "SHOW_ROUTINE", NULL) ||

@@ -237,8 +237,7 @@ bool enrolment_open(Enrolment *enrolment, bool ask_source, GError **error)
         return false;
     if (!ask_source)
         return true;
-    /* The relay's backlog is applied while the source is down. Each table is entered at its rows.
-     */
+    /* The relay's backlog is applied while the source is down; rows enter their tables. */
     g_autoptr(Db) source = db_connect(&options->source->from, enrolment->cancel, NULL);
     return source ? ask(enrolment, source, note, error) : cancel_check(enrolment->cancel, error);
 }

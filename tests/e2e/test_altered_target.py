@@ -200,7 +200,7 @@ def test_cascade_that_the_target_loses_stops_the_parents_change(source, target, 
     """The first delete is from before the source had the key."""
     for server in source, target:
         server.sql("CREATE DATABASE d", f"CREATE TABLE d.t {KEYED}", TWO_ROWS, CHILD,
-                   "INSERT INTO d.t (k) VALUES (3), (4)", "INSERT INTO d.child VALUES (1, 1), (2, 2)")
+                   "INSERT INTO d.t (k) VALUES (3)", "INSERT INTO d.child VALUES (1, 1), (2, 2)")
     start = source.position()
     source.sql("DELETE FROM d.t WHERE k = 3", CASCADE, "DELETE FROM d.t WHERE k = 1")
     cluster.replicate(source, target, start=start)

@@ -134,7 +134,8 @@ def test_what_only_the_target_does_to_rows(source, target, cluster):
                " (PARTITION a VALUES LESS THAN (10), PARTITION b VALUES LESS THAN MAXVALUE)")
     start(cluster, source, target)
     target.sql("USE d", "ALTER TABLE t MODIFY y INT AFTER id, MODIFY z INT INVISIBLE,"
-               " MODIFY e ENUM('high', 'low'), MODIFY at DATETIME", "ALTER TABLE t DROP PARTITION b",
+               " MODIFY e ENUM('high', 'low'), MODIFY at DATETIME",
+               "ALTER TABLE t DROP PARTITION b",
                "CREATE TRIGGER own BEFORE INSERT ON t FOR EACH ROW SET NEW.x = 1")
     reply = cutover(cluster, 1)
     assert_obstacles(reply, ("column", "`z` .*INVISIBLE"), ("partition", "below 10"),

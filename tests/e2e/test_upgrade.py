@@ -98,6 +98,7 @@ def test_migration_is_repeated_after_a_crash_and_a_newer_one_is_respected(source
 
     for oldest_reader, works in (2, True), (3, False):
         cluster.dmctl("pause-task", "test")
-        target.sql(f"UPDATE dm_meta.sluice_version SET version = 3, oldest_reader = {oldest_reader}")
+        target.sql("UPDATE dm_meta.sluice_version"
+                   f" SET version = 3, oldest_reader = {oldest_reader}")
         reply = cluster.dmctl("resume-task", "test", check=False)
         assert (reply.status == 0) == works and ("version 3" in reply.text) != works

@@ -25,8 +25,9 @@ def release_binaries() -> Optional[Path]:
         tree.mkdir()
         run(["tar", "-x", "-C", tree], stdin=archive.stdout)
         client = CACHE / "mysql-8.4"
+        prefix = client if (client / "lib/libmysqlclient.a").exists() else ""
         run(["cmake", "-S", tree, "-B", tree / "build", "-G", "Ninja", "-DCMAKE_BUILD_TYPE=None",
-             f"-DSLUICE_MYSQL_PREFIX={client if (client / 'lib/libmysqlclient.a').exists() else ''}"])
+             f"-DSLUICE_MYSQL_PREFIX={prefix}"])
         run(["cmake", "--build", tree / "build", "--target", "dm-master", "dm-worker", "dmctl"])
         (tree / "build/bin").rename(folder)
         shutil.rmtree(tree)
