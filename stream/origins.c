@@ -8,12 +8,19 @@
 #include "stream/lineage.h"
 #include "stream/point.h"
 
+enum {
+    ROUNDING_SECONDS = 2, /* of a table's age and an event's, which are each cut to a second */
+    SHORT_BACKLOG_BYTES = 64 << 20,
+};
+
 struct Origins {
     OriginsOptions options;
     Db *source;
     char source_uuid[SERVER_UUID_SIZE];
     History *ahead; /* of the DDL to come, which is read once */
     BinlogPoint scanned;
+    bool measured; /* the backlog, which is done once */
+    bool has_short_backlog;
     GHashTable *dead_ends; /* TableName: tables found to have no triggers */
 };
 
@@ -143,6 +150,40 @@ static bool follow_ddl(Origins *origins, const TableName *name, const TableDef *
     }
 }
 
+/* Sets *newer: whether the source's table may have been made after the rows were written. */
+static bool is_newer_than_rows(Origins *origins, const TableName *name, bool *newer, GError **error)
+{
+    g_autoptr(DbResult) row =
+        db_query(origins->source, error,
+                 "SELECT GREATEST(TIMESTAMPDIFF(SECOND, create_time, NOW()), 0), "
+                 "ROUND(UNIX_TIMESTAMP(NOW(3)) * 1000) FROM information_schema.tables "
+                 "WHERE table_schema=%q AND table_name=%q",
+                 name->schema, name->table);
+    if (!row)
+        return false;
+    *newer =
+        !db_result_next(row) ||
+        db_result_number(row, 0) <=
+            ROUNDING_SECONDS + relay_lag_seconds(origins->options.relay, origins->options.reading,
+                                                 (int64_t)db_result_number(row, 1));
+    return true;
+}
+
+static bool measure_backlog(Origins *origins, GError **error)
+{
+    const BinlogPos *reading = &origins->options.reading->pos;
+    g_autoptr(DbResult) files = db_query(origins->source, error, "SHOW BINARY LOGS");
+    uint64_t bytes = 0;
+    bool reached = false;
+    while (files && db_result_next(files)) {
+        reached |= g_str_equal(db_result_text(files, 0), reading->file);
+        bytes += reached ? db_result_number(files, 1) : 0;
+    }
+    origins->measured = files != NULL;
+    origins->has_short_backlog = reached && bytes <= reading->offset + SHORT_BACKLOG_BYTES;
+    return files != NULL;
+}
+
 /* adapted may be NULL. */
 static bool gather(Origins *origins, const TableName *name, const TableDef *adapted, bool ambiguous,
                    Evidence *evidence, GError **error)
@@ -155,9 +196,16 @@ static bool gather(Origins *origins, const TableName *name, const TableDef *adap
         return follow_ddl(origins, name, adapted, evidence, error);
     g_auto(RelayStatus) relay = {0};
     relay_status(origins->options.relay, &relay);
-    /* Source and target may agree now only through DDL that is still to come. */
-    return !ambiguous || relay_duty_halts(relay.duty) ||
-           follow_ddl(origins, name, adapted, evidence, error);
+    if (!ambiguous || relay_duty_halts(relay.duty))
+        return true;
+    /* Source and target may agree now only through DDL that is still to come. But reading ahead
+     * waits for the whole backlog, which the relay's disk may not even hold. */
+    if (!origins->measured && !measure_backlog(origins, error))
+        return false;
+    bool reads = origins->has_short_backlog;
+    if (!reads && !is_newer_than_rows(origins, name, &reads, error))
+        return false;
+    return !reads || follow_ddl(origins, name, adapted, evidence, error);
 }
 
 static bool report_doubt(const char *reason, GError **error)
