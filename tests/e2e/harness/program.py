@@ -99,8 +99,9 @@ class Program:
         """SIGTERM, which must end it with status 0 and no leak."""
         self.check()
         if self.is_running():
-            self.send(signal.SIGTERM)
+            # In this order: a late SIGCONT cancels the stop that LeakSanitizer waits for at exit.
             self.send(signal.SIGCONT)
+            self.send(signal.SIGTERM)
             status = self.wait()
             assert status == 0 or self._is_fault(status), f"{self.name} stopped with {status}"
         self._process = None
