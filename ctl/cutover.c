@@ -4,11 +4,18 @@
 #include "ctl/obstacles.h"
 #include "ctl/output.h"
 #include "ctl/progress.h"
+#include "lib/base/clock.h"
 #include "lib/base/shell_word.h"
 #include "lib/config/scalar.h"
 #include "lib/rpc/message.h"
 
 #define DEFAULT_QUIET_TIME "5s"
+
+enum {
+    /* A primary sends a heartbeat every 30 s, unless the replica asks for another period. */
+    HEARTBEAT_PATIENCE_SECONDS = 45,
+    HEARTBEAT_POLL_MS = 250,
+};
 
 typedef struct {
     const Invocation *invocation;
@@ -201,6 +208,58 @@ static bool inspect(Attempt *attempt, GError **error)
     return obstacles_count(attempt->obstacles, false) == 0;
 }
 
+/* A source with a channel on which nothing has arrived between two looks; or NULL. */
+static const Pb__SourceActivity *find_silent(const Pb__CutoverResponse *before,
+                                             const Pb__CutoverResponse *now)
+{
+    for (size_t i = 0; i < MIN(before->n_sources, now->n_sources); i++) {
+        const Pb__SourceActivity *was = before->sources[i], *is = now->sources[i];
+        for (size_t k = 0; k < MIN(was->n_channelmarks, is->n_channelmarks); k++)
+            if (g_str_equal(was->channelmarks[k], is->channelmarks[k]))
+                return is;
+    }
+    return NULL;
+}
+
+static bool object_to_silence(const Attempt *attempt, const Pb__SourceActivity *source)
+{
+    g_autofree char *text = g_strdup_printf(
+        "source %s is a replica, and %s, so it may lack what was committed there", source->source,
+        source->hidesheartbeats ? "its account may not see whether it hears from its primary"
+                                : "has had no event or heartbeat from its primary");
+    const char *hint = source->hidesheartbeats
+                           ? "grant SELECT on performance_schema.replication_connection_status to "
+                             "the source's account"
+                           : "check the link to the primary, and the channel's heartbeat period";
+    obstacles_add(attempt->obstacles, &(Obstacle){"replica", text, hint, true},
+                  (const char *const *)attempt->accepted);
+    return obstacles_count(attempt->obstacles, false) == 0;
+}
+
+/* A replica whose link has fallen silent looks idle. So each must hear from its primary once after
+ * the first look. */
+static bool await_heartbeats(Attempt *attempt, const Pb__CutoverResponse *first, GError **error)
+{
+    uint32_t seconds =
+        attempt->timeout_seconds ? attempt->timeout_seconds : HEARTBEAT_PATIENCE_SECONDS;
+    int64_t deadline_ms = clock_now_ms() + (int64_t)seconds * 1000;
+    const Pb__SourceActivity *silent = find_silent(first, first);
+    for (bool told = false; silent; told = true) {
+        const Pb__CutoverResponse *now = ask(attempt, PB__CUTOVER_OP__GetActivity, error);
+        if (!now)
+            return false;
+        if (!(silent = find_silent(first, now)))
+            break;
+        if (silent->hidesheartbeats || clock_now_ms() >= deadline_ms)
+            return object_to_silence(attempt, silent);
+        if (!told)
+            output_note("waiting for source %s to hear from its primary", silent->source);
+        if (!cancel_sleep(session_cancel(attempt->session), HEARTBEAT_POLL_MS, error))
+            return false;
+    }
+    return true;
+}
+
 static bool check_rows(Attempt *attempt)
 {
     Arena *arena = session_arena(attempt->session);
@@ -235,12 +294,14 @@ static bool raise_counters(Attempt *attempt, GError **error)
 static bool take_steps(Attempt *attempt, GError **error)
 {
     const Pb__CutoverResponse *last = list_missing(attempt, error) ? look(attempt, error) : NULL;
+    const Pb__CutoverResponse *first = last;
     bool ready = last && inspect(attempt, error);
     if (ready)
         output_note("watching the sources for writes");
     ready = ready && cancel_sleep(session_cancel(attempt->session), attempt->quiet_ms, error) &&
             confirm_quiet(attempt, &last, "while it was watched", error) && check_rows(attempt) &&
-            inspect(attempt, error) && raise_counters(attempt, error) &&
+            inspect(attempt, error) && await_heartbeats(attempt, first, error) &&
+            raise_counters(attempt, error) &&
             confirm_quiet(attempt, &last, "during the check", error);
     if (last)
         report_sources(attempt, last);

@@ -93,6 +93,7 @@ static void add_channel(ReplicaStatus *status, Fields *row)
         .received = join(status, row, "source_log_file", "read_source_log_pos"),
         .applied = join(status, row, "relay_source_log_file", "exec_source_log_pos"),
         .seconds_behind = number_of(row, "seconds_behind_source"),
+        .heartbeats = number_of(row, "replica_received_heartbeats"),
     };
     for (int i = 0; i < REPLICATE_FILTER_COUNT; i++) {
         g_autofree char *key = g_ascii_strdown(REPLICATE_FILTER_NAMES[i], -1);
@@ -231,6 +232,22 @@ void replica_status_free(ReplicaStatus *status)
     g_array_unref(status->channels);
     g_string_chunk_free(status->strings);
     g_free(status);
+}
+
+bool replica_status_count_heartbeats(ReplicaStatus *status, Db *db, GError **error)
+{
+    for (guint i = 0; db_server(db)->flavor != DB_MARIADB && i < status->channels->len; i++) {
+        ReplicaChannel *channel = &g_array_index(status->channels, ReplicaChannel, i);
+        g_autoptr(DbResult) row =
+            db_query(db, error,
+                     "SELECT count_received_heartbeats FROM performance_schema."
+                     "replication_connection_status WHERE channel_name=%q",
+                     g_str_equal(channel->name, REPLICA_DEFAULT_CHANNEL) ? "" : channel->name);
+        if (!row)
+            return false;
+        channel->heartbeats = db_result_next(row) ? db_result_number(row, 0) : 0;
+    }
+    return true;
 }
 
 void replica_status_drop_channels(ReplicaStatus *status, const GPtrArray *names)

@@ -42,7 +42,8 @@ typedef struct {
     /* Places in the primary's binlog, as "file:offset"; for a group, GTID sets. */
     const char *received;
     const char *applied;
-    uint64_t seconds_behind;                     /* 0 also if the server does not tell */
+    uint64_t seconds_behind; /* 0 also if the server does not tell */
+    uint64_t heartbeats;     /* received; on MySQL only after replica_status_count_heartbeats */
     const char *filters[REPLICATE_FILTER_COUNT]; /* lists, with commas */
 } ReplicaChannel;
 
@@ -69,6 +70,8 @@ static inline const ReplicaChannel *replica_status_channel(const ReplicaStatus *
     return &g_array_index(status->channels, ReplicaChannel, index);
 }
 
+/* MySQL has them in performance_schema. Fails with ERROR_DB_REFUSED if that may not be read. */
+bool replica_status_count_heartbeats(ReplicaStatus *status, Db *db, GError **error);
 /* names are strings. With "*" among them, unseen channels go too. */
 void replica_status_drop_channels(ReplicaStatus *status, const GPtrArray *names);
 /* Whether changes of other servers can be reaching its tables now. */

@@ -1,5 +1,6 @@
 /* What each source shows of being written. */
 #include "lib/base/error.h"
+#include "lib/db/replica_status.h"
 #include "lib/rpc/message.h"
 #include "master/cutover/cutover.h"
 #include "relay/source.h"
@@ -39,6 +40,28 @@ static bool read_transactions(Arena *arena, Db *db, Pb__SourceActivity *activity
     return true;
 }
 
+/* A stopped channel is wait-synced's to judge, and a group notices a silent member itself. */
+static bool read_channels(Arena *arena, const CutoverSource *source, Pb__SourceActivity *activity,
+                          GError **error)
+{
+    g_autoptr(ReplicaStatus) status = replica_status_read(source->db, error);
+    if (!status)
+        return false;
+    replica_status_drop_channels(status, source->config->ignored_channels);
+    g_autoptr(GError) cause = NULL;
+    activity->hidesheartbeats = !replica_status_count_heartbeats(status, source->db, &cause);
+    if (cause && !error_is(cause, ERROR_DB_REFUSED))
+        return error_move(error, &cause);
+    for (guint i = 0; i < status->channels->len; i++) {
+        const ReplicaChannel *channel = replica_status_channel(status, i);
+        if (channel->primary && channel->receiver == THREAD_RUNNING)
+            MESSAGE_APPEND(arena, activity, channelmarks,
+                           message_printf(arena, "%s %s %" G_GUINT64_FORMAT, channel->name,
+                                          channel->received, channel->heartbeats));
+    }
+    return true;
+}
+
 static bool read_source(const Cutover *cutover, const CutoverSource *source,
                         G_GNUC_UNUSED void *data, GError **error)
 {
@@ -50,7 +73,8 @@ static bool read_source(const Cutover *cutover, const CutoverSource *source,
         db_query(source->db, error, "SELECT CONCAT(@@global.read_only) NOT IN ('0', 'OFF')");
     activity->readonly = row && db_result_next(row) && db_result_number(row, 0);
     /* In this order, a transaction that commits in between shows in one of the two. */
-    return row && read_transactions(arena, source->db, activity, error) &&
+    return row && read_channels(arena, source, activity, error) &&
+           read_transactions(arena, source->db, activity, error) &&
            read_binlog_end(arena, source->db, activity, error);
 }
 

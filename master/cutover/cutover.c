@@ -6,7 +6,7 @@ bool cutover_visit_sources(const Cutover *cutover, CutoverVisit *visit, void *da
     for (guint i = 0; i < task->sources->len; i++) {
         const SourceConfig *config = g_ptr_array_index(task->sources, i);
         g_autoptr(Db) db = db_connect(&config->from, cutover->cancel, error);
-        CutoverSource source = {g_ptr_array_index(task->config->instances, i), db};
+        CutoverSource source = {g_ptr_array_index(task->config->instances, i), config, db};
         if (!db || !visit(cutover, &source, data, error)) {
             g_prefix_error(error, "source %s: ", config->source_id);
             return false;

@@ -14,6 +14,7 @@ typedef struct {
 
 typedef struct {
     const InstanceConfig *instance;
+    const SourceConfig *config;
     Db *db;
 } CutoverSource;
 

@@ -262,3 +262,24 @@ def test_a_balancer_over_a_primary_and_its_replica(pair, target, cluster):
         assert cluster.dmctl("check-data", TASK)["consistent"]
         assert_same(primary, target)
         assert len(sub_dirs(cluster)) == 1
+
+
+@pytest.mark.parametrize("flavor", FLAVORS)
+def test_a_replica_whose_link_is_silent_is_not_ready(source, new_server, target, cluster, flavor):
+    primary, replica = new_server(flavor) if flavor else source, new_server(flavor, LOGS_UPDATES)
+    cutover = "cutover", TASK, "--quiet-time", "1ms", "--timeout"
+    with Proxy(primary.port) as link:
+        follow(replica, link)
+        create_table(primary)
+        catch_up(replica, primary)
+        cluster.create_source(replica)
+        cluster.start_task(copy_task(target))
+        link.replying.clear()
+        write(primary, "a")
+        cluster.wait_synced()
+        reply = cluster.dmctl(*cutover, 3, check=False)
+        assert reply.status == 2 and "no event or heartbeat" in reply["msg"]
+        link.replying.set()
+        catch_up(replica, primary)
+        assert cluster.dmctl(*cutover, 60)["ready"]
+        assert notes(target) == ["a"]

@@ -26,6 +26,8 @@ class Proxy:
         self._sockets: set[socket.socket] = set()
         self._marker: Optional[bytes] = None
         self._blocked = False
+        self.replying = threading.Event()  # while it is clear, replies are kept back
+        self.replying.set()
         self._hold: Optional[tuple[bytes, threading.Event, threading.Event]] = None
 
     def __enter__(self) -> "Proxy":
@@ -114,6 +116,7 @@ class Proxy:
                       doomed: threading.Event) -> None:
         with contextlib.suppress(OSError):
             while (data := server.recv(1 << 16)) and not doomed.is_set():
+                self.replying.wait()
                 client.sendall(data)
         self.lost_replies += doomed.is_set()
         self._shut(client, server)

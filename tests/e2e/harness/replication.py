@@ -1,5 +1,8 @@
 """MySQL's own replication, between the servers that can stand behind a source."""
+from typing import Union
+
 from .process import HOST
+from .proxy import Proxy
 from .server import PASSWORD, USER, Server
 
 
@@ -7,10 +10,10 @@ def steer(replica: Server, verb: str) -> None:
     replica.sql(f"{verb} {'REPLICA' if replica.flavor.is_mysql8 else 'SLAVE'}")
 
 
-def follow(replica: Server, primary: Server) -> None:
+def follow(replica: Server, primary: Union[Server, Proxy]) -> None:
     word = "SOURCE" if replica.flavor.is_mysql8 else "MASTER"
     options = {"HOST": f"'{HOST}'", "PORT": str(primary.port), "USER": f"'{USER}'",
-               "PASSWORD": f"'{PASSWORD}'"}
+               "PASSWORD": f"'{PASSWORD}'", "HEARTBEAT_PERIOD": "0.5"}
     options |= ({"USE_GTID": "current_pos"} if replica.flavor.is_mariadb
                 else {"AUTO_POSITION": "1"})
     if replica.flavor.is_mysql8:
