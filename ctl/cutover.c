@@ -12,8 +12,7 @@
 #define DEFAULT_QUIET_TIME "5s"
 
 enum {
-    /* A primary sends a heartbeat every 30 s, unless the replica asks for another period. */
-    HEARTBEAT_PATIENCE_SECONDS = 45,
+    HEARTBEAT_PATIENCE_SECONDS = 70, /* above the default of replica_net_timeout */
     HEARTBEAT_POLL_MS = 250,
 };
 
@@ -208,12 +207,15 @@ static bool inspect(Attempt *attempt, GError **error)
     return obstacles_count(attempt->obstacles, false) == 0;
 }
 
-/* A source with a channel on which nothing has arrived between two looks; or NULL. */
+/* A source with a channel on which nothing is known to have arrived between two looks; or NULL. A
+ * link that has outlasted the replica's own time-out was not silent. */
 static const Pb__SourceActivity *find_silent(const Pb__CutoverResponse *before,
-                                             const Pb__CutoverResponse *now)
+                                             const Pb__CutoverResponse *now, int64_t between_ms)
 {
     for (size_t i = 0; i < MIN(before->n_sources, now->n_sources); i++) {
         const Pb__SourceActivity *was = before->sources[i], *is = now->sources[i];
+        if (is->nettimeout && between_ms > ((int64_t)is->nettimeout + 1) * 1000)
+            continue;
         for (size_t k = 0; k < MIN(was->n_channelmarks, is->n_channelmarks); k++)
             if (g_str_equal(was->channelmarks[k], is->channelmarks[k]))
                 return is;
@@ -223,13 +225,13 @@ static const Pb__SourceActivity *find_silent(const Pb__CutoverResponse *before,
 
 static bool object_to_silence(const Attempt *attempt, const Pb__SourceActivity *source)
 {
-    g_autofree char *text = g_strdup_printf(
-        "source %s is a replica, and %s, so it may lack what was committed there", source->source,
-        source->hidesheartbeats ? "its account may not see whether it hears from its primary"
-                                : "has had no event or heartbeat from its primary");
-    const char *hint = source->hidesheartbeats
-                           ? "grant SELECT on performance_schema.replication_connection_status to "
-                             "the source's account"
+    g_autofree char *text =
+        g_strdup_printf("source %s is a replica, and shows no event or heartbeat from its primary, "
+                        "so it may lack what was committed there",
+                        source->source);
+    const char *hint = source->nettimeout
+                           ? "let the source's account read performance_schema, or give a "
+                             "--timeout above the source's replica_net_timeout"
                            : "check the link to the primary, and the channel's heartbeat period";
     obstacles_add(attempt->obstacles, &(Obstacle){"replica", text, hint, true},
                   (const char *const *)attempt->accepted);
@@ -237,20 +239,22 @@ static bool object_to_silence(const Attempt *attempt, const Pb__SourceActivity *
 }
 
 /* A replica whose link has fallen silent looks idle. So each must hear from its primary once after
- * the first look. */
-static bool await_heartbeats(Attempt *attempt, const Pb__CutoverResponse *first, GError **error)
+ * the first look, which was at first_ms. */
+static bool await_heartbeats(Attempt *attempt, const Pb__CutoverResponse *first, int64_t first_ms,
+                             GError **error)
 {
     uint32_t seconds =
         attempt->timeout_seconds ? attempt->timeout_seconds : HEARTBEAT_PATIENCE_SECONDS;
     int64_t deadline_ms = clock_now_ms() + (int64_t)seconds * 1000;
-    const Pb__SourceActivity *silent = find_silent(first, first);
+    const Pb__SourceActivity *silent = find_silent(first, first, 0);
     for (bool told = false; silent; told = true) {
+        int64_t now_ms = clock_now_ms();
         const Pb__CutoverResponse *now = ask(attempt, PB__CUTOVER_OP__GetActivity, error);
         if (!now)
             return false;
-        if (!(silent = find_silent(first, now)))
+        if (!(silent = find_silent(first, now, now_ms - first_ms)))
             break;
-        if (silent->hidesheartbeats || clock_now_ms() >= deadline_ms)
+        if (now_ms >= deadline_ms)
             return object_to_silence(attempt, silent);
         if (!told)
             output_note("waiting for source %s to hear from its primary", silent->source);
@@ -295,12 +299,13 @@ static bool take_steps(Attempt *attempt, GError **error)
 {
     const Pb__CutoverResponse *last = list_missing(attempt, error) ? look(attempt, error) : NULL;
     const Pb__CutoverResponse *first = last;
+    int64_t first_ms = clock_now_ms();
     bool ready = last && inspect(attempt, error);
     if (ready)
         output_note("watching the sources for writes");
     ready = ready && cancel_sleep(session_cancel(attempt->session), attempt->quiet_ms, error) &&
             confirm_quiet(attempt, &last, "while it was watched", error) && check_rows(attempt) &&
-            inspect(attempt, error) && await_heartbeats(attempt, first, error) &&
+            inspect(attempt, error) && await_heartbeats(attempt, first, first_ms, error) &&
             raise_counters(attempt, error) &&
             confirm_quiet(attempt, &last, "during the check", error);
     if (last)

@@ -245,7 +245,9 @@ bool replica_status_count_heartbeats(ReplicaStatus *status, Db *db, GError **err
                      g_str_equal(channel->name, REPLICA_DEFAULT_CHANNEL) ? "" : channel->name);
         if (!row)
             return false;
-        channel->heartbeats = db_result_next(row) ? db_result_number(row, 0) : 0;
+        if (!db_result_next(row))
+            return error_set(error, ERROR_DB_REFUSED, "performance_schema is off");
+        channel->heartbeats = db_result_number(row, 0);
     }
     return true;
 }

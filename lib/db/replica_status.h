@@ -70,7 +70,8 @@ static inline const ReplicaChannel *replica_status_channel(const ReplicaStatus *
     return &g_array_index(status->channels, ReplicaChannel, index);
 }
 
-/* MySQL has them in performance_schema. Fails with ERROR_DB_REFUSED if that may not be read. */
+/* MySQL has them in performance_schema. Fails with ERROR_DB_REFUSED if that is off, or may not be
+ * read. */
 bool replica_status_count_heartbeats(ReplicaStatus *status, Db *db, GError **error);
 /* names are strings. With "*" among them, unseen channels go too. */
 void replica_status_drop_channels(ReplicaStatus *status, const GPtrArray *names);

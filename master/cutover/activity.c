@@ -40,6 +40,15 @@ static bool read_transactions(Arena *arena, Db *db, Pb__SourceActivity *activity
     return true;
 }
 
+static bool read_net_timeout(Db *db, Pb__SourceActivity *activity, GError **error)
+{
+    g_autoptr(DbResult) row = db_query(db, error,
+                                       "SHOW GLOBAL VARIABLES WHERE Variable_name IN "
+                                       "('replica_net_timeout', 'slave_net_timeout')");
+    activity->nettimeout = row && db_result_next(row) ? (uint32_t)db_result_number(row, 1) : 0;
+    return row != NULL;
+}
+
 /* A stopped channel is wait-synced's to judge, and a group notices a silent member itself. */
 static bool read_channels(Arena *arena, const CutoverSource *source, Pb__SourceActivity *activity,
                           GError **error)
@@ -49,9 +58,10 @@ static bool read_channels(Arena *arena, const CutoverSource *source, Pb__SourceA
         return false;
     replica_status_drop_channels(status, source->config->ignored_channels);
     g_autoptr(GError) cause = NULL;
-    activity->hidesheartbeats = !replica_status_count_heartbeats(status, source->db, &cause);
-    if (cause && !error_is(cause, ERROR_DB_REFUSED))
-        return error_move(error, &cause);
+    if (!replica_status_count_heartbeats(status, source->db, &cause) &&
+        !(error_is(cause, ERROR_DB_REFUSED) ? read_net_timeout(source->db, activity, error)
+                                            : error_move(error, &cause)))
+        return false;
     for (guint i = 0; i < status->channels->len; i++) {
         const ReplicaChannel *channel = replica_status_channel(status, i);
         if (channel->primary && channel->receiver == THREAD_RUNNING)

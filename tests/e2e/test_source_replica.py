@@ -281,5 +281,6 @@ def test_a_replica_whose_link_is_silent_is_not_ready(source, new_server, target,
         assert reply.status == 2 and "no event or heartbeat" in reply["msg"]
         link.replying.set()
         catch_up(replica, primary)
+        replica.sql(f"SET GLOBAL {word(replica)}_net_timeout = 2")  # for one that hides heartbeats
         assert cluster.dmctl(*cutover, 60)["ready"]
         assert notes(target) == ["a"]
