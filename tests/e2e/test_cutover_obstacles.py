@@ -322,4 +322,8 @@ def test_no_replication_case_leaves_an_obstacle(source, new_server, cluster, fla
         start(cluster, source, target)
     else:
         cluster.replicate(source, target, start=begin)
+    if flavor == "mariadb" and not copies:  # which has no SET VISIBLE
+        assert_obstacles(cutover(cluster, 1), ("column", "`my_row_id` .*INVISIBLE"))
+        target.sql("ALTER TABLE c_generated_primary_key.note"
+                   " MODIFY my_row_id BIGINT UNSIGNED NOT NULL AUTO_INCREMENT")
     assert cutover(cluster, 0)["obstacles"] == []
