@@ -52,10 +52,12 @@ static bool is_confirmed(const Subtask *subtask, int64_t wait_ms)
                           monitor, &(TargetQuestion){STATUS_TARGET_AGE_MS, .wait_ms = wait_ms});
 }
 
-GError *report_target_fault(const Subtask *subtask, Pb__Stage stage)
+void report_read_state(Subtask *subtask, SubtaskState *state)
 {
+    subtask_state(subtask, state);
     TargetMonitor *monitor = subtask_monitor(subtask);
-    return monitor && stage != PB__STAGE__Paused ? target_monitor_fault(monitor) : NULL;
+    if (!state->fault && monitor && state->stage != PB__STAGE__Paused)
+        state->fault = target_monitor_fault(monitor);
 }
 
 /* Each unit reads the stored warnings back, so their lists overlap. texts may be NULL. */
@@ -203,9 +205,7 @@ static Pb__SubTaskStatus *subtask_status(Arena *arena, Subtask *subtask, const S
     if (answer && subtask_gap_watch(subtask))
         gap_watch_observe(subtask_gap_watch(subtask), answer);
     g_auto(SubtaskState) state = {0};
-    subtask_state(subtask, &state);
-    if (!state.fault)
-        state.fault = report_target_fault(subtask, state.stage);
+    report_read_state(subtask, &state);
     confirmed &= !state.fault || state.stage == PB__STAGE__Paused;
     Pb__SubTaskStatus *status = message_new(arena, &pb__sub_task_status__descriptor);
     status->name = message_string(arena, subtask_name(subtask));

@@ -28,11 +28,9 @@ static char *obstacle_text(Arena *arena, Subtask *subtask, const BinlogPoint *en
     g_auto(SubtaskState) state = {0};
     g_auto(RelayStatus) relay = {0};
     g_auto(SyncerStatus) status = {0};
-    subtask_state(subtask, &state);
+    report_read_state(subtask, &state);
     report_read_relay(subtask_source(subtask), &relay);
     syncer_status(subtask_syncer(subtask, NULL), &status);
-    if (!state.fault)
-        state.fault = report_target_fault(subtask, state.stage);
     const GError *fault = state.fault ? state.fault : relay.error;
     g_autofree char *parked = bulletin_find_obstacle(subtask_bulletin(subtask), end);
     return message_printf(arena, "%s%sapplied up to %s of %s%s%s", parked ? parked : "",
@@ -66,9 +64,7 @@ static void confirm_on_target(Subtask *subtask, TargetQuestion question, Arena *
     if (reply->applied)
         return;
     g_auto(SubtaskState) state = {0};
-    subtask_state(subtask, &state);
-    if (!state.fault)
-        state.fault = report_target_fault(subtask, state.stage);
+    report_read_state(subtask, &state);
     reply->obstacle =
         message_printf(arena, "the target has not confirmed what was applied%s%s",
                        state.fault ? ": " : "", state.fault ? state.fault->message : "");

@@ -7,8 +7,8 @@ enum {
 };
 
 char *report_position(Arena *arena, const BinlogPoint *point);
-/* NULL if all is well, or nothing is expected of the target. */
-GError *report_target_fault(const Subtask *subtask, Pb__Stage stage);
+/* subtask_state, with the target's fault if the subtask has none of its own and is not paused. */
+void report_read_state(Subtask *subtask, SubtaskState *state);
 /* Whether all that the source's primaries, if it has any, had committed by then is before end. */
 bool report_is_complete(const SourceAnswer *answer, int64_t since_us);
 char *report_delay(Arena *arena, const SourceAnswer *answer);

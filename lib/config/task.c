@@ -222,6 +222,11 @@ bool task_config_ignores_check(const TaskConfig *task, const char *item)
     return false;
 }
 
+bool task_config_waives_guard(const TaskConfig *task, const char *item)
+{
+    return g_ptr_array_find_with_equal_func(task->ignored_checks, item, g_str_equal, NULL);
+}
+
 void task_config_apply_source(TaskConfig *task, const SourceConfig *source)
 {
     const InstanceConfig *instance = task_config_instance(task, source->source_id);

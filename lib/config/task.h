@@ -64,6 +64,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TaskConfig, task_config_free)
 const InstanceConfig *task_config_instance(const TaskConfig *task, const char *source_id);
 /* Whether ignore-checking-items has "all" or this item, spelt as in DM. */
 bool task_config_ignores_check(const TaskConfig *task, const char *item);
+/* Whether it has this very item. "all" passes the prechecks by, but waives no guard. */
+bool task_config_waives_guard(const TaskConfig *task, const char *item);
 
 /* Brings a source file's say into the rules of its instance, if the task has one: they become
  * case-sensitive if either file says so, and gain the source's filters, except where the task has a

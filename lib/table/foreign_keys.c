@@ -2,6 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/db/quote.h"
+#include "lib/table/catalog.h"
 #include "lib/table/definition.h"
 
 static void foreign_key_clear(ForeignKey *key)
@@ -64,11 +65,9 @@ GArray *foreign_keys_read(Db *db, GError **error)
 
 GArray *foreign_keys_read_of(Db *db, const TableName *child, GError **error)
 {
-    g_auto(TableName) stored = {0};
-    table_name_set(&stored, child->schema, child->table);
-    if (db_server(db)->lower_case_table_names == 1)
-        table_name_fold(&stored);
+    g_autoptr(TableName) stored =
+        target_stored_name(child->schema, child->table, db_server(db)->lower_case_table_names == 1);
     g_autofree char *condition =
-        sql_format("table_schema=%q AND table_name=%q", stored.schema, stored.table);
+        sql_format("table_schema=%q AND table_name=%q", stored->schema, stored->table);
     return read_where(db, condition, error);
 }

@@ -100,13 +100,11 @@ static GHashTable *list_planned(const CheckPlan *plan, const char *source_id)
 static bool inspect_unplanned(Inspection *inspection, const CutoverSource *source,
                               const TableName *name, const char *type, GError **error)
 {
-    const Rules *rules = source->instance->rules;
-    bool included = false;
     g_auto(TableName) routed = {0};
-    if (!rules_include(rules, name, &included, error) ||
-        (included && !rules_route(rules, name, &routed, error)))
+    if (!scope_route(source->instance->rules, inspection->cutover->task->config->meta_schema, name,
+                     &routed, error))
         return false;
-    if (!included || scope_is_meta(inspection->cutover->task->config->meta_schema, &routed))
+    if (!routed.schema)
         return true;
     if (g_str_equal(type, "VIEW"))
         return inspect_view(inspection, source, name, error);

@@ -9,8 +9,8 @@ typedef struct {
     const Inspection *inspection; /* may be NULL */
     GHashTable *present;          /* keys of what the target has */
     GHashTable *listed;
-    GHashTable
-        *unmatched; /* keys of the triggers on the task's tables that no source has, to labels */
+    /* From the key of each trigger on the task's tables that no source has to its label. */
+    GHashTable *unmatched;
 } Survey;
 
 /* Results with the columns of ProgramColumn. A view is routed as a table is. */

@@ -61,8 +61,7 @@ CascadeWatch *cascade_watch_new(const TaskConfig *task, const Rules *rules)
 {
     CascadeWatch *watch = g_new0(CascadeWatch, 1);
     watch->rules = rules;
-    watch->waived = g_ptr_array_find_with_equal_func(task->ignored_checks, LOST_CASCADES_ITEM,
-                                                     g_str_equal, NULL);
+    watch->waived = task_config_waives_guard(task, LOST_CASCADES_ITEM);
     watch->cleared = g_hash_table_new_full(table_name_hash, table_name_equal,
                                            (GDestroyNotify)table_name_free, NULL);
     return watch;

@@ -15,8 +15,7 @@ enum {
 
 bool twin_triggers_are_allowed(const TaskConfig *task)
 {
-    return g_ptr_array_find_with_equal_func(task->ignored_checks, TWIN_TRIGGERS_ITEM, g_str_equal,
-                                            NULL);
+    return task_config_waives_guard(task, TWIN_TRIGGERS_ITEM);
 }
 
 static DbResult *list_triggers(Db *db, const TableName *table, GError **error)

@@ -3,6 +3,7 @@
 #include "lib/base/error.h"
 #include "lib/db/identity.h"
 #include "lib/db/quote.h"
+#include "lib/table/catalog.h"
 #include "lib/table/definition.h"
 #include "syncer/kept_events.h"
 
@@ -46,23 +47,20 @@ static void writer_free(Writer *writer)
 }
 
 /* The name under which the server keeps that table. */
-static TableName stored_name(const Db *db, const TableName *name)
+static TableName *stored_name(const Db *db, const TableName *name)
 {
-    TableName stored = {0};
-    table_name_set(&stored, name->schema, name->table);
-    if (db_server(db)->lower_case_table_names)
-        table_name_fold(&stored);
-    return stored;
+    return target_stored_name(name->schema, name->table,
+                              db_server(db)->lower_case_table_names != 0);
 }
 
 static char *format_condition(const Db *db, const TableName *target)
 {
     if (!target)
         return g_strdup("TRUE");
-    g_auto(TableName) stored = stored_name(db, target);
-    return stored.table
-               ? sql_format("target_schema=%x AND target_table=%x", stored.schema, stored.table)
-               : sql_format("target_schema=%x", stored.schema);
+    g_autoptr(TableName) stored = stored_name(db, target);
+    return stored->table
+               ? sql_format("target_schema=%x AND target_table=%x", stored->schema, stored->table)
+               : sql_format("target_schema=%x", stored->schema);
 }
 
 /* A schema that the account may list but not read has nothing to tell. */
@@ -167,9 +165,9 @@ bool writer_is_running(const Writer *writer, Db *db, bool *running, GError **err
 
 static bool writes(const Writer *writer, const Db *db, const TableName *target)
 {
-    g_auto(TableName) one = stored_name(db, &writer->routed);
-    g_auto(TableName) other = stored_name(db, target);
-    return table_name_equal(&one, &other);
+    g_autoptr(TableName) one = stored_name(db, &writer->routed);
+    g_autoptr(TableName) other = stored_name(db, target);
+    return table_name_equal(one, other);
 }
 
 static bool is_matched_by_task(const GPtrArray *writers, const Meta *meta, const Writer *other)
@@ -227,12 +225,12 @@ static void format_add(const Meta *meta, const Db *db, const char *task, const W
             meta->writer);
         for (size_t i = first; i < MIN(count, first + RECORDS_PER_STATEMENT); i++) {
             const Writer *writer = &writers[i];
-            g_auto(TableName) stored = stored_name(db, &writer->routed);
+            g_autoptr(TableName) stored = stored_name(db, &writer->routed);
             sql_append(sql, "%s(%x,%x,%x,%x", i > first ? "," : "", task, writer->source_id,
                        writer->origin, writer->upstream);
             append_name(sql, &writer->source);
             append_name(sql, &writer->routed);
-            append_name(sql, &stored);
+            append_name(sql, stored);
             g_string_append_c(sql, ')');
         }
         g_ptr_array_add(statements, g_string_free(sql, false));
@@ -273,11 +271,11 @@ void writers_format_disown(const Meta *meta, const char *condition, GPtrArray *s
 
 char *writer_format_forget(const Writer *writer, const Db *db)
 {
-    g_auto(TableName) stored = stored_name(db, &writer->routed);
+    g_autoptr(TableName) stored = stored_name(db, &writer->routed);
     return sql_format(
         "DELETE FROM %t WHERE task=%q AND source_id=%q AND target_schema=%q AND target_table=%q",
-        writer->meta_schema, META_TABLE_WRITER, writer->task, writer->source_id, stored.schema,
-        stored.table);
+        writer->meta_schema, META_TABLE_WRITER, writer->task, writer->source_id, stored->schema,
+        stored->table);
 }
 
 bool writers_forget_idle(const Meta *meta, Db *db, const TableName *target, GPtrArray *statements,

@@ -6,7 +6,6 @@ import contextlib
 import os
 import random
 import shutil
-import signal
 
 import pymysql
 import pytest
@@ -15,7 +14,7 @@ from harness import assert_same, wait_until
 from harness.flavors import default_flavor
 from harness.load import ACCOUNTS, Load, auditor, create_bank, writers
 from harness.merge import Merge
-from harness.mishaps import go_back, read_only, snapshot
+from harness.mishaps import frozen, go_back, read_only, snapshot
 from harness.process import run
 from harness.program import environment
 from harness.proxy import Proxy
@@ -31,17 +30,6 @@ def killed(*victims):
     yield
     for victim in victims:
         victim.start()
-
-
-@contextlib.contextmanager
-def frozen(*victims):
-    for victim in victims:
-        os.kill(victim.pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        for victim in victims:
-            os.kill(victim.pid, signal.SIGCONT)
 
 
 class Group:

@@ -1,9 +1,6 @@
 """Master and workers: the life cycle of sources and tasks, through restarts and faults."""
-import contextlib
-import os
 import re
 import shutil
-import signal
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,6 +8,7 @@ import pytest
 
 from harness import Port, api, assert_same, source_file, task_file, wait_until
 from harness.files import SOURCE, TASK
+from harness.mishaps import frozen
 
 
 def create_table(server, database="db"):
@@ -24,15 +22,6 @@ def insert(server, database="db"):
 
 def count(server, database="db"):
     return server.value(f"SELECT COUNT(*) FROM {database}.t")
-
-
-@contextlib.contextmanager
-def frozen(server):
-    os.kill(server.pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(server.pid, signal.SIGCONT)
 
 
 @pytest.fixture

@@ -4,26 +4,17 @@ import json
 import os
 import pty
 import select
-import signal
 import subprocess
 
 import pytest
 
 from harness import wait_until
+from harness.mishaps import frozen
 from harness.process import kill_group, spawn
 from harness.program import BIN, environment
 from harness.web import HTTP, Browser, fetch, metric
 
 SUBTASK = {"task": "test", "source": "source-1"}
-
-
-@contextlib.contextmanager
-def frozen(program):
-    os.kill(program.pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(program.pid, signal.SIGCONT)
 
 
 @contextlib.contextmanager

@@ -5,25 +5,37 @@ import shutil
 import signal
 import tempfile
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, Protocol
 
 from .process import run, wait_until
 from .server import Server
 
 
-@contextlib.contextmanager
-def frozen(server: Server) -> Iterator[None]:
-    def has_stopped() -> bool:
-        threads = Path(f"/proc/{server.pid}/task").glob("*/stat")
-        return all(stat.read_text().rpartition(") ")[2][0] in "TZ" for stat in threads)
+class Process(Protocol):
+    @property
+    def pid(self) -> int: ...
 
-    os.kill(server.pid, signal.SIGSTOP)
+
+def _has_stopped(pid: int) -> bool:
     try:
-        wait_until(has_stopped, "the server to freeze")
+        threads = Path(f"/proc/{pid}/task").glob("*/stat")
+        return all(stat.read_text().rpartition(") ")[2][0] in "TZ" for stat in threads)
+    except (FileNotFoundError, ProcessLookupError):  # a thread has ended meanwhile
+        return False
+
+
+@contextlib.contextmanager
+def frozen(*victims: Process) -> Iterator[None]:
+    pids = [victim.pid for victim in victims]
+    for pid in pids:
+        os.kill(pid, signal.SIGSTOP)
+    try:
+        wait_until(lambda: all(map(_has_stopped, pids)), "the processes to freeze")
         yield
     finally:
-        if server.is_running():
-            os.kill(server.pid, signal.SIGCONT)
+        for pid in pids:
+            with contextlib.suppress(ProcessLookupError):  # the test may have killed it
+                os.kill(pid, signal.SIGCONT)
 
 
 @contextlib.contextmanager
