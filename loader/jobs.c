@@ -169,12 +169,6 @@ void jobs_close(Jobs *jobs)
     pthread_cond_broadcast(&jobs->changed);
 }
 
-bool jobs_are_closed(Jobs *jobs)
-{
-    LOCK_SCOPE(&jobs->mutex);
-    return is_closed(jobs);
-}
-
 bool jobs_give_up_waiting(Jobs *jobs)
 {
     LOCK_SCOPE(&jobs->mutex);

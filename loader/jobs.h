@@ -52,6 +52,5 @@ void jobs_end_cut(Jobs *jobs, Job *job, const Chunk *chunk);
 bool jobs_end_chunk(Jobs *jobs, Job *job, const Chunk *chunk, uint64_t bytes);
 /* Hands out no more, as after a failure. */
 void jobs_close(Jobs *jobs);
-bool jobs_are_closed(Jobs *jobs);
 /* For a thread that is held back: whether nothing is left for it, or the deadline has passed. */
 bool jobs_give_up_waiting(Jobs *jobs);

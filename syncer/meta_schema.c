@@ -3,6 +3,7 @@
 #include "lib/base/error.h"
 #include "lib/base/fault.h"
 #include "lib/base/log.h"
+#include "lib/db/quote.h"
 #include "lib/table/definition.h"
 
 #define VERSION_TABLE META_TABLE_PREFIX "version"
@@ -149,15 +150,16 @@ static bool migrate(Db *db, const char *schema, GError **error)
         return false;
     if (version >= META_VERSION)
         return true;
-    if (!db_exec(db, error, "CREATE DATABASE IF NOT EXISTS %n", schema))
-        return false;
+    g_autoptr(GString) sql = g_string_new(NULL);
+    sql_append(sql, "CREATE DATABASE IF NOT EXISTS %n", schema);
     for (size_t i = 0; i < G_N_ELEMENTS(TABLES); i++)
-        if (TABLES[i].since > version &&
-            !db_exec(db, error,
-                     "CREATE TABLE IF NOT EXISTS %t (task VARBINARY(255) NOT NULL, %s) "
-                     "ENGINE=InnoDB ROW_FORMAT=DYNAMIC",
-                     schema, TABLES[i].name, TABLES[i].rest))
-            return false;
+        if (TABLES[i].since > version)
+            sql_append(sql,
+                       "; CREATE TABLE IF NOT EXISTS %t (task VARBINARY(255) NOT NULL, %s) "
+                       "ENGINE=InnoDB ROW_FORMAT=DYNAMIC",
+                       schema, TABLES[i].name, TABLES[i].rest);
+    if (!db_exec(db, error, "%s", sql->str))
+        return false;
     fault_point("meta-migrated");
     if (!db_exec(db, error,
                  "CREATE TABLE IF NOT EXISTS %t (id INT UNSIGNED PRIMARY KEY, "

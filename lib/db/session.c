@@ -73,10 +73,11 @@ char *db_session_plain_sql_mode(const char *sql_mode)
     return g_string_free(kept, false);
 }
 
-static DbResult *query_row(Db *db, const char *columns, GError **error)
+/* before is empty, or statements that share the round trip. */
+static DbResult *query_row(Db *db, const char *before, const char *columns, GError **error)
 {
     /* The LIMIT overrides a server-wide sql_select_limit of 0. */
-    g_autoptr(DbResult) result = db_query(db, error, "SELECT %s LIMIT 1", columns);
+    g_autoptr(DbResult) result = db_query(db, error, "%sSELECT %s LIMIT 1", before, columns);
     if (!result)
         return NULL;
     if (!db_result_next(result) || !db_result_text(result, 0)) {
@@ -86,23 +87,27 @@ static DbResult *query_row(Db *db, const char *columns, GError **error)
     return g_steal_pointer(&result);
 }
 
-static bool make_sql_mode_plain(Db *db, GError **error)
+static bool set_plain_sql_mode(Db *db, const char *sql_mode, GError **error)
 {
-    g_autoptr(DbResult) row = query_row(db, "@@session.sql_mode", error);
-    if (!row)
-        return false;
-    g_autofree char *plain = db_session_plain_sql_mode(db_result_text(row, 0));
-    if (g_str_equal(plain, db_result_text(row, 0)))
+    g_autofree char *plain = db_session_plain_sql_mode(sql_mode);
+    if (g_str_equal(plain, sql_mode))
         return true;
     /* Under EMPTY_STRING_IS_NULL no literal spells the empty mode. */
     return db_exec(db, error, *plain ? "SET SESSION sql_mode = %q" : "SET SESSION sql_mode = 0",
                    plain);
 }
 
+static bool make_sql_mode_plain(Db *db, GError **error)
+{
+    g_autoptr(DbResult) row = query_row(db, "", "@@session.sql_mode", error);
+    return row && set_plain_sql_mode(db, db_result_text(row, 0), error);
+}
+
 static bool describe_server(Db *db, const DbConfig *config, DbServer *server, GError **error)
 {
-    g_autoptr(DbResult) row =
-        query_row(db, "VERSION(), @@max_allowed_packet, @@lower_case_table_names", error);
+    g_autoptr(DbResult) row = query_row(
+        db, "SET NAMES utf8mb4 COLLATE utf8mb4_bin; ",
+        "VERSION(), @@max_allowed_packet, @@lower_case_table_names, @@session.sql_mode", error);
     if (!row)
         return false;
     db_session_read_version(db_result_text(row, 0), server);
@@ -111,7 +116,7 @@ static bool describe_server(Db *db, const DbConfig *config, DbServer *server, GE
         limit = MIN(limit, config->max_allowed_packet);
     server->max_allowed_packet = limit - MIN(limit, PACKET_FRAMING);
     server->lower_case_table_names = (unsigned)db_result_number(row, 2);
-    return true;
+    return !db_result_text(row, 3) || set_plain_sql_mode(db, db_result_text(row, 3), error);
 }
 
 /* Numeric and boolean variables refuse a quoted value. */
@@ -151,8 +156,7 @@ static bool set_variables(Db *db, GHashTable *session, GError **error)
 bool db_session_prepare(Db *db, const DbConfig *config, DbServer *server, GError **error)
 {
     db_load_note_own(db);
-    return db_exec(db, error, "SET NAMES utf8mb4 COLLATE utf8mb4_bin") &&
-           describe_server(db, config, server, error) && make_sql_mode_plain(db, error) &&
+    return describe_server(db, config, server, error) &&
            db_exec(db, error,
                    "SET SESSION autocommit = 1, time_zone = '+00:00', wait_timeout = 2147483, "
                    "sql_select_limit = 18446744073709551615, sql_safe_updates = 0, "

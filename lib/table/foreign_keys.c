@@ -18,21 +18,26 @@ GArray *foreign_keys_new(void)
     return keys;
 }
 
-/* MariaDB hides referential_constraints from such an account, so the actions come from the table's
- * text. Where that cannot be read either, they are taken to cascade. */
-static bool read_actions(Db *db, const char *constraint, ForeignKey *key, GError **error)
+/* Sets *text to NULL if the account may not read it. */
+static bool read_child(Db *db, const TableName *child, char **text, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    g_autofree char *text = definition_read_text(db, &key->child, &cause);
-    if (error_is_passing(cause) || error_is(cause, ERROR_CANCELLED))
-        return error_move(error, &cause);
+    g_free(*text);
+    *text = definition_read_text(db, child, &cause);
+    return !(error_is_passing(cause) || error_is(cause, ERROR_CANCELLED)) ||
+           error_move(error, &cause);
+}
+
+/* MariaDB hides referential_constraints from such an account, so the actions come from the table's
+ * text. Where that cannot be read either, they are taken to cascade. */
+static void read_actions(const char *text, const char *constraint, ForeignKey *key)
+{
     g_autofree char *opening = sql_format("CONSTRAINT %n FOREIGN KEY", constraint);
     const char *start = text ? strstr(text, opening) : NULL;
     g_autofree char *line = start ? g_strndup(start, strcspn(start, "\n")) : NULL;
     key->on_update = !line || strstr(line, " ON UPDATE CASCADE") || strstr(line, " ON UPDATE SET ");
     key->clears = line && strstr(line, " ON DELETE SET ");
     key->on_delete = !line || key->clears || strstr(line, " ON DELETE CASCADE");
-    return true;
 }
 
 static GArray *read_where(Db *db, const char *condition, GError **error)
@@ -47,13 +52,16 @@ static GArray *read_where(Db *db, const char *condition, GError **error)
     if (!rows)
         return NULL;
     g_autoptr(GArray) keys = foreign_keys_new();
+    g_autofree char *text = NULL;
     while (db_result_next(rows)) {
         g_array_append_val(keys, (ForeignKey){0});
         ForeignKey *key = &g_array_index(keys, ForeignKey, keys->len - 1);
         table_name_set(&key->parent, db_result_text(rows, 0), db_result_text(rows, 1));
         table_name_set(&key->child, db_result_text(rows, 2), db_result_text(rows, 3));
-        if (!read_actions(db, db_result_text(rows, 4), key, error))
+        bool is_read = keys->len > 1 && table_name_equal(&key->child, &key[-1].child);
+        if (!is_read && !read_child(db, &key->child, &text, error))
             return NULL;
+        read_actions(text, db_result_text(rows, 4), key);
     }
     return g_steal_pointer(&keys);
 }

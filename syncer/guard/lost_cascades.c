@@ -64,15 +64,16 @@ bool lost_cascade_find(const Rules *rules, const GArray *keys, const ForeignKey 
         !rules_route(rules, &key->child, &child, NULL) ||
         !rules_route(rules, &key->parent, &parent, NULL))
         return true;
-    g_autofree char *text = NULL;
-    if (has_parent && !definition_find_text(target, &child, &text, error))
-        return false;
-    if (has_parent && !text)
-        return true;
     g_autoptr(GArray) theirs =
         has_parent ? foreign_keys_read_of(target, &child, error) : foreign_keys_new();
     if (!theirs)
         return false;
+    if (has_parent && theirs->len == 0) {
+        g_autofree char *text = NULL;
+        bool asked = definition_find_text(target, &child, &text, error);
+        if (!text)
+            return asked;
+    }
     /* A child may refer to one parent twice, as a message does to its sender and its recipient. */
     Cascades wanted = count_alike(keys, key, &key->child, &key->parent);
     Cascades actual = count_alike(theirs, key, NULL, &parent);

@@ -90,6 +90,53 @@ def test_cascades_and_partial_images_between_snapshots(source, target, cluster):
     assert_same(source, target)
 
 
+def test_merged_shards_between_snapshots(merge):
+    merge.create(each=3)
+    for shard in range(len(merge.shards)):
+        merge.on(shard, f"INSERT INTO {{}} SELECT {{key}} + n, n FROM {numbers(40)}")
+    with merge.writers(merge.sources[0]), merge.writers(merge.sources[1]):
+        merge.start(mydumpers={"copy": {"rows": 12, "threads": 2, **RENEWING}})
+        wait_until(lambda: all("objects are left out" in worker.log()
+                               for worker in merge.cluster.workers), "both copies to end", 120)
+    assert snapshots(merge.cluster) >= 4
+    merge.assert_merged()
+
+
+def test_added_tables_between_snapshots(source, target, cluster):
+    create_bank(source)
+    source.sql("CREATE DATABASE d")
+    task = {**copy_task(target, rows=200, **RENEWING), "block-allow-list": {"l": {"do-dbs": ["d"]}}}
+    task["mysql-instances"][0]["block-allow-list"] = "l"
+    cluster.create_source(source)
+    cluster.start_task(task)
+    cluster.wait_synced()
+    task["block-allow-list"]["l"]["do-dbs"].append("bank")
+    with writers(source, pause=0.002):
+        cluster.dmctl("update-task", cluster.write("wider.yaml", task))
+        wait_until(lambda: cluster.worker.log().count("objects are left out") == 2, "the copy", 120)
+    cluster.wait_synced()
+    assert snapshots(cluster) >= 4
+    assert_same(source, target)
+
+
+def test_a_swap_between_snapshots(source, target, cluster):
+    source.sql("CREATE DATABASE d", "USE d", "CREATE TABLE t (k INT PRIMARY KEY, v INT)",
+               f"INSERT INTO t SELECT n, n FROM {numbers(300)}",
+               "CREATE TABLE u LIKE t", "INSERT INTO u SELECT * FROM t",
+               "CREATE TABLE _t_gho LIKE t", "ALTER TABLE _t_gho ADD w INT DEFAULT 7",
+               "INSERT INTO _t_gho (k, v) SELECT * FROM t WHERE k < 100")
+    cluster.create_source(source)
+    cluster.start_task({**copy_task(target, rows=20, threads=1, **RENEWING),
+                        "throttle": {"rows-per-second": 40}})
+    wait_until(lambda: snapshots(cluster) >= 3, "a few snapshots")
+    source.sql("USE d", "INSERT INTO _t_gho (k, v) SELECT * FROM t WHERE k >= 100",
+               "RENAME TABLE t TO _t_del, _t_gho TO t", "DROP TABLE _t_del", "UPDATE t SET w = k")
+    assert cluster.subtask()["unit"] == "Load"
+    cluster.dmctl("throttle", "test", "--rows-per-second", 0)
+    cluster.wait_synced()
+    assert_same(source, target)
+
+
 def test_a_table_that_the_binlog_cannot_mend_keeps_its_snapshot(source, target, cluster):
     source.sql("CREATE DATABASE d",
                "CREATE TABLE d.tree (k INT PRIMARY KEY, up INT,"

@@ -52,9 +52,7 @@ UNIT_TEST(a_round_that_is_overdue_at_once_still_copies_a_chunk)
     add_table(jobs, 1);
     add_table(jobs, 1);
     assert_int_equal(take(jobs), 0);
-    assert_false(jobs_are_closed(jobs));
     assert_true(end_chunk(jobs, 0));
-    assert_true(jobs_are_closed(jobs));
     assert_int_equal(take(jobs), -1);
 }
 
