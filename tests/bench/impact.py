@@ -1,13 +1,14 @@
 """What a copy and a check cost an application that keeps the source as busy as it can."""
 import contextlib
+import os
 import subprocess
 import time
-from typing import Any, Iterator
+from typing import Any, Iterable, Iterator
 
 from harness import Server, task_file
 from harness.compare import META_SCHEMA
 from harness.files import SOURCE, TASK
-from harness.process import kill_group, spawn
+from harness.process import kill_group, run, spawn
 
 import workloads
 from contest import Report
@@ -51,6 +52,21 @@ def _application(source: Server, rows: int) -> Iterator[None]:
         kill_group(load)
 
 
+@contextlib.contextmanager
+def _started_on(cores: list[int]) -> Iterator[None]:
+    """Programs that start inside the block stay on those cores."""
+    def pin(chosen: Iterable[int]) -> None:
+        run(["taskset", "--all-tasks", "--cpu-list", "--pid", ",".join(map(str, chosen)),
+             os.getpid()])
+
+    usual = os.sched_getaffinity(0)
+    pin(cores)
+    try:
+        yield
+    finally:
+        pin(usual)
+
+
 def _alone(source: Server) -> float:
     throughput = Throughput(source)
     time.sleep(ALONE_SECONDS)
@@ -75,12 +91,22 @@ def _beside_sluice(source: Server, target: Server, **keys: Any) -> dict[str, tup
 
 
 def impact(report: Report, size: float) -> None:
-    """Each run is compared with the mean of the throughputs just before it and just after."""
+    """Each run is compared with the mean of the throughputs just before it and just after.
+
+    The source and its application have half of the cores, and Sluice and the target the others, as
+    they would have machines of their own.
+    """
     rows = int(250_000 * size)
     shares: dict[tuple[str, str], list[float]] = {}
     print("\nThe source's throughput", flush=True)
-    with warm_server(workloads.sysbench(TABLES, rows, 0).before, SOURCE_FLAGS) as source, \
-            Server(FLAVOR, TARGET_FLAGS["relaxed"]) as target, _application(source, rows):
+    data = workloads.sysbench(TABLES, rows, 0).before
+    cores = sorted(os.sched_getaffinity(0))
+    with contextlib.ExitStack() as stack:
+        with _started_on(cores[:len(cores) // 2]):
+            source = stack.enter_context(warm_server(data, SOURCE_FLAGS))
+            stack.enter_context(_application(source, rows))
+        stack.enter_context(_started_on(cores[len(cores) // 2:]))
+        target = stack.enter_context(Server(FLAVOR, TARGET_FLAGS["relaxed"]))
         _alone(source)  # warms up
         before = _alone(source)
         for _ in range(report.rounds):
