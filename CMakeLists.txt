@@ -28,8 +28,8 @@ include(cmake/Dependencies.cmake)
 include(cmake/Modules.cmake)
 
 foreach(folder IN ITEMS proto lib/base lib/db lib/sql lib/binlog lib/rules lib/config
-                        lib/throttle lib/table lib/rpc lib/daemon relay stream syncer loader checker worker
-                        master ctl)
+                        lib/throttle lib/fit lib/catalog lib/rpc lib/daemon relay stream target meta
+                        syncer shard loader checker worker master ctl)
   add_subdirectory(${folder})
 endforeach()
 

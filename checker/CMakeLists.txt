@@ -1,1 +1,1 @@
-sluice_module(checker USES sluice_syncer sluice_config sluice_rpc PkgConfig::pq m)
+sluice_module(checker USES sluice_shard sluice_config sluice_rpc PkgConfig::pq m)

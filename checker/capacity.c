@@ -1,11 +1,11 @@
-/* lib/table/fit.h is the rule. This adds what a server would say itself, since a repair may only be
+/* lib/fit/fit.h is the rule. This adds what a server would say itself, since a repair may only be
  * written to a file, and what is particular to PostgreSQL and to the forms of compared values. */
 #include "checker/capacity.h"
 
 #include "checker/json_hash.h"
 #include "checker/value.h"
+#include "lib/fit/fit.h"
 #include "lib/sql/charset.h"
-#include "lib/table/fit.h"
 
 static const char OUT_OF_RANGE[] = "it is out of range";
 static const char UNSPELT[] = "its character set lacks a character";

@@ -6,18 +6,7 @@
 #include "checker/pace.h"
 #include "checker/plan.h"
 #include "checker/repair.h"
-
-/* Where a check's position is kept, so that a later one can go on from it. Never called from two
- * threads at once. A state is a small versioned object; one for another definition is not used. */
-typedef struct {
-    /* Sets *state to a new reference, or NULL, and appends the findings saved with it so far. */
-    bool (*load)(void *data, const char *label, json_t **state, json_t *findings, GError **error);
-    /* findings are those since the last save; with `afresh`, the table's earlier ones are void.
-     * Called at most once a second for a table, and when it ends. Both are borrowed. */
-    bool (*save)(void *data, const char *label, json_t *state, json_t *findings, bool afresh,
-                 GError **error);
-    void *data;
-} CheckStore;
+#include "meta/check/check_history.h"
 
 typedef struct {
     const CheckPlan *plan;

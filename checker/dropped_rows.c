@@ -1,7 +1,7 @@
 #include "checker/dropped_rows.h"
 
 #include "checker/value.h"
-#include "stream/key_bloom.h"
+#include "stream/rows/key_bloom.h"
 
 typedef struct {
     const CheckTable *table;

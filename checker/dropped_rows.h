@@ -2,7 +2,7 @@
  * row is part's, or one of the target's that may have come from it. No I/O. */
 #pragma once
 #include "checker/row.h"
-#include "syncer/filtered_rows.h"
+#include "meta/records/filtered_rows.h"
 
 /* Whether record, which is part's, has the row's own key under that event. */
 KeyRecord dropped_rows_find(const CheckTable *table, const TablePart *part, const Row *row,

@@ -4,7 +4,7 @@
 #include "checker/value.h"
 #include "lib/base/error.h"
 #include "lib/base/lock.h"
-#include "syncer/kept_rows.h"
+#include "syncer/ddl/kept_rows.h"
 
 #define UNLIMITED (UINT64_MAX / 2)
 
@@ -82,12 +82,11 @@ static bool read_source(Excuses *excuses, Db *db, guint *next, GError **error)
     g_autofree char *kept = NULL;
     bool complete = false;
     g_autoptr(GError) cause = NULL;
-    Meta *meta = meta_new(table->task->meta_schema, table->task->name, source->name);
+    g_autoptr(Meta) meta = meta_of_task(table->task, source->name);
     /* With no cluster, the target may have no meta schema, or hide it from the account. */
     if (db && !(filtered_rows_read(meta, db, names, records, &complete, &cause) &&
                 kept_rows_read(meta, db, &table->name, &kept, &cause)))
         complete = false;
-    meta_free(meta);
     for (guint i = first, at = 0; i < *next; i++) {
         const TablePart *part = check_table_part(table, SIDE_SOURCE, i);
         excuses->parts[i].complete = complete;

@@ -7,7 +7,7 @@
 #pragma once
 #include "checker/reader.h"
 #include "checker/verdict.h"
-#include "syncer/filtered_rows.h"
+#include "meta/records/filtered_rows.h"
 
 typedef struct {
     unsigned recorded;     /* Excuse bits: the record shows a dropped change that can cause these */

@@ -2,7 +2,7 @@
 #include "checker/mysql_select.h"
 #include "checker/value.h"
 #include "lib/db/quote.h"
-#include "lib/table/row_sql.h"
+#include "target/row/row_sql.h"
 
 enum {
     LONG_VALUE_BYTES = 256, /* beyond which a value is matched by its hash */

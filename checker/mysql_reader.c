@@ -1,10 +1,12 @@
 /* The reader of MySQL, MariaDB and TiDB. */
 #include "checker/mysql_select.h"
 #include "lib/base/error.h"
+#include "lib/catalog/engine.h"
+#include "lib/catalog/exact_definition.h"
+#include "lib/catalog/listing.h"
 #include "lib/db/bulk.h"
 #include "lib/db/load.h"
 #include "lib/db/quote.h"
-#include "lib/table/exact_definition.h"
 
 enum {
     MAX_CONCAT_BYTES = 32 << 20,
@@ -29,21 +31,18 @@ static bool enter_zone(Reader *reader, const TablePart *part, GError **error)
 
 static bool list_tables(Reader *reader, GArray *tables, GError **error)
 {
-    g_autoptr(DbResult) rows =
-        db_query(reader->db, error,
-                 "SELECT table_schema, table_name, table_rows, LOWER(IFNULL(engine,'')) IN "
-                 "('mrg_myisam','federated','blackhole','spider'), avg_row_length "
-                 "FROM information_schema.tables WHERE "
-                 "table_type IN ('BASE TABLE','SYSTEM VERSIONED') AND table_schema NOT IN "
-                 "('mysql','sys','information_schema','performance_schema')");
-    while (rows && db_result_next(rows)) {
-        ListedTable table = {.estimated_rows = db_result_number(rows, 2),
-                             .estimated_row_bytes = db_result_number(rows, 4),
-                             .hollow = db_result_number(rows, 3)};
-        table_name_set(&table.name, db_result_text(rows, 0), db_result_text(rows, 1));
+    g_autoptr(GPtrArray) listed = server_list(reader->db, LIST_TABLES | LIST_DETAILS, NULL, error);
+    for (guint i = 0; listed && i < listed->len; i++) {
+        const ServerObject *object = listed->pdata[i];
+        if (object->is_sequence)
+            continue;
+        ListedTable table = {.estimated_rows = object->rows,
+                             .estimated_row_bytes = object->row_bytes,
+                             .hollow = !engine_holds_rows(object->engine)};
+        table_name_set(&table.name, object->name.schema, object->name.table);
         g_array_append_val(tables, table);
     }
-    return rows != NULL;
+    return listed != NULL;
 }
 
 static bool describe(Reader *reader, TableName *name, TableShape *shape, GError **error)

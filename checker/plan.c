@@ -2,9 +2,10 @@
 
 #include "checker/plan_private.h"
 #include "lib/base/error.h"
+#include "lib/config/task_tables.h"
 #include "lib/db/quote.h"
 #include "lib/rules/online_ddl.h"
-#include "stream/scope.h"
+#include "syncer/route/scope.h"
 
 typedef struct {
     const PlanOptions *options;
@@ -100,22 +101,22 @@ static bool is_swapped_out(Planner *planner, const Rules *rules, TableSet presen
 static bool route_table(Planner *planner, const InstanceConfig *instance, GArray *listed,
                         const TableName *name, TableName *routed, GError **error)
 {
-    const TaskConfig *task = planner->options->task;
-    const Rules *rules = instance->rules;
-    TableSet present = {has_table, listed};
-    bool wanted = false, swapped_out = false;
-    if (!rules_include(rules, name, &wanted, error) ||
-        (wanted && task->mode == TASK_MODE_FULL &&
-         !copy_config_selects(&instance->copy, name, &wanted, error)) ||
-        (wanted && !is_swapped_out(planner, rules, present, name, &swapped_out, error)))
+    TaskTables tables = task_tables_of(planner->options->task, instance);
+    tables.present = &(TableSet){has_table, listed};
+    TableChoice choice = TABLE_TAKEN;
+    bool swapped_out = false;
+    if (!task_tables_route(&tables, name, routed, &choice, error) ||
+        (choice == TABLE_TAKEN &&
+         !is_swapped_out(planner, tables.rules, *tables.present, name, &swapped_out, error)))
         return false;
-    if (wanted && (swapped_out || rules_online_leaves_out(rules, name, present))) {
-        omissions_add_table(
-            &planner->plan->omitted,
-            rules_ask_for_alters(rules) ? OMISSION_ONLINE_DDL : OMISSION_ONLINE_DDL_UNASKED, name);
-        return true;
+    if (swapped_out || choice == LEFT_OUT_AS_ONLINE_DDL) {
+        table_name_set(routed, NULL, NULL);
+        omissions_add_table(&planner->plan->omitted,
+                            rules_ask_for_alters(tables.rules) ? OMISSION_ONLINE_DDL
+                                                               : OMISSION_ONLINE_DDL_UNASKED,
+                            name);
     }
-    return !wanted || rules_route(rules, name, routed, error);
+    return true;
 }
 
 static bool is_listed(const Planner *planner, const TableName *routed, bool *listed, GError **error)
@@ -130,7 +131,7 @@ static bool find_table(Planner *planner, const TableName *routed, CheckTable **t
                        GError **error)
 {
     const PlanOptions *options = planner->options;
-    bool wanted = !scope_is_meta(options->task->meta_schema, routed) &&
+    bool wanted = !name_is_meta(options->task->meta_schema, routed) &&
                   (!options->wants || options->wants(options->wants_data, routed));
     if (wanted && !is_listed(planner, routed, &wanted, error))
         return false;
@@ -156,7 +157,7 @@ static bool add_source(Planner *planner, const CheckServer *server, GError **err
         CheckTable *table = NULL;
         if (!route_table(planner, instance, listed, &source->name, &routed, error))
             return false;
-        if (!routed.schema || scope_is_meta(planner->options->task->meta_schema, &routed))
+        if (!routed.schema || name_is_meta(planner->options->task->meta_schema, &routed))
             continue;
         if (target->folds_names) {
             fold(&routed.schema);
@@ -389,8 +390,7 @@ CheckPlan *check_plan_new(const PlanOptions *options, Cancel *cancel, GError **e
                         g_ptr_array_new_with_free_func(g_free), config, .quick = options->quick};
     g_autoptr(Readers) readers = readers_new(cancel);
     g_autoptr(GHashTable) by_name = g_hash_table_new(table_name_hash, table_name_equal);
-    g_autoptr(GHashTable) hollow = g_hash_table_new_full(table_name_hash, table_name_equal,
-                                                         (GDestroyNotify)table_name_free, NULL);
+    g_autoptr(GHashTable) hollow = table_name_map_new(NULL);
     Planner planner = {options, config, plan, readers, NULL, by_name, hollow};
     add_servers(&planner);
     for (guint i = 0; i < options->task->instances->len; i++)

@@ -6,7 +6,7 @@
 #include "lib/db/quote.h"
 #include "lib/rules/condition.h"
 #include "lib/rules/expression.h"
-#include "syncer/kept_rows.h"
+#include "syncer/ddl/kept_rows.h"
 
 static const struct {
     FilterRowEvent event;
@@ -242,7 +242,7 @@ static bool find_kept_rows(CheckTable *table, Db *db, GError **error)
     const TaskConfig *task = table->task;
     for (guint i = 0; i < task->instances->len && !table->keeps_rows; i++) {
         const InstanceConfig *instance = task->instances->pdata[i];
-        Meta *meta = meta_new(task->meta_schema, task->name, instance->source_id);
+        Meta *meta = meta_of_task(task, instance->source_id);
         g_autofree char *reason = NULL;
         bool read = kept_rows_read(meta, db, &table->name, &reason, error);
         meta_free(meta);

@@ -2,8 +2,9 @@
  * one was left out. */
 #include "checker/plan_private.h"
 #include "lib/base/error.h"
+#include "lib/config/task_tables.h"
 #include "lib/db/quote.h"
-#include "stream/scope.h"
+#include "syncer/route/scope.h"
 
 enum {
     MAX_NAMED = 10,
@@ -103,8 +104,7 @@ bool plan_unfed_tables(CheckPlan *plan, const TaskConfig *task, Readers *readers
         const TableName *name = &g_array_index(listed, ListedTable, i).name;
         bool covered = false;
         if (!g_hash_table_contains(fed, name) && !g_hash_table_contains(known, name) &&
-            !scope_is_meta(task->meta_schema, name) &&
-            !is_covered(&coverage, name, &covered, error))
+            !name_is_meta(task->meta_schema, name) && !is_covered(&coverage, name, &covered, error))
             return false;
         if (covered && !count_unfed(plan, &coverage, readers, name, error))
             return false;

@@ -1,6 +1,6 @@
 /* For a check with no cluster, which does not ask the target at each finding. */
 #include "checker/plan.h"
-#include "syncer/guard/writers.h"
+#include "meta/records/writers.h"
 
 static void spare_shared(CheckPlan *plan, const Meta *meta, const Db *target,
                          const GPtrArray *writers)
@@ -26,7 +26,7 @@ bool check_plan_spare_shared(CheckPlan *plan, const TaskConfig *task, Cancel *ca
     g_autoptr(GPtrArray) writers = target ? writers_read(target, NULL, error) : NULL;
     if (!writers)
         return false;
-    Meta *meta = meta_new(task->meta_schema, task->name, "");
+    g_autoptr(Meta) meta = meta_of_task(task, "");
     /* A file whose task has never run there, such as sync-diff-inspector's, says itself what the
      * table is to hold. */
     bool has_run = false;
@@ -34,6 +34,5 @@ bool check_plan_spare_shared(CheckPlan *plan, const TaskConfig *task, Cancel *ca
         has_run |= writer_is_of_task(writers->pdata[i], meta);
     if (has_run)
         spare_shared(plan, meta, target, writers);
-    meta_free(meta);
     return true;
 }

@@ -7,8 +7,8 @@
 #include "checker/value.h"
 #include "lib/binlog/json_text.h"
 #include "lib/db/quote.h"
-#include "lib/table/row_sql.h"
-#include "lib/table/write_warnings.h"
+#include "target/row/row_sql.h"
+#include "target/row/write_warnings.h"
 
 enum {
     MAX_STATEMENT_BYTES = 1 << 20, /* of values; beyond it they go ahead in variables */

@@ -5,11 +5,11 @@
 #pragma once
 #include <pthread.h>
 
+#include "lib/catalog/foreign_keys.h"
+#include "lib/catalog/key_range.h"
 #include "lib/config/task.h"
 #include "lib/db/db.h"
 #include "lib/rules/mapping.h"
-#include "lib/table/foreign_keys.h"
-#include "lib/table/key_range.h"
 
 typedef enum {
     SIDE_SOURCE,

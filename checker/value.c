@@ -3,7 +3,7 @@
 #include <float.h>
 #include <stdlib.h>
 
-#include "lib/table/number_text.h"
+#include "lib/fit/number_text.h"
 
 enum {
     DATE_BYTES = sizeof "2030-01-05" - 1,

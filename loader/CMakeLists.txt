@@ -1,1 +1,1 @@
-sluice_module(loader USES sluice_syncer)
+sluice_module(loader USES sluice_shard)

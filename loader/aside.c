@@ -2,10 +2,11 @@
 
 #include "lib/base/error.h"
 #include "lib/base/thread.h"
+#include "lib/catalog/definition.h"
 #include "lib/db/quote.h"
 #include "lib/sql/show_create.h"
-#include "lib/table/definition.h"
 #include "loader/attempt.h"
+#include "meta/progress/removal.h"
 
 /* No source has such an ID. */
 #define STATE_NAME "/resync"
@@ -20,10 +21,9 @@ static bool admits(void *table, const TableName *name, bool *admitted, G_GNUC_UN
 
 static bool forget_chunks(Attempt *attempt, GError **error)
 {
-    GPtrArray *statements = statements_new();
-    g_ptr_array_add(statements, sql_format("DELETE FROM %s WHERE %s", attempt->meta->chunk,
-                                           attempt->meta->scope));
-    return attempt_commit(attempt, statements, error);
+    g_autoptr(MetaWrites) writes = meta_writes_new();
+    ledger_forget_chunks(attempt->meta, NULL, writes);
+    return checkpoint_commit(&attempt->checkpoint, NULL, NULL, writes, error);
 }
 
 /* The way past a generated column that the target computes differently is to make it plain in the
@@ -94,10 +94,10 @@ static bool fill(Attempt *attempt, const AsideOptions *options, GError **error)
     table_name_set(&table->target, options->aside->schema, options->aside->table);
     attempt->ledger = ledger_new();
     ledger_add(attempt->ledger, &table->name, &table->target, ENTRY_COUNTED);
+    g_autoptr(MetaWrites) removal = meta_writes_new();
+    secondary_state_remove(attempt->meta, removal);
     return copy_rows(attempt, error) && attempt_analyze_tables(attempt, error) &&
-           forget_chunks(attempt, error) &&
-           db_exec(attempt->target, error, "DELETE FROM %s WHERE %s", attempt->meta->progress,
-                   attempt->meta->scope);
+           forget_chunks(attempt, error) && meta_writes_run(removal, attempt->target, error);
 }
 
 bool aside_fill(const AsideOptions *options, Cancel *cancel, GError **error)
@@ -106,26 +106,28 @@ bool aside_fill(const AsideOptions *options, Cancel *cancel, GError **error)
     g_autoptr(Ownership) ownership = ownership_new(false);
     g_autoptr(Warnings) warnings =
         warnings_new(task->meta_schema, task->name, options->source->source_id);
-    g_autoptr(Meta) meta = meta_new(task->meta_schema, task->name, STATE_NAME);
-    meta->warnings = warnings;
+    g_autoptr(Meta) meta = meta_of_task(task, STATE_NAME);
     LoaderOptions copy = {{.task = task,
                            .instance = task_config_instance(task, options->source->source_id),
                            .source = options->source,
                            .throttle = options->throttle,
                            .run_id = "",
                            .state_name = STATE_NAME,
+                           .target = &task->target,
+                           .warnings = warnings,
                            .ownership = ownership},
                           {admits, (void *)options->table},
                           .ignores_selection = true,
                           .needs_no_position = true};
     g_autoptr(Cancel) halt = cancel_new();
-    g_auto(Attempt) attempt = {.options = &copy,
-                               .run = &(SyncerRun){.stop = halt, .abort = halt},
-                               .meta = meta,
-                               .meter = options->meter,
-                               .claim = {.ownership = ownership, .run_id = "", .lanes = 1},
-                               .threads = 1,
-                               .halt = halt};
+    g_auto(Attempt) attempt = {
+        .options = &copy,
+        .run = &(SyncerRun){.stop = halt, .abort = halt},
+        .meta = meta,
+        .meter = options->meter,
+        .claim = {.ownership = ownership, .run_id = "", .lanes = 1, .warnings = warnings},
+        .threads = 1,
+        .halt = halt};
     cancel_watch(cancel, thread_pass_signal, halt);
     bool filled = fill(&attempt, options, error);
     cancel_unwatch(cancel, halt);

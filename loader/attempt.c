@@ -13,7 +13,7 @@ static void release_claim(Attempt *attempt)
 bool attempt_claim(Attempt *attempt, GError **error)
 {
     release_claim(attempt);
-    attempt->target = meta_connect(&attempt->options->subtask.task->target, attempt->halt, error);
+    attempt->target = meta_connect(attempt->options->subtask.target, attempt->halt, error);
     if (!attempt->target || !db_exec(attempt->target, error, "SET foreign_key_checks=0") ||
         !checkpoint_claim(&attempt->checkpoint, attempt->meta, attempt->target, &attempt->claim,
                           error))
@@ -23,12 +23,6 @@ bool attempt_claim(Attempt *attempt, GError **error)
            copy_totals_load(attempt->meta, attempt->target, attempt->ledger, attempt->meter, error);
 }
 
-bool attempt_commit(Attempt *attempt, GPtrArray *statements, GError **error)
-{
-    g_autoptr(GPtrArray) owned = statements;
-    return checkpoint_commit(&attempt->checkpoint, NULL, NULL, owned, error);
-}
-
 void attempt_warn(const Attempt *attempt, uint64_t left_out, const char *format, ...)
 {
     va_list args;
@@ -36,7 +30,7 @@ void attempt_warn(const Attempt *attempt, uint64_t left_out, const char *format,
     g_autofree char *text = g_strdup_vprintf(format, args);
     va_end(args);
     meter_warn(attempt->meter, left_out, "%s", text);
-    warnings_add(attempt->meta->warnings, text);
+    warnings_add(attempt->claim.warnings, text);
 }
 
 void attempt_clear(Attempt *attempt)

@@ -3,7 +3,7 @@
 #pragma once
 #include "loader/lineup.h"
 #include "loader/snapshot.h"
-#include "syncer/checkpoint.h"
+#include "meta/progress/checkpoint.h"
 
 typedef struct {
     const LoaderOptions *options;
@@ -22,18 +22,11 @@ typedef struct {
 
 /* Connects to the target, claims the progress rows and reads the ledger, each of them anew. */
 bool attempt_claim(Attempt *attempt, GError **error);
-/* Commits statements, which it frees, in one fenced transaction. */
-bool attempt_commit(Attempt *attempt, GPtrArray *statements, GError **error);
 /* meter_warn for a warning that bears on the data, which the next commit stores on the target. */
 void attempt_warn(const Attempt *attempt, uint64_t left_out, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
 void attempt_clear(Attempt *attempt);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Attempt, attempt_clear)
-
-static inline GPtrArray *statements_new(void)
-{
-    return g_ptr_array_new_with_free_func(g_free);
-}
 
 /* Sets *found if a table of the copy has rows, and no copy has a record of it. */
 bool attempt_find_unrecorded_rows(const Attempt *attempt, bool *found, GError **error);

@@ -1,11 +1,12 @@
 #include "loader/commit_window.h"
 
 #include "lib/base/error.h"
-#include "lib/table/definition.h"
+#include "lib/catalog/definition.h"
 #include "loader/row_facts.h"
-#include "stream/definition_fit.h"
-#include "stream/query.h"
-#include "stream/scan.h"
+#include "stream/events/query.h"
+#include "stream/events/scan.h"
+#include "stream/events/table_maps.h"
+#include "stream/schema/definition_fit.h"
 
 enum {
     /* Beyond these, another try is cheaper. */
@@ -27,7 +28,7 @@ typedef struct {
 
 /* A table in one encoding. */
 typedef struct {
-    TableMap *map;
+    const TableMap *map; /* the cache's, as are the name's strings */
     TableName name;
     bool is_read;  /* from the snapshots */
     bool is_child; /* a foreign key may change its rows, which the binlog does not show */
@@ -53,16 +54,13 @@ struct CommitWindow {
     GArray *commits;
     RowFacts *facts;
     RowFacts *child_facts;
-    GHashTable *by_map; /* the bytes of a table map to its Mapped */
-    GHashTable *by_id;  /* the IDs of the current transaction likewise */
+    TableMaps *maps; /* of Mapped */
 };
 
 static void mapped_free(Mapped *mapped)
 {
     g_clear_pointer(&mapped->binding, binding_free);
     g_clear_pointer(&mapped->itself, target_table_free);
-    table_name_clear(&mapped->name);
-    table_map_free(mapped->map);
     g_free(mapped);
 }
 
@@ -70,8 +68,7 @@ void commit_window_free(CommitWindow *window)
 {
     row_facts_free(window->facts);
     row_facts_free(window->child_facts);
-    g_hash_table_unref(window->by_id);
-    g_hash_table_unref(window->by_map);
+    table_maps_free(window->maps);
     g_array_unref(window->commits);
     binlog_point_clear(&window->scanned);
     g_free(window->before_early);
@@ -133,28 +130,14 @@ static void find_cascades(Mapped *mapped, const GArray *keys)
 static bool read_map(CommitWindow *window, const Event *event, GError **error)
 {
     const Inventory *inventory = window->options->inventory;
-    uint64_t id = 0;
-    Slice rest;
-    if (!table_map_peek(event, &id, &rest, error))
-        return false;
-    g_autoptr(GBytes) bytes = g_bytes_new(rest.data, rest.size);
-    Mapped *mapped = g_hash_table_lookup(window->by_map, bytes);
-    if (!mapped) {
-        TableMap *map = table_map_decode(event, error);
-        if (!map)
-            return false;
-        mapped = g_new0(Mapped, 1);
-        mapped->map = map;
-        table_name_set(&mapped->name, map->schema, map->table);
-        g_hash_table_insert(window->by_map, g_steal_pointer(&bytes), mapped);
-        const SourceObject *table = inventory_find(inventory, &mapped->name);
-        mapped->is_read = table && table->in_snapshot;
-        find_cascades(mapped, inventory->cascades);
-        if (mapped->is_read && !bind_to_itself(mapped, window->options->control, error))
-            return false;
-    }
-    g_hash_table_insert(window->by_id, g_memdup2(&id, sizeof id), mapped);
-    return true;
+    MappedTable *cached = table_maps_read(window->maps, event, error);
+    if (!cached || cached->data)
+        return cached != NULL;
+    Mapped *mapped = cached->data = g_new(Mapped, 1);
+    const SourceObject *table = inventory_find(inventory, &cached->name);
+    *mapped = (Mapped){cached->map, cached->name, .is_read = table && table->in_snapshot};
+    find_cascades(mapped, inventory->cascades);
+    return !mapped->is_read || bind_to_itself(mapped, window->options->control, error);
 }
 
 /* False if the facts do not say all that the event did. Clears *cascades for an update that leaves
@@ -184,11 +167,10 @@ static bool read_rows(CommitWindow *window, const Event *event, Commit *commit, 
                       GError **error)
 {
     RowsEvent rows;
-    if (!rows_open(event, &rows, error))
+    const MappedTable *cached = table_maps_open_rows(window->maps, event, &rows, error);
+    if (!cached)
         return false;
-    const Mapped *mapped = g_hash_table_lookup(window->by_id, &rows.table_id);
-    if (!mapped)
-        return error_set(error, ERROR_BINLOG_CORRUPT, "a rows event comes without its table map");
+    const Mapped *mapped = cached->data;
     bool is_locked = g_hash_table_contains(window->options->locked, &mapped->name);
     bool cascades = (rows.kind == ROW_UPDATE && mapped->cascades_updates) ||
                     (rows.kind == ROW_DELETE && mapped->cascades_deletes);
@@ -229,7 +211,7 @@ static bool read_transaction(void *data, TransactionReader *reader, const Transa
     bool is_late = commit.number >= window->before_late[window->options->cut_count - 1];
     bool matters = false, has_statement = false;
     window->has_xa |= transaction->prepared_xid[0] != '\0';
-    g_hash_table_remove_all(window->by_id);
+    table_maps_begin_transaction(window->maps);
     for (const PlacedEvent *placed = NULL; transaction_reader_next(reader, &placed, error);) {
         if (!placed) {
             commit.is_unclear |= has_statement;
@@ -267,18 +249,15 @@ static bool scan(CommitWindow *window, ScanVisitor visit, GError **error)
 CommitWindow *commit_window_read(const WindowOptions *options, GError **error)
 {
     g_autoptr(CommitWindow) window = g_new0(CommitWindow, 1);
-    *window = (CommitWindow){
-        .options = options,
-        .subtask = &options->inventory->options->subtask,
-        .before_early = g_new0(uint64_t, options->cut_count),
-        .before_late = g_new0(uint64_t, options->cut_count),
-        .first_in_doubt = UINT64_MAX,
-        .commits = g_array_new(false, false, sizeof(Commit)),
-        .facts = row_facts_new(),
-        .child_facts = row_facts_new(),
-        .by_map = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref,
-                                        (GDestroyNotify)mapped_free),
-        .by_id = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL)};
+    *window = (CommitWindow){.options = options,
+                             .subtask = &options->inventory->options->subtask,
+                             .before_early = g_new0(uint64_t, options->cut_count),
+                             .before_late = g_new0(uint64_t, options->cut_count),
+                             .first_in_doubt = UINT64_MAX,
+                             .commits = g_array_new(false, false, sizeof(Commit)),
+                             .facts = row_facts_new(),
+                             .child_facts = row_facts_new(),
+                             .maps = table_maps_new((GDestroyNotify)mapped_free)};
     if (!scan(window, count_transaction, error))
         return NULL;
     const Cut *first = options->cuts;

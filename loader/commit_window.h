@@ -6,8 +6,8 @@
  * several counts fit the answers, the rows are the same at each, or else the place stays unknown.
  * One thread uses a window. */
 #pragma once
+#include "lib/catalog/snapshot_position.h"
 #include "loader/inventory.h"
-#include "stream/cut.h"
 
 /* All borrowed. */
 typedef struct {

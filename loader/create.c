@@ -1,13 +1,14 @@
 /* An object that the target already has is left as it is. */
 #include "lib/base/error.h"
 #include "lib/base/fault.h"
+#include "lib/catalog/definition.h"
 #include "lib/db/quote.h"
 #include "lib/rules/extract.h"
 #include "lib/sql/dialect.h"
-#include "lib/table/definition.h"
 #include "loader/attempt.h"
+#include "meta/records/deferred_index_records.h"
+#include "meta/records/writers.h"
 #include "syncer/guard/twin_triggers.h"
-#include "syncer/guard/writers.h"
 
 enum {
     FIRST_WITH_0900 = 80000,
@@ -97,13 +98,13 @@ static bool record(Attempt *attempt, const SourceObject *object, Found found, bo
     entry->found = found;
     entry->fingerprint =
         g_strdup(object->kind == OBJECT_SCHEMA ? object->collation : object->fingerprint);
-    GPtrArray *statements = statements_new();
+    g_autoptr(MetaWrites) writes = meta_writes_new();
     if (object->kind == OBJECT_TABLE && found == FOUND_NOTHING)
-        g_ptr_array_add(statements, ledger_format_disown(attempt->meta, &object->target));
+        ledger_disown(attempt->meta, &object->target, writes);
     if (has_unknown_rows)
-        writers_format_add_unknown(attempt->meta, attempt->target, &object->target, statements);
-    g_ptr_array_add(statements, ledger_format_entry(attempt->meta, entry));
-    return attempt_commit(attempt, statements, error);
+        writers_add_unknown(attempt->meta, attempt->target, &object->target, writes);
+    ledger_write_entry(attempt->meta, entry, writes);
+    return checkpoint_commit(&attempt->checkpoint, NULL, NULL, writes, error);
 }
 
 bool attempt_find_unrecorded_rows(const Attempt *attempt, bool *found, GError **error)
@@ -127,7 +128,7 @@ static bool is_accounted_for(const Attempt *attempt, const TableName *target, bo
                              GError **error)
 {
     g_autoptr(GPtrArray) writers = writers_read(attempt->target, target, error);
-    *known = attempt->options->subtask.state_name != NULL;
+    *known = syncer_is_secondary(&attempt->options->subtask);
     for (guint i = 0; writers && i < writers->len; i++)
         *known |= !writer_is_of_task(writers->pdata[i], attempt->meta);
     return writers && (*known || ledger_target_is_shared(attempt->meta, attempt->target, target,
@@ -149,7 +150,7 @@ static bool look_for_rows(const Attempt *attempt, const SourceObject *table, Fou
     if (*found == FOUND_ROWS)
         attempt_warn(attempt, 0, "%s has rows already; the copy adds to them", label);
     /* Beside a running syncer, a table that exists may get a flowing shard's rows at any time. */
-    if (attempt->options->subtask.state_name)
+    if (syncer_is_secondary(&attempt->options->subtask))
         *found = FOUND_ROWS;
     return true;
 }
@@ -170,7 +171,9 @@ static bool prepare(Attempt *attempt, const SourceObject *object, GHashTable *by
     if (entry && entry->chunks->len > 0 && !exists) {
         error_report(error, ERROR_TARGET_DRIFT,
                      "the table is gone, with the rows that were copied");
-        g_autofree char *forget = ledger_format_forget_chunks(attempt->meta, &object->name);
+        g_autoptr(MetaWrites) removal = meta_writes_new();
+        ledger_forget_chunks(attempt->meta, &object->name, removal);
+        g_autofree char *forget = meta_writes_format(removal);
         return error_set_hint(error, "to copy it again, run on the target: %s; then resume-task",
                               forget);
     }
@@ -189,10 +192,10 @@ static bool prepare(Attempt *attempt, const SourceObject *object, GHashTable *by
     if (exists)
         return true;
     /* Keys that an earlier table of this name was owed are not this one's. */
-    g_autofree char *forget =
-        object->def ? ledger_format_forget_keys(attempt->meta, &object->target) : NULL;
-    return (!forget || db_exec(attempt->target, error, "%s", forget)) &&
-           create(attempt, object, error);
+    g_autoptr(MetaWrites) writes = meta_writes_new();
+    if (object->def)
+        deferred_indexes_forget(attempt->meta, &object->target, writes);
+    return meta_writes_run(writes, attempt->target, error) && create(attempt, object, error);
 }
 
 /* What SHOW CREATE leaves unsaid must mean on the target what it meant on the source. A target

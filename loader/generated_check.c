@@ -4,7 +4,7 @@
 
 #include "lib/db/bulk.h"
 #include "lib/db/quote.h"
-#include "lib/table/generated.h"
+#include "target/row/generated.h"
 
 enum {
     MOST_KEYS = 1000,

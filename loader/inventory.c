@@ -1,17 +1,17 @@
 #include "loader/inventory.h"
 
 #include "lib/base/error.h"
+#include "lib/catalog/definition.h"
+#include "lib/catalog/engine.h"
+#include "lib/catalog/exact_definition.h"
+#include "lib/catalog/listing.h"
+#include "lib/catalog/programs.h"
+#include "lib/config/task_tables.h"
 #include "lib/db/quote.h"
 #include "lib/rules/extract.h"
 #include "lib/rules/mapping.h"
 #include "lib/rules/online_ddl.h"
-#include "lib/table/definition.h"
-#include "lib/table/engine.h"
-#include "lib/table/exact_definition.h"
-#include "lib/table/programs.h"
-#include "stream/scope.h"
-
-#define USER_SCHEMA " NOT IN ('mysql','sys','information_schema','performance_schema')"
+#include "syncer/route/scope.h"
 
 enum {
     SERVER_SCHEMA_DENIED = 1044,
@@ -38,7 +38,7 @@ Inventory *inventory_new(const LoaderOptions *options, const DbServer *source)
     inventory->server = *source;
     inventory->objects = g_ptr_array_new_with_free_func((GDestroyNotify)object_free);
     inventory->by_name = g_hash_table_new(table_name_hash, table_name_equal);
-    inventory->shadows = g_ptr_array_new_with_free_func((GDestroyNotify)table_name_free);
+    inventory->shadows = table_names_new();
     inventory->cascades = foreign_keys_new();
     return inventory;
 }
@@ -82,14 +82,13 @@ bool inventory_wants(const Inventory *inventory, const TableName *name, bool *wa
     const SyncerOptions *subtask = &inventory->options->subtask;
     const TableFilter *filter = &inventory->options->filter;
     g_auto(TableName) routed = {0};
-    if (!rules_include(subtask->instance->rules, name, wanted, error) ||
-        (*wanted && !inventory->options->ignores_selection &&
-         !copy_config_selects(&subtask->instance->copy, name, wanted, error)) ||
-        (*wanted && filter->admits && !filter->admits(filter->data, name, wanted, error)) ||
-        (*wanted && !rules_route(subtask->instance->rules, name, &routed, error)))
+    TaskTables tables = {subtask->instance->rules, subtask->task->meta_schema,
+                         inventory->options->ignores_selection ? NULL : &subtask->instance->copy,
+                         NULL};
+    if (!task_tables_route(&tables, name, &routed, NULL, error))
         return false;
-    *wanted = *wanted && !scope_is_meta(subtask->task->meta_schema, &routed);
-    return true;
+    *wanted = routed.schema != NULL;
+    return !*wanted || !filter->admits || filter->admits(filter->data, name, wanted, error);
 }
 
 static TableName name_at(const DbResult *row, unsigned column)
@@ -113,51 +112,44 @@ static bool add_if_wanted(Inventory *inventory, ObjectKind kind, const TableName
     return true;
 }
 
-static bool list_schemas(Inventory *inventory, Db *db, const DbServer *target, GError **error)
+/* Schemas come first, then small tables: they see the most DDL, and each that does needs a new
+ * snapshot. */
+static int compare_sizes(gconstpointer a, gconstpointer b)
 {
-    g_autoptr(DbResult) rows = db_query(db, error,
-                                        "SELECT schema_name, NULL, default_collation_name "
-                                        "FROM information_schema.schemata ORDER BY 1");
-    while (rows && db_result_next(rows)) {
-        TableName name = name_at(rows, 0);
-        SourceObject *schema = NULL;
-        if (!add_if_wanted(inventory, OBJECT_SCHEMA, &name, target, &schema, error))
-            return false;
-        if (schema)
-            schema->collation = g_strdup(db_result_text(rows, 2));
-    }
-    return rows != NULL;
+    uint64_t left = (*(ServerObject *const *)a)->bytes, right = (*(ServerObject *const *)b)->bytes;
+    return (left > right) - (left < right);
 }
 
-/* Small tables come first: they see the most DDL, and each that does needs a new snapshot. */
-static bool list_tables(Inventory *inventory, Db *db, const DbServer *target, GHashTable *present,
-                        GError **error)
+static bool list_objects(Inventory *inventory, Db *db, const DbServer *target, GHashTable *present,
+                         GError **error)
 {
-    static const char *const HOLLOW[] = {"mrg_myisam", "federated", "blackhole", "spider", NULL};
-    g_autoptr(DbResult) rows = db_query(
-        db, error,
-        "SELECT table_schema, table_name, table_type, LOWER(IFNULL(engine,'')), table_rows, "
-        "data_length FROM information_schema.tables WHERE table_schema" USER_SCHEMA
-        " ORDER BY data_length, 1, 2");
-    while (rows && db_result_next(rows)) {
-        TableName name = name_at(rows, 0);
-        bool is_view = g_str_equal(db_result_text(rows, 2), "VIEW");
-        if (!is_view)
-            g_hash_table_add(present, table_name_copy(&name));
+    g_autoptr(GPtrArray) all =
+        server_list(db, LIST_SCHEMAS | LIST_TABLES | LIST_VIEWS | LIST_DETAILS, NULL, error);
+    if (all)
+        g_ptr_array_sort(all, compare_sizes); /* which is stable */
+    for (guint i = 0; all && i < all->len; i++) {
+        const ServerObject *listed = all->pdata[i];
+        ObjectKind kind = !listed->name.table ? OBJECT_SCHEMA
+                          : listed->is_view   ? OBJECT_VIEW
+                                              : OBJECT_TABLE;
+        if (kind == OBJECT_TABLE)
+            g_hash_table_add(present, table_name_copy(&listed->name));
         SourceObject *object = NULL;
-        if (!(is_view && inventory->options->subtask.instance->copy.skip_views) &&
-            !add_if_wanted(inventory, is_view ? OBJECT_VIEW : OBJECT_TABLE, &name, target, &object,
-                           error))
+        if (!(listed->is_view && inventory->options->subtask.instance->copy.skip_views) &&
+            !add_if_wanted(inventory, kind, &listed->name, target, &object, error))
             return false;
-        if (!object || is_view)
+        if (object && kind == OBJECT_SCHEMA)
+            object->collation = g_strdup(listed->collation);
+        if (!object || kind != OBJECT_TABLE)
             continue;
-        object->in_snapshot =
-            inventory->options->needs_no_position || engine_has_snapshots(db_result_text(rows, 3));
-        object->holds_rows = !g_strv_contains(HOLLOW, db_result_text(rows, 3));
-        object->rows = db_result_number(rows, 4);
-        object->bytes = db_result_number(rows, 5);
+        /* A table that the server cannot open has no engine. */
+        object->in_snapshot = inventory->options->needs_no_position ||
+                              (listed->engine && engine_has_snapshots(listed->engine));
+        object->holds_rows = engine_holds_rows(listed->engine);
+        object->rows = listed->rows;
+        object->bytes = listed->bytes;
     }
-    return rows != NULL;
+    return all != NULL;
 }
 
 static bool is_present(const void *present, const TableName *name)
@@ -184,10 +176,8 @@ Inventory *inventory_list(const LoaderOptions *options, Db *source, const DbServ
                           GError **error)
 {
     g_autoptr(Inventory) inventory = inventory_new(options, db_server(source));
-    g_autoptr(GHashTable) present = g_hash_table_new_full(table_name_hash, table_name_equal,
-                                                          (GDestroyNotify)table_name_free, NULL);
-    if (list_schemas(inventory, source, target, error) &&
-        list_tables(inventory, source, target, present, error)) {
+    g_autoptr(GHashTable) present = table_name_map_new(NULL);
+    if (list_objects(inventory, source, target, present, error)) {
         set_shadows_aside(inventory, present);
         return g_steal_pointer(&inventory);
     }

@@ -1,7 +1,7 @@
 /* loader/inventory.h: the schemas, tables and views of a source that a copy takes.
  * Once described it never changes, so threads may share it. */
 #pragma once
-#include "lib/table/foreign_keys.h"
+#include "lib/catalog/foreign_keys.h"
 #include "loader/meter.h"
 
 typedef enum {

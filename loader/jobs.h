@@ -3,8 +3,8 @@
  * share a big table. Callable from any thread once all jobs are added. */
 #pragma once
 #include "loader/inventory.h"
-#include "loader/ledger.h"
 #include "loader/row_format.h"
+#include "meta/records/copy_ledger.h"
 
 typedef struct Job {
     const SourceObject *table;

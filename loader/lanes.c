@@ -192,7 +192,7 @@ static bool warn_of_json_types(const Lane *lane, const Job *job, GError **error)
     g_autofree char *label = table_name_format(&job->table->name);
     LOCK_SCOPE(lane->control);
     attempt_warn(attempt, 0, "%s: " WARNING_JSON_TYPES, label);
-    return warnings_store(attempt->meta->warnings, attempt->target, error);
+    return warnings_store(attempt->claim.warnings, attempt->target, error);
 }
 
 static bool write_row(Lane *lane, Transfer *transfer, const Slice *row, GError **error)
@@ -208,8 +208,8 @@ static bool write_row(Lane *lane, Transfer *transfer, const Slice *row, GError *
     if (!job->piecemeal || !job->transactional ||
         transfer->bytes - transfer->committed_bytes < PIECE_BYTES)
         return true;
-    g_autofree char *mark =
-        ledger_format_cut_short(lane->attempt->meta, &job->table->name, &transfer->chunk, 0);
+    g_autoptr(MetaWrites) mark = meta_writes_new();
+    ledger_write_cut_short(lane->attempt->meta, &job->table->name, &transfer->chunk, 0, mark);
     transfer->committed_bytes = transfer->bytes;
     return sink_commit_piece(lane->sink, mark, error) && sink_begin(lane->sink, error);
 }
@@ -285,12 +285,14 @@ static bool copy_chunk(Lane *lane, Transfer *transfer, GError **error)
         (!job->transactional && !(sink_flush(lane->sink, error) && sink_begin(lane->sink, error))))
         return false;
     sink_count_ahead(lane->sink, NULL, NULL);
-    g_autofree char *record = job->piecemeal ? ledger_format_cut_short(meta, name, chunk, 0)
-                                             : ledger_format_chunk(meta, name, chunk);
-    g_autofree char *settled =
-        job->piecemeal ? ledger_format_state(meta, name, ENTRY_COUNTED) : NULL;
-    g_autofree char *sql = g_strjoin(";", record, settled, NULL);
-    return sink_commit(lane->sink, sql, error);
+    g_autoptr(MetaWrites) record = meta_writes_new();
+    if (job->piecemeal) {
+        ledger_write_cut_short(meta, name, chunk, 0, record);
+        ledger_write_state(meta, name, ENTRY_COUNTED, record);
+    } else {
+        ledger_write_chunk(meta, name, chunk, record);
+    }
+    return sink_commit(lane->sink, record, error);
 }
 
 static bool cut_chunk(Lane *lane, Transfer *transfer, uint64_t rows, GError **error)

@@ -3,12 +3,14 @@
  */
 #include "lib/base/fault.h"
 #include "lib/base/thread.h"
+#include "lib/catalog/definition.h"
 #include "lib/db/quote.h"
-#include "lib/table/catalog.h"
-#include "lib/table/definition.h"
-#include "lib/table/metadata_lock.h"
 #include "loader/attempt.h"
 #include "loader/plain_keys.h"
+#include "meta/records/deferred_index_records.h"
+#include "meta/schema/connection_lock.h"
+#include "target/ddl/metadata_lock.h"
+#include "target/table/target_table.h"
 
 enum {
     FEWEST_ROWS = 20000, /* for fewer, two more DDLs cost more than they save */
@@ -18,7 +20,7 @@ enum {
 static bool may_wait(const Attempt *attempt, const SourceObject *table)
 {
     const SyncerOptions *subtask = &attempt->options->subtask;
-    if (!table->holds_rows || table->rows < FEWEST_ROWS || subtask->state_name ||
+    if (!table->holds_rows || table->rows < FEWEST_ROWS || syncer_is_secondary(subtask) ||
         subtask->task->instances->len > 1 || db_server(attempt->target)->flavor == DB_TIDB)
         return false;
     const LedgerEntry *entry = g_hash_table_lookup(attempt->ledger->entries, &table->name);
@@ -29,17 +31,15 @@ static bool may_wait(const Attempt *attempt, const SourceObject *table)
 static bool drop_keys(Attempt *attempt, const TableName *table, const GArray *keys, GError **error)
 {
     const Meta *meta = attempt->meta;
-    GPtrArray *records = statements_new();
+    g_autoptr(MetaWrites) records = meta_writes_new();
     g_autoptr(GString) drop = g_string_new(NULL);
     sql_append(drop, "ALTER TABLE %t ", table->schema, table->table);
     for (guint i = 0; i < keys->len; i++) {
         const PlainKey *key = &g_array_index(keys, PlainKey, i);
-        g_ptr_array_add(records, sql_format("INSERT INTO %s VALUES (%s,%x,%x,%u,%x,%x)",
-                                            meta->late_key, meta->key, table->schema, table->table,
-                                            (uint64_t)i, key->name, key->text));
+        deferred_index_add(meta, table, i, key->name, key->text, records);
         sql_append(drop, "%sDROP KEY %n", i > 0 ? "," : "", key->name);
     }
-    if (!attempt_commit(attempt, records, error))
+    if (!checkpoint_commit(&attempt->checkpoint, NULL, NULL, records, error))
         return false;
     fault_point("copy-before-drop-keys");
     /* A refusal, as for the only key of a counter, leaves the keys in place and nothing owed. */
@@ -52,10 +52,9 @@ static bool put_off(Attempt *attempt, const TargetTable *table, GError **error)
 {
     if (table->tie.group != 0 || g_strcmp0(table->def->engine, "innodb") != 0)
         return true;
-    g_autoptr(DbResult) owed = db_query(
-        attempt->target, error, "SELECT 1 FROM %s WHERE target_schema=%x AND target_table=%x",
-        attempt->meta->late_key, table->name.schema, table->name.table);
-    if (!owed || db_result_next(owed))
+    g_autoptr(GPtrArray) owed =
+        deferred_indexes_read(attempt->meta, attempt->target, &table->name, error);
+    if (!owed || owed->len > 0)
         return owed != NULL;
     g_autofree char *text = definition_read_text(attempt->target, &table->name, error);
     g_autoptr(GArray) keys =
@@ -88,15 +87,10 @@ static bool list_missing(const Meta *meta, Db *db, const TableName *table, GStri
     if (!text)
         return true;
     g_autoptr(TableDef) def = table_def_parse(text, db_server(db)->flavor == DB_MARIADB, error);
-    g_autoptr(DbResult) owed =
-        def ? db_query(db, error,
-                       "SELECT name, definition FROM %s WHERE target_schema=%x AND target_table=%x "
-                       "ORDER BY number",
-                       meta->late_key, table->schema, table->table)
-            : NULL;
-    while (owed && db_result_next(owed))
-        if (!table_def_find_key(def, db_result_text(owed, 0)))
-            sql_append(clauses, "%sADD %s", clauses->len ? "," : "", db_result_text(owed, 1));
+    g_autoptr(GPtrArray) owed = def ? deferred_indexes_read(meta, db, table, error) : NULL;
+    for (guint i = 0; owed && i < owed->len; i += 2)
+        if (!table_def_find_key(def, owed->pdata[i]))
+            sql_append(clauses, "%sADD %s", clauses->len ? "," : "", owed->pdata[i + 1]);
     return owed != NULL;
 }
 
@@ -106,7 +100,9 @@ static bool build(const Attempt *attempt, Db *db, const TableName *table, GError
     if (!list_missing(attempt->meta, db, table, clauses, error))
         return false;
     g_autofree char *label = table_name_format(table);
-    g_autofree char *forget = ledger_format_forget_keys(attempt->meta, table);
+    g_autoptr(MetaWrites) writes = meta_writes_new();
+    deferred_indexes_forget(attempt->meta, table, writes);
+    g_autofree char *forget = meta_writes_format(writes);
     if (clauses->len > 0) {
         meter_log(attempt->meter, "building the keys of %s", label);
         g_autofree char *sql = sql_format("ALTER TABLE %s %s", label, clauses->str);
@@ -122,7 +118,7 @@ static bool build(const Attempt *attempt, Db *db, const TableName *table, GError
         }
     }
     fault_point("copy-after-build-keys");
-    return db_exec(db, error, "%s", forget);
+    return meta_writes_run(writes, db, error);
 }
 
 typedef struct {
@@ -138,8 +134,8 @@ static void *run_builder(void *data)
     Builder *builder = data;
     const Attempt *attempt = builder->attempt;
     g_autoptr(Db) db =
-        fence_connect(&attempt->checkpoint.fence, meta_connect,
-                      &attempt->options->subtask.task->target, attempt->halt, &builder->error);
+        fence_connect(&attempt->checkpoint.fence, meta_connect, attempt->options->subtask.target,
+                      attempt->halt, &builder->error);
     bool going = db && meta_take_seat(attempt->meta, db, builder->seat, &builder->error);
     /* As when the table was created. */
     if (going)
@@ -151,20 +147,13 @@ static void *run_builder(void *data)
     return NULL;
 }
 
-/* Those of this subtask, and those that another left unfinished in a table that this one filled. */
 static bool list_owed(const Attempt *attempt, GAsyncQueue *tables, GError **error)
 {
-    const Meta *meta = attempt->meta;
-    g_autoptr(DbResult) rows =
-        db_query(attempt->target, error,
-                 "SELECT target_schema, target_table FROM %s WHERE number=0 AND (%s OR "
-                 "(target_schema, target_table) IN (SELECT target_schema, target_table FROM %s "
-                 "WHERE %s))",
-                 meta->late_key, meta->scope, meta->copy, meta->scope);
-    while (rows && db_result_next(rows))
-        g_async_queue_push(tables, table_name_copy(&(TableName){(char *)db_result_text(rows, 0),
-                                                                (char *)db_result_text(rows, 1)}));
-    return rows != NULL;
+    g_autoptr(GPtrArray) names =
+        deferred_indexes_list_tables(attempt->meta, attempt->target, error);
+    for (guint i = 0; names && i < names->len; i++)
+        g_async_queue_push(tables, table_name_copy(names->pdata[i]));
+    return names != NULL;
 }
 
 bool attempt_build_keys(Attempt *attempt, GError **error)

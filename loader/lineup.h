@@ -5,8 +5,8 @@
  * A table that cascades reach is therefore copied after all that it refers to. No I/O. */
 #pragma once
 #include "loader/inventory.h"
-#include "loader/ledger.h"
-#include "stream/history.h"
+#include "meta/records/copy_ledger.h"
+#include "stream/events/history.h"
 
 typedef struct Lineup Lineup;
 /* inventory outlives it. */

@@ -9,9 +9,9 @@
 #include "lib/db/quote.h"
 #include "loader/attempt.h"
 #include "loader/totals.h"
-#include "syncer/dm_checkpoint.h"
-#include "syncer/guard/enrolment.h"
-#include "syncer/shard/survey.h"
+#include "meta/records/dm_checkpoint.h"
+#include "shard/job/shard_discovery.h"
+#include "syncer/writers/registration.h"
 
 struct Loader {
     LoaderOptions options;
@@ -26,8 +26,8 @@ Loader *loader_new(const LoaderOptions *options)
     g_autofree char *label = g_strdup_printf("task %s, source %s", subtask->task->name, state_name);
     Loader *loader = g_new0(Loader, 1);
     loader->options = *options;
-    loader->meta = meta_new(subtask->task->meta_schema, subtask->task->name, state_name);
-    loader->meta->warnings =
+    loader->meta = meta_of_task(subtask->task, state_name);
+    loader->options.subtask.warnings =
         warnings_new(subtask->task->meta_schema, subtask->task->name, subtask->source->source_id);
     loader->meter = meter_new(label);
     return loader;
@@ -37,7 +37,7 @@ void loader_free(Loader *loader)
 {
     if (!loader)
         return;
-    warnings_free(loader->meta->warnings);
+    warnings_free(loader->options.subtask.warnings);
     meta_free(loader->meta);
     meter_free(loader->meter);
     g_free(loader);
@@ -63,7 +63,7 @@ static bool is_needed(const Attempt *attempt, bool *needed, GError **error)
     if (ledger->stage != COPY_ABSENT)
         return true;
     g_auto(BinlogPoint) dm = {0};
-    if (syncs && !subtask->state_name &&
+    if (syncs && !syncer_is_secondary(subtask) &&
         !dm_checkpoint_read(attempt->meta, attempt->target, subtask->task->name,
                             subtask->source->source_id, &dm, error))
         return false;
@@ -77,10 +77,10 @@ static bool is_needed(const Attempt *attempt, bool *needed, GError **error)
 
 static bool finish(Attempt *attempt, GError **error)
 {
-    GPtrArray *statements = statements_new();
-    ledger_format_finish(attempt->meta, snapshot_has_point(attempt->snapshot), statements);
+    g_autoptr(MetaWrites) writes = meta_writes_new();
+    ledger_finish(attempt->meta, snapshot_has_point(attempt->snapshot), writes);
     fault_point("copy-before-finish");
-    if (!attempt_commit(attempt, statements, error))
+    if (!checkpoint_commit(&attempt->checkpoint, NULL, NULL, writes, error))
         return false;
     fault_point("copy-after-finish");
     g_auto(LoaderStatus) status = {0};
@@ -97,7 +97,7 @@ static bool announce_shards(Attempt *attempt, GError **error)
     const SyncerOptions *options = &attempt->options->subtask;
     g_auto(BinlogPoint) end = {0};
     return options->task->shard_mode == SHARD_MODE_NONE || options->task->mode == TASK_MODE_FULL ||
-           options->state_name ||
+           syncer_is_secondary(options) ||
            survey_take(&(Survey){options, &attempt->checkpoint, NULL, attempt->halt}, &end, error);
 }
 
@@ -156,14 +156,10 @@ static bool run_attempt(Loader *loader, const SyncerRun *run, GError **error)
                                .run = run,
                                .meta = loader->meta,
                                .meter = loader->meter,
-                               .claim = {.ownership = subtask->ownership,
-                                         .run_id = subtask->run_id,
-                                         .remove_meta = subtask->remove_meta,
-                                         .task = subtask->task,
-                                         .generation = subtask->generation,
-                                         .lanes = threads + 1},
+                               .claim = syncer_claim(subtask),
                                .threads = threads,
                                .halt = halt};
+    attempt.claim.lanes = threads + 1;
     meter_begin_attempt(loader->meter);
     g_autoptr(GError) cause = NULL;
     cancel_watch(run->stop, fire, halt);
@@ -202,7 +198,7 @@ void loader_forget(Loader *loader)
 void loader_status(Loader *loader, LoaderStatus *status)
 {
     meter_read(loader->meter, clock_now_ms(), status);
-    warnings_list(loader->meta->warnings, status->warnings);
+    warnings_list(loader->options.subtask.warnings, status->warnings);
 }
 
 void loader_status_clear(LoaderStatus *status)

@@ -5,7 +5,7 @@
  * has a syncer bring its chunks up to the next snapshot. All that must survive is in the target's
  * meta schema. One thread at a time calls loader_run; any thread may call the rest. */
 #pragma once
-#include "syncer/syncer.h"
+#include "syncer/session/syncer.h"
 
 /* Narrows the copy beyond the task's rules. name is the source's, and may be a schema's. */
 typedef struct {

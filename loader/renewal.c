@@ -6,9 +6,9 @@
 #include "lib/rules/online_ddl.h"
 #include "loader/attempt.h"
 #include "loader/verdict.h"
-#include "stream/point.h"
-#include "syncer/definition_store.h"
-#include "syncer/kept_events.h"
+#include "meta/records/definitions.h"
+#include "meta/records/kept.h"
+#include "stream/events/point.h"
 
 enum {
     LONG_BACKLOG_BYTES = 256 * 1024 * 1024,
@@ -38,26 +38,24 @@ static bool adopt_snapshot(Attempt *attempt, GError **error)
     const Meta *meta = attempt->meta;
     const Snapshot *snapshot = attempt->snapshot;
     bool anchored = snapshot_has_point(snapshot);
-    g_autoptr(GPtrArray) statements = statements_new();
-    g_ptr_array_add(statements, ledger_format_stage(meta, COPY_UNDER_WAY, anchored));
-    g_ptr_array_add(statements,
-                    sql_format("DELETE FROM %s WHERE %s", meta->definition, meta->scope));
+    g_autoptr(MetaWrites) writes = meta_writes_new();
+    ledger_write_stage(meta, COPY_UNDER_WAY, anchored, writes);
+    definitions_forget_all(meta, writes);
     /* A catch-up keeps only the copied tables' share of a prepared transaction. If one is still
      * open, unseen by the snapshot, its commit must stop the task rather than apply that share. */
-    g_ptr_array_add(statements, kept_events_format_delete_xa(meta));
+    kept_delete_kind(meta, KEPT_XA, writes);
     for (guint i = 0; i < snapshot->inventory->objects->len; i++) {
         const SourceObject *object = g_ptr_array_index(snapshot->inventory->objects, i);
         g_autofree char *text = object->def
                                     ? table_def_format_tracked(object->def, object->name.table)
                                     : g_strdup(object->charset);
         if (text)
-            g_ptr_array_add(statements, definition_store_format(
-                                            meta, &(TrackedRecord){object->name, text, false}));
+            definitions_write(meta, &(TrackedRecord){object->name, text, false}, writes);
     }
     g_autofree char *position = anchored ? binlog_pos_format(&snapshot->point.pos) : NULL;
     meter_log(attempt->meter, "copying from a snapshot at %s", anchored ? position : "no position");
-    if (!checkpoint_commit(&attempt->checkpoint, NULL, anchored ? &snapshot->point : NULL,
-                           statements, error))
+    if (!checkpoint_commit(&attempt->checkpoint, NULL, anchored ? &snapshot->point : NULL, writes,
+                           error))
         return false;
     ownership_set_started(attempt->claim.ownership, true);
     return true;
@@ -210,15 +208,10 @@ static bool renew(Renewal *renewal, GError **error)
     return true;
 }
 
-static GHashTable *name_set_new(void)
-{
-    return g_hash_table_new_full(table_name_hash, table_name_equal, (GDestroyNotify)table_name_free,
-                                 NULL);
-}
-
 bool attempt_copy_tables(Attempt *attempt, GError **error)
 {
-    g_auto(Renewal) renewal = {attempt, .restarted = name_set_new(), .unfinished = name_set_new()};
+    g_auto(Renewal) renewal = {attempt, .restarted = table_name_map_new(NULL),
+                               .unfinished = table_name_map_new(NULL)};
     if (!attempt_review(attempt, attempt->snapshot, &renewal.review, error) ||
         !move_to_snapshot(&renewal, true, error))
         return false;

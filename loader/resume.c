@@ -4,17 +4,18 @@
 #include "lib/base/error.h"
 #include "lib/base/fault.h"
 #include "lib/base/shell_word.h"
+#include "lib/catalog/definition.h"
 #include "lib/db/quote.h"
 #include "lib/sql/dialect.h"
-#include "lib/table/definition.h"
-#include "lib/table/metadata_lock.h"
 #include "loader/attempt.h"
 #include "loader/stray_rows.h"
 #include "loader/verdict.h"
-#include "stream/point.h"
+#include "meta/records/writers.h"
+#include "stream/events/point.h"
+#include "syncer/apply/row_tally.h"
+#include "syncer/catchup/catchup.h"
 #include "syncer/guard/lost_cascades.h"
-#include "syncer/guard/writers.h"
-#include "syncer/row_tally.h"
+#include "target/ddl/metadata_lock.h"
 
 typedef struct {
     LedgerEntry *entry;
@@ -105,29 +106,29 @@ static bool refuse_to_empty(const Attempt *attempt, const Group *group, const ch
     const TableName *name = &group->culprit->entry->name;
     g_autofree char *source = table_name_format(name);
     g_autofree char *target = table_name_format(group->target);
-    g_autofree char *chunks = ledger_format_forget_chunks(attempt->meta, name);
-    g_autofree char *entry = ledger_format_forget_entry(attempt->meta, name);
+    g_autoptr(MetaWrites) removal = meta_writes_new();
+    ledger_forget_chunks(attempt->meta, name, removal);
+    ledger_forget_entry(attempt->meta, name, removal);
+    g_autofree char *forget = meta_writes_format(removal);
     g_autofree char *task = shell_word(attempt->options->subtask.task->name);
     error_report(error, ERROR_COPY, "%s must be copied again (%s), but %s cannot be emptied (%s)",
                  source, group->culprit->verdict.reason, target, foreign);
     return error_set_hint(
         error,
         "on the target, delete from %s the rows that came from %s, and repeat any "
-        "DDL; then run there: %s; %s; then `resume-task %s`",
-        target, source, chunks, entry, task);
+        "DDL; then run there: %s; then `resume-task %s`",
+        target, source, forget, task);
 }
 
 static bool empty_target(Attempt *attempt, const Group *group, bool drop, GError **error)
 {
-    GPtrArray *statements = statements_new();
+    g_autoptr(MetaWrites) writes = meta_writes_new();
     for (guint i = 0; i < group->members->len; i++)
-        g_ptr_array_add(statements,
-                        ledger_format_state(attempt->meta,
-                                            &g_array_index(group->members, Member, i).entry->name,
-                                            group->counted ? ENTRY_CUT_SHORT : ENTRY_UNSETTLED));
+        ledger_write_state(attempt->meta, &g_array_index(group->members, Member, i).entry->name,
+                           group->counted ? ENTRY_CUT_SHORT : ENTRY_UNSETTLED, writes);
     g_autofree char *sql = sql_format("%s TABLE %t", drop ? "DROP" : "TRUNCATE",
                                       group->target->schema, group->target->table);
-    return attempt_commit(attempt, statements, error) &&
+    return checkpoint_commit(&attempt->checkpoint, NULL, NULL, writes, error) &&
            metadata_lock_run_on(attempt->target, sql, group->target, attempt->halt,
                                 attempt->options->subtask.throttle, error);
 }
@@ -135,7 +136,7 @@ static bool empty_target(Attempt *attempt, const Group *group, bool drop, GError
 static bool forget_members(Attempt *attempt, const Group *group, bool emptied, bool gone,
                            GError **error)
 {
-    GPtrArray *statements = statements_new();
+    g_autoptr(MetaWrites) writes = meta_writes_new();
     for (guint i = 0; i < group->members->len; i++) {
         const Member *member = &g_array_index(group->members, Member, i);
         const TableName *name = &member->entry->name;
@@ -144,18 +145,18 @@ static bool forget_members(Attempt *attempt, const Group *group, bool emptied, b
         if (emptied) {
             meter_log(attempt->meter, "%s starts again: %s", label,
                       member->verdict.reason ? member->verdict.reason : "its target is emptied");
-            g_ptr_array_add(statements, ledger_format_forget_chunks(attempt->meta, name));
-            g_ptr_array_add(statements, ledger_format_state(attempt->meta, name, ENTRY_COUNTED));
+            ledger_forget_chunks(attempt->meta, name, writes);
+            ledger_write_state(attempt->meta, name, ENTRY_COUNTED, writes);
         }
         if (redefined || gone)
-            g_ptr_array_add(statements, ledger_format_forget_entry(attempt->meta, name));
+            ledger_forget_entry(attempt->meta, name, writes);
         if (redefined && !gone)
             attempt_warn(attempt, 0,
                          "%s has changed since the copy began; its target, which is not the copy's "
                          "alone, keeps its definition",
                          label);
     }
-    return attempt_commit(attempt, statements, error);
+    return checkpoint_commit(&attempt->checkpoint, NULL, NULL, writes, error);
 }
 
 static bool reset_group(Attempt *attempt, const Group *group, GError **error)
@@ -186,11 +187,11 @@ static bool reset_other(Attempt *attempt, const LedgerEntry *entry, GError **err
     const TableName *target = &entry->target;
     const SourceObject *schema = inventory_find(attempt->snapshot->inventory, &entry->name);
     if (entry->state == ENTRY_VIEW) {
-        g_autoptr(GPtrArray) statements = statements_new();
-        g_ptr_array_add(statements, ledger_format_forget_entry(attempt->meta, &entry->name));
+        g_autoptr(MetaWrites) writes = meta_writes_new();
+        ledger_forget_entry(attempt->meta, &entry->name, writes);
         return db_exec(attempt->target, error, "DROP VIEW IF EXISTS %t", target->schema,
                        target->table) &&
-               attempt_commit(attempt, g_steal_pointer(&statements), error);
+               checkpoint_commit(&attempt->checkpoint, NULL, NULL, writes, error);
     }
     if (!schema || g_strcmp0(schema->collation, entry->fingerprint) == 0)
         return true;
@@ -300,12 +301,8 @@ void review_clear(Review *review)
 static bool run_syncer(const Attempt *attempt, const Lineup *lineup, RowTally *tally,
                        GError **error)
 {
-    const BinlogPoint *point = &attempt->snapshot->point;
-    /* Positions of two servers cannot be compared. */
-    bool same_server = g_str_equal(attempt->checkpoint.base.server_uuid, point->server_uuid);
-    BinlogPoint by_gtids = {.gtids = point->gtids};
     SyncerOptions options = attempt->options->subtask;
-    options.serves_copy = true;
+    options.role = SYNCER_COPY_CATCHUP;
     if (attempt->snapshot->keeper) /* whose tables' writers wait meanwhile */
         options.throttle = NULL;
     g_autoptr(Syncer) syncer = syncer_new(&options);
@@ -315,19 +312,19 @@ static bool run_syncer(const Attempt *attempt, const Lineup *lineup, RowTally *t
                      .abort = attempt->run->abort,
                      .resumed = attempt->run->resumed,
                      .overwrite = attempt->run->overwrite,
-                     .until = same_server ? point : &by_gtids,
+
                      .gate = chunk_gate_as_gate(gate),
                      .tally = tally};
-    if (syncer_run(syncer, &run, error))
+    if (catchup_run_round(syncer, run, &attempt->checkpoint.base, &attempt->snapshot->point, error))
         return cancel_check(run.stop, error);
     g_prefix_error(error, "bring the copied rows up to date: ");
     return false;
 }
 
 /* The ledger in memory is still as it was before the syncer ran. */
-static GPtrArray *format_new_counts(const Attempt *attempt, const History *history, RowTally *tally)
+static void write_new_counts(const Attempt *attempt, const History *history, RowTally *tally,
+                             MetaWrites *writes)
 {
-    GPtrArray *statements = statements_new();
     g_autoptr(GList) entries = g_hash_table_get_values(attempt->ledger->entries);
     for (const GList *each = entries; each && !tally->spoiled; each = each->next) {
         const LedgerEntry *entry = each->data;
@@ -340,12 +337,9 @@ static GPtrArray *format_new_counts(const Attempt *attempt, const History *histo
         *growth -= after - before;
         /* Rows may have moved between chunks, also where their sum is the same. */
         if (after != before || history->opaque || history_of(history, &entry->name).changed)
-            g_ptr_array_add(statements,
-                            ledger_format_recount(attempt->meta, entry, (uint64_t)after));
-        g_ptr_array_add(statements,
-                        ledger_format_state(attempt->meta, &entry->name, ENTRY_COUNTED));
+            ledger_recount(attempt->meta, entry, (uint64_t)after, writes);
+        ledger_write_state(attempt->meta, &entry->name, ENTRY_COUNTED, writes);
     }
-    return statements;
 }
 
 static bool reload_ledger(Attempt *attempt, GError **error)
@@ -358,7 +352,7 @@ static bool reload_ledger(Attempt *attempt, GError **error)
 static bool catch_up(Attempt *attempt, const Review *review, GError **error)
 {
     const History *history = review->history;
-    g_autoptr(GPtrArray) statements = statements_new();
+    g_autoptr(MetaWrites) writes = meta_writes_new();
     bool has_chunks = false;
     g_autoptr(GList) entries = g_hash_table_get_values(attempt->ledger->entries);
     for (const GList *each = entries; each; each = each->next) {
@@ -367,22 +361,23 @@ static bool catch_up(Attempt *attempt, const Review *review, GError **error)
         if (entry->chunks->len == 0 || !history_of(history, &entry->name).changed)
             continue;
         EntryState state = entry->state == ENTRY_COUNTED ? ENTRY_PATCHING : entry->state;
-        g_ptr_array_add(statements, ledger_format_state(attempt->meta, &entry->name, state));
+        ledger_write_state(attempt->meta, &entry->name, state, writes);
     }
     /* The ALTERs of a shadow table are needed at its swap, which is still to come. */
     bool has_shadows = attempt->snapshot->inventory->shadows->len > 0;
-    if (statements->len == 0 && !has_shadows && !(has_chunks && history->opaque))
+    if (meta_writes_count(writes) == 0 && !has_shadows && !(has_chunks && history->opaque))
         return true;
     meter_log(attempt->meter, "bringing the copied rows up to the new snapshot");
     g_auto(RowTally) tally;
     row_tally_init(&tally);
-    if (!attempt_commit(attempt, g_steal_pointer(&statements), error) ||
+    if (!checkpoint_commit(&attempt->checkpoint, NULL, NULL, writes, error) ||
         !run_syncer(attempt, review->lineup, &tally, error))
         return false;
     fault_point("copy-after-catch-up");
-    g_autoptr(GPtrArray) counts = format_new_counts(attempt, history, &tally);
+    g_autoptr(MetaWrites) counts = meta_writes_new();
+    write_new_counts(attempt, history, &tally, counts);
     return attempt_claim(attempt, error) &&
-           attempt_commit(attempt, g_steal_pointer(&counts), error) &&
+           checkpoint_commit(&attempt->checkpoint, NULL, NULL, counts, error) &&
            reload_ledger(attempt, error);
 }
 

@@ -1,7 +1,7 @@
 /* loader/row_digest.h: SQL for digests of a row that the source and the target compute alike, if
  * its generated columns are equal. No I/O. */
 #pragma once
-#include "lib/table/binding.h"
+#include "target/row/binding.h"
 
 typedef struct {
     const Binding *binding;

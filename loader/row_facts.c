@@ -1,7 +1,7 @@
 #include "loader/row_facts.h"
 
 #include "lib/db/quote.h"
-#include "lib/table/row_sql.h"
+#include "target/row/row_sql.h"
 
 enum {
     LARGEST_CELL = 64 * 1024,

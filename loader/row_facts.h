@@ -4,7 +4,7 @@
  * Example: transaction 0 sets v of row 7 from 1 to 2. Then "row 7 has v = 1" holds with 0
  * transactions, and "row 7 has v = 2" with 1 or more. No I/O; one thread uses it. */
 #pragma once
-#include "lib/table/binding.h"
+#include "target/row/binding.h"
 
 typedef struct RowFacts RowFacts;
 RowFacts *row_facts_new(void);

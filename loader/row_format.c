@@ -9,9 +9,9 @@
 #include "lib/rules/extract.h"
 #include "lib/rules/mapping.h"
 #include "lib/sql/charset.h"
-#include "lib/table/literal.h"
 #include "loader/row_digest.h"
-#include "stream/row_transform.h"
+#include "stream/rows/row_transform.h"
+#include "target/row/literal.h"
 
 enum {
     FIRST_WITH_JSON_TABLE = 80004,

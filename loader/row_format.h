@@ -3,7 +3,7 @@
  * A RowFormat borrows its definitions and never changes, so threads may share it. */
 #pragma once
 #include "lib/config/task.h"
-#include "lib/table/binding.h"
+#include "target/row/binding.h"
 
 typedef struct {
     const Rules *rules;

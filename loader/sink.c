@@ -4,13 +4,14 @@
 #include "lib/base/fault.h"
 #include "lib/db/bulk.h"
 #include "lib/db/quote.h"
-#include "lib/table/duplicate_key.h"
-#include "lib/table/literal.h"
-#include "lib/table/row_sql.h"
-#include "lib/table/write_warnings.h"
 #include "loader/generated_check.h"
 #include "loader/target_format.h"
-#include "syncer/intent.h"
+#include "meta/records/intent.h"
+#include "meta/schema/connection_lock.h"
+#include "target/row/duplicate_key.h"
+#include "target/row/literal.h"
+#include "target/row/row_sql.h"
+#include "target/row/write_warnings.h"
 
 enum {
     DEFAULT_PACKET_BYTES = 1024 * 1024,
@@ -50,8 +51,8 @@ static bool probe_load_data(Sink *sink, GError **error)
 {
     if (db_server(sink->db)->flavor == DB_TIDB)
         return true;
-    g_autofree char *sql =
-        sql_format("LOAD DATA LOCAL INFILE 'nothing' INTO TABLE %s", sink->fence.meta->chunk);
+    g_autofree char *sql = sql_format("LOAD DATA LOCAL INFILE 'nothing' INTO TABLE %t",
+                                      meta_schema_name(sink->fence.meta), META_PROBE_TABLE);
     g_autoptr(GError) cause = NULL;
     sink->loads_data = db_load(sink->db, slice_of_string(sql), slice_of_string(""), &cause);
     return sink->loads_data || error_is(cause, ERROR_DB_REFUSED) || error_move(error, &cause);
@@ -212,15 +213,13 @@ static bool count_ahead(Sink *sink, uint64_t rows, GError **error)
 {
     if (!sink->counted)
         return true;
-    g_autoptr(GPtrArray) statements = g_ptr_array_new_with_free_func(g_free);
-    g_ptr_array_add(statements,
-                    ledger_format_cut_short(sink->fence.meta, sink->counted, &sink->sent, rows));
-    intent_format_announce_rows(sink->fence.meta, sink->fence.lane,
-                                &row_format_binding(sink->format)->target->stored_name, statements);
-    g_ptr_array_add(statements, NULL);
-    g_autofree char *sql = g_strjoinv(";", (char **)statements->pdata);
+    g_autoptr(MetaWrites) writes = meta_writes_new();
+    ledger_write_cut_short(sink->fence.meta, sink->counted, &sink->sent, rows, writes);
+    intent_announce_rows(sink->fence.meta, sink->fence.lane,
+                         &row_format_binding(sink->format)->target->stored_name, writes);
     sink->sent.rows += rows;
-    return sink_begin(sink, error) && db_exec(sink->db, error, "%s", sql) && commit(sink, error);
+    return sink_begin(sink, error) && meta_writes_run(writes, sink->db, error) &&
+           commit(sink, error);
 }
 
 static bool flush_way(Sink *sink, Way way, GError **error)
@@ -350,17 +349,17 @@ bool sink_add(Sink *sink, const RowFormat *given, const Slice *row, GError **err
             (!generated_check_is_full(sink->generated) || sink_flush(sink, error)));
 }
 
-bool sink_commit_piece(Sink *sink, const char *sql, GError **error)
+bool sink_commit_piece(Sink *sink, const MetaWrites *writes, GError **error)
 {
     if (!send_pending(sink, error) ||
         (sink->given && !target_format_confirm(sink->target, error)) ||
-        (sql && !db_exec(sink->db, error, "%s", sql)))
+        !meta_writes_run(writes, sink->db, error))
         return false;
     sink->given = NULL;
     return commit(sink, error);
 }
 
-bool sink_commit(Sink *sink, const char *sql, GError **error)
+bool sink_commit(Sink *sink, const MetaWrites *writes, GError **error)
 {
-    return sink_flush(sink, error) && sink_commit_piece(sink, sql, error);
+    return sink_flush(sink, error) && sink_commit_piece(sink, writes, error);
 }

@@ -1,9 +1,10 @@
 /* loader/sink.h: one of a copy's writing connections, which gathers rows into statements and
  * commits them in fenced transactions. One thread uses it. After a failure it can only be freed. */
 #pragma once
-#include "loader/ledger.h"
 #include "loader/row_format.h"
-#include "syncer/progress.h"
+#include "meta/progress/progress.h"
+#include "meta/records/copy_ledger.h"
+#include "meta/schema/writes.h"
 
 typedef struct Sink Sink;
 /* Takes the seat of fence's lane. task outlives it. packet_bytes may be 0. */
@@ -25,8 +26,8 @@ bool sink_open_table(Sink *sink, const RowFormat *format, GError **error);
 bool sink_add(Sink *sink, const RowFormat *format, const Slice *row, GError **error);
 /* Sends the rows, and compares their generated columns with the source's. */
 bool sink_flush(Sink *sink, GError **error);
-/* Flushes, runs sql unless it is NULL, and commits. */
-bool sink_commit(Sink *sink, const char *sql, GError **error);
+/* Flushes, makes the writes, and commits. */
+bool sink_commit(Sink *sink, const MetaWrites *writes, GError **error);
 /* The same within a chunk that starts again if it is interrupted. The comparison, which reads all
  * of a table with no key, may wait for a later flush of the same table. */
-bool sink_commit_piece(Sink *sink, const char *sql, GError **error);
+bool sink_commit_piece(Sink *sink, const MetaWrites *writes, GError **error);

@@ -1,12 +1,12 @@
 #include "loader/snapshot.h"
 
 #include "lib/base/error.h"
-#include "lib/table/definition.h"
+#include "lib/catalog/definition.h"
 #include "loader/views.h"
 #include "relay/hidden_changes.h"
 #include "relay/reader.h"
 #include "relay/source.h"
-#include "stream/history.h"
+#include "stream/events/history.h"
 
 enum {
     LOCK_WAIT_SECONDS = 5,
@@ -251,8 +251,7 @@ Snapshot *snapshot_take(const SnapshotRequest *request, GError **error)
 {
     g_autoptr(Snapshot) snapshot = g_new0(Snapshot, 1);
     snapshot->readers = g_ptr_array_new_with_free_func((GDestroyNotify)db_close);
-    snapshot->kept = g_hash_table_new_full(table_name_hash, table_name_equal,
-                                           (GDestroyNotify)table_name_free, NULL);
+    snapshot->kept = table_name_map_new(NULL);
     g_autoptr(GError) cause = NULL;
     if (take(&(Taking){snapshot, request, &request->options->subtask, NULL}, &cause))
         return g_steal_pointer(&snapshot);

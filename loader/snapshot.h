@@ -2,7 +2,7 @@
  * Each reader is for one thread at a time, and gives values as the bytes that are stored. */
 #pragma once
 #include "loader/inventory.h"
-#include "loader/ledger.h"
+#include "meta/records/copy_ledger.h"
 
 typedef struct {
     Db *control;        /* outside the snapshot, and in UTF-8 */

@@ -1,7 +1,7 @@
 #include "loader/stray_rows.h"
 
+#include "lib/catalog/definition.h"
 #include "lib/db/quote.h"
-#include "lib/table/definition.h"
 
 typedef struct {
     uint64_t rows;

@@ -2,7 +2,7 @@
  * made, where the table's count of rows does not show them. The attempt's thread uses it. */
 #pragma once
 #include "loader/attempt.h"
-#include "stream/history.h"
+#include "stream/events/history.h"
 
 /* entry is the only one of its target table. history may be NULL. Sets *reason, which is static, if
  * there are such rows. */

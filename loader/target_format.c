@@ -1,7 +1,7 @@
 #include "loader/target_format.h"
 
 #include "lib/base/error.h"
-#include "lib/table/definition_check.h"
+#include "target/table/definition_check.h"
 
 struct TargetFormat {
     Db *db;

@@ -4,9 +4,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
-#include "syncer/kept_events.h"
-
-static const char LABEL[] = "copy totals";
+#include "meta/records/kept.h"
 
 static char *format_totals(const LoaderStatus *status)
 {
@@ -43,15 +41,14 @@ static bool parse_totals(const char *text, LoaderStatus *status)
 bool copy_totals_save(Attempt *attempt, GError **error)
 {
     /* The notes of update-task's copy are moved to its subtask, which has totals of its own. */
-    if (attempt->options->subtask.state_name)
+    if (syncer_is_secondary(&attempt->options->subtask))
         return true;
     g_auto(LoaderStatus) status = {0};
     meter_read(attempt->meter, clock_now_ms(), &status);
     g_autofree char *text = format_totals(&status);
-    GPtrArray *statements = statements_new();
-    g_ptr_array_add(statements, kept_events_format_delete(attempt->meta, LABEL));
-    g_ptr_array_add(statements, kept_note_format_write(attempt->meta, LABEL, text ? text : ""));
-    return attempt_commit(attempt, statements, error);
+    g_autoptr(MetaWrites) writes = meta_writes_new();
+    kept_set_note(attempt->meta, KEPT(KEPT_COPY_TOTALS), text ? text : "", writes);
+    return checkpoint_commit(&attempt->checkpoint, NULL, NULL, writes, error);
 }
 
 static void count_ledger(const Ledger *ledger, LoaderStatus *status)
@@ -71,25 +68,16 @@ static void count_ledger(const Ledger *ledger, LoaderStatus *status)
         status->total_tables = tables;
 }
 
-/* Of a finished copy's entries, those of tables have both a name and a fingerprint. */
-static bool count_finished_tables(const Meta *meta, Db *db, uint64_t *count, GError **error)
-{
-    g_autoptr(DbResult) row =
-        db_query(db, error, "SELECT COUNT(fingerprint) FROM %s WHERE %s AND source_table<>''",
-                 meta->copy, meta->scope);
-    *count = row && db_result_next(row) ? db_result_number(row, 0) : 0;
-    return row != NULL;
-}
-
 bool copy_totals_load(const Meta *meta, Db *db, const Ledger *ledger, Meter *meter, GError **error)
 {
     g_autofree char *text = NULL;
-    if (ledger->stage != COPY_ABSENT && !kept_note_read(meta, db, LABEL, &text, error))
+    if (ledger->stage != COPY_ABSENT &&
+        !kept_read_note(meta, db, KEPT(KEPT_COPY_TOTALS), &text, error))
         return false;
     g_auto(LoaderStatus) status = {0};
     bool noted = parse_totals(text, &status);
     if (ledger->stage == COPY_FINISHED) {
-        if (!noted && !count_finished_tables(meta, db, &status.total_tables, error))
+        if (!noted && !ledger_count_finished_tables(meta, db, &status.total_tables, error))
             return false;
         status.finished_tables = status.total_tables;
         status.finished_rows = status.total_rows;
@@ -103,20 +91,18 @@ bool copy_totals_load(const Meta *meta, Db *db, const Ledger *ledger, Meter *met
 bool copy_totals_recall(const SyncerOptions *subtask, const Meta *meta, Meter *meter,
                         Cancel *cancel, GError **error)
 {
-    g_autoptr(Db) db = meta_connect(&subtask->task->target, cancel, error);
-    g_autoptr(DbResult) progress =
-        db ? db_query(db, error, "SELECT MAX(run_id=%x), MAX(binlog_name<>'') FROM %s WHERE %s",
-                      subtask->run_id, meta->progress, meta->scope)
-           : NULL;
-    if (!progress || !db_result_next(progress))
+    g_autoptr(Db) db = meta_connect(subtask->target, cancel, error);
+    g_auto(BinlogPoint) base = {0};
+    bool is_of_this_run = false;
+    if (!db || !progress_peek(meta, db, subtask->run_id, &base, &is_of_this_run, error))
         return false;
     /* What an earlier run of the task left is yet to be removed. */
-    if (subtask->remove_meta && !db_result_number(progress, 0))
+    if (subtask->remove_meta && !is_of_this_run)
         return true;
     g_autoptr(Ledger) ledger = ledger_load(meta, db, error);
     if (!ledger || !copy_totals_load(meta, db, ledger, meter, error))
         return false;
-    bool replicates = subtask->task->mode != TASK_MODE_FULL && db_result_number(progress, 1);
+    bool replicates = subtask->task->mode != TASK_MODE_FULL && base.pos.file[0];
     if (ledger->stage == COPY_FINISHED || (ledger->stage == COPY_ABSENT && replicates))
         meter_recall_finish(meter);
     return true;

@@ -306,17 +306,16 @@ static bool give_up(const Opening *opening, GError **error)
 bool views_open(Snapshot *snapshot, const SnapshotRequest *request, const Inventory *expected,
                 BinlogPoint *floor, GError **error)
 {
-    g_auto(Opening) opening = {
-        snapshot,
-        request,
-        expected,
-        floor,
-        .sees_xa = true,
-        .may_lock = copy_config_may_lock(&request->options->subtask.instance->copy),
-        .doubtful = g_hash_table_new_full(table_name_hash, table_name_equal,
-                                          (GDestroyNotify)table_name_free, NULL),
-        .lockers = g_ptr_array_new_with_free_func((GDestroyNotify)db_close),
-        .locked = g_hash_table_new(table_name_hash, table_name_equal)};
+    g_auto(Opening) opening = {snapshot,
+                               request,
+                               expected,
+                               floor,
+                               .sees_xa = true,
+                               .may_lock =
+                                   copy_config_may_lock(&request->options->subtask.instance->copy),
+                               .doubtful = table_name_map_new(NULL),
+                               .lockers = g_ptr_array_new_with_free_func((GDestroyNotify)db_close),
+                               .locked = g_hash_table_new(table_name_hash, table_name_equal)};
     /* Each try would hold up the kept tables' writers again, so the first that fits must do. */
     int64_t start_ms = clock_now_ms() - (snapshot->keeper ? ALL_READERS_MS : 0);
     while (opening.spent_ms < PATIENCE_MS) {

@@ -1,10 +1,10 @@
 /* check-data for a task of the cluster, check-status, check-limits and stop-check. */
-#include "checker/live/archive.h"
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/shell_word.h"
 #include "lib/rpc/json.h"
 #include "master/checks.h"
+#include "meta/check/check_history.h"
 
 enum {
     AWAIT_MS = 500,

@@ -1,11 +1,13 @@
 /* resync-table. */
 #include "lib/base/error.h"
 #include "lib/base/shell_word.h"
-#include "lib/table/catalog.h"
 #include "master/api.h"
 #include "master/resync/resyncs.h"
 #include "master/resync/round.h"
+#include "meta/records/warnings.h"
+#include "meta/schema/migration.h"
 #include "syncer/resync/own_data.h"
+#include "target/table/target_table.h"
 
 typedef struct {
     RpcCall *call;
@@ -13,8 +15,8 @@ typedef struct {
     const StoredTask *task;
     Meta *meta;
     Db *target;
-    GPtrArray *names;      /* TableName, as the target stores them */
-    GPtrArray *statements; /* strings */
+    GPtrArray *names; /* TableName, as the target stores them */
+    MetaWrites *writes;
     GString *notes;
 } Order;
 
@@ -45,7 +47,7 @@ static bool note_kept_rows(const Order *order, const CheckTable *table, GError *
     g_autofree char *reason = NULL;
     for (guint i = 0; !reason && i < table->parts[SIDE_SOURCE]->len; i++) {
         const TablePart *part = check_table_part(table, SIDE_SOURCE, i);
-        g_autoptr(Meta) meta = meta_new(task->meta_schema, task->name, part->server->name);
+        g_autoptr(Meta) meta = meta_of_task(task, part->server->name);
         const Rules *rules = task_config_instance(task, part->server->name)->rules;
         if (!own_data_find(
                 &(OwnDataQuestion){meta, order->target, rules, &part->name, NULL, &table->name},
@@ -79,7 +81,7 @@ static bool add_request(const Order *order, const CheckPlan *plan, const TableNa
             ? !resync_plan_rebuild(table, order->target, deletes_kept, &resync, error)
             : !deletes_kept && !note_kept_rows(order, table, error))
         return false;
-    g_ptr_array_add(order->statements, resync_format_request(order->meta, &resync));
+    resync_request(order->meta, &resync, order->writes);
     return true;
 }
 
@@ -114,17 +116,9 @@ static bool add_cancellations(const Order *order, GError **error)
         if (!warnings_load(warnings, order->target, error) ||
             (warnings_add(warnings, text) && !warnings_store(warnings, order->target, error)))
             return false;
-        g_ptr_array_add(order->statements, resync_format_delete(order->meta, &resync->target));
+        resync_delete(order->meta, &resync->target, order->writes);
     }
     return list != NULL;
-}
-
-static bool commit(const Order *order, GError **error)
-{
-    bool done = db_exec(order->target, error, "BEGIN");
-    for (guint i = 0; done && i < order->statements->len; i++)
-        done = db_exec(order->target, error, "%s", order->statements->pdata[i]);
-    return done && db_exec(order->target, error, "COMMIT");
 }
 
 /* A hold has a worker read the records, so its next status shows them. One that does not answer
@@ -181,13 +175,13 @@ bool api_resync_table(RpcCall *call, const Pb__ResyncTableRequest *request,
                                : NULL;
     if (!target || !meta_schema_prepare(target, task->config->meta_schema, error))
         return false;
-    g_autoptr(Meta) meta = meta_new(task->config->meta_schema, task->config->name, "");
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func((GDestroyNotify)table_name_free);
-    g_autoptr(GPtrArray) statements = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(Meta) meta = meta_of_task(task->config, "");
+    g_autoptr(GPtrArray) names = table_names_new();
+    g_autoptr(MetaWrites) writes = meta_writes_new();
     g_autoptr(GString) notes =
         g_string_new(request->cancel ? "the resync is cancelled"
                                      : "the resync has begun; wait-synced waits for it");
-    Order order = {call, request, task, meta, target, names, statements, notes};
+    Order order = {call, request, task, meta, target, names, writes, notes};
     for (size_t i = 0; i < request->n_tables; i++) {
         TableName *name = parse_name(request->tables[i], target, error);
         if (!name)
@@ -195,7 +189,7 @@ bool api_resync_table(RpcCall *call, const Pb__ResyncTableRequest *request,
         g_ptr_array_add(names, name);
     }
     if (!(request->cancel ? add_cancellations : add_requests)(&order, error) ||
-        !commit(&order, error))
+        !meta_writes_commit(order.writes, order.target, error))
         return false;
     tell_workers(&order, feed);
     resyncs_wake(api_master(call)->resyncs, task->config->name);

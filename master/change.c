@@ -6,7 +6,8 @@
 #include "lib/daemon/daemon.h"
 #include "master/scheduler.h"
 #include "master/sharding_operator.h"
-#include "syncer/fence.h"
+#include "meta/progress/takeover.h"
+#include "syncer/state/options.h"
 
 static void log_job(const Job *job, const char *what)
 {
@@ -89,7 +90,8 @@ static void fence_if_silent(const Job *job, const GPtrArray *ended, Cancel *canc
                                  .remove_meta = spec->remove_meta,
                                  .generation = spec->generation};
         if (!task ||
-            (!task->validates_only && !fence_subtask(&options, spec->source, cancel, &error)))
+            (!task->validates_only && !takeover_subtask((&options)->target, syncer_claim(&options),
+                                                        spec->source, cancel, &error)))
             log_warn("task %s, source %s: shut out its worker: %s", spec->task, spec->source,
                      error->message);
     }

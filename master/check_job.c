@@ -2,9 +2,10 @@
 
 #include <stdatomic.h>
 
-#include "checker/live/archive.h"
+#include "checker/check.h"
 #include "checker/live/court.h"
 #include "checker/live/spool.h"
+#include "checker/pace.h"
 #include "lib/base/clock.h"
 #include "lib/base/lock.h"
 #include "lib/base/log.h"
@@ -13,6 +14,7 @@
 #include "lib/rpc/json.h"
 #include "master/shared_tables.h"
 #include "master/worker_feed.h"
+#include "meta/check/check_history.h"
 
 enum {
     ATTEMPTS = 6, /* through passing faults */

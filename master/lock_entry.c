@@ -2,8 +2,8 @@
 
 #include "lib/base/shell_word.h"
 #include "lib/rpc/message.h"
-#include "syncer/shard/features.h"
-#include "syncer/shard/notice.h"
+#include "shard/model/features.h"
+#include "shard/status/group_status.h"
 
 static char *label_of(const LockView *view, const char *source, const char *schema,
                       const char *table)

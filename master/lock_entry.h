@@ -3,7 +3,7 @@
 #include "lib/config/task.h"
 #include "lib/sql/table_def.h"
 #include "master/cluster.h"
-#include "syncer/shard/group.h"
+#include "shard/model/group.h"
 
 /* All borrowed. */
 typedef struct {

@@ -1,9 +1,10 @@
 /* Finds out which tables a task takes and where they go, and runs each precheck on them. */
 #include "lib/base/error.h"
+#include "lib/catalog/listing.h"
 #include "lib/rpc/message.h"
 #include "lib/rules/online_ddl.h"
 #include "master/precheck_private.h"
-#include "syncer/footprint.h"
+#include "meta/progress/progress.h"
 
 enum {
     MYSQL_8 = 80000,
@@ -23,13 +24,12 @@ typedef struct {
 
 static GPtrArray *list_included_schemas(const SourceCheck *check, GError **error)
 {
-    g_autoptr(DbResult) rows =
-        db_query(check->db, error, "SELECT schema_name FROM information_schema.schemata");
-    if (!rows)
+    g_autoptr(GPtrArray) listed = server_list(check->db, LIST_SCHEMAS, NULL, error);
+    if (!listed)
         return NULL;
     g_autoptr(GPtrArray) schemas = g_ptr_array_new_with_free_func(g_free);
-    while (db_result_next(rows)) {
-        TableName name = {.schema = (char *)db_result_text(rows, 0)};
+    for (guint i = 0; i < listed->len; i++) {
+        TableName name = *(TableName *)listed->pdata[i];
         bool included = false;
         if (!rules_include(check->source->instance->rules, &name, &included, error))
             return NULL;
@@ -159,8 +159,8 @@ static bool check_sources(Survey *survey, GError **error)
         const PrecheckSource *source = &options->sources[i];
         SourceCheck check = {.source = source, .id = source->config->source_id};
         if (!options->remove_meta &&
-            !footprint_find(survey->target, options->task->meta_schema, options->task->name,
-                            check.id, &check.continues, error))
+            !progress_exists(survey->target, options->task->meta_schema, options->task->name,
+                             check.id, &check.continues, error))
             return false;
         check.copies = options->task->mode != TASK_MODE_INCREMENTAL && !check.continues;
         survey->any_continues |= check.continues;

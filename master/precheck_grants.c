@@ -1,8 +1,8 @@
 /* Prechecks of the privileges that a task runs without, but not as it should. Only MySQL has them:
  * MariaDB shows a table's triggers to whoever may write it, and lets anybody set the variables. */
 #include "lib/base/error.h"
+#include "lib/catalog/grants.h"
 #include "lib/db/quote.h"
-#include "lib/table/grants.h"
 #include "master/precheck_private.h"
 
 static const char ITEM[] = "target_privilege";

@@ -1,11 +1,12 @@
 /* What a worker refuses in any case, said before the start. */
 #include "lib/base/error.h"
+#include "lib/catalog/programs.h"
+#include "lib/config/task_tables.h"
 #include "lib/db/quote.h"
-#include "lib/table/programs.h"
 #include "master/precheck_private.h"
-#include "syncer/guard/loop.h"
-#include "syncer/guard/name_case.h"
 #include "syncer/guard/twin_triggers.h"
+#include "syncer/writers/loop.h"
+#include "syncer/writers/name_case.h"
 
 /* Takes cause. A refusal becomes a finding; any other error ends the prechecks. */
 static bool report(Findings *findings, const char *item, ErrorCode refusal, GError *cause,
@@ -78,8 +79,7 @@ bool precheck_twin_programs(Findings *findings, const SourceCheck *check, Db *ta
         TableName place = {(char *)db_result_text(programs, PROGRAM_SCHEMA),
                            (char *)db_result_text(programs, PROGRAM_TABLE)};
         g_auto(TableName) routed = {0};
-        if (!scope_route(check->source->instance->rules, task->meta_schema, &place, &routed,
-                         NULL) ||
+        if (!task_route(check->source->instance->rules, task->meta_schema, &place, &routed, NULL) ||
             !routed.schema)
             continue;
         bool runs_twice = task->mode != TASK_MODE_FULL &&

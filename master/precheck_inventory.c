@@ -1,7 +1,10 @@
 #include "master/precheck_inventory.h"
 
 #include "lib/base/arena.h"
+#include "lib/catalog/engine.h"
+#include "lib/catalog/listing.h"
 #include "lib/db/quote.h"
+#include "lib/rpc/message.h"
 
 struct Inventory {
     Arena *arena;
@@ -43,27 +46,34 @@ static int compare_tables(const void *left, const void *right)
     return order ? order : strcmp(a->table, b->table);
 }
 
-static bool read_tables(Inventory *inventory, Db *db, const char *schemas, GError **error)
+static bool read_tables(Inventory *inventory, Db *db, const GPtrArray *schemas, GError **error)
 {
-    g_autoptr(DbResult) rows =
-        db_query(db, error,
-                 "SELECT t.table_schema, t.table_name, t.engine, e.transactions <=> 'YES' "
-                 "FROM information_schema.tables t LEFT JOIN information_schema.engines e "
-                 "ON e.engine = t.engine WHERE t.table_schema IN (%s) "
-                 "AND t.table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')",
-                 schemas);
-    while (rows && db_result_next(rows)) {
-        ListedTable *table = arena_array(inventory->arena, ListedTable, 1);
-        *table = (ListedTable){.name = {keep(inventory, rows, 0), keep(inventory, rows, 1)},
-                               .engine = keep(inventory, rows, 2),
-                               .transactional = db_result_number(rows, 3),
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < schemas->len; i++)
+        g_ptr_array_add(names, db_server(db)->lower_case_table_names == 1
+                                   ? name_fold(schemas->pdata[i])
+                                   : g_strdup(schemas->pdata[i]));
+    g_ptr_array_add(names, NULL);
+    g_autoptr(GPtrArray) all =
+        server_list(db, LIST_TABLES | LIST_DETAILS, (const char *const *)names->pdata, error);
+    for (guint i = 0; all && i < all->len; i++) {
+        const ServerObject *object = all->pdata[i];
+        if (object->is_sequence)
+            continue;
+        Arena *arena = inventory->arena;
+        ListedTable *table = arena_array(arena, ListedTable, 1);
+        *table = (ListedTable){.name = {message_string(arena, object->name.schema),
+                                        message_string(arena, object->name.table)},
+                               .engine = message_string(arena, object->engine),
+                               .transactional =
+                                   object->engine && engine_is_transactional(object->engine),
                                .columns = g_array_new(false, false, sizeof(ListedColumn))};
         g_ptr_array_add(inventory->tables, table);
         g_hash_table_insert(inventory->by_key,
                             key_of(inventory, table->name.schema, table->name.table), table);
     }
     g_ptr_array_sort(inventory->tables, compare_tables);
-    return rows != NULL;
+    return all != NULL;
 }
 
 static bool read_columns(Inventory *inventory, Db *db, const char *schemas, GError **error)
@@ -121,7 +131,7 @@ Inventory *inventory_read(Db *db, const GPtrArray *schemas, GError **error)
     for (guint i = 0; i < schemas->len; i++)
         sql_append(list, db_server(db)->lower_case_table_names == 1 ? "%sLOWER(%q)" : "%s%q",
                    i ? "," : "", g_ptr_array_index(schemas, i));
-    bool complete = schemas->len == 0 || (read_tables(inventory, db, list->str, error) &&
+    bool complete = schemas->len == 0 || (read_tables(inventory, db, schemas, error) &&
                                           read_columns(inventory, db, list->str, error) &&
                                           read_triggers(inventory, db, list->str, error));
     return complete ? g_steal_pointer(&inventory) : NULL;

@@ -2,11 +2,11 @@
  * each server's names for them all count. A statement that would write names a table or a column
  * that does not exist: the server checks the privilege first, and then fails for that. */
 #include "lib/base/error.h"
+#include "lib/catalog/visibility.h"
 #include "lib/db/quote.h"
 #include "lib/rpc/message.h"
-#include "lib/table/visibility.h"
 #include "master/precheck_private.h"
-#include "syncer/meta_schema.h"
+#include "meta/schema/migration.h"
 
 enum {
     SERVER_SCHEMA_DENIED = 1044,
@@ -181,12 +181,12 @@ static bool check_meta_schema(Trial *trial, GError **error)
 {
     static const char PURPOSE[] = "holds the task's progress";
     const char *schema = trial->findings->options->task->meta_schema;
-    const char *missing = find_missing(trial, NEEDED_FOR_ROWS, schema, META_TABLE_PROGRESS, error);
+    const char *missing = find_missing(trial, NEEDED_FOR_ROWS, schema, META_PROBE_TABLE, error);
     if (!missing)
         return false;
     g_autofree char *object = sql_format("%n.*", schema);
     report_missing(trial, SEVERITY_ERROR, missing, object, PURPOSE);
-    bool exists = db_exec(trial->db, NULL, "SELECT 1 FROM %t LIMIT 0", schema, META_TABLE_PROGRESS);
+    bool exists = db_exec(trial->db, NULL, "SELECT 1 FROM %t LIMIT 0", schema, META_PROBE_TABLE);
     return exists ||
            check_on_schema(trial, NEEDED_FOR_NEW_TABLES, schema, SEVERITY_ERROR, PURPOSE, error);
 }

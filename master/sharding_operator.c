@@ -2,7 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/rpc/message.h"
-#include "syncer/operator_message.h"
+#include "syncer/operator/operator_message.h"
 
 void sharding_operator_log(const GPtrArray *records, const char *what)
 {

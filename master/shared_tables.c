@@ -2,7 +2,7 @@
 
 #include "checker/plan.h"
 #include "lib/base/error.h"
-#include "syncer/guard/writers.h"
+#include "meta/records/writers.h"
 
 typedef struct {
     GHashTable *tables;
@@ -44,16 +44,11 @@ static bool is_unrecorded(Db *target, const TaskConfig *other, Cancel *cancel, b
                           GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    g_autoptr(DbResult) row = db_query(
-        target, &cause,
-        "SELECT 1 FROM %t p WHERE task=%x AND lane=0 AND LOCATE('/', source_id)=0 AND NOT EXISTS "
-        "(SELECT 1 FROM %t k WHERE (k.task, k.source_id, label) = (p.task, p.source_id, %x))",
-        other->meta_schema, META_TABLE_PROGRESS, other->name, other->meta_schema,
-        META_TABLE_PREFIX "kept_event", WRITER_LISTING_NOTE);
-    *unrecorded = row && db_result_next(row);
+    g_autoptr(Meta) meta = meta_of_task(other, "");
+    bool asked = writers_find_unlisted(meta, target, unrecorded, &cause);
     if (error_is(cause, ERROR_DB_REFUSED))
         return has_target(other, target, cancel, unrecorded, error);
-    return row || error_move(error, &cause);
+    return asked || error_move(error, &cause);
 }
 
 GHashTable *shared_tables_find(Store *store, const TaskConfig *task, Cancel *cancel, GError **error)
@@ -78,6 +73,7 @@ GHashTable *shared_tables_find(Store *store, const TaskConfig *task, Cancel *can
 /* The target's record of writers, as one task's account sees it. */
 typedef struct {
     Db *db;
+    const char *task;
     Meta *meta;
     char *server_id;
     GPtrArray *writers;
@@ -94,7 +90,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(View, view_clear)
 
 static bool view_read(View *view, const TaskConfig *task, Cancel *cancel, GError **error)
 {
-    view->meta = meta_new(task->meta_schema, task->name, "");
+    view->task = task->name;
+    view->meta = meta_of_task(task, "");
     view->db = meta_connect(&task->target, cancel, error);
     view->server_id = view->db ? writers_server_id(view->db, error) : NULL;
     view->writers = view->server_id ? writers_read(view->db, NULL, error) : NULL;
@@ -118,14 +115,10 @@ static bool copy_records(const View *from, const View *to, GError **error)
         if (writer_is_of_task(writer, from->meta) && g_hash_table_contains(written, id))
             g_array_append_vals(shared, writer, 1);
     }
-    g_autoptr(GPtrArray) statements = g_ptr_array_new_with_free_func(g_free);
-    Meta *meta = meta_new(to->meta->schema, from->meta->task_name, "");
-    writers_format_add(meta, to->db, (const Writer *)shared->data, shared->len, statements);
-    meta_free(meta);
-    for (guint i = 0; i < statements->len; i++)
-        if (!db_exec(to->db, error, "%s", statements->pdata[i]))
-            return false;
-    return true;
+    g_autoptr(MetaWrites) writes = meta_writes_new();
+    g_autoptr(Meta) meta = meta_new(meta_schema_name(to->meta), from->task, "");
+    writers_add(meta, to->db, (const Writer *)shared->data, shared->len, writes);
+    return meta_writes_run(writes, to->db, error);
 }
 
 bool shared_tables_exchange_records(Store *store, const TaskConfig *task, Cancel *cancel,

@@ -1,7 +1,7 @@
 #include "master/task_groups.h"
 
 #include "lib/base/error.h"
-#include "lib/table/definition.h"
+#include "lib/catalog/definition.h"
 
 TaskGroups *task_groups_open(const char *file, const char *task, Cancel *cancel, GError **error)
 {
@@ -12,7 +12,7 @@ TaskGroups *task_groups_open(const char *file, const char *task, Cancel *cancel,
         return NULL;
     if (!task_config_takes_locks(config))
         return g_steal_pointer(&groups);
-    groups->store.meta = groups->meta = meta_new(config->meta_schema, config->name, "");
+    groups->store.meta = groups->meta = meta_of_task(config, "");
     groups->store.db = meta_connect(&config->target, cancel, error);
     if (groups->store.db)
         return g_steal_pointer(&groups);
@@ -47,11 +47,11 @@ Group *task_groups_update(const TaskGroups *groups, const TableName *target, Gro
                           void *data, GError **error)
 {
     const GroupStore *store = &groups->store;
-    if (!group_store_lock(store, error))
+    if (!shard_records_lock(store->meta, store->db, error))
         return NULL;
     g_autoptr(Group) group = group_store_load(store, target, error);
     bool saved = group && edit(group, data, error) && group_store_save(store, group, error);
     /* If this fails, the lock has gone with the connection. */
-    group_store_unlock(store, NULL);
+    shard_records_unlock(store->meta, store->db, NULL);
     return saved ? g_steal_pointer(&group) : NULL;
 }

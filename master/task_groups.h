@@ -3,7 +3,7 @@
 #pragma once
 #include "lib/config/task.h"
 #include "master/cluster.h"
-#include "syncer/shard/group_store.h"
+#include "shard/model/group_store.h"
 
 typedef struct {
     TaskConfig *config;

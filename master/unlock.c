@@ -5,8 +5,8 @@
 #include "lib/base/shell_word.h"
 #include "master/change.h"
 #include "master/lock_entry.h"
-#include "syncer/shard/group_manual.h"
-#include "syncer/shard/side_state.h"
+#include "shard/job/side_state.h"
+#include "shard/model/group_manual.h"
 
 enum {
     POLL_MS = 200,

@@ -62,7 +62,7 @@ bool source_settings_read(const SourceConfig *source, Db *db, SourceSettings *se
 {
     settings->folds_names = db_server(db)->lower_case_table_names != 0;
     settings->accepts_filters = source->accepts_filters;
-    settings->objects = g_ptr_array_new_with_free_func((GDestroyNotify)table_name_free);
+    settings->objects = table_names_new();
     g_autoptr(DbResult) status = db_query(db, error, "%s", source_status_statement(db));
     settings->replica = status ? replica_status_read(db, error) : NULL;
     if (!settings->replica)

@@ -1,1 +1,1 @@
-sluice_module(stream USES sluice_relay sluice_table)
+sluice_module(stream USES sluice_relay sluice_catalog PkgConfig::xxhash)

@@ -1,1 +1,1 @@
-sluice_module(syncer USES sluice_stream sluice_throttle sluice_rpc PkgConfig::jansson)
+sluice_module(syncer USES sluice_meta)

@@ -72,7 +72,7 @@ bool checking_read_excerpt(const Loan *loan, const Pb__ExcerptRequest *request, 
     g_auto(BinlogPoint) from = {0};
     g_auto(BinlogPoint) to = {0};
     g_auto(Excerpt) excerpt = {0};
-    g_autoptr(GPtrArray) tables = g_ptr_array_new_with_free_func((GDestroyNotify)table_name_free);
+    g_autoptr(GPtrArray) tables = table_names_new();
     for (size_t i = 0; i < request->n_tables; i++)
         g_ptr_array_add(tables, table_name_copy(&(TableName){request->tables[i]->schema,
                                                              request->tables[i]->table}));

@@ -1,15 +1,14 @@
 #include "worker/gap_watch.h"
 
-#include "checker/live/archive.h"
 #include "lib/base/clock.h"
 #include "lib/base/lock.h"
 #include "lib/base/log.h"
 #include "lib/base/shell_word.h"
 #include "lib/base/thread.h"
-#include "syncer/kept_events.h"
+#include "meta/check/check_history.h"
+#include "meta/records/kept.h"
 
 /* Its first line has the GTIDs that need not be in the binlog, and the rest the gap's cause. */
-#define NOTE "gap in the source's binlog"
 
 enum {
     TICK_MS = 500,
@@ -210,9 +209,9 @@ bool gap_watch_check(GapWatch *watch, GError **error)
 
 static bool load(GapWatch *watch, GError **error)
 {
-    g_autoptr(Db) db = meta_connect(&watch->options->task->target, watch->stop, error);
+    g_autoptr(Db) db = meta_connect(watch->options->target, watch->stop, error);
     g_autofree char *note = NULL;
-    if (!db || !kept_note_read(watch->meta, db, NOTE, &note, error))
+    if (!db || !kept_read_note(watch->meta, db, KEPT(KEPT_BINLOG_GAP), &note, error))
         return false;
     g_auto(GStrv) lines = g_strsplit(note ? note : "", "\n", 2);
     LOCK_SCOPE(&watch->mutex);
@@ -244,10 +243,10 @@ static bool save(GapWatch *watch, GError **error)
     g_autofree char *note = take_note(watch);
     if (!note)
         return true;
-    g_autofree char *removal = kept_events_format_delete(watch->meta, NOTE);
-    g_autofree char *insertion = kept_note_format_write(watch->meta, NOTE, note);
-    g_autoptr(Db) db = meta_connect(&watch->options->task->target, watch->stop, error);
-    if (db && db_exec(db, error, "BEGIN; %s; %s; COMMIT", removal, insertion))
+    g_autoptr(MetaWrites) writes = meta_writes_new();
+    kept_set_note(watch->meta, KEPT(KEPT_BINLOG_GAP), note, writes);
+    g_autoptr(Db) db = meta_connect(watch->options->target, watch->stop, error);
+    if (db && meta_writes_commit(writes, db, error))
         return true;
     LOCK_SCOPE(&watch->mutex);
     watch->unsaved = true;
@@ -349,8 +348,7 @@ GapWatch *gap_watch_new(Syncer *syncer, Probe *probe, GError **error)
     watch->syncer = syncer;
     watch->options = options;
     watch->probe = probe;
-    watch->meta =
-        meta_new(options->task->meta_schema, options->task->name, options->source->source_id);
+    watch->meta = meta_of_task(options->task, options->source->source_id);
     watch->stop = cancel_new();
     watch->ignored_origins = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     watch->binlog_off_ms = clock_now_ms();

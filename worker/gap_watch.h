@@ -4,7 +4,7 @@
  * A thread of its own looks at the source every few seconds, and does all the I/O. Callable from
  * any thread. */
 #pragma once
-#include "syncer/syncer.h"
+#include "syncer/session/syncer.h"
 #include "worker/probe.h"
 
 typedef struct GapWatch GapWatch;

@@ -8,16 +8,15 @@
 #include "lib/base/shell_word.h"
 #include "lib/base/thread.h"
 #include "lib/config/text.h"
-#include "loader/ledger.h"
-#include "syncer/handover.h"
-#include "worker/join_record.h"
+#include "meta/records/backfill_record.h"
+#include "meta/records/copy_ledger.h"
+#include "meta/schema/migration.h"
+#include "syncer/catchup/catchup.h"
+#include "syncer/catchup/handover.h"
 #include "worker/newcomers.h"
 
 enum {
     WAIT_SLICE_MS = 100,
-    /* The flowing tables wait for the last round of catching up, so it should be short. */
-    SHORT_ROUND_MS = 1000,
-    BEARABLE_ROUND_MS = 10000,
 };
 
 struct Join {
@@ -47,14 +46,14 @@ Join *join_new(const SyncerOptions *options, Syncer *syncer, const char *file, G
     join->options = join->newcomers.after = *options;
     join->file = masked;
     join->state_name = g_strconcat(options->source->source_id, "/new", NULL);
-    join->meta =
-        meta_new(options->task->meta_schema, options->task->name, options->source->source_id);
-    join->second_meta = meta_new(options->task->meta_schema, options->task->name, join->state_name);
+    join->meta = meta_of_task(options->task, options->source->source_id);
+    join->second_meta = meta_of_task(options->task, join->state_name);
     g_autofree char *baseline_name = g_strconcat(options->source->source_id, "/file", NULL);
-    join->baseline_meta = meta_new(options->task->meta_schema, options->task->name, baseline_name);
+    join->baseline_meta = meta_of_task(options->task, baseline_name);
     join->second_ownership = ownership_new(false);
     join->first = syncer;
     LoaderOptions beside = newcomers_copy(&join->newcomers);
+    beside.subtask.role = SYNCER_BACKFILL;
     beside.subtask.state_name = join->state_name;
     beside.subtask.ownership = join->second_ownership;
     beside.subtask.remove_meta = false;
@@ -98,7 +97,7 @@ static Db *open_record(const Join *join, const TaskConfig *task, Cancel *cancel,
                        GError **error)
 {
     g_autoptr(Db) db = meta_connect(&task->target, cancel, error);
-    return db && meta_schema_prepare(db, join->meta->schema, error) &&
+    return db && meta_schema_prepare(db, meta_schema_name(join->meta), error) &&
                    join_record_read(join->meta, db, record, error)
                ? g_steal_pointer(&db)
                : NULL;
@@ -129,8 +128,9 @@ static bool check_first_copy_is_over(const Join *join, Db *db, GError **error)
 
 static bool delete_record(const Join *join, Db *db, GError **error)
 {
-    g_autofree char *sql = join_record_format_delete(join->meta);
-    return db_exec(db, error, "%s", sql);
+    g_autoptr(MetaWrites) writes = meta_writes_new();
+    join_record_delete(join->meta, writes);
+    return meta_writes_run(writes, db, error);
 }
 
 /* previous is the file that the subtask last ran under. */
@@ -311,8 +311,7 @@ static bool follow_first(Join *join, SyncerRun run, GError **error)
 {
     g_auto(SyncerStatus) status = {0};
     syncer_status(join->first, &status);
-    run.until = &status.applied;
-    bool followed = syncer_run(join->second, &run, error);
+    bool followed = catchup_run_round(join->second, run, NULL, &status.applied, error);
     join->second_failed = !followed;
     return followed && cancel_check(run.stop, error);
 }
@@ -321,7 +320,7 @@ static bool follow_first(Join *join, SyncerRun run, GError **error)
  */
 static bool survey_again(Join *join, Cancel *cancel, GError **error)
 {
-    g_autoptr(Db) db = meta_connect(&join->options.task->target, cancel, error);
+    g_autoptr(Db) db = meta_connect(join->options.target, cancel, error);
     g_autoptr(Ledger) ledger = db ? ledger_load(join->second_meta, db, error) : NULL;
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
     unsigned count = 0;
@@ -342,12 +341,12 @@ static bool copy_and_catch_up(Join *join, SyncerRun run, GError **error)
     }
     if (!await_first(join, run.stop, error))
         return false;
-    for (int64_t last_ms = INT64_MAX;; run.resumed = false) {
+    for (int64_t last_ms = 0;; run.resumed = false) {
         int64_t start_ms = clock_now_ms();
         if (!follow_first(join, run, error))
             return false;
         int64_t took_ms = clock_now_ms() - start_ms;
-        if (took_ms < SHORT_ROUND_MS || (took_ms >= last_ms && took_ms < BEARABLE_ROUND_MS))
+        if (catchup_can_end(took_ms, last_ms))
             return true;
         last_ms = took_ms;
     }
@@ -389,7 +388,8 @@ static bool try_to_join(Join *join, const SyncerRun *run, bool overwrite, GError
         return false;
     fault_point("join-before-last-round");
     beside.resumed = false;
-    g_autofree char *closing = join_record_format_delete(join->meta);
+    g_autoptr(MetaWrites) closing = meta_writes_new();
+    join_record_delete(join->meta, closing);
     bool done = false;
     if (!follow_first(join, beside, error) ||
         !handover_complete(join->first, join->second, &beside.gate, closing, run->abort, &done,

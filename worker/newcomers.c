@@ -1,9 +1,9 @@
 #include "worker/newcomers.h"
 
 #include "lib/base/error.h"
+#include "lib/catalog/definition.h"
 #include "lib/db/quote.h"
 #include "lib/rules/online_ddl.h"
-#include "lib/table/definition.h"
 #include "loader/inventory.h"
 
 /* Sets *to, which is zeroed, unless the rules leave the name out. */

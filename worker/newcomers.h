@@ -2,8 +2,8 @@
  * elsewhere. Names alone decide, so tables that are created later fall on one side too.
  * Everything in it is borrowed and never changes, so threads may share it. */
 #pragma once
-#include "loader/ledger.h"
 #include "loader/loader.h"
+#include "meta/records/copy_ledger.h"
 
 typedef struct {
     const TaskConfig *before;

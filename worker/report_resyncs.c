@@ -3,7 +3,7 @@
 
 #include "lib/base/error.h"
 #include "lib/rpc/message.h"
-#include "syncer/resync/record.h"
+#include "meta/check/resync.h"
 #include "worker/report_private.h"
 
 void report_resyncs(Arena *arena, const GPtrArray *resyncs, Pb__SyncStatus *sync)

@@ -1,7 +1,7 @@
 #include "worker/service.h"
 
 #include "lib/base/error.h"
-#include "syncer/operator_message.h"
+#include "syncer/operator/operator_message.h"
 #include "worker/checking.h"
 #include "worker/report.h"
 #include "worker/service_relay.h"

@@ -6,8 +6,9 @@
 #include "lib/binlog/place.h"
 #include "lib/daemon/daemon.h"
 #include "lib/daemon/throttle_message.h"
-#include "syncer/fence.h"
-#include "syncer/resync/record.h"
+#include "meta/check/resync.h"
+#include "meta/progress/takeover.h"
+#include "shard/driver/merger.h"
 #include "worker/subtask_private.h"
 
 static void drop_signals(Subtask *subtask)
@@ -91,8 +92,9 @@ static void *fence_thread(void *data)
     Cancel *stop = subtask->run.stop;
     do {
         g_autoptr(GError) fault = NULL;
-        subtask->has_claimed =
-            fence_subtask(syncer_options(subtask->syncer), source->source_id, stop, &fault);
+        subtask->has_claimed = takeover_subtask((syncer_options(subtask->syncer))->target,
+                                                syncer_claim(syncer_options(subtask->syncer)),
+                                                source->source_id, stop, &fault);
         if (fault && !cancel_fired(stop))
             log_warn("%s: shut out earlier workers: %s", subtask->label, fault->message);
     } while (!subtask->has_claimed && cancel_sleep(stop, backoff_next_ms(&backoff), NULL));
@@ -219,6 +221,8 @@ static bool set_up(Subtask *subtask, const Pb__SubtaskSpec *spec, GError **error
     bool alone = subtask->config->instances->len == 1;
     SyncerOptions options = {
         .task = subtask->config,
+        .target = &subtask->config->target,
+        .merge_hooks = &SHARD_MERGE_HOOKS,
         .instance = instance,
         .source = source->config,
         .relay = source->relay,
@@ -331,7 +335,7 @@ Join *subtask_join(const Subtask *subtask)
 
 Bulletin *subtask_bulletin(const Subtask *subtask)
 {
-    return subtask->syncer ? syncer_bulletin(subtask->syncer) : NULL;
+    return subtask->syncer ? syncer_merger(subtask->syncer)->bulletin : NULL;
 }
 
 Validator *subtask_validator(const Subtask *subtask)

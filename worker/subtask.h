@@ -4,7 +4,7 @@
  * Its mutex is never held across I/O or a callback. */
 #pragma once
 #include "checker/validator/validator.h"
-#include "syncer/shard/bulletin.h"
+#include "shard/status/shard_status.h"
 #include "worker/gap_watch.h"
 #include "worker/join.h"
 #include "worker/source.h"

@@ -3,9 +3,9 @@
 #include "lib/base/clock.h"
 #include "lib/base/lock.h"
 #include "lib/base/thread.h"
-#include "lib/table/definition.h"
-#include "stream/point.h"
-#include "syncer/target_probe.h"
+#include "lib/catalog/definition.h"
+#include "meta/progress/probe.h"
+#include "stream/events/point.h"
 
 /* A fault shows within PERIOD_MS and SILENCE_MS together. */
 enum {
@@ -69,8 +69,8 @@ static void *run_probe(void *data)
 {
     PendingProbe *probe = data;
     Observation *observation = probe->observation;
-    target_probe(probe->monitor->options.syncer, &observation->state, observation->for_writing,
-                 probe->cancel, &observation->failure);
+    syncer_probe_target(probe->monitor->options.syncer, &observation->state,
+                        observation->for_writing, probe->cancel, &observation->failure);
     LOCK_SCOPE(&probe->monitor->mutex);
     probe->done = true;
     pthread_cond_broadcast(&probe->monitor->changed);

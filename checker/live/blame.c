@@ -1,10 +1,10 @@
 /* Why rows differ, as far as the task has it on record. */
 #include "checker/live/court_private.h"
 #include "lib/db/quote.h"
-#include "syncer/definition_store.h"
-#include "syncer/guard/writers.h"
-#include "syncer/kept_rows.h"
-#include "syncer/skipped_events.h"
+#include "meta/records/definitions.h"
+#include "meta/records/skipped_events.h"
+#include "meta/records/writers.h"
+#include "syncer/ddl/kept_rows.h"
 
 typedef struct {
     const Strand *strand;
@@ -71,9 +71,8 @@ static bool blame_source(const Court *court, const Look *look, Blaming *blaming,
         readers_get(look->options.readers, check_table_part(table, SIDE_TARGET, 0)->server, error);
     g_autoptr(ImageReader) images = blaming->images =
         image_reader_of_table(table, source, blame_change, blaming);
-    Meta *meta = meta_new(task->meta_schema, task->name, source->name);
+    g_autoptr(Meta) meta = meta_of_task(task, source->name);
     bool read = target && skipped_events_read(meta, target->db, blame_event, blaming, error);
-    meta_free(meta);
     return read;
 }
 
@@ -92,15 +91,14 @@ static bool is_read(const CheckTable *table, const char *source, const TableName
 static bool find_hidden_shard(const CheckTable *table, const InstanceConfig *instance,
                               const Meta *meta, Db *db, char **cause, GError **error)
 {
-    g_autoptr(DbResult) tracked = definition_store_list(meta, db, error);
-    while (tracked && !*cause && db_result_next(tracked)) {
-        TableName name = {(char *)db_result_text(tracked, 0), (char *)db_result_text(tracked, 1)};
+    g_autoptr(GPtrArray) tracked = definitions_list(meta, db, NULL, error);
+    for (guint i = 0; tracked && !*cause && i < tracked->len; i++) {
+        TableName name = *(TableName *)tracked->pdata[i];
         g_auto(TableName) routed = {0};
-        bool included = false;
-        if (!rules_include(instance->rules, &name, &included, error) ||
-            (included && !rules_route(instance->rules, &name, &routed, error)))
+        if (name.table &&
+            !task_route(instance->rules, meta_schema_name(meta), &name, &routed, error))
             return false;
-        if (included && table_name_equal(&routed, &table->name) &&
+        if (routed.schema && table_name_equal(&routed, &table->name) &&
             !is_read(table, instance->source_id, &name))
             *cause = sql_format("the task replicates %t of %s, which the account cannot read",
                                 name.schema, name.table, instance->source_id);
@@ -111,9 +109,8 @@ static bool find_hidden_shard(const CheckTable *table, const InstanceConfig *ins
 static bool describe_other_writer(const TaskConfig *task, const CheckTable *table, Db *target,
                                   char **cause, GError **error)
 {
-    Meta *meta = meta_new(task->meta_schema, task->name, "");
+    g_autoptr(Meta) meta = meta_of_task(task, "");
     bool read = writers_describe_other(meta, target, &table->name, cause, error);
-    meta_free(meta);
     return read;
 }
 
@@ -131,7 +128,7 @@ static bool find_kept_rows(const Court *court, const Look *look, char **cause, G
         return false;
     for (guint i = 0; look->options.feed && !*cause && i < task->instances->len; i++) {
         const InstanceConfig *instance = g_ptr_array_index(task->instances, i);
-        Meta *meta = meta_new(task->meta_schema, task->name, instance->source_id);
+        Meta *meta = meta_of_task(task, instance->source_id);
         g_autofree char *reason = NULL;
         bool read = kept_rows_read(meta, target->db, &table->name, &reason, error) &&
                     (reason || find_hidden_shard(table, instance, meta, target->db, cause, error));

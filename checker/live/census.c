@@ -3,7 +3,7 @@
  * is scanned. */
 #include "checker/live/court_private.h"
 #include "lib/base/error.h"
-#include "stream/point.h"
+#include "stream/events/point.h"
 
 static bool ignore_change(G_GNUC_UNUSED void *data, G_GNUC_UNUSED const RowChange *change,
                           G_GNUC_UNUSED GError **error)

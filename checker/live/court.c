@@ -1,7 +1,7 @@
 #include "checker/live/court_private.h"
 #include "lib/base/error.h"
 #include "lib/base/lock.h"
-#include "lib/table/foreign_keys.h"
+#include "lib/catalog/foreign_keys.h"
 
 enum {
     FIRST_DELAY_MS = 20,

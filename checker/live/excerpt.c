@@ -3,8 +3,9 @@
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/binlog/rows.h"
-#include "stream/query.h"
-#include "stream/scan.h"
+#include "stream/events/query.h"
+#include "stream/events/scan.h"
+#include "stream/events/table_maps.h"
 
 enum {
     PAGE_BYTES = 4 << 20,
@@ -70,8 +71,8 @@ typedef struct {
     const ExcerptRequest *request;
     Excerpt *excerpt;
     int64_t deadline_ms;
-    GHashTable *wanted; /* a table map's bytes to whether it is of one of the tables */
-    GHashTable *ids;    /* the IDs of those that are, in this transaction */
+    TableMaps *maps;
+    GHashTable *ids; /* the IDs of the request's tables, in this transaction */
 } Copying;
 
 static void append_number(GByteArray *bytes, uint64_t number)
@@ -100,16 +101,10 @@ static bool copy_map(Copying *copying, const Event *event, GError **error)
     Slice rest;
     if (!table_map_peek(event, &id, &rest, error))
         return false;
-    g_autoptr(GBytes) bytes = g_bytes_new(rest.data, rest.size);
-    void *wanted = NULL;
-    if (!g_hash_table_lookup_extended(copying->wanted, bytes, NULL, &wanted)) {
-        g_autoptr(TableMap) map = table_map_decode(event, error);
-        if (!map)
-            return false;
-        wanted = GINT_TO_POINTER(
-            is_among(&(TableName){map->schema, map->table}, copying->request->tables));
-        g_hash_table_insert(copying->wanted, g_steal_pointer(&bytes), wanted);
-    }
+    const MappedTable *mapped = table_maps_read(copying->maps, event, error);
+    if (!mapped)
+        return false;
+    bool wanted = is_among(&mapped->name, copying->request->tables);
     /* Each statement repeats its maps. */
     if (wanted && g_hash_table_add(copying->ids, GSIZE_TO_POINTER(id)))
         append_event(copying->excerpt, event);
@@ -140,6 +135,7 @@ static bool copy_transaction(void *data, TransactionReader *reader, const Transa
     Excerpt *excerpt = copying->excerpt;
     *stop = excerpt->transactions > 0 && clock_now_ms() >= copying->deadline_ms;
     g_hash_table_remove_all(copying->ids);
+    table_maps_begin_transaction(copying->maps);
     for (uint64_t number = 0; !*stop; number++) {
         const PlacedEvent *placed = NULL;
         if (!transaction_reader_next(reader, &placed, error))
@@ -166,10 +162,9 @@ static bool copy_transaction(void *data, TransactionReader *reader, const Transa
 bool excerpt_read(Relay *relay, const ExcerptRequest *request, Excerpt *excerpt, Cancel *cancel,
                   GError **error)
 {
-    g_autoptr(GHashTable) wanted =
-        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    g_autoptr(TableMaps) maps = table_maps_new(NULL);
     g_autoptr(GHashTable) ids = g_hash_table_new(NULL, NULL);
-    Copying copying = {request, excerpt, clock_now_ms() + PAGE_MS, wanted, ids};
+    Copying copying = {request, excerpt, clock_now_ms() + PAGE_MS, maps, ids};
     excerpt->events = g_byte_array_new();
     excerpt->skip = request->skip;
     binlog_point_copy(&excerpt->next, request->from);

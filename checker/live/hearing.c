@@ -3,7 +3,7 @@
 #include "checker/live/court_private.h"
 #include "checker/live/key_history.h"
 #include "lib/base/error.h"
-#include "stream/point.h"
+#include "stream/events/point.h"
 
 enum {
     KEEP_MS = 5000,

@@ -3,11 +3,12 @@
 #include "lib/binlog/json.h"
 #include "lib/binlog/value.h"
 #include "lib/sql/charset.h"
-#include "stream/definition_fit.h"
+#include "stream/events/table_maps.h"
+#include "stream/schema/definition_fit.h"
 
 /* One source table in one encoding. */
 typedef struct {
-    TableMap *map;
+    const TableMap *map;
     const CheckTable *table; /* NULL if its rows are not wanted */
     const TablePart *part;
     bool fits;  /* else the rows are of another definition, and keys are a guess */
@@ -20,15 +21,13 @@ struct ImageReader {
     void *data;
     const CheckTable *table; /* these two in place of find */
     const CheckServer *server;
-    GHashTable *layouts; /* a table map's bytes to its Layout */
-    GHashTable *by_id;
+    TableMaps *maps; /* of Layout */
     Arena *arena;
     GString *text;
 };
 
 static void layout_free(Layout *layout)
 {
-    table_map_free(layout->map);
     g_free(layout->cells);
     g_free(layout);
 }
@@ -37,9 +36,7 @@ ImageReader *image_reader_new(PartFinder *find, ChangeVisit *visit, void *data)
 {
     ImageReader *reader = g_new0(ImageReader, 1);
     *reader = (ImageReader){.find = find, .visit = visit, .data = data};
-    reader->layouts = g_hash_table_new_full(
-        g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, (GDestroyNotify)layout_free);
-    reader->by_id = g_hash_table_new(NULL, NULL);
+    reader->maps = table_maps_new((GDestroyNotify)layout_free);
     reader->arena = arena_new();
     reader->text = g_string_new(NULL);
     return reader;
@@ -56,8 +53,7 @@ ImageReader *image_reader_of_table(const CheckTable *table, const CheckServer *s
 
 void image_reader_free(ImageReader *reader)
 {
-    g_hash_table_unref(reader->layouts);
-    g_hash_table_unref(reader->by_id);
+    table_maps_free(reader->maps);
     arena_free(reader->arena);
     g_string_free(reader->text, true);
     g_free(reader);
@@ -65,13 +61,12 @@ void image_reader_free(ImageReader *reader)
 
 void image_reader_forget(ImageReader *reader)
 {
-    g_hash_table_remove_all(reader->by_id);
-    g_hash_table_remove_all(reader->layouts);
+    table_maps_empty(reader->maps);
 }
 
 unsigned image_reader_size(const ImageReader *reader)
 {
-    return g_hash_table_size(reader->by_id) + g_hash_table_size(reader->layouts);
+    return table_maps_count(reader->maps);
 }
 
 static bool find_part(const ImageReader *reader, Layout *layout, GError **error)
@@ -103,24 +98,15 @@ static void place_columns(Layout *layout)
 
 static bool read_map(ImageReader *reader, const Event *event, GError **error)
 {
-    uint64_t id = 0;
-    Slice rest;
-    if (!table_map_peek(event, &id, &rest, error))
+    MappedTable *mapped = table_maps_read(reader->maps, event, error);
+    if (!mapped || mapped->data)
+        return mapped != NULL;
+    Layout layout = {.map = mapped->map};
+    if (!find_part(reader, &layout, error))
         return false;
-    g_autoptr(GBytes) bytes = g_bytes_new(rest.data, rest.size);
-    Layout *layout = g_hash_table_lookup(reader->layouts, bytes);
-    if (!layout) {
-        layout = g_new0(Layout, 1);
-        layout->map = table_map_decode(event, error);
-        if (!layout->map || !find_part(reader, layout, error)) {
-            layout_free(layout);
-            return false;
-        }
-        if (layout->table)
-            place_columns(layout);
-        g_hash_table_insert(reader->layouts, g_steal_pointer(&bytes), layout);
-    }
-    g_hash_table_insert(reader->by_id, GSIZE_TO_POINTER(id), layout);
+    if (layout.table)
+        place_columns(&layout);
+    mapped->data = g_memdup2(&layout, sizeof layout);
     return true;
 }
 
@@ -254,7 +240,8 @@ bool image_reader_read(ImageReader *reader, const Event *event, GError **error)
     RowsEvent rows;
     if (!rows_open(event, &rows, error))
         return false;
-    const Layout *layout = g_hash_table_lookup(reader->by_id, GSIZE_TO_POINTER(rows.table_id));
+    const MappedTable *mapped = table_maps_open_rows(reader->maps, event, &rows, NULL);
+    const Layout *layout = mapped ? mapped->data : NULL;
     while (layout && layout->table && rows_remain(&rows))
         if (!read_row(reader, layout, &rows, error))
             return false;

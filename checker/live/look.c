@@ -2,7 +2,7 @@
 
 #include "lib/base/error.h"
 #include "relay/source.h"
-#include "stream/point.h"
+#include "stream/events/point.h"
 
 enum {
     LEASE_MS = 3000,

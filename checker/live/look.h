@@ -5,7 +5,7 @@
 #include "checker/live/feed.h"
 #include "checker/live/images.h"
 #include "checker/reader.h"
-#include "stream/cut.h"
+#include "lib/catalog/snapshot_position.h"
 
 /* All of it outlives the look. */
 typedef struct {

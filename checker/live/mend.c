@@ -4,7 +4,7 @@
 #include "checker/repair.h"
 #include "lib/base/error.h"
 #include "lib/base/fault.h"
-#include "lib/table/write_warnings.h"
+#include "target/row/write_warnings.h"
 
 enum {
     PACKET_BYTES = 256 * 1024,

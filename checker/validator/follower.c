@@ -1,16 +1,16 @@
 #include "checker/validator/follower.h"
 
-#include "checker/live/check_meta.h"
 #include "checker/validator/probe.h"
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/lock.h"
 #include "lib/rpc/json.h"
-#include "stream/point.h"
-#include "stream/query.h"
-#include "stream/start_time.h"
-#include "stream/transaction_reader.h"
-#include "syncer/meta.h"
+#include "meta/check/stored_json.h"
+#include "meta/schema/meta.h"
+#include "stream/events/point.h"
+#include "stream/events/query.h"
+#include "stream/events/start_time.h"
+#include "stream/events/transaction_reader.h"
 
 enum {
     SLICE_MS = 100,      /* of reading, before all else gets a turn */
@@ -142,7 +142,8 @@ static void publish(Follower *follower)
 static bool save(Follower *follower, GError **error)
 {
     follower->saved_ms = clock_now_ms();
-    return validator_record_save(follower->subtask, follower->db, &follower->record, error);
+    return validator_record_save(SUBTASK_RUN(follower->subtask), follower->db, &follower->record,
+                                 error);
 }
 
 static void probed_clear(Probed *probed)
@@ -153,8 +154,9 @@ static void probed_clear(Probed *probed)
 static bool store_error(Follower *follower, const Probed *probed, GError **error)
 {
     bool stored = !follower->no_room;
-    if (stored && !row_errors_add(follower->subtask, follower->db, probed->row->table->label,
-                                  probed->row->key, probed->finding, &stored, error))
+    if (stored &&
+        !row_errors_add(SUBTASK_RUN(follower->subtask), follower->db, probed->row->table->label,
+                        probed->row->key, probed->finding, &stored, error))
         return false;
     follower->no_room = !stored;
     follower->record.unstored += !stored;

@@ -4,8 +4,9 @@
 
 #include "checker/live/excerpt.h"
 #include "lib/base/error.h"
+#include "lib/config/task_tables.h"
 #include "lib/rules/online_ddl.h"
-#include "stream/scope.h"
+#include "syncer/route/scope.h"
 
 #define FOR_EACH(Type, item, set)                \
     GHashTableIter item##_each;                  \
@@ -162,7 +163,7 @@ static PendingTable *table_routed_to(Pending *pending, const TableName *routed)
     table_name_set(&table->routed, routed->schema, routed->table);
     table->label = g_steal_pointer(&label);
     table->stale = true;
-    table->sources = g_ptr_array_new_with_free_func((GDestroyNotify)table_name_free);
+    table->sources = table_names_new();
     table->rows = g_hash_table_new_full(hash_key, equal_keys, (GDestroyNotify)row_free, NULL);
     g_hash_table_insert(pending->tables, table->label, table);
     return table;
@@ -186,7 +187,7 @@ bool pending_find_part(Pending *pending, const TableName *name, const CheckTable
         (included && !rules_route(rules, name, &routed, error)))
         return false;
     if (!included || rules_online_leaves_out(rules, name, (TableSet){0}) ||
-        scope_is_meta(pending->subtask->task->meta_schema, &routed))
+        name_is_meta(pending->subtask->task->meta_schema, &routed))
         return true;
     PendingTable *found = table_routed_to(pending, &routed);
     if (!g_ptr_array_find_with_equal_func(found->sources, name, table_name_equal, NULL)) {

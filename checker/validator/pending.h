@@ -4,7 +4,8 @@
 #pragma once
 #include "checker/live/images.h"
 #include "checker/plan.h"
-#include "checker/validator/record.h"
+#include "meta/check/validator_record.h"
+#include "syncer/state/options.h"
 
 /* A place from which changes were read, shared by their keys. It is a GRcBox. */
 typedef struct {

@@ -1,10 +1,10 @@
-#include "checker/live/check_meta.h"
 #include "checker/validator/follower.h"
 #include "lib/base/clock.h"
 #include "lib/base/lock.h"
 #include "lib/base/log.h"
 #include "lib/base/thread.h"
-#include "syncer/meta.h"
+#include "meta/check/stored_json.h"
+#include "meta/schema/meta.h"
 
 enum {
     FIRST_RETRY_MS = 500,
@@ -74,7 +74,7 @@ static bool load(Validator *validator, Db *db, GError **error)
     g_auto(ValidatorRecord) record = {0};
     if (is_loaded(validator))
         return true;
-    if (!validator_record_load(validator->subtask, db, &record, error))
+    if (!validator_record_load(SUBTASK_RUN(validator->subtask), db, &record, error))
         return false;
     LOCK_SCOPE(&validator->mutex);
     if (!validator->loaded)
@@ -186,7 +186,7 @@ static bool edit(Validator *validator, RecordEdit *change, const void *data, Can
     validator_record_copy(&record, &validator->status.record);
     bool edited = change(&record, data, error) &&
                   (record.mode == VALIDATION_NONE ||
-                   validator_record_save(validator->subtask, db, &record, error));
+                   validator_record_save(SUBTASK_RUN(validator->subtask), db, &record, error));
     if (edited) {
         LOCK_SCOPE(&validator->mutex);
         validator_record_copy(&validator->status.record, &record);
@@ -254,7 +254,7 @@ json_t *validator_list_errors(Validator *validator, RowErrorState state, Cancel 
     g_autoptr(Db) db = NULL;
     if (!open_and_load(validator, false, &db, cancel, error))
         return NULL;
-    return db ? row_errors_list(validator->subtask, db, state, error) : json_array();
+    return db ? row_errors_list(SUBTASK_RUN(validator->subtask), db, state, error) : json_array();
 }
 
 static bool forget_unstored(ValidatorRecord *record, G_GNUC_UNUSED const void *data,
@@ -275,7 +275,8 @@ bool validator_mark_errors(Validator *validator, uint64_t id, RowErrorState stat
 {
     g_autoptr(Db) db = NULL;
     return open_and_load(validator, false, &db, cancel, error) &&
-           (!db || row_errors_mark(validator->subtask, db, id, state, changed, error)) &&
+           (!db ||
+            row_errors_mark(SUBTASK_RUN(validator->subtask), db, id, state, changed, error)) &&
            (id || !has_unstored(validator) ||
             edit(validator, forget_unstored, NULL, cancel, error));
 }
@@ -295,5 +296,5 @@ bool validator_status(Validator *validator, ValidatorStatus *status, Cancel *can
     }
     /* After the rest, so that a row which is no longer pending is among them. */
     status->errors[ROW_ERROR_NEW] = status->record.unstored;
-    return !db || row_errors_count(validator->subtask, db, status->errors, error);
+    return !db || row_errors_count(SUBTASK_RUN(validator->subtask), db, status->errors, error);
 }

@@ -2,7 +2,8 @@
  * the relay behind the syncer, and looks the changed rows up in the target. All that must survive
  * is on the target, so a Validator may be dropped at any time. Callable from any thread. */
 #pragma once
-#include "checker/validator/record.h"
+#include "meta/check/validator_record.h"
+#include "syncer/session/syncer.h"
 
 typedef struct Validator Validator;
 /* Whether some tables are behind the syncer's position, as while they are parked or copied. */

@@ -5,12 +5,13 @@
 #include "ctl/init/prompt.h"
 #include "ctl/init/protection.h"
 #include "lib/base/error.h"
+#include "lib/catalog/listing.h"
+#include "lib/catalog/visibility.h"
 #include "lib/config/defaults.h"
 #include "lib/db/security.h"
 #include "lib/rpc/message.h"
 #include "lib/rules/system_schema.h"
-#include "lib/table/visibility.h"
-#include "syncer/footprint.h"
+#include "meta/progress/progress.h"
 
 #define WARN(survey, ...)                               \
     MESSAGE_APPEND((survey)->arena, (survey), warnings, \
@@ -67,33 +68,34 @@ static bool is_wanted(const InitSource *source, const char *schema)
     return g_str_equal(folded, wanted_folded);
 }
 
-/* The comparison is of bytes, since that of information_schema may ignore case. */
-static DbResult *measure_schema(Db *db, const char *schema, GError **error)
+static bool measure_schema(Db *db, const char *name, uint64_t *count, uint64_t *bytes,
+                           GError **error)
 {
-    DbResult *row = db_query(db, error,
-                             "SELECT COUNT(*), SUM(data_length) FROM information_schema.tables "
-                             "WHERE table_schema = %q AND CAST(table_schema AS BINARY) = %x "
-                             "AND table_type <> 'VIEW'",
-                             schema, schema);
-    if (row)
-        db_result_next(row);
-    return row;
+    g_autoptr(GPtrArray) tables =
+        server_list(db, LIST_TABLES | LIST_DETAILS, (const char *[]){name, NULL}, error);
+    for (guint i = 0; tables && i < tables->len; i++) {
+        const ServerObject *table = tables->pdata[i];
+        bool is_own =
+            g_str_equal(table->name.schema, name); /* information_schema may ignore case */
+        *count += is_own;
+        *bytes += is_own ? table->bytes : 0;
+    }
+    return tables != NULL;
 }
 
 static bool read_schemas(InitSurvey *survey, InitSource *source, Db *db, GError **error)
 {
-    g_autoptr(DbResult) names =
-        db_query(db, error, "SELECT schema_name FROM information_schema.schemata ORDER BY 1");
+    g_autoptr(GPtrArray) names = server_list(db, LIST_SCHEMAS, NULL, error);
     g_autoptr(GArray) found = g_array_new(false, false, sizeof(InitSchema));
-    while (names && db_result_next(names)) {
-        const char *name = message_string(survey->arena, db_result_text(names, 0));
+    for (guint i = 0; names && i < names->len; i++) {
+        const char *name = message_string(survey->arena, ((TableName *)names->pdata[i])->schema);
         if (!is_wanted(source, name))
             continue;
-        g_autoptr(DbResult) size = measure_schema(db, name, error);
-        if (!size)
+        uint64_t tables = 0, bytes = 0;
+        if (!measure_schema(db, name, &tables, &bytes, error))
             return false;
-        InitSchema schema = {name, survey->target.database ? survey->target.database : name,
-                             db_result_number(size, 0), db_result_number(size, 1)};
+        InitSchema schema = {name, survey->target.database ? survey->target.database : name, tables,
+                             bytes};
         g_array_append_val(found, schema);
     }
     source->schema_count = found->len;
@@ -172,13 +174,14 @@ static bool survey_source(InitSurvey *survey, InitSource *source, const char *ta
 
 static bool survey_destination(InitSurvey *survey, Db *db, const char *schema, GError **error)
 {
-    g_autoptr(DbResult) size = measure_schema(db, schema, error);
-    if (size && db_result_number(size, 0) > 0)
+    uint64_t tables = 0, bytes = 0;
+    bool measured = measure_schema(db, schema, &tables, &bytes, error);
+    if (tables > 0)
         WARN(survey,
              "`%s` has tables on the target already; the copy keeps their definitions "
              "and their rows",
              schema);
-    return size != NULL;
+    return measured;
 }
 
 static bool survey_target(InitSurvey *survey, Db *db, GError **error)
@@ -187,7 +190,7 @@ static bool survey_target(InitSurvey *survey, Db *db, GError **error)
     for (size_t i = 0; i < survey->source_count; i++) {
         const InitSource *source = &survey->sources[i];
         bool continues = false;
-        if (!footprint_find(db, DEFAULT_META_SCHEMA, survey->task, source->id, &continues, error))
+        if (!progress_exists(db, DEFAULT_META_SCHEMA, survey->task, source->id, &continues, error))
             return false;
         if (continues)
             WARN(survey,

@@ -11,6 +11,9 @@
 #include "lib/db/db.h"
 #include "lib/rules/rules.h"
 
+/* What the name of each table that Sluice keeps in a meta schema starts with. */
+#define META_TABLE_PREFIX "sluice_"
+
 typedef enum {
     TASK_MODE_INCREMENTAL,
     TASK_MODE_FULL,

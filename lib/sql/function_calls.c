@@ -31,7 +31,7 @@ static bool add_call(const Lexer *lexer, Token schema, Token name, GPtrArray *ca
 
 GPtrArray *function_calls_find(Slice sql, const SqlContext *context, GError **error)
 {
-    g_autoptr(GPtrArray) calls = g_ptr_array_new_with_free_func((GDestroyNotify)table_name_free);
+    g_autoptr(GPtrArray) calls = table_names_new();
     Lexer lexer = lexer_of(sql, context);
     Token token, name = {0}, before = {0}, schema = {0};
     if (!lexer_next(&lexer, &token, error))

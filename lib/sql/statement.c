@@ -176,7 +176,7 @@ static void read_maintained_tables(Statement *statement, Cursor cursor)
     if (!cursor_accept(&cursor, "TABLE|TABLES|SEQUENCE"))
         return;
     cursor_accept(&cursor, "IF NOT EXISTS|IF EXISTS");
-    statement->maintained = g_ptr_array_new_with_free_func((GDestroyNotify)table_name_free);
+    statement->maintained = table_names_new();
     do {
         g_auto(TableName) name = {0};
         if (statement_read_table(statement, &cursor, statement->context.default_schema, &name,

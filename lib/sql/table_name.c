@@ -82,3 +82,14 @@ void table_name_fold(TableName *name)
     table_name_clear(name);
     *name = folded;
 }
+
+GHashTable *table_name_map_new(GDestroyNotify free_value)
+{
+    return g_hash_table_new_full(table_name_hash, table_name_equal, (GDestroyNotify)table_name_free,
+                                 free_value);
+}
+
+GPtrArray *table_names_new(void)
+{
+    return g_ptr_array_new_with_free_func((GDestroyNotify)table_name_free);
+}

@@ -29,3 +29,8 @@ char *name_fold(const char *name);
 void table_name_fold(TableName *name);
 /* As the server compares the names of columns and keys. */
 bool name_equal(const char *a, const char *b);
+
+/* A hash table that owns its keys, which are TableName. free_value may be NULL. */
+GHashTable *table_name_map_new(GDestroyNotify free_value);
+/* An array that owns its TableName. */
+GPtrArray *table_names_new(void);

@@ -1,10 +1,10 @@
 /* Whether the target's columns take what the application writes, and fill and compare it alike. */
 #include "lib/db/quote.h"
+#include "lib/fit/fit.h"
 #include "lib/sql/canonical.h"
 #include "lib/sql/dialect.h"
-#include "lib/table/fit.h"
 #include "master/cutover/inspection.h"
-#include "syncer/shard/column_span.h"
+#include "shard/union/column_span.h"
 
 static void report(const TablePair *pair, const ColumnDef *column, const char *wanted,
                    const char *actual)

@@ -1,9 +1,11 @@
 #include "master/cutover/inspection.h"
 
 #include "lib/base/error.h"
+#include "lib/catalog/listing.h"
+#include "lib/catalog/visibility.h"
+#include "lib/config/task_tables.h"
 #include "lib/rpc/message.h"
-#include "lib/table/visibility.h"
-#include "stream/scope.h"
+#include "syncer/route/scope.h"
 
 enum {
     MAX_OF_ONE_KIND = 200, /* these two keep a reply within its size */
@@ -96,20 +98,20 @@ static GHashTable *list_planned(const CheckPlan *plan, const char *source_id)
     return planned;
 }
 
-/* type is information_schema's. */
 static bool inspect_unplanned(Inspection *inspection, const CutoverSource *source,
-                              const TableName *name, const char *type, GError **error)
+                              const ServerObject *object, GError **error)
 {
+    const TableName *name = &object->name;
     g_auto(TableName) routed = {0};
-    if (!scope_route(source->instance->rules, inspection->cutover->task->config->meta_schema, name,
-                     &routed, error))
+    if (!task_route(source->instance->rules, inspection->cutover->task->config->meta_schema, name,
+                    &routed, error))
         return false;
     if (!routed.schema)
         return true;
-    if (g_str_equal(type, "VIEW"))
+    if (object->is_view)
         return inspect_view(inspection, source, name, error);
     g_autofree char *label = table_name_format(name);
-    if (g_str_equal(type, "SEQUENCE"))
+    if (object->is_sequence)
         inspection_object(inspection, OBSTACLE_UNCHECKED,
                           "set it on the target yourself, and leave it out of the task's "
                           "block-allow-list",
@@ -130,18 +132,12 @@ static bool inspect_source(G_GNUC_UNUSED const Cutover *cutover, const CutoverSo
         !inspect_tables(inspection, source, error))
         return false;
     g_autoptr(GHashTable) planned = list_planned(inspection->plan, source->instance->source_id);
-    g_autoptr(DbResult) rows =
-        db_query(source->db, error,
-                 "SELECT table_schema, table_name, table_type FROM information_schema.tables "
-                 "WHERE table_schema NOT IN ('mysql','sys','information_schema',"
-                 "'performance_schema') ORDER BY 1, 2");
-    while (rows && db_result_next(rows)) {
-        TableName name = {(char *)db_result_text(rows, 0), (char *)db_result_text(rows, 1)};
-        if (!g_hash_table_contains(planned, &name) &&
-            !inspect_unplanned(inspection, source, &name, db_result_text(rows, 2), error))
+    g_autoptr(GPtrArray) listed = server_list(source->db, LIST_TABLES | LIST_VIEWS, NULL, error);
+    for (guint i = 0; listed && i < listed->len; i++)
+        if (!g_hash_table_contains(planned, listed->pdata[i]) &&
+            !inspect_unplanned(inspection, source, listed->pdata[i], error))
             return false;
-    }
-    return rows != NULL;
+    return listed != NULL;
 }
 
 static void inspection_clear(Inspection *inspection)

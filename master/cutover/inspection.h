@@ -6,8 +6,8 @@
  * asked. One thread uses an Inspection. */
 #pragma once
 #include "checker/plan.h"
+#include "lib/catalog/grants.h"
 #include "lib/sql/constraints.h"
-#include "lib/table/grants.h"
 #include "master/cutover/cutover.h"
 
 /* The kinds of obstacle, as --accept takes them. */

@@ -1,7 +1,7 @@
 /* The triggers, routines, events and views that only one side has. */
 #include "lib/base/error.h"
+#include "lib/catalog/programs.h"
 #include "lib/rpc/message.h"
-#include "lib/table/programs.h"
 #include "master/cutover/inspection.h"
 
 typedef struct {

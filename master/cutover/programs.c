@@ -1,5 +1,5 @@
 /* Whether a trigger, routine or event that was created on the target is still the source's. */
-#include "lib/table/programs.h"
+#include "lib/catalog/programs.h"
 #include "lib/db/quote.h"
 #include "lib/sql/canonical.h"
 #include "master/cutover/inspection.h"

@@ -6,7 +6,7 @@
 #include "lib/sql/dialect.h"
 #include "lib/sql/view_def.h"
 #include "master/cutover/inspection.h"
-#include "stream/scope.h"
+#include "syncer/route/scope.h"
 
 enum {
     LOCK_WAIT_SECONDS = 30,

@@ -1,6 +1,6 @@
 /* Takes each pair of tables that the check's plan has made through the comparisons. */
-#include "lib/table/engine.h"
-#include "lib/table/exact_definition.h"
+#include "lib/catalog/engine.h"
+#include "lib/catalog/exact_definition.h"
 #include "master/cutover/inspection.h"
 
 /* From a source's column, in lower case, to the target's where check-data says that they differ. */

@@ -1,11 +1,12 @@
 /* The warnings that the task has stored. Each says that rows or a definition may differ, so an
  * equal check and the inspection settle it, unless they leave out a table that it may be about. */
-#include "syncer/warnings.h"
+#include "meta/records/warnings.h"
 
 #include "lib/base/error.h"
 #include "lib/rpc/message.h"
 #include "master/cutover/inspection.h"
-#include "syncer/shard/group_store.h"
+#include "meta/schema/migration.h"
+#include "shard/model/group_store.h"
 
 /* NULL if there is none. */
 static const char *find_partial_table(const Inspection *inspection, const char *warning)
@@ -79,14 +80,13 @@ bool cutover_list_warnings(const Cutover *cutover, Db *target, const Inspection 
         return false;
     if (!exists)
         return true;
-    Meta *meta = meta_new(task->meta_schema, task->name, "");
+    g_autoptr(Meta) meta = meta_of_task(task, "");
     bool listed = true;
     for (guint i = 0; listed && i < task->instances->len; i++) {
         const InstanceConfig *instance = task->instances->pdata[i];
         listed = list_of_source(cutover, target, inspection, instance->source_id, error);
     }
     listed = listed && list_of_shards(cutover, &(GroupStore){meta, target}, inspection, error);
-    meta_free(meta);
     if (!listed)
         g_prefix_error(error, "read the task's warnings from the target: ");
     return listed;

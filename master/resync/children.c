@@ -1,6 +1,6 @@
 #include "master/resync/children.h"
 
-#include "syncer/guard/writers.h"
+#include "meta/records/writers.h"
 
 static bool cascades_at_all(const ForeignKey *key)
 {

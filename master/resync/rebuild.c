@@ -3,17 +3,17 @@
 #include "lib/base/error.h"
 #include "lib/base/fault.h"
 #include "lib/rules/expression.h"
-#include "lib/table/catalog.h"
 #include "loader/aside.h"
 #include "master/resync/round.h"
 #include "syncer/resync/own_data.h"
+#include "target/table/target_table.h"
 
 /* Sets *reason, or leaves it NULL. */
 static bool find_loss(const CheckTable *table, Db *target, char **reason, GError **error)
 {
     const TablePart *part = check_table_part(table, SIDE_SOURCE, 0);
     const TaskConfig *task = table->task;
-    g_autoptr(Meta) meta = meta_new(task->meta_schema, task->name, part->server->name);
+    g_autoptr(Meta) meta = meta_of_task(task, part->server->name);
     const Rules *rules = task_config_instance(task, part->server->name)->rules;
     g_autoptr(TargetCatalog) catalog = target_catalog_new(target);
     const TargetTable *present = target_catalog_get(catalog, &table->name, NULL);

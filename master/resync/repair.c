@@ -7,13 +7,14 @@
 #include "lib/base/fault.h"
 #include "lib/base/lock.h"
 #include "lib/base/log.h"
+#include "lib/catalog/definition.h"
 #include "lib/db/quote.h"
 #include "lib/sql/show_create.h"
-#include "lib/table/definition.h"
 #include "master/resync/children.h"
 #include "master/resync/round.h"
 #include "master/shared_tables.h"
-#include "syncer/kept_rows.h"
+#include "meta/records/warnings.h"
+#include "syncer/ddl/kept_rows.h"
 #include "syncer/resync/own_data.h"
 
 typedef struct {
@@ -114,7 +115,7 @@ static bool allow_displacing(const Pass *pass, CheckTable *table, GError **error
     for (guint i = 0; !table->deletes_kept && !own_data && i < table->parts[SIDE_SOURCE]->len;
          i++) {
         const TablePart *part = check_table_part(table, SIDE_SOURCE, i);
-        g_autoptr(Meta) meta = meta_new(task->meta_schema, task->name, part->server->name);
+        g_autoptr(Meta) meta = meta_of_task(task, part->server->name);
         const Rules *rules = task_config_instance(task, part->server->name)->rules;
         if (!own_data_find(&(OwnDataQuestion){meta, pass->round->claim.db, rules, &part->name,
                                               part->shape.def, &table->name},
@@ -266,7 +267,7 @@ static bool conclude_unplanned(const Pass *pass, const Resync *resync, GError **
 {
     Round *round = pass->round;
     const TaskConfig *task = round->task->config;
-    g_autoptr(Meta) meta = meta_new(task->meta_schema, task->name, resync->source_id);
+    g_autoptr(Meta) meta = meta_of_task(task, resync->source_id);
     g_autofree char *kept = NULL;
     if (!kept_rows_read(meta, round->claim.db, &resync->target, &kept, error))
         return false;

@@ -32,8 +32,7 @@ static void *run_rounds(void *data)
 {
     TaskThread *self = data;
     Resyncs *resyncs = self->resyncs;
-    g_autoptr(GHashTable) failures = g_hash_table_new_full(table_name_hash, table_name_equal,
-                                                           (GDestroyNotify)table_name_free, NULL);
+    g_autoptr(GHashTable) failures = table_name_map_new(NULL);
     Backoff delay = {FIRST_WAIT_MS, LONGEST_WAIT_MS, 0};
     int logged_code = 0; /* so that an outage is logged once */
     for (bool again = true; again;) {

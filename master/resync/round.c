@@ -4,7 +4,7 @@
 #include "lib/base/log.h"
 #include "lib/base/thread.h"
 #include "relay/relay.h"
-#include "stream/point.h"
+#include "stream/events/point.h"
 
 enum {
     ATTEMPTS = 3,
@@ -175,7 +175,7 @@ static bool open_round(Round *round, const char *name, GError **error)
     if (!throttles_join(round->throttles, name, round->throttle, error))
         return false;
     round->feed = worker_feed_new(round->store, task);
-    round->meta = meta_new(task->meta_schema, task->name, "");
+    round->meta = meta_of_task(task, "");
     round->owner = g_uuid_string_random();
     round->claim =
         (ResyncClaim){round->meta, meta_connect(&task->target, round->cancel, error), round->owner};

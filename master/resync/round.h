@@ -9,7 +9,7 @@
 #include "master/stored_task.h"
 #include "master/throttles.h"
 #include "master/worker_feed.h"
-#include "syncer/resync/claim.h"
+#include "meta/check/resync_claim.h"
 
 typedef enum {
     ROUND_IDLE,     /* there is nothing to do */

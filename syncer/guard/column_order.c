@@ -1,39 +1,32 @@
 #include "syncer/guard/column_order.h"
 
 #include "lib/base/error.h"
-#include "stream/lineage.h"
-#include "stream/point.h"
-#include "syncer/kept_events.h"
+#include "meta/records/kept.h"
+#include "stream/events/point.h"
+#include "stream/schema/lineage.h"
 
 #define REASON "earlier rows were read in a column order that the source does not bear out"
 
-static char *label_of(const TableName *table)
+bool column_order_save(SyncContext *sync, GError **error)
 {
-    g_autofree char *digest = table_name_digest(table);
-    return g_strconcat("column order of ", digest, NULL);
-}
-
-bool column_order_save(Session *session, GError **error)
-{
-    GArray *orders = origins_assumed_orders(session->origins);
+    GArray *orders = origins_assumed_orders(sync->scope.origins);
     if (orders->len == 0)
         return true;
-    const Meta *meta = session->syncer->meta;
-    g_autoptr(GPtrArray) statements = g_ptr_array_new_with_free_func(g_free);
+    const Meta *meta = sync->meta;
+    g_autoptr(MetaWrites) writes = meta_writes_new();
     for (guint i = 0; i < orders->len; i++) {
         const AssumedOrder *order = &g_array_index(orders, AssumedOrder, i);
-        g_autofree char *label = label_of(&order->table);
+        g_autofree char *digest = table_name_digest(&order->table);
         g_autofree char *until = point_format(&order->until);
-        g_ptr_array_add(statements, kept_events_format_delete(meta, label));
-        g_ptr_array_add(statements, kept_note_format_write(meta, label, until));
+        kept_set_note(meta, KEPT(KEPT_COLUMN_ORDER, .id = digest), until, writes);
     }
     g_array_set_size(orders, 0);
-    return checkpoint_commit(&session->checkpoint, NULL, NULL, statements, error);
+    return checkpoint_commit(&sync->checkpoint, NULL, NULL, writes, error);
 }
 
 /* The source's name, after the statement, for the rows that the target keeps; NULL if it has none.
  * In an online schema change they stay under the table's own. */
-static const TableName *name_after(const Session *session, const Statement *statement,
+static const TableName *name_after(const SyncContext *sync, const Statement *statement,
                                    const DdlPlan *plan, const TableName *name)
 {
     if (plan->handling)
@@ -47,37 +40,37 @@ static const TableName *name_after(const Session *session, const Statement *stat
             after = &part->other;
     }
     TableRole role = TABLE_EXCLUDED;
-    return after == name || (plan->complete && scope_role(&session->scope, after, &role, NULL) &&
+    return after == name || (plan->complete && scope_role(&sync->scope, after, &role, NULL) &&
                              role == TABLE_INCLUDED)
                ? after
                : NULL;
 }
 
-static bool check_table(Session *session, const Statement *statement, DdlPlan *plan,
-                        const TableName *name, GPtrArray *closing, GError **error)
+static bool check_table(SyncContext *sync, const Statement *statement, DdlPlan *plan,
+                        const TableName *name, MetaWrites *closing, GError **error)
 {
-    const Meta *meta = session->syncer->meta;
-    g_autofree char *label = label_of(name);
+    const Meta *meta = sync->meta;
+    g_autofree char *digest = table_name_digest(name);
     g_autofree char *note = NULL;
-    if (!kept_note_read(meta, session->db, label, &note, error))
+    if (!kept_read_note(meta, sync->db, KEPT(KEPT_COLUMN_ORDER, .id = digest), &note, error))
         return false;
     if (!note)
         return true;
-    g_ptr_array_add(closing, kept_events_format_delete(meta, label));
+    kept_delete(meta, KEPT(KEPT_COLUMN_ORDER, .id = digest), closing);
     g_auto(BinlogPoint) until = {0};
     const TableDef *def = NULL;
     if (!point_parse(note, &until, error) ||
-        !schema_tracker_get(session->scope.tracker, name, &def, error))
+        !schema_tracker_get(sync->scope.tracker, name, &def, error))
         return false;
     bool is_dropped =
         statement_kind(statement) == STATEMENT_DROP_TABLE && plan->complete && plan->steps->len > 0;
-    bool proven = !def || is_dropped || point_reached(&session->read, &until);
-    if (!proven && !origins_prove_order(session->origins, name, def, &proven, error))
+    bool proven = !def || is_dropped || point_reached(&sync->read, &until);
+    if (!proven && !origins_prove_order(sync->scope.origins, name, def, &proven, error))
         return false;
     if (proven)
         return true;
-    schema_tracker_doubt(session->scope.tracker, name);
-    const TableName *after = name_after(session, statement, plan, name);
+    schema_tracker_doubt(sync->scope.tracker, name);
+    const TableName *after = name_after(sync, statement, plan, name);
     if (after) {
         ddl_plan_need_resync(plan, after, RESYNC_KEYS, REASON);
         return true;
@@ -90,12 +83,12 @@ static bool check_table(Session *session, const Statement *statement, DdlPlan *p
                                  "and then skip or replace the statement");
 }
 
-bool column_order_check(Session *session, const Statement *statement, DdlPlan *plan,
-                        GPtrArray *closing, GError **error)
+bool column_order_check(SyncContext *sync, const Statement *statement, DdlPlan *plan,
+                        MetaWrites *closing, GError **error)
 {
     StatementKind kind = statement_kind(statement);
     bool reshapes = lineage_reshapes(statement);
-    if (!column_order_save(session, error))
+    if (!column_order_save(sync, error))
         return false;
     for (unsigned i = 0; i < statement_part_count(statement); i++) {
         const StatementPart *part = statement_part(statement, i);
@@ -104,7 +97,7 @@ bool column_order_check(Session *session, const Statement *statement, DdlPlan *p
         if (name->table &&
             ((reshapes && i == 0) || part->clause == CLAUSE_RENAME_TABLE ||
              kind == STATEMENT_DROP_TABLE || kind == STATEMENT_CREATE_TABLE) &&
-            !check_table(session, statement, plan, name, closing, error))
+            !check_table(sync, statement, plan, name, closing, error))
             return false;
     }
     return true;

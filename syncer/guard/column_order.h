@@ -3,10 +3,11 @@
  * touches the table's columns or name has the order checked against the source, and the table is
  * resynced unless it is borne out. The session's thread uses it. */
 #pragma once
-#include "syncer/session.h"
+#include "meta/schema/writes.h"
+#include "syncer/context/context.h"
 
 /* Stores the notes that are due. Call it before the definitions that they are about are stored. */
-bool column_order_save(Session *session, GError **error);
+bool column_order_save(SyncContext *sync, GError **error);
 /* Call it on a statement's plan before the tracker follows it. Appends to closing. */
-bool column_order_check(Session *session, const Statement *statement, DdlPlan *plan,
-                        GPtrArray *closing, GError **error);
+bool column_order_check(SyncContext *sync, const Statement *statement, DdlPlan *plan,
+                        MetaWrites *closing, GError **error);

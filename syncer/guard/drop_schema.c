@@ -1,12 +1,15 @@
 #include "syncer/guard/drop_schema.h"
 
 #include "lib/base/error.h"
+#include "lib/catalog/definition.h"
+#include "lib/catalog/listing.h"
+#include "lib/config/task_tables.h"
 #include "lib/db/quote.h"
-#include "lib/table/definition.h"
-#include "syncer/guard/writer_locks.h"
+#include "meta/records/writer_locks.h"
+#include "syncer/session/syncer.h"
 
 typedef struct {
-    const Session *session;
+    const SyncContext *sync;
     const char *source; /* the schema that is dropped */
     const char *target;
     GHashTable *own; /* names in the target's schema, to whether each is a view */
@@ -15,19 +18,18 @@ typedef struct {
 
 static char *stored_name(const Contents *contents, const char *name)
 {
-    return db_server(contents->session->db)->lower_case_table_names ? name_fold(name)
-                                                                    : g_strdup(name);
+    return db_server(contents->sync->db)->lower_case_table_names ? name_fold(name) : g_strdup(name);
 }
 
 static bool add_recorded(Contents *contents, GError **error)
 {
-    const Syncer *syncer = contents->session->syncer;
-    g_autoptr(GPtrArray) writers = writers_read(
-        contents->session->db, &(TableName){.schema = (char *)contents->target}, error);
+    const SyncContext *sync = contents->sync;
+    g_autoptr(GPtrArray) writers =
+        writers_read(contents->sync->db, &(TableName){.schema = (char *)contents->target}, error);
     for (guint i = 0; writers && i < writers->len; i++) {
         const Writer *writer = g_ptr_array_index(writers, i);
-        if (writer_names_a_table(writer) && writer_is_of_task(writer, syncer->meta) &&
-            g_str_equal(writer->source_id, syncer->options.source->source_id) &&
+        if (writer_names_a_table(writer) && writer_is_of_task(writer, sync->meta) &&
+            g_str_equal(writer->source_id, sync->options->source->source_id) &&
             g_str_equal(writer->source.schema, contents->source))
             g_hash_table_insert(contents->own, stored_name(contents, writer->routed.table), NULL);
     }
@@ -40,26 +42,26 @@ static bool add_recorded(Contents *contents, GError **error)
 static bool is_own_by_name(const Contents *contents, const char *table, bool is_view, bool *own,
                            GError **error)
 {
-    const Session *session = contents->session;
+    const SyncContext *sync = contents->sync;
     const TableName name = {(char *)contents->source, (char *)table};
     *own = false;
-    if (!enrolment_is_ahead(&session->enrolment, &session->read) ||
+    if (!enrolment_is_ahead(&sync->enrolment, &sync->read) ||
         !g_str_equal(contents->source, contents->target) ||
-        schema_tracker_record(session->scope.tracker, &(TableName){.schema = name.schema}).text)
+        schema_tracker_record(sync->scope.tracker, &(TableName){.schema = name.schema}).text)
         return true;
     g_auto(TableName) routed = {0};
-    if (!scope_route(session->scope.rules, session->scope.meta_schema, &name, &routed, error))
+    if (!task_route(sync->scope.rules, sync->scope.meta_schema, &name, &routed, error))
         return false;
     if (!routed.schema || !table_name_equal(&routed, &name))
         return true;
     g_autofree char *reason = NULL;
     bool has_rows = false;
-    bool read = writers_describe_other(session->syncer->meta, session->db, &name, &reason, error) &&
-                (is_view || table_has_rows(session->db, &name, &has_rows, error));
+    bool read = writers_describe_other(sync->meta, sync->db, &name, &reason, error) &&
+                (is_view || table_has_rows(sync->db, &name, &has_rows, error));
     *own = !reason && !has_rows;
     if (has_rows && !reason)
         board_warn(
-            session->syncer->board,
+            sync->board,
             "`%s`.`%s` stays on the target after DROP DATABASE: it has rows, and the task has "
             "not seen the source have it. Drop it if it was the source's",
             name.schema, name.table);
@@ -68,20 +70,19 @@ static bool is_own_by_name(const Contents *contents, const char *table, bool is_
 
 static bool list_target(Contents *contents, GError **error)
 {
-    Db *db = contents->session->db;
+    Db *db = contents->sync->db;
     g_autofree char *schema = stored_name(contents, contents->target);
-    g_autoptr(DbResult) rows = db_query(
-        db, error,
-        "SELECT table_name, table_type='VIEW' FROM information_schema.tables WHERE table_schema=%q",
-        schema);
-    while (rows && db_result_next(rows)) {
-        g_autofree char *name = stored_name(contents, db_result_text(rows, 0));
+    g_autoptr(GPtrArray) rows =
+        server_list(db, LIST_TABLES | LIST_VIEWS, (const char *[]){schema, NULL}, error);
+    for (guint i = 0; rows && i < rows->len; i++) {
+        const ServerObject *object = rows->pdata[i];
+        g_autofree char *name = stored_name(contents, object->name.table);
         bool own = g_hash_table_contains(contents->own, name);
-        if (!own && !is_own_by_name(contents, name, db_result_number(rows, 1), &own, error))
+        if (!own && !is_own_by_name(contents, name, object->is_view, &own, error))
             return false;
         if (own)
             g_hash_table_insert(contents->own, g_steal_pointer(&name),
-                                GINT_TO_POINTER(db_result_number(rows, 1)));
+                                GINT_TO_POINTER(object->is_view));
         contents->others += !own;
     }
     /* Sluice makes none. In a schema of the source's own name they stand for the source's. */
@@ -123,9 +124,9 @@ static bool add_drop(const Contents *contents, bool views, DdlPlan *plan, GError
 /* A table of the task's that others write too is left to the guard of DROP TABLE. */
 static bool count_shared(Contents *contents, GError **error)
 {
-    const Session *session = contents->session;
+    const SyncContext *sync = contents->sync;
     g_autoptr(GPtrArray) writers =
-        writers_read(session->db, &(TableName){.schema = (char *)contents->target}, error);
+        writers_read(sync->db, &(TableName){.schema = (char *)contents->target}, error);
     for (guint i = 0; writers && i < writers->len && contents->others == 0; i++) {
         const Writer *writer = g_ptr_array_index(writers, i);
         g_autofree char *name =
@@ -133,34 +134,34 @@ static bool count_shared(Contents *contents, GError **error)
         if (!name || !g_hash_table_contains(contents->own, name))
             continue;
         bool shared = false;
-        if (!writer_is_of_task(writer, session->syncer->meta))
-            shared = writers_find_other(writers, session->syncer->meta, session->db,
-                                        &writer->routed) != NULL;
-        else if (!writer_locks_find_unreadable(session->db, &writer->routed, &shared, error))
+        if (!writer_is_of_task(writer, sync->meta))
+            shared = writers_find_other(writers, sync->meta, sync->db, &writer->routed) != NULL;
+        else if (!writer_locks_find_unreadable(sync->db, &writer->routed, &shared, error))
             return false;
         contents->others += shared;
     }
     return writers != NULL;
 }
 
-bool drop_schema_confine(const Session *session, DdlPlan *plan, GPtrArray *closing, GError **error)
+bool drop_schema_confine(const SyncContext *sync, DdlPlan *plan, MetaWrites *closing,
+                         GError **error)
 {
     const DdlStep *step = plan->steps->len == 1 ? g_ptr_array_index(plan->steps, 0) : NULL;
     if (!step || !statement_drops_schema(step->statement))
         return true;
     g_autoptr(TableName) target = table_name_copy(g_ptr_array_index(step->tables, 0));
     g_autoptr(GHashTable) own = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Contents contents = {session, statement_part(step->statement, 0)->table.schema, target->schema,
+    Contents contents = {sync, statement_part(step->statement, 0)->table.schema, target->schema,
                          own, 0};
     if (!add_recorded(&contents, error) || !list_target(&contents, error) ||
         !count_shared(&contents, error))
         return false;
     if (contents.others == 0) {
-        writers_format_drop(session->syncer->meta, session->db, target, closing);
+        writers_drop(sync->meta, sync->db, target, closing);
         return true;
     }
     board_warn(
-        session->syncer->board,
+        sync->board,
         "DROP DATABASE of `%s` drops only the task's tables: `%s` on the target holds others",
         contents.source, contents.target);
     g_ptr_array_set_size(plan->steps, 0);

@@ -1,12 +1,12 @@
 #include "syncer/guard/foreign_rows.h"
 
 #include "lib/base/error.h"
+#include "lib/catalog/definition.h"
 #include "lib/db/quote.h"
-#include "lib/table/definition.h"
+#include "meta/records/writer_locks.h"
 #include "syncer/guard/drop_schema.h"
-#include "syncer/guard/name_case.h"
 #include "syncer/guard/twin_triggers.h"
-#include "syncer/guard/writer_locks.h"
+#include "syncer/writers/name_case.h"
 
 static bool removes_rows(const Statement *statement, const StatementPart *part)
 {
@@ -34,18 +34,18 @@ bool foreign_rows_are_at_stake(const Statement *statement)
     return at_stake;
 }
 
-static bool check_is_own(const Session *session, const TableName *target, bool drops_column,
+static bool check_is_own(const SyncContext *sync, const TableName *target, bool drops_column,
                          GError **error)
 {
-    if (session->syncer->overwrite)
+    if (sync->flags->overwrite)
         return true;
-    g_autoptr(GPtrArray) writers = writers_read(session->db, target, error);
+    g_autoptr(GPtrArray) writers = writers_read(sync->db, target, error);
     const Writer *other =
-        writers ? writers_find_other(writers, session->syncer->meta, session->db, target) : NULL;
+        writers ? writers_find_other(writers, sync->meta, sync->db, target) : NULL;
     bool unreadable = false, has_rows = false;
     if (!writers ||
-        (!other && !writer_locks_find_unreadable(session->db, target, &unreadable, error)) ||
-        ((other || unreadable) && !table_has_rows(session->db, target, &has_rows, error)))
+        (!other && !writer_locks_find_unreadable(sync->db, target, &unreadable, error)) ||
+        ((other || unreadable) && !table_has_rows(sync->db, target, &has_rows, error)))
         return false;
     if (!has_rows)
         return true;
@@ -58,7 +58,9 @@ static bool check_is_own(const Session *session, const TableName *target, bool d
                  drops_column ? "values" : "rows", name, reason);
     if (!other)
         return error_set_hint(error, "%s", advice);
-    g_autofree char *forget = writer_format_forget(other, session->db);
+    g_autoptr(MetaWrites) removal = meta_writes_new();
+    writer_forget(other, sync->db, removal);
+    g_autofree char *forget = meta_writes_format(removal);
     return error_set_hint(error,
                           "%s. If the table holds no other rows any more, run on the target:\n%s",
                           advice, forget);
@@ -66,16 +68,16 @@ static bool check_is_own(const Session *session, const TableName *target, bool d
 
 /* Whether the table, under a wildcard route, may hold rows of a shard that another source had
  * dropped by the time that it listed its tables. This source's own are in its backlog. */
-static bool check_no_other_shard(const Session *session, const TableName *name,
+static bool check_no_other_shard(const SyncContext *sync, const TableName *name,
                                  const TableName *routed, GError **error)
 {
-    if (session->syncer->overwrite || session->syncer->options.task->instances->len == 1 ||
-        !session->sharding || !enrolment_is_ahead(&session->enrolment, &session->read) ||
-        !rules_merge_into(session->scope.rules, routed) ||
-        schema_tracker_record(session->scope.tracker, &(TableName){.schema = name->schema}).text)
+    if (sync->flags->overwrite || sync->options->task->instances->len == 1 || !sync->sharding ||
+        !enrolment_is_ahead(&sync->enrolment, &sync->read) ||
+        !rules_merge_into(sync->scope.rules, routed) ||
+        schema_tracker_record(sync->scope.tracker, &(TableName){.schema = name->schema}).text)
         return true;
     bool has_rows = false;
-    if (!table_has_rows(session->db, routed, &has_rows, error))
+    if (!table_has_rows(sync->db, routed, &has_rows, error))
         return false;
     if (!has_rows)
         return true;
@@ -89,13 +91,12 @@ static bool check_no_other_shard(const Session *session, const TableName *name,
 }
 
 /* Sets *known: whether the source is known to have had that table. */
-static bool source_had(const Session *session, const TableName *name, const TableName *routed,
+static bool source_had(const SyncContext *sync, const TableName *name, const TableName *routed,
                        bool *known, GError **error)
 {
-    *known = schema_tracker_record(session->scope.tracker, name).text != NULL;
-    return *known ||
-           writers_has(session->syncer->meta, session->db,
-                       session->syncer->options.source->source_id, name, routed, known, error);
+    *known = schema_tracker_record(sync->scope.tracker, name).text != NULL;
+    return *known || writers_has(sync->meta, sync->db, sync->options->source->source_id, name,
+                                 routed, known, error);
 }
 
 /* The source logs these also if it has no such table. */
@@ -107,12 +108,12 @@ static bool removes_if_there(const Statement *statement)
                      statement_replaces(statement);
 }
 
-static bool check_is_known(const Session *session, const TableName *name, const TableName *routed,
+static bool check_is_known(const SyncContext *sync, const TableName *name, const TableName *routed,
                            GError **error)
 {
-    bool known = session->syncer->overwrite, has_rows = false;
-    if ((!known && !source_had(session, name, routed, &known, error)) ||
-        (!known && !table_has_rows(session->db, routed, &has_rows, error)))
+    bool known = sync->flags->overwrite, has_rows = false;
+    if ((!known && !source_had(sync, name, routed, &known, error)) ||
+        (!known && !table_has_rows(sync->db, routed, &has_rows, error)))
         return false;
     if (!has_rows)
         return true;
@@ -125,138 +126,134 @@ static bool check_is_known(const Session *session, const TableName *name, const 
                                  "If it is not, skip the statement");
 }
 
-static void enter(const Session *session, const TableName *name, const TableName *routed,
-                  GPtrArray *statements)
+static void enter(const SyncContext *sync, const TableName *name, const TableName *routed,
+                  MetaWrites *writes)
 {
-    enrolment_format_add(&session->enrolment, name, routed, loop_watch_feeders(session->loops),
-                         statements);
+    enrolment_add(&sync->enrolment, name, routed, loop_watch_feeders(sync->loops), writes);
 }
 
 /* A second syncer leaves it to the first. */
-static bool take_lock(const Session *session, const TableName *routed, GError **error)
+static bool take_lock(const SyncContext *sync, const TableName *routed, GError **error)
 {
-    return session->syncer->options.state_name || writer_locks_take(session->db, routed, error);
+    return syncer_is_secondary(sync->options) || writer_locks_take(sync->db, routed, error);
 }
 
 /* The CREATE gains IF NOT EXISTS, so the source's new table may land on one that has rows. */
-static bool note_earlier_rows(const Session *session, const Statement *statement,
-                              const TableName *name, const TableName *routed, GPtrArray *closing,
+static bool note_earlier_rows(const SyncContext *sync, const Statement *statement,
+                              const TableName *name, const TableName *routed, MetaWrites *closing,
                               GError **error)
 {
-    const Meta *meta = session->syncer->meta;
+    const Meta *meta = sync->meta;
     bool known = statement_replaces(statement), has_rows = false;
-    bool may_be_there =
-        statement_is_conditional(statement) || session->pipeline->filling->idempotent;
+    bool may_be_there = statement_is_conditional(statement) || sync->in_safe_mode;
     /* Before the listing, a target's table of the same name counts as the source's copy. */
-    known |= may_be_there && enrolment_is_ahead(&session->enrolment, &session->read) &&
+    known |= may_be_there && enrolment_is_ahead(&sync->enrolment, &sync->read) &&
              table_name_equal(name, routed);
-    if (!known && may_be_there && !source_had(session, name, routed, &known, error))
+    if (!known && may_be_there && !source_had(sync, name, routed, &known, error))
         return false;
-    if (!known && !table_has_rows(session->db, routed, &has_rows, error))
+    if (!known && !table_has_rows(sync->db, routed, &has_rows, error))
         return false;
     if (!has_rows)
         return true;
-    g_autoptr(GPtrArray) writers = writers_read(session->db, routed, error);
+    g_autoptr(GPtrArray) writers = writers_read(sync->db, routed, error);
     for (guint i = 0; writers && i < writers->len; i++) {
         const Writer *writer = g_ptr_array_index(writers, i);
         if (!writer_is_of_task(writer, meta) || !table_name_equal(&writer->source, name) ||
-            !g_str_equal(writer->source_id, session->syncer->options.source->source_id))
+            !g_str_equal(writer->source_id, sync->options->source->source_id))
             return true;
     }
-    writers_format_add_unknown(meta, session->db, routed, closing);
+    writers_add_unknown(meta, sync->db, routed, closing);
     g_autofree char *label = table_name_format(routed);
-    board_warn(session->syncer->board,
-               "%s had rows on the target when the source created it; they stay", label);
+    board_warn(sync->board, "%s had rows on the target when the source created it; they stay",
+               label);
     return writers != NULL;
 }
 
 /* routed is the part's table on the target, and then its other table if it has one. */
-static bool guard_part(Session *session, const DdlStep *step, const StatementPart *part,
-                       TableName *const *routed, GPtrArray *closing, GError **error)
+static bool guard_part(SyncContext *sync, const DdlStep *step, const StatementPart *part,
+                       TableName *const *routed, MetaWrites *closing, GError **error)
 {
-    const Meta *meta = session->syncer->meta;
-    const SchemaTracker *tracker = session->scope.tracker;
+    const Meta *meta = sync->meta;
+    const SchemaTracker *tracker = sync->scope.tracker;
     bool moves = renames(step->statement, part);
     bool creates = step->kind == STATEMENT_CREATE_TABLE || step->kind == STATEMENT_CREATE_VIEW ||
                    step->kind == STATEMENT_CREATE_DATABASE;
-    if (step->query &&
-        !name_case_check(&session->enrolment, tracker, &part->table, routed[0], error))
+    if (step->query && !name_case_check(&sync->enrolment, tracker, &part->table, routed[0], error))
         return false;
     bool drops_column = part->clause == CLAUSE_DROP_COLUMN;
     if ((moves || drops_column || removes_rows(step->statement, part)) &&
-        !check_is_own(session, routed[0], drops_column, error))
+        !check_is_own(sync, routed[0], drops_column, error))
         return false;
     if (step->query &&
         (step->kind == STATEMENT_TRUNCATE_TABLE || step->kind == STATEMENT_DROP_TABLE) &&
-        !check_no_other_shard(session, &part->table, routed[0], error))
+        !check_no_other_shard(sync, &part->table, routed[0], error))
         return false;
     if (step->query && removes_if_there(step->statement) &&
-        !check_is_known(session, &part->table, routed[0], error))
+        !check_is_known(sync, &part->table, routed[0], error))
         return false;
-    if (part->clause == CLAUSE_EXCHANGE_PARTITION &&
-        !check_is_own(session, routed[1], false, error))
+    if (part->clause == CLAUSE_EXCHANGE_PARTITION && !check_is_own(sync, routed[1], false, error))
         return false;
     if (moves || step->kind == STATEMENT_DROP_TABLE || step->kind == STATEMENT_DROP_VIEW)
-        writers_format_drop(meta, session->db, routed[0], closing);
+        writers_drop(meta, sync->db, routed[0], closing);
     if (step->kind == STATEMENT_CREATE_TABLE &&
-        (!writers_forget_idle(meta, session->db, routed[0], closing, error) ||
-         !note_earlier_rows(session, step->statement, &part->table, routed[0], closing, error)))
+        (!writers_forget_idle(meta, sync->db, routed[0], closing, error) ||
+         !note_earlier_rows(sync, step->statement, &part->table, routed[0], closing, error)))
         return false;
     if (creates || moves)
-        enter(session, moves ? &part->other : &part->table, routed[moves], closing);
+        enter(sync, moves ? &part->other : &part->table, routed[moves], closing);
     return (!moves && step->kind != STATEMENT_DROP_TABLE) ||
-           (writer_locks_release(session->db, routed[0], error) &&
-            (!moves || take_lock(session, routed[1], error)));
+           (writer_locks_release(sync->db, routed[0], error) &&
+            (!moves || take_lock(sync, routed[1], error)));
 }
 
-static bool guard_step(Session *session, const DdlStep *step, GPtrArray *closing, GError **error)
+static bool guard_step(SyncContext *sync, const DdlStep *step, MetaWrites *closing, GError **error)
 {
     TableName *const *routed = (TableName *const *)step->tables->pdata;
     for (unsigned i = 0; i < statement_part_count(step->statement); i++) {
         const StatementPart *part = statement_part(step->statement, i);
         if ((step->keep && !step->keep[i]) || !part->table.schema)
             continue;
-        if (!guard_part(session, step, part, routed, closing, error))
+        if (!guard_part(sync, step, part, routed, closing, error))
             return false;
         routed += part->other.schema ? 2 : 1;
     }
     return true;
 }
 
-bool foreign_rows_guard(Session *session, DdlPlan *plan, GPtrArray *closing, GError **error)
+bool foreign_rows_guard(SyncContext *sync, DdlPlan *plan, MetaWrites *closing, GError **error)
 {
-    if (!drop_schema_confine(session, plan, closing, error))
+    if (!drop_schema_confine(sync, plan, closing, error))
         return false;
     for (guint i = 0; i < plan->steps->len; i++)
-        if (!guard_step(session, g_ptr_array_index(plan->steps, i), closing, error))
+        if (!guard_step(sync, g_ptr_array_index(plan->steps, i), closing, error))
             return false;
     return true;
 }
 
-bool foreign_rows_meet_table(Session *session, const TableName *name, const TargetTable *target,
+bool foreign_rows_meet_table(SyncContext *sync, const TableName *name, const TargetTable *target,
                              GError **error)
 {
     gpointer id = NULL;
-    if (g_hash_table_lookup_extended(session->guarded, name, NULL, &id) &&
+    if (g_hash_table_lookup_extended(sync->guarded, name, NULL, &id) &&
         GPOINTER_TO_UINT(id) == target->id)
         return true;
-    const SyncerOptions *options = &session->syncer->options;
+    const SyncerOptions *options = sync->options;
     bool may_have_triggers = target->tie.group && !target->tie.rank;
     bool is_on_record = false;
     g_auto(TableName) routed = {0};
-    if (!rules_route(session->scope.rules, name, &routed, error) ||
-        !name_case_check(&session->enrolment, session->scope.tracker, name, &routed, error) ||
+    if (!rules_route(sync->scope.rules, name, &routed, error) ||
+        !name_case_check(&sync->enrolment, sync->scope.tracker, name, &routed, error) ||
         (may_have_triggers && !twin_triggers_are_allowed(options->task) &&
-         !twin_triggers_check(&options->source->from, name, session->db, &routed,
-                              session->run->stop, error)) ||
-        !writers_has(session->syncer->meta, session->db, options->source->source_id, name, &routed,
-                     &is_on_record, error) ||
-        !take_lock(session, &routed, error))
+         !twin_triggers_check(&options->source->from, name, sync->db, &routed, sync->run->stop,
+                              error)) ||
+        !writers_has(sync->meta, sync->db, options->source->source_id, name, &routed, &is_on_record,
+                     error) ||
+        !take_lock(sync, &routed, error))
         return false;
-    g_autoptr(GPtrArray) statements = g_ptr_array_new_with_free_func(g_free);
-    enter(session, name, &routed, statements);
-    if (!is_on_record && !checkpoint_commit(&session->checkpoint, NULL, NULL, statements, error))
+    g_autoptr(MetaWrites) writes = meta_writes_new();
+    enter(sync, name, &routed, writes);
+    if (!is_on_record && !checkpoint_commit(&sync->checkpoint, NULL, NULL, writes, error))
         return false;
-    g_hash_table_insert(session->guarded, table_name_copy(name), GUINT_TO_POINTER(target->id));
+    g_hash_table_insert(sync->guarded, table_name_copy(name), GUINT_TO_POINTER(target->id));
     return true;
 }

@@ -1,10 +1,8 @@
 #include "syncer/guard/lost_cascades.h"
 
 #include "lib/base/error.h"
-#include "lib/table/definition.h"
-#include "syncer/kept_events.h"
-
-#define KEYS_NOTE "cascading foreign keys"
+#include "lib/catalog/definition.h"
+#include "meta/records/kept.h"
 
 struct CascadeWatch {
     Meta *meta; /* of the subtask, also in its second syncers */
@@ -85,24 +83,22 @@ bool lost_cascade_find(const Rules *rules, const GArray *keys, const ForeignKey 
     return true;
 }
 
-static void append_note(const Meta *meta, const GArray *keys, GPtrArray *statements)
+static void append_note(const Meta *meta, const GArray *keys, MetaWrites *writes)
 {
     g_autofree char *text = foreign_keys_format(keys);
-    g_ptr_array_add(statements, kept_events_format_delete(meta, KEYS_NOTE));
-    g_ptr_array_add(statements, kept_note_format_write(meta, KEYS_NOTE, text));
+    kept_set_note(meta, KEPT(KEPT_CASCADES), text, writes);
 }
 
-bool lost_cascades_note_keys(const Enrolment *enrolment, Db *source, GPtrArray *statements,
+bool lost_cascades_note_keys(const Enrolment *enrolment, Db *source, MetaWrites *writes,
                              GError **error)
 {
     if (task_config_waives_guard(enrolment->options->task, LOST_CASCADES_ITEM)) {
-        g_ptr_array_add(statements,
-                        kept_events_format_delete(enrolment->checkpoint->meta, KEYS_NOTE));
+        kept_delete(enrolment->checkpoint->meta, KEPT(KEPT_CASCADES), writes);
         return true;
     }
     g_autoptr(GArray) keys = foreign_keys_read(source, error);
     if (keys)
-        append_note(enrolment->checkpoint->meta, keys, statements);
+        append_note(enrolment->checkpoint->meta, keys, writes);
     return keys != NULL;
 }
 
@@ -110,11 +106,10 @@ CascadeWatch *cascade_watch_new(const SyncerOptions *options)
 {
     const TaskConfig *task = options->task;
     CascadeWatch *watch = g_new0(CascadeWatch, 1);
-    watch->meta = meta_new(task->meta_schema, task->name, options->source->source_id);
+    watch->meta = meta_of_task(task, options->source->source_id);
     watch->rules = options->instance->rules;
     watch->waived = task_config_waives_guard(task, LOST_CASCADES_ITEM);
-    watch->cleared = g_hash_table_new_full(table_name_hash, table_name_equal,
-                                           (GDestroyNotify)table_name_free, g_free);
+    watch->cleared = table_name_map_new(g_free);
     return watch;
 }
 
@@ -133,7 +128,7 @@ void cascade_watch_free(CascadeWatch *watch)
 }
 
 bool cascade_watch_follow(CascadeWatch *watch, const Enrolment *enrolment, const Query *query,
-                          GPtrArray *closing, GError **error)
+                          MetaWrites *closing, GError **error)
 {
     const Statement *statement = query->statement;
     bool renames = statement_kind(statement) == STATEMENT_RENAME_TABLE;
@@ -145,13 +140,13 @@ bool cascade_watch_follow(CascadeWatch *watch, const Enrolment *enrolment, const
     if (watch->waived || (!renames && !may_add))
         return true;
     g_autofree char *note = NULL;
-    if (!kept_note_read(watch->meta, enrolment->checkpoint->db, KEYS_NOTE, &note, error))
+    if (!kept_read_note(watch->meta, enrolment->checkpoint->db, KEPT(KEPT_CASCADES), &note, error))
         return false;
     if (!may_add && note && !*note)
         return true;
     cascade_watch_forget(watch);
     if (note)
-        g_ptr_array_add(closing, kept_events_format_delete(watch->meta, KEYS_NOTE));
+        kept_delete(watch->meta, KEPT(KEPT_CASCADES), closing);
     return true;
 }
 
@@ -183,17 +178,17 @@ static bool read_keys(CascadeWatch *watch, Origins *origins, const Enrolment *en
                       GError **error)
 {
     g_autofree char *note = NULL;
-    if (!kept_note_read(watch->meta, enrolment->checkpoint->db, KEYS_NOTE, &note, error))
+    if (!kept_read_note(watch->meta, enrolment->checkpoint->db, KEPT(KEPT_CASCADES), &note, error))
         return false;
     g_autoptr(GError) cause = NULL;
     watch->aged = false;
     watch->keys = origins_read_foreign_keys(origins, &cause);
     if (watch->keys) {
         g_autofree char *text = foreign_keys_format(watch->keys);
-        g_autoptr(GPtrArray) statements = g_ptr_array_new_with_free_func(g_free);
-        append_note(watch->meta, watch->keys, statements);
-        return enrolment->options->state_name || g_strcmp0(text, note) == 0 ||
-               checkpoint_commit(enrolment->checkpoint, NULL, NULL, statements, error);
+        g_autoptr(MetaWrites) writes = meta_writes_new();
+        append_note(watch->meta, watch->keys, writes);
+        return syncer_is_secondary(enrolment->options) || g_strcmp0(text, note) == 0 ||
+               checkpoint_commit(enrolment->checkpoint, NULL, NULL, writes, error);
     }
     if (note && !error_is(cause, ERROR_CANCELLED)) {
         watch->keys = foreign_keys_parse(note, error);

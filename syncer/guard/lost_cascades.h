@@ -3,10 +3,11 @@
  * source does. The session's thread uses a CascadeWatch; the rest is callable from any thread. */
 #pragma once
 #include "lib/config/task.h"
-#include "stream/change.h"
-#include "stream/origins.h"
-#include "stream/query.h"
-#include "syncer/guard/enrolment.h"
+#include "meta/schema/writes.h"
+#include "stream/events/query.h"
+#include "stream/schema/schema_bootstrap.h"
+#include "syncer/writers/registration.h"
+#include "target/write/change.h"
 
 #define LOST_CASCADES_ITEM "lost_cascade"
 
@@ -18,7 +19,7 @@ bool lost_cascade_find(const Rules *rules, const GArray *keys, const ForeignKey 
 
 /* Appends to statements a note of the source's cascading foreign keys. It stands in for them while
  * the source is down. */
-bool lost_cascades_note_keys(const Enrolment *enrolment, Db *source, GPtrArray *statements,
+bool lost_cascades_note_keys(const Enrolment *enrolment, Db *source, MetaWrites *writes,
                              GError **error);
 
 /* It remembers the source's foreign keys, as some servers open every table to list them. */
@@ -30,7 +31,7 @@ void cascade_watch_forget(CascadeWatch *watch);
 /* Call it for each DDL statement. If that may give the source other keys, it forgets them, and
  * appends the removal of their note to closing. */
 bool cascade_watch_follow(CascadeWatch *watch, const Enrolment *enrolment, const Query *query,
-                          GPtrArray *closing, GError **error);
+                          MetaWrites *closing, GError **error);
 /* changes are those of one event of the source's table parent. Fails with ERROR_LOST_CASCADE, or
  * with the source's error if its keys are needed and not known. */
 bool cascade_watch_check(CascadeWatch *watch, Origins *origins, const Enrolment *enrolment,

@@ -1,7 +1,8 @@
 #include "syncer/online/definition_diff.h"
 
 #include "lib/db/quote.h"
-#include "syncer/shard/column_span.h"
+#include "lib/fit/fit.h"
+#include "shard/union/column_span.h"
 
 static const ColumnDef *namesake(const TableDef *def, const ColumnDef *column)
 {

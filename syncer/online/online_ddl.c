@@ -1,5 +1,6 @@
 /* CREATE, ALTER and DROP of the tools' tables. renames.c has the swap. */
 #include "lib/base/error.h"
+#include "meta/records/kept.h"
 #include "syncer/online/online_private.h"
 
 #define SENTRY_COMMENT "ghost-cut-over-sentry"
@@ -15,7 +16,7 @@ static bool has_rename(const Statement *statement)
 /* When a shadow that the target lacks is renamed, its real table may be gone from there too. */
 static bool pin_role(OnlineDdl *online, const TableName *name, bool is_renamed, GError **error)
 {
-    const Scope *scope = &online->session->scope;
+    const Scope *scope = &online->sync->scope;
     OnlineRole named = ONLINE_REAL;
     g_auto(TableName) real = {0};
     if (!rules_online_role(scope->rules, name, &named, &real, error))
@@ -41,12 +42,13 @@ static bool pin_role(OnlineDdl *online, const TableName *name, bool is_renamed, 
 static bool check_not_retired(OnlineDdl *online, const TableName *table, GError **error)
 {
     g_autofree char *noted = NULL;
-    if (!online_note_read(online->session, RETIREMENT_LABEL, table, &noted, error))
+    if (!kept_read_note(online->meta, online->sync->db, KEPT(KEPT_RETIREMENT, table), &noted,
+                        error))
         return false;
     if (!noted)
         return true;
-    online_note_write(online, RETIREMENT_LABEL, table, NULL);
-    online_note_write(online, RETIRED_DEFINITION_LABEL, table, NULL);
+    kept_delete(online->meta, KEPT(KEPT_RETIREMENT, table), online->closing);
+    kept_delete(online->meta, KEPT(KEPT_RETIRED_DEFINITION, table), online->closing);
     g_autofree char *name = table_name_format(table);
     error_report(
         &online->refusal, ERROR_EXISTS,
@@ -74,14 +76,14 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Newcomer, newcomer_clear)
 static bool keeps_real_in_place(OnlineDdl *online, const Newcomer *table, bool *keeps,
                                 GError **error)
 {
-    const Rules *rules = online->session->scope.rules;
+    const Rules *rules = online->sync->scope.rules;
     const Query *query = online->query;
     g_auto(TableName) ruling = {0};
     if (!rules_online_model(rules, table->name, &ruling, error))
         return false;
     *keeps = table->taken || rules_ask_for_alters(rules) ||
-             scope_is_rebuilding(&online->session->scope, &table->real) ||
-             (!table_name_equal(&ruling, &table->real) && online->session->sharding);
+             scope_is_rebuilding(&online->sync->scope, &table->real) ||
+             (!table_name_equal(&ruling, &table->real) && online->sync->sharding);
     bool is_spelt_out =
         table->named == ONLINE_SHADOW && !statement_part(query->statement, 0)->other.table;
     g_autoptr(TableDef) def = is_spelt_out ? table_def_create(query->statement, NULL, NULL) : NULL;
@@ -96,7 +98,8 @@ static bool is_passed_over(OnlineDdl *online, const Newcomer *table, bool *passe
     if (table->named != ONLINE_TRASH)
         return keeps_real_in_place(online, table, passed, error);
     g_autofree char *shadow = NULL;
-    if (!online_note_read(online->session, SHADOW_LABEL, &table->real, &shadow, error))
+    if (!kept_read_note(online->meta, online->sync->db, KEPT(KEPT_SHADOW, &table->real), &shadow,
+                        error))
         return false;
     if (g_str_has_suffix(table->name->table, "_del") &&
         (shadow || strstr(online->query->text, SENTRY_COMMENT)))
@@ -107,9 +110,8 @@ static bool is_passed_over(OnlineDdl *online, const Newcomer *table, bool *passe
 
 static void keep_event(OnlineDdl *online, const TableName *real, uint64_t number)
 {
-    g_autofree char *label = online_ddl_label(real);
-    g_ptr_array_add(online->closing,
-                    kept_events_format_insert(online->meta, label, number, &online->query->origin));
+    kept_add_event(online->meta, KEPT(KEPT_SHADOW, real), number, &online->query->origin,
+                   online->closing);
 }
 
 /* MySQL logs CREATE TABLE IF NOT EXISTS also when it did nothing. */
@@ -123,13 +125,13 @@ static bool is_there_already(OnlineDdl *online, const Newcomer *table, TableRole
         return false;
     *there = (role == TABLE_INCLUDED && table->taken) ||
              (count > 0 && table->named == ONLINE_SHADOW) ||
-             schema_tracker_record(online->session->scope.tracker, table->name).text;
+             schema_tracker_record(online->sync->scope.tracker, table->name).text;
     return true;
 }
 
 static bool follow_create(OnlineDdl *online, const StatementPart *part, GError **error)
 {
-    const Scope *scope = &online->session->scope;
+    const Scope *scope = &online->sync->scope;
     g_auto(Newcomer) table = {.name = &part->table};
     g_auto(TableName) routed = {0};
     TableRole role = TABLE_EXCLUDED;
@@ -152,11 +154,12 @@ static bool follow_create(OnlineDdl *online, const StatementPart *part, GError *
     if (!passed && table.real.table && !is_passed_over(online, &table, &passed, error))
         return false;
     online_pin(online, table.name, passed ? TABLE_SHADOW : TABLE_INCLUDED);
-    online_note_write(online, STATE_LABEL, table.name,
-                      passed ? STATE_PASSED_OVER : STATE_REPLICATED);
+    kept_set_note(online->meta, KEPT(KEPT_ONLINE_STATE, table.name),
+                  passed ? STATE_PASSED_OVER : STATE_REPLICATED, online->closing);
     if (table.named == ONLINE_SHADOW && table.real.table &&
         (!part->other.table || table_name_equal(&part->other, &table.real))) {
-        online_note_write(online, SHADOW_LABEL, &table.real, table.name->table);
+        kept_set_note(online->meta, KEPT(KEPT_SHADOW, &table.real), table.name->table,
+                      online->closing);
         keep_event(online, &table.real, 1);
     }
     return true;
@@ -169,7 +172,7 @@ static bool follow_change(OnlineDdl *online, const TableName *name, bool drops, 
     TableRole role = TABLE_EXCLUDED;
     g_auto(TableName) real = {0};
     uint64_t count = 0;
-    if (!scope_role(&online->session->scope, name, &role, error) ||
+    if (!scope_role(&online->sync->scope, name, &role, error) ||
         !online_find_real(online, name, &named, &real, error) ||
         (named == ONLINE_SHADOW && real.table &&
          !online_count_kept(online, &real, name, &count, error)))
@@ -177,9 +180,9 @@ static bool follow_change(OnlineDdl *online, const TableName *name, bool drops, 
     if (role == TABLE_EXCLUDED || named == ONLINE_REAL)
         return true;
     if (drops)
-        online_note_write(online, STATE_LABEL, name, NULL);
+        kept_delete(online->meta, KEPT(KEPT_ONLINE_STATE, name), online->closing);
     if (count > 0 && drops)
-        online_note_write(online, SHADOW_LABEL, &real, NULL);
+        kept_delete(online->meta, KEPT(KEPT_SHADOW, &real), online->closing);
     else if (count > 0)
         keep_event(online, &real, count);
     return true;
@@ -187,12 +190,10 @@ static bool follow_change(OnlineDdl *online, const TableName *name, bool drops, 
 
 static void forget_schema(OnlineDdl *online, const TableName *schema)
 {
-    static const char *const KINDS[] = {SHADOW_LABEL, RETIREMENT_LABEL, RETIRED_DEFINITION_LABEL,
-                                        STATE_LABEL};
-    for (size_t i = 0; i < G_N_ELEMENTS(KINDS); i++) {
-        g_autofree char *label = online_label(KINDS[i], schema);
-        g_ptr_array_add(online->closing, kept_events_format_delete_in_schema(online->meta, label));
-    }
+    static const KeptKind KINDS[] = {KEPT_SHADOW, KEPT_RETIREMENT, KEPT_RETIRED_DEFINITION,
+                                     KEPT_ONLINE_STATE};
+    for (size_t i = 0; i < G_N_ELEMENTS(KINDS); i++)
+        kept_delete_in_schema(online->meta, KEPT(KINDS[i], schema), online->closing);
 }
 
 static bool decide(OnlineDdl *online, GError **error)
@@ -207,7 +208,7 @@ static bool decide(OnlineDdl *online, GError **error)
             return false;
     }
     TableRole role = TABLE_EXCLUDED;
-    if (!scope_role(&online->session->scope, &first->table, &role, error))
+    if (!scope_role(&online->sync->scope, &first->table, &role, error))
         return false;
     if (statement_drops_schema(statement) && role == TABLE_INCLUDED)
         forget_schema(online, &first->table);
@@ -231,33 +232,32 @@ static bool decide(OnlineDdl *online, GError **error)
     }
 }
 
-bool online_ddl_open(Session *session, const Query *query, const Intent *earlier, DdlPlan *plan,
+bool online_ddl_open(SyncContext *sync, const Query *query, const Intent *earlier, DdlPlan *plan,
                      OnlineDdl **opened, GError **error)
 {
     OnlineDdl *online = *opened = g_new0(OnlineDdl, 1);
-    *online = (OnlineDdl){.session = session,
-                          .meta = session->syncer->meta,
+    *online = (OnlineDdl){.sync = sync,
+                          .meta = sync->meta,
                           .query = query,
                           .plan = plan,
                           .queries = g_ptr_array_new_with_free_func((GDestroyNotify)own_query_free),
                           .steps = g_ptr_array_new(),
-                          .closing = g_ptr_array_new_with_free_func(g_free)};
-    session->scope.online.pinned = g_hash_table_new_full(table_name_hash, table_name_equal,
-                                                         (GDestroyNotify)table_name_free, NULL);
+                          .closing = meta_writes_new()};
+    sync->scope.online.pinned = table_name_map_new(NULL);
     return facts_load(online, earlier, error) && decide(online, error) &&
            facts_store(online, error);
 }
 
-bool online_ddl_follow(OnlineDdl *online, GPtrArray *closing, GError **error)
+bool online_ddl_follow(OnlineDdl *online, MetaWrites *closing, GError **error)
 {
     if (!online)
         return true;
-    g_ptr_array_extend_and_steal(closing, g_steal_pointer(&online->closing));
+    meta_writes_move(closing, online->closing);
     if (online->refusal)
         return error_move(error, &online->refusal);
     for (guint i = 0; i < online->steps->len; i++) {
         const OwnQuery *step = online->steps->pdata[i];
-        if (!ddl_plan_add(online->plan, &online->session->scope, &step->query, step->as, error))
+        if (!ddl_plan_add(online->plan, &online->sync->scope, &step->query, step->as, error))
             return false;
     }
     return true;
@@ -265,11 +265,11 @@ bool online_ddl_follow(OnlineDdl *online, GPtrArray *closing, GError **error)
 
 void online_ddl_free(OnlineDdl *online)
 {
-    g_clear_pointer(&online->session->scope.online.pinned, g_hash_table_unref);
+    g_clear_pointer(&online->sync->scope.online.pinned, g_hash_table_unref);
     json_decref(online->facts);
     g_ptr_array_unref(online->steps);
     g_ptr_array_unref(online->queries);
-    g_clear_pointer(&online->closing, g_ptr_array_unref);
+    meta_writes_free(online->closing);
     g_clear_error(&online->refusal);
     g_free(online);
 }

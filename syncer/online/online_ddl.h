@@ -8,21 +8,21 @@
  *
  * The session's thread makes the calls, in this order. Each does nothing with NULL. */
 #pragma once
-#include "syncer/session.h"
+#include "meta/records/intent.h"
+#include "meta/schema/writes.h"
+#include "syncer/context/context.h"
 
 typedef struct OnlineDdl OnlineDdl;
 /* Decides, and marks in plan the parts that it takes over. earlier is the event's intent: once a
  * step has begun, the decision of that attempt holds. Until the result is freed, which is after
  * the plan's last use, scope_role gives the statement's tables the roles that were decided. */
-bool online_ddl_open(Session *session, const Query *query, const Intent *earlier, DdlPlan *plan,
+bool online_ddl_open(SyncContext *sync, const Query *query, const Intent *earlier, DdlPlan *plan,
                      OnlineDdl **online, GError **error);
 /* Call it before ddl_plan_add. Adds the steps that stand for those parts to the plan, and to
  * closing, which owns strings, what is to be remembered. */
-bool online_ddl_follow(OnlineDdl *online, GPtrArray *closing, GError **error);
+bool online_ddl_follow(OnlineDdl *online, MetaWrites *closing, GError **error);
 void online_ddl_free(OnlineDdl *online);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OnlineDdl, online_ddl_free)
 
 /* For the session's Scope. */
-OnlineTables online_tables_of(Session *session);
-/* What the statements of that table's shadow are kept under. */
-char *online_ddl_label(const TableName *real);
+OnlineTables online_tables_of(SyncContext *sync);

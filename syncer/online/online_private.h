@@ -2,14 +2,11 @@
 #pragma once
 #include <jansson.h>
 
-#include "syncer/kept_events.h"
+#include "meta/records/intent.h"
+#include "meta/records/kept.h"
 #include "syncer/online/online_ddl.h"
 
-/* The labels of kept events, each followed by a table's name. */
-#define SHADOW_LABEL "shadow of "         /* the shadow's name, then its CREATE and ALTERs */
-#define RETIREMENT_LABEL "retirement of " /* its name while it waits for its shadow's RENAME */
-#define RETIRED_DEFINITION_LABEL "retired definition of "
-#define STATE_LABEL "online table " /* one of the next two */
+/* The texts of KEPT_ONLINE_STATE. */
 #define STATE_REPLICATED "replicated"
 #define STATE_PASSED_OVER "passed over"
 
@@ -21,14 +18,14 @@ typedef struct {
 } OwnQuery;
 
 struct OnlineDdl {
-    Session *session;
+    SyncContext *sync;
     const Meta *meta;
     const Query *query;
     DdlPlan *plan;
     json_t *facts;
     GPtrArray *queries; /* OwnQuery */
     GPtrArray *steps;   /* those of them that are to be planned, in order */
-    GPtrArray *closing;
+    MetaWrites *closing;
     GError *refusal; /* why the task must stop, unless an operator has the event */
 };
 
@@ -46,12 +43,6 @@ bool fact_is_merged(OnlineDdl *online, const TableName *name, bool *merged, GErr
 
 /* online_tables.c: what is remembered of the tools' tables. */
 
-char *online_label(const char *kind, const TableName *name);
-bool online_note_read(const Session *session, const char *kind, const TableName *name, char **text,
-                      GError **error);
-/* With the event's commit, replaces all under that label by text, which may be NULL. */
-void online_note_write(OnlineDdl *online, const char *kind, const TableName *name,
-                       const char *text);
 void online_pin(OnlineDdl *online, const TableName *name, TableRole role);
 /* Sets *role, and *real, which is zeroed, unless the target has no table that name is after. */
 bool online_find_real(OnlineDdl *online, const TableName *name, OnlineRole *role, TableName *real,

@@ -2,6 +2,7 @@
  * it has two steps or a spare name between them. */
 #include "lib/base/error.h"
 #include "lib/db/quote.h"
+#include "meta/records/kept.h"
 #include "syncer/online/online_private.h"
 #include "syncer/resync/arrivals.h"
 
@@ -44,7 +45,7 @@ static bool check_name(OnlineDdl *online, const Move *move, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     if (move->follows_other || online->refusal ||
-        arrivals_check_name(online->session, move->to, &cause))
+        arrivals_check_name(online->sync, move->to, &cause))
         return true;
     if (!error_is(cause, ERROR_FOREIGN_ROWS))
         return error_move(error, &cause);
@@ -63,7 +64,7 @@ static bool bring_in(OnlineDdl *online, const Move *move, GError **error)
     g_autofree char *from = table_name_format(move->from);
     g_autofree char *reason = g_strdup_printf("it was renamed from %s", from);
     ddl_plan_need_resync(online->plan, move->to, merged ? RESYNC_VALUES : RESYNC_REBUILD, reason);
-    const char *tracked = schema_tracker_record(online->session->scope.tracker, move->from).text;
+    const char *tracked = schema_tracker_record(online->sync->scope.tracker, move->from).text;
     if (!merged || *found || !tracked)
         return true;
     g_autofree char *sql =
@@ -76,7 +77,7 @@ static bool leave_behind(OnlineDdl *online, const Move *move, GError **error)
 {
     if (!move->is_taken)
         return true;
-    const Rules *rules = online->session->scope.rules;
+    const Rules *rules = online->sync->scope.rules;
     OnlineRole named = ONLINE_REAL;
     g_auto(TableName) real = {0};
     if (!move->to_tools)
@@ -86,17 +87,19 @@ static bool leave_behind(OnlineDdl *online, const Move *move, GError **error)
         return false;
     /* The old table is left out only where the task file leaves it out of a check too. */
     if (!*found && named == ONLINE_TRASH && !rules_may_replay_alters(rules, &real, move->to)) {
-        online_note_write(online, STATE_LABEL, move->to, STATE_REPLICATED);
+        kept_set_note(online->meta, KEPT(KEPT_ONLINE_STATE, move->to), STATE_REPLICATED,
+                      online->closing);
         return bring_in(online, move, error);
     }
-    online_note_write(online, STATE_LABEL, move->to, *found ? STATE_PASSED_OVER : NULL);
+    kept_set_note(online->meta, KEPT(KEPT_ONLINE_STATE, move->to),
+                  *found ? STATE_PASSED_OVER : NULL, online->closing);
     return true;
 }
 
 static void end_retirement(OnlineDdl *online, const TableName *name)
 {
-    online_note_write(online, RETIREMENT_LABEL, name, NULL);
-    online_note_write(online, RETIRED_DEFINITION_LABEL, name, NULL);
+    kept_delete(online->meta, KEPT(KEPT_RETIREMENT, name), online->closing);
+    kept_delete(online->meta, KEPT(KEPT_RETIRED_DEFINITION, name), online->closing);
 }
 
 /* old is the move that has cleared the name; NULL if an earlier statement has. */
@@ -143,7 +146,8 @@ static bool follow_arrival(const Renames *renames, Move *move, GError **error)
     g_autofree char *retired = NULL;
     if (old && old->role != TABLE_INCLUDED)
         old = NULL;
-    if (!old && !online_note_read(online->session, RETIREMENT_LABEL, move->to, &retired, error))
+    if (!old && !kept_read_note(online->meta, online->sync->db, KEPT(KEPT_RETIREMENT, move->to),
+                                &retired, error))
         return false;
     g_autofree char *from = table_name_format(move->from);
     /* gh-ost moves the table back if the second step of its cut-over fails. */
@@ -177,7 +181,7 @@ static bool is_swap_coming(OnlineDdl *online, const TableName *name, bool *comin
     if (known)
         return true;
     /* The relay's backlog is applied while the source is down. */
-    *coming = origins_swap_is_coming(online->session->origins, name, coming, &cause) && *coming;
+    *coming = origins_swap_is_coming(online->sync->scope.origins, name, coming, &cause) && *coming;
     fact_note(online, "swap of ", name, *coming ? "yes" : "");
     return !error_is(cause, ERROR_CANCELLED) || error_move(error, &cause);
 }
@@ -190,15 +194,16 @@ static bool judge_retirement(OnlineDdl *online, const TableName *name, bool asks
 {
     g_autofree char *owner = NULL;
     g_autofree char *state = NULL;
-    if (scope_is_rebuilding(&online->session->scope, name))
+    if (scope_is_rebuilding(&online->sync->scope, name))
         return true;
-    if (!online_note_read(online->session, SHADOW_LABEL, name, &owner, error))
+    if (!kept_read_note(online->meta, online->sync->db, KEPT(KEPT_SHADOW, name), &owner, error))
         return false;
     if (!owner)
         return !asks || (target_has_extras(online, name, name, (Model){0}, stays, error) &&
                          (!*stays || is_swap_coming(online, name, stays, error)));
     TableName shadow = {name->schema, owner};
-    if (!online_note_read(online->session, STATE_LABEL, &shadow, &state, error))
+    if (!kept_read_note(online->meta, online->sync->db, KEPT(KEPT_ONLINE_STATE, &shadow), &state,
+                        error))
         return false;
     *stays = g_strcmp0(state, STATE_REPLICATED) != 0;
     return *stays || replay_is_needed(online, name, &shadow, stays, error);
@@ -207,11 +212,11 @@ static bool judge_retirement(OnlineDdl *online, const TableName *name, bool asks
 /* aside is zeroed if the table is dropped. */
 static void retire(OnlineDdl *online, const TableName *name, const TableName *aside)
 {
-    TrackedRecord tracked = schema_tracker_record(online->session->scope.tracker, name);
+    TrackedRecord tracked = schema_tracker_record(online->sync->scope.tracker, name);
     g_autofree char *label = table_name_format(aside);
-    online_note_write(online, RETIREMENT_LABEL, name, label);
-    online_note_write(online, RETIRED_DEFINITION_LABEL, name,
-                      tracked.unconfirmed ? NULL : tracked.text);
+    kept_set_note(online->meta, KEPT(KEPT_RETIREMENT, name), label, online->closing);
+    kept_set_note(online->meta, KEPT(KEPT_RETIRED_DEFINITION, name),
+                  tracked.unconfirmed ? NULL : tracked.text, online->closing);
 }
 
 /* move is of a replicated table whose name no other takes. */
@@ -246,7 +251,7 @@ static bool judge_plain_drop(OnlineDdl *online, const TableName *name, bool *sta
 bool renames_follow_drop(OnlineDdl *online, const TableName *name, GError **error)
 {
     g_auto(TableName) routed = {0};
-    const Scope *scope = &online->session->scope;
+    const Scope *scope = &online->sync->scope;
     const TargetTable *table = rules_route(scope->rules, name, &routed, NULL)
                                    ? target_catalog_get(scope->catalog, &routed, NULL)
                                    : NULL;
@@ -262,7 +267,7 @@ bool renames_follow_drop(OnlineDdl *online, const TableName *name, GError **erro
     *ddl_plan_handling(online->plan, online->query->statement, 0) = PART_TAKEN_OVER;
     retire(online, name, &(TableName){0});
     g_autofree char *label = table_name_format(name);
-    board_warn(online->session->syncer->board,
+    board_warn(online->sync->board,
                "%s was dropped, but stays on the target for its shadow to take its place", label);
     return true;
 }
@@ -286,12 +291,12 @@ static bool describe_move(const Renames *renames, Move *move, GError **error)
     if (!rules_online_role(renames->scope->rules, move->from, &named, &real, error))
         return false;
     if (named != ONLINE_REAL)
-        online_note_write(online, STATE_LABEL, move->from, NULL);
+        kept_delete(online->meta, KEPT(KEPT_ONLINE_STATE, move->from), online->closing);
     for (bool more = named == ONLINE_SHADOW; more; more = online_next_real(move->from, &real)) {
         if (!online_count_kept(online, &real, move->from, &count, error))
             return false;
         if (count > 0)
-            online_note_write(online, SHADOW_LABEL, &real, NULL);
+            kept_delete(online->meta, KEPT(KEPT_SHADOW, &real), online->closing);
     }
     return true;
 }
@@ -304,7 +309,8 @@ static bool follow_rest(const Renames *renames, Move *move, GError **error)
         return leave_behind(renames->online, move, error);
     }
     if (move->to_tools && move->is_taken)
-        online_note_write(renames->online, STATE_LABEL, move->to, STATE_REPLICATED);
+        kept_set_note(renames->online->meta, KEPT(KEPT_ONLINE_STATE, move->to), STATE_REPLICATED,
+                      renames->online->closing);
     return true;
 }
 
@@ -348,7 +354,7 @@ bool renames_follow(OnlineDdl *online, GError **error)
 {
     g_autoptr(GArray) moves = g_array_new(false, true, sizeof(Move));
     g_autofree guint *move_of = g_new0(guint, statement_part_count(online->query->statement));
-    Renames renames = {online, &online->session->scope, moves};
+    Renames renames = {online, &online->sync->scope, moves};
     trace(&renames, online->query->statement, move_of);
     Move *first = &g_array_index(moves, Move, 0), *end = first + moves->len;
     for (Move *move = first; move < end; move++)

@@ -3,6 +3,7 @@
 #include "lib/base/error.h"
 #include "lib/db/quote.h"
 #include "lib/sql/constraints.h"
+#include "meta/records/kept.h"
 #include "syncer/online/definition_diff.h"
 #include "syncer/online/online_private.h"
 
@@ -45,7 +46,7 @@ static OwnQuery *own_query_new(OnlineDdl *online, Event event, GBytes *body, GEr
     g_ptr_array_add(online->queries, own);
     own->body = body;
     event.body = slice_of(g_bytes_get_data(body, NULL), g_bytes_get_size(body));
-    bool read = query_decode(&event, online->session->fold_names, false, &own->query, error) &&
+    bool read = query_decode(&event, online->sync->scope.fold_names, false, &own->query, error) &&
                 (own->query.statement || error_move(error, &own->query.parse_error));
     return read ? own : NULL;
 }
@@ -102,7 +103,7 @@ static bool take_event(void *data, const Event *event, GError **error)
 static bool find_last_definition(Swap *swap, GError **error)
 {
     OnlineDdl *online = swap->online;
-    TrackedRecord tracked = schema_tracker_record(online->session->scope.tracker, swap->shadow);
+    TrackedRecord tracked = schema_tracker_record(online->sync->scope.tracker, swap->shadow);
     if ((!swap->is_seen || (tracked.text && !tracked.unconfirmed)) &&
         !online_find_definition(online, swap->shadow, &swap->last, error))
         return false;
@@ -121,18 +122,17 @@ static bool find_last_definition(Swap *swap, GError **error)
 static bool read_swap(Swap *swap, GError **error)
 {
     OnlineDdl *online = swap->online;
-    g_autofree char *label = online_ddl_label(swap->real);
     OnlineRole named = ONLINE_REAL;
     g_auto(TableName) real = {0};
     uint64_t count = 0;
     swap->alters = g_ptr_array_new();
-    if (!rules_online_role(online->session->scope.rules, swap->shadow, &named, &real, error) ||
+    if (!rules_online_role(online->sync->scope.rules, swap->shadow, &named, &real, error) ||
         (named == ONLINE_SHADOW &&
          !online_count_kept(online, swap->real, swap->shadow, &count, error)))
         return false;
     swap->is_seen = count > 0;
-    if (swap->is_seen &&
-        !kept_events_read(online->meta, online->session->db, label, take_event, swap, error))
+    if (swap->is_seen && !kept_read_events(online->meta, online->sync->db,
+                                           KEPT(KEPT_SHADOW, swap->real), take_event, swap, error))
         return false;
     if (swap->create && !statement_part(swap->create->statement, 0)->other.table)
         swap->first = table_def_create(swap->create->statement, NULL, NULL);
@@ -146,7 +146,7 @@ static bool read_swap(Swap *swap, GError **error)
 static TableDef *read_target(OnlineDdl *online, const TableName *name, GError **error)
 {
     const char *text = fact_target_text(online, name, error);
-    bool mariadb = db_server(online->session->db)->flavor == DB_MARIADB;
+    bool mariadb = db_server(online->sync->db)->flavor == DB_MARIADB;
     return text ? table_def_parse(text, mariadb, error) : NULL;
 }
 
@@ -253,7 +253,7 @@ static bool match_constraints(const Swap *swap, const TableDef *source, GError *
     bool merged = false;
     if (!text || !fact_is_merged(online, swap->real, &merged, error))
         return false;
-    const DbServer *server = db_server(online->session->db);
+    const DbServer *server = db_server(online->sync->db);
     SqlContext ours = {.default_schema = swap->real->schema,
                        .server_version = server->version,
                        .mariadb = server->flavor == DB_MARIADB};
@@ -350,7 +350,7 @@ bool replay_swap(OnlineDdl *online, const TableName *real, const TableName *shad
     bool is_replayed =
         is_derived && swap.is_seen && rest->len == 0 && (!swap.first || swap.alters->len > 0);
     bool rebuilds =
-        (!swap.extras && !is_replayed) || scope_is_rebuilding(&online->session->scope, real);
+        (!swap.extras && !is_replayed) || scope_is_rebuilding(&online->sync->scope, real);
     g_autofree char *label = table_name_format(shadow);
     g_autofree char *reason = g_strdup_printf("it was swapped for %s", label);
     ddl_plan_need_resync(online->plan, real, rebuilds ? RESYNC_REBUILD : RESYNC_VALUES, reason);
@@ -360,7 +360,7 @@ bool replay_swap(OnlineDdl *online, const TableName *real, const TableName *shad
         refuse(&swap);
         return true;
     }
-    SchemaTracker *tracker = online->session->scope.tracker;
+    SchemaTracker *tracker = online->sync->scope.tracker;
     if (swap.last && !schema_tracker_record(tracker, shadow).text &&
         statement_kind(online->query->statement) == STATEMENT_RENAME_TABLE) {
         g_autofree char *tracked = table_def_format(swap.last, shadow->table);

@@ -1,27 +1,29 @@
 /* What a table of the target may have on purpose, and the source's has not. */
 #include "lib/base/error.h"
 #include "lib/base/log.h"
-#include "syncer/guard/writers.h"
-#include "syncer/kept_rows.h"
+#include "meta/records/kept.h"
+#include "meta/records/writers.h"
+#include "syncer/ddl/kept_rows.h"
 #include "syncer/online/definition_diff.h"
 #include "syncer/online/online_private.h"
 
 bool online_find_definition(OnlineDdl *online, const TableName *name, TableDef **def,
                             GError **error)
 {
-    Session *session = online->session;
-    TrackedRecord tracked = schema_tracker_record(session->scope.tracker, name);
+    SyncContext *sync = online->sync;
+    TrackedRecord tracked = schema_tracker_record(sync->scope.tracker, name);
     const char *text = fact_recall(online, "definition of ", name);
     g_autofree char *found = NULL;
     if (!text && tracked.text && !tracked.unconfirmed)
         text = tracked.text;
-    if (!text && !online_note_read(session, RETIRED_DEFINITION_LABEL, name, &found, error))
+    if (!text &&
+        !kept_read_note(sync->meta, sync->db, KEPT(KEPT_RETIRED_DEFINITION, name), &found, error))
         return false;
     if (!text && !found) {
         /* The relay's backlog is applied while the source is down. */
         g_autoptr(TableDef) shown = NULL;
         g_autoptr(GError) cause = NULL;
-        if (!origins_find_unaltered(session->origins, name, &shown, &cause) &&
+        if (!origins_find_unaltered(sync->scope.origins, name, &shown, &cause) &&
             error_is(cause, ERROR_CANCELLED))
             return error_move(error, &cause);
         found = shown ? table_def_format(shown, name->table) : NULL;
@@ -33,34 +35,34 @@ bool online_find_definition(OnlineDdl *online, const TableName *name, TableDef *
 }
 
 /* A foreign key follows its parent through a RENAME, and only the source's are led back. */
-static bool has_foreign_child(const Session *session, const TargetTable *table, bool *has,
+static bool has_foreign_child(const SyncContext *sync, const TargetTable *table, bool *has,
                               GError **error)
 {
-    g_autoptr(GArray) keys = foreign_keys_read(session->db, error);
+    g_autoptr(GArray) keys = foreign_keys_read(sync->db, error);
     for (guint i = 0; keys && !*has && i < keys->len; i++) {
         const ForeignKey *key = &g_array_index(keys, ForeignKey, i);
         if (!table_name_equal(&key->parent, &table->stored_name))
             continue;
-        g_autoptr(GPtrArray) writers = writers_read(session->db, &key->child, error);
+        g_autoptr(GPtrArray) writers = writers_read(sync->db, &key->child, error);
         if (!writers)
             return false;
         *has = true;
         for (guint k = 0; k < writers->len; k++)
-            *has &= !writer_is_of_task(writers->pdata[k], session->syncer->meta);
+            *has &= !writer_is_of_task(writers->pdata[k], sync->meta);
     }
     return keys != NULL;
 }
 
 /* Sets *what, if the table has rows or ties that its definition does not show. */
-static bool find_contents(const Session *session, const TargetTable *table, const char **what,
+static bool find_contents(const SyncContext *sync, const TargetTable *table, const char **what,
                           GError **error)
 {
-    const Meta *meta = session->syncer->meta;
+    const Meta *meta = sync->meta;
     g_autofree char *kept = NULL, *writer = NULL;
     bool has_child = false;
-    if (!kept_rows_read(meta, session->db, &table->name, &kept, error) ||
-        !writers_describe_other(meta, session->db, &table->name, &writer, error) ||
-        (table->children_digest && !has_foreign_child(session, table, &has_child, error)))
+    if (!kept_rows_read(meta, sync->db, &table->name, &kept, error) ||
+        !writers_describe_other(meta, sync->db, &table->name, &writer, error) ||
+        (table->children_digest && !has_foreign_child(sync, table, &has_child, error)))
         return false;
     *what = table->has_triggers ? "triggers"
             : kept              ? "rows that the source has dropped"
@@ -101,7 +103,7 @@ static bool is_redefined(OnlineDdl *online, const TableName *real, const TargetT
 static bool find_extras(OnlineDdl *online, const TableName *real, const TableName *shadow,
                         Model model, const char **what, GError **error)
 {
-    const Scope *scope = &online->session->scope;
+    const Scope *scope = &online->sync->scope;
     g_auto(TableName) routed = {0};
     bool merged = false, redefined = false;
     if (!fact_is_merged(online, real, &merged, error) ||
@@ -114,11 +116,11 @@ static bool find_extras(OnlineDdl *online, const TableName *real, const TableNam
         return true;
     g_autoptr(GError) cause = NULL;
     target_catalog_forget(scope->catalog, &routed);
-    row_decoder_forget(online->session->decoder);
+    row_decoder_forget(online->sync->decoder);
     const TargetTable *table = target_catalog_get(scope->catalog, &routed, &cause);
     if (!table)
         return error_is(cause, ERROR_NOT_FOUND) || error_move(error, &cause);
-    if (!find_contents(online->session, table, what, error) ||
+    if (!find_contents(online->sync, table, what, error) ||
         (!*what && !is_redefined(online, real, table, model, &redefined, error)))
         return false;
     if (redefined)
@@ -139,6 +141,6 @@ bool target_has_extras(OnlineDdl *online, const TableName *real, const TableName
     g_autofree char *label = table_name_format(real);
     if (*extras)
         log_info("task %s: the target's table for %s is not swapped for a shadow, as it has %s",
-                 online->session->syncer->options.task->name, label, what);
+                 online->sync->options->task->name, label, what);
     return true;
 }

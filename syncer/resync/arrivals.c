@@ -1,8 +1,8 @@
 #include "syncer/resync/arrivals.h"
 
 #include "lib/base/error.h"
+#include "lib/catalog/definition.h"
 #include "lib/sql/show_create.h"
-#include "lib/table/definition.h"
 #include "syncer/resync/own_data.h"
 
 /* One table through all the pairs of a RENAME. Its names are the statement's. */
@@ -15,7 +15,7 @@ typedef struct {
 } Move;
 
 typedef struct {
-    Session *session;
+    SyncContext *sync;
     const Statement *statement;
     DdlPlan *plan;
     GPtrArray *moves;
@@ -37,7 +37,7 @@ static bool list_moves(Renaming *renaming, GError **error)
         g_hash_table_remove(by_name, &part->table);
         if (!move) {
             TableRole role = TABLE_EXCLUDED;
-            const Scope *scope = &renaming->session->scope;
+            const Scope *scope = &renaming->sync->scope;
             if (!scope_role(scope, &part->table, &role, error))
                 return false;
             move = g_new(Move, 1);
@@ -62,44 +62,44 @@ static Move *find_leaver(const Renaming *renaming, const TableName *name)
 }
 
 /* Sets *table to the target's, or to NULL if it has none. */
-static bool find_on_target(const Session *session, const TableName *name, const TargetTable **table,
-                           GError **error)
+static bool find_on_target(const SyncContext *sync, const TableName *name,
+                           const TargetTable **table, GError **error)
 {
     g_auto(TableName) routed = {0};
     g_autoptr(GError) cause = NULL;
-    if (!rules_route(session->scope.rules, name, &routed, error))
+    if (!rules_route(sync->scope.rules, name, &routed, error))
         return false;
-    *table = target_catalog_get(session->scope.catalog, &routed, &cause);
+    *table = target_catalog_get(sync->scope.catalog, &routed, &cause);
     return *table || error_is(cause, ERROR_NOT_FOUND) || error_move(error, &cause);
 }
 
 /* A table that stays is dropped in the end, and is stale until then. */
-static bool decide_to_stay(const Session *session, Move *move, GError **error)
+static bool decide_to_stay(const SyncContext *sync, Move *move, GError **error)
 {
     const TargetTable *table = NULL;
     const TableDef *def = NULL;
     g_autofree char *own_data = NULL;
-    if (!find_on_target(session, move->from, &table, error) ||
-        !schema_tracker_get(session->scope.tracker, move->from, &def, error))
+    if (!find_on_target(sync, move->from, &table, error) ||
+        !schema_tracker_get(sync->scope.tracker, move->from, &def, error))
         return false;
     if (!table || table->tie.group)
         return true;
-    OwnDataQuestion question = {
-        session->syncer->meta, session->db, session->scope.rules, move->from, def, &table->name};
+    OwnDataQuestion question = {sync->meta, sync->db, sync->scope.rules,
+                                move->from, def,      &table->name};
     bool asked = own_data_find(&question, &own_data, error);
     move->stays = !own_data;
     move->followed = !move->stays;
     return asked;
 }
 
-bool arrivals_check_name(const Session *session, const TableName *name, GError **error)
+bool arrivals_check_name(const SyncContext *sync, const TableName *name, GError **error)
 {
     const TargetTable *table = NULL;
     bool has_rows = false;
-    if (!find_on_target(session, name, &table, error) ||
-        (table && !table_has_rows(session->db, &table->name, &has_rows, error)))
+    if (!find_on_target(sync, name, &table, error) ||
+        (table && !table_has_rows(sync->db, &table->name, &has_rows, error)))
         return false;
-    if (!has_rows || session->syncer->overwrite)
+    if (!has_rows || sync->flags->overwrite)
         return true;
     error_report(error, ERROR_FOREIGN_ROWS,
                  "a new table would take the place of %s, whose rows may not be the task's",
@@ -117,25 +117,24 @@ static void need_rebuild(DdlPlan *plan, const TableName *name, const char *how,
 
 static bool arrive(const Renaming *renaming, const Move *move, GError **error)
 {
-    const Session *session = renaming->session;
+    const SyncContext *sync = renaming->sync;
     TableRole role = TABLE_EXCLUDED;
-    if (!scope_role(&session->scope, move->to, &role, error))
+    if (!scope_role(&sync->scope, move->to, &role, error))
         return false;
     if (role != TABLE_INCLUDED)
         return true;
     need_rebuild(renaming->plan, move->to, "renamed from", move->from);
     Move *leaver = find_leaver(renaming, move->to);
     if (!leaver)
-        return arrivals_check_name(session, move->to, error);
+        return arrivals_check_name(sync, move->to, error);
     bool kept = true;
-    if (!rules_keep_part(session->scope.rules, renaming->statement, leaver->first_part, &kept,
-                         error))
+    if (!rules_keep_part(sync->scope.rules, renaming->statement, leaver->first_part, &kept, error))
         return false;
     if (!kept && leaver->followed)
-        return arrivals_check_name(session, move->to, error);
+        return arrivals_check_name(sync, move->to, error);
     if (!leaver->followed || move->stays)
         return true;
-    return decide_to_stay(session, leaver, error) &&
+    return decide_to_stay(sync, leaver, error) &&
            (!leaver->stays || arrive(renaming, leaver, error));
 }
 
@@ -154,44 +153,44 @@ static bool find_renamed(Renaming *renaming, GError **error)
 }
 
 /* A table that the user has made on the target beforehand is kept. */
-static bool find_made_alike(Session *session, const Statement *statement, DdlPlan *plan,
+static bool find_made_alike(SyncContext *sync, const Statement *statement, DdlPlan *plan,
                             GError **error)
 {
     const StatementPart *part = statement_part(statement, 0);
     bool follows_table = false, follows_model = true, kept = true;
     const TargetTable *table = NULL;
-    if (!scope_follows(&session->scope, &part->table, &follows_table, error) ||
-        !scope_follows(&session->scope, &part->other, &follows_model, error))
+    if (!scope_follows(&sync->scope, &part->table, &follows_table, error) ||
+        !scope_follows(&sync->scope, &part->other, &follows_model, error))
         return false;
     if (!follows_table || follows_model)
         return true;
     bool merged = false;
     g_auto(TableName) routed = {0};
-    if (!rules_keep_part(session->scope.rules, statement, 0, &kept, error) ||
-        !rules_route(session->scope.rules, &part->table, &routed, error) ||
-        !session_is_merged(session, &routed, &merged, error) ||
-        !find_on_target(session, &part->table, &table, error))
+    if (!rules_keep_part(sync->scope.rules, statement, 0, &kept, error) ||
+        !rules_route(sync->scope.rules, &part->table, &routed, error) ||
+        !sync_is_merged(sync, &routed, &merged, error) ||
+        !find_on_target(sync, &part->table, &table, error))
         return false;
-    if (!kept || (merged && table && session->sharding))
+    if (!kept || (merged && table && sync->sharding))
         return true;
     plan->passed_over[0] = true;
     if (!table || statement_replaces(statement))
         need_rebuild(plan, &part->table, "made like", &part->other);
     return merged || statement_is_conditional(statement) || statement_replaces(statement) ||
-           arrivals_check_name(session, &part->table, error);
+           arrivals_check_name(sync, &part->table, error);
 }
 
 /* Here too a table that the user has made is kept. */
-static bool find_printed(Session *session, const Query *query, DdlPlan *plan, GError **error)
+static bool find_printed(SyncContext *sync, const Query *query, DdlPlan *plan, GError **error)
 {
     const TableName *name = &statement_part(query->statement, 0)->table;
     bool follows = false, kept = true;
     const TargetTable *table = NULL;
     if (!query->by_server || !show_create_may_be_inexact(query->text, query->context.mariadb))
         return true;
-    if (!scope_follows(&session->scope, name, &follows, error) ||
-        (follows && !(rules_keep_part(session->scope.rules, query->statement, 0, &kept, error) &&
-                      find_on_target(session, name, &table, error))))
+    if (!scope_follows(&sync->scope, name, &follows, error) ||
+        (follows && !(rules_keep_part(sync->scope.rules, query->statement, 0, &kept, error) &&
+                      find_on_target(sync, name, &table, error))))
         return false;
     if (!follows || !kept || (table && !statement_replaces(query->statement)))
         return true;
@@ -202,16 +201,16 @@ static bool find_printed(Session *session, const Query *query, DdlPlan *plan, GE
     return true;
 }
 
-bool arrivals_find(Session *session, const Query *query, DdlPlan *plan, GError **error)
+bool arrivals_find(SyncContext *sync, const Query *query, DdlPlan *plan, GError **error)
 {
     const Statement *statement = query->statement;
     unsigned parts = statement_part_count(statement);
     plan->passed_over = g_new0(bool, parts);
     if (statement_kind(statement) == STATEMENT_CREATE_TABLE)
         return statement_part(statement, 0)->other.table
-                   ? find_made_alike(session, statement, plan, error)
-                   : find_printed(session, query, plan, error);
+                   ? find_made_alike(sync, statement, plan, error)
+                   : find_printed(sync, query, plan, error);
     g_autoptr(GPtrArray) moves = g_ptr_array_new_with_free_func(g_free);
     g_autofree Move **of_part = g_new0(Move *, parts);
-    return find_renamed(&(Renaming){session, statement, plan, moves, of_part}, error);
+    return find_renamed(&(Renaming){sync, statement, plan, moves, of_part}, error);
 }

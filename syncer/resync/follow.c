@@ -2,11 +2,12 @@
 
 #include "lib/base/error.h"
 #include "lib/base/log.h"
+#include "lib/catalog/definition.h"
 #include "lib/db/quote.h"
-#include "lib/table/definition.h"
-#include "syncer/kept_rows.h"
+#include "meta/check/resync.h"
+#include "meta/records/kept.h"
+#include "syncer/ddl/kept_rows.h"
 #include "syncer/resync/own_data.h"
-#include "syncer/resync/record.h"
 #include "syncer/resync/watch.h"
 
 /* The rows do not meet the new definition, or the target will not compute them. Each list ends in
@@ -20,47 +21,44 @@ static const unsigned PARENT_REFUSALS[] = {1005, 1215, 1452, 1822, 1824, 3734, 3
 static const unsigned ABSENCES[] = {1054, 1146, 0};
 
 typedef struct {
-    Session *session;
+    SyncContext *sync;
     DdlPlan *plan;
-    GPtrArray *closing;
+    MetaWrites *closing;
 } Following;
 
-static TableName *target_of(const Session *session, const TableName *source, GError **error)
+static TableName *target_of(const SyncContext *sync, const TableName *source, GError **error)
 {
     g_auto(TableName) routed = {0};
-    return rules_route(session->scope.rules, source, &routed, error)
-               ? resync_watch_name(session, &routed)
-               : NULL;
+    return rules_route(sync->scope.rules, source, &routed, error) ? resync_watch_name(sync, &routed)
+                                                                  : NULL;
 }
 
 /* A name that no route can be found for has no record. */
-static const Resync *find_record(const Session *session, const TableName *source)
+static const Resync *find_record(const SyncContext *sync, const TableName *source)
 {
     g_autoptr(TableName) target =
-        source->table && session->resyncs->len > 0 ? target_of(session, source, NULL) : NULL;
-    return target ? resync_list_find(session->resyncs, target) : NULL;
+        source->table && sync->resyncs->len > 0 ? target_of(sync, source, NULL) : NULL;
+    return target ? resync_list_find(sync->resyncs, target) : NULL;
 }
 
 /* Also at once: a table that has been built must not be swapped in while the statement is half
  * done, or the next attempt would plan other steps. */
 static bool restart_named(const Following *following, const Statement *statement, GError **error)
 {
-    Session *session = following->session;
-    g_autoptr(GPtrArray) statements = g_ptr_array_new_with_free_func(g_free);
+    SyncContext *sync = following->sync;
+    g_autoptr(MetaWrites) writes = meta_writes_new();
     for (unsigned i = 0; i < statement_part_count(statement); i++) {
         const StatementPart *part = statement_part(statement, i);
-        const Resync *named[] = {find_record(session, &part->table),
-                                 find_record(session, &part->other)};
+        const Resync *named[] = {find_record(sync, &part->table), find_record(sync, &part->other)};
         for (size_t k = 0; k < G_N_ELEMENTS(named); k++) {
             if (!named[k])
                 continue;
-            char *restart = resync_format_restart(session->syncer->meta, &named[k]->target);
-            g_ptr_array_add(statements, restart);
-            g_ptr_array_add(following->closing, g_strdup(restart));
+            resync_restart(sync->meta, &named[k]->target, writes);
+            resync_restart(sync->meta, &named[k]->target, following->closing);
         }
     }
-    return statements->len == 0 ||
-           checkpoint_commit(&session->checkpoint, NULL, NULL, statements, error);
+    return meta_writes_count(writes) == 0 ||
+           checkpoint_commit(&sync->checkpoint, NULL, NULL, writes, error);
 }
 
 static bool is_rebuilt(const DdlPlan *plan, const TableName *source)
@@ -81,13 +79,13 @@ static bool names_table(const GPtrArray *steps, const TableName *target)
 /* The source's table has gone from the name, so the stale one that stood in for it goes too. */
 static bool give_up_rebuild(const Following *following, const TableName *source, GError **error)
 {
-    const Meta *meta = following->session->syncer->meta;
-    const Resync *resync = find_record(following->session, source);
+    const Meta *meta = following->sync->meta;
+    const Resync *resync = find_record(following->sync, source);
     if (!resync)
         return true;
     const TableName *target = &resync->target;
-    g_ptr_array_add(following->closing, resync_format_delete(meta, target));
-    g_ptr_array_add(following->closing, kept_rows_format_forget(meta, target));
+    resync_delete(meta, target, following->closing);
+    kept_delete(meta, KEPT(KEPT_ROWS_KEPT, target), following->closing);
     if (is_rebuilt(following->plan, source) && !names_table(following->plan->steps, target))
         return true;
     g_autofree char *sql = sql_format("DROP TABLE IF EXISTS %t", target->schema, target->table);
@@ -101,7 +99,7 @@ static bool give_up_rebuild(const Following *following, const TableName *source,
 
 static bool follow_rebuilds(const Following *following, const Statement *statement, GError **error)
 {
-    const Scope *scope = &following->session->scope;
+    const Scope *scope = &following->sync->scope;
     g_autoptr(GList) sources = g_hash_table_get_keys(scope->rebuilding);
     for (const GList *each = sources; each; each = each->next) {
         const TableName *source = each->data;
@@ -123,9 +121,9 @@ static bool follow_rebuilds(const Following *following, const Statement *stateme
 static void request(const Following *following, const TableName *source, const TableName *target,
                     bool rebuilds, const char *reason)
 {
-    Session *session = following->session;
-    const SyncerOptions *options = &session->syncer->options;
-    g_autofree char *position = binlog_pos_format(&session->reading.event_end);
+    SyncContext *sync = following->sync;
+    const SyncerOptions *options = sync->options;
+    g_autofree char *position = binlog_pos_format(sync->event_end);
     g_autofree char *text = g_strdup_printf("%s (at %s)", reason, position);
     Resync resync = {.target = *target,
                      .source_id = options->source->source_id,
@@ -133,11 +131,11 @@ static void request(const Following *following, const TableName *source, const T
                      .stage = rebuilds ? RESYNC_BUILDING : RESYNC_REPAIRING,
                      .reason = text,
                      .was_wrong = true};
-    g_ptr_array_add(following->closing, resync_format_request(session->syncer->meta, &resync));
+    resync_request(sync->meta, &resync, following->closing);
     g_auto(TableName) routed = {0};
-    if (rebuilds && rules_route(session->scope.rules, source, &routed, NULL))
-        enrolment_format_add(&session->enrolment, source, &routed,
-                             loop_watch_feeders(session->loops), following->closing);
+    if (rebuilds && rules_route(sync->scope.rules, source, &routed, NULL))
+        enrolment_add(&sync->enrolment, source, &routed, loop_watch_feeders(sync->loops),
+                      following->closing);
     g_autofree char *name = table_name_format(target);
     log_info("task %s: %s will be resynced: %s", options->task->name, name, text);
 }
@@ -146,18 +144,18 @@ static void request(const Following *following, const TableName *source, const T
 static void follow_part(const Following *following, const DdlStep *step, unsigned index,
                         TableName *const *routed)
 {
-    const Session *session = following->session;
-    const Meta *meta = session->syncer->meta;
-    g_autoptr(TableName) table = resync_watch_name(session, routed[0]);
+    const SyncContext *sync = following->sync;
+    const Meta *meta = sync->meta;
+    g_autoptr(TableName) table = resync_watch_name(sync, routed[0]);
     if (statement_drops_table(step->statement) || statement_drops_schema(step->statement))
-        g_ptr_array_add(following->closing, resync_format_delete(meta, table));
+        resync_delete(meta, table, following->closing);
     if (!statement_part_renames(step->statement, index))
         return;
-    g_autoptr(TableName) other = resync_watch_name(session, routed[1]);
+    g_autoptr(TableName) other = resync_watch_name(sync, routed[1]);
     if (table_name_equal(table, other))
         return;
-    g_ptr_array_add(following->closing, resync_format_delete(meta, other));
-    g_ptr_array_add(following->closing, resync_format_rename(meta, table, other));
+    resync_delete(meta, other, following->closing);
+    resync_rename(meta, table, other, following->closing);
 }
 
 /* A table that is renamed out of the task keeps no record. Two that exchange rows share their
@@ -165,15 +163,15 @@ static void follow_part(const Following *following, const DdlStep *step, unsigne
 static bool follow_other(const Following *following, const StatementPart *part,
                          TableName *const *routed, GError **error)
 {
-    Session *session = following->session;
+    SyncContext *sync = following->sync;
     TableRole role = TABLE_INCLUDED;
-    g_autoptr(TableName) other = resync_watch_name(session, routed[1]);
-    if (!scope_role(&session->scope, &part->other, &role, error))
+    g_autoptr(TableName) other = resync_watch_name(sync, routed[1]);
+    if (!scope_role(&sync->scope, &part->other, &role, error))
         return false;
     if (role != TABLE_INCLUDED)
-        g_ptr_array_add(following->closing, resync_format_delete(session->syncer->meta, other));
+        resync_delete(sync->meta, other, following->closing);
     if (part->clause == CLAUSE_EXCHANGE_PARTITION &&
-        (find_record(session, &part->table) || find_record(session, &part->other))) {
+        (find_record(sync, &part->table) || find_record(sync, &part->other))) {
         const char *reason = "a partition was exchanged during a resync";
         ddl_plan_need_resync(following->plan, &part->table, RESYNC_VALUES, reason);
         ddl_plan_need_resync(following->plan, &part->other, RESYNC_VALUES, reason);
@@ -201,29 +199,29 @@ static bool follow_step(const Following *following, const DdlStep *step, GError 
 }
 
 /* source is the table's name before the statement. */
-static bool find_own_data(Session *session, const TableName *source, const TableName *target,
+static bool find_own_data(SyncContext *sync, const TableName *source, const TableName *target,
                           char **reason, GError **error)
 {
     const TableDef *def = NULL;
-    return schema_tracker_get(session->scope.tracker, source, &def, error) &&
-           own_data_find(&(OwnDataQuestion){session->syncer->meta, session->db,
-                                            session->scope.rules, source, def, target},
-                         reason, error);
+    return schema_tracker_get(sync->scope.tracker, source, &def, error) &&
+           own_data_find(
+               &(OwnDataQuestion){sync->meta, sync->db, sync->scope.rules, source, def, target},
+               reason, error);
 }
 
 /* Where rows lose their identity, later changes and repairs would meet the wrong ones. A merged
  * table's lock refuses to renumber it. */
-static bool check_rows_are_own(Session *session, const TableName *source, const ResyncNeed *need,
+static bool check_rows_are_own(SyncContext *sync, const TableName *source, const ResyncNeed *need,
                                bool merged, GError **error)
 {
-    g_autoptr(TableName) target = target_of(session, source, error);
+    g_autoptr(TableName) target = target_of(sync, source, error);
     const TargetTable *table =
-        target ? target_catalog_get(session->scope.catalog, target, NULL) : NULL;
-    if (!table || session->syncer->overwrite ||
+        target ? target_catalog_get(sync->scope.catalog, target, NULL) : NULL;
+    if (!table || sync->flags->overwrite ||
         (need->kind == RESYNC_KEYS ? merged : table_def_row_key(table->def) != NULL))
         return target != NULL;
     g_autofree char *reason = NULL;
-    if (!find_own_data(session, source, target, &reason, error))
+    if (!find_own_data(sync, source, target, &reason, error))
         return false;
     if (!reason)
         return true;
@@ -248,21 +246,20 @@ static bool check_is_not_merged(const ResyncNeed *need, const TableName *target,
 }
 
 /* An ALTER that may have been for a temporary table must not cost the real one its own data. */
-static bool check_rebuild_loses_nothing(Session *session, const TableName *source,
+static bool check_rebuild_loses_nothing(SyncContext *sync, const TableName *source,
                                         const TableName *target, GError **error)
 {
-    const TargetTable *table = target_catalog_get(session->scope.catalog, target, NULL);
+    const TargetTable *table = target_catalog_get(sync->scope.catalog, target, NULL);
     const TableDef *tracked = NULL;
-    if (!table || !schema_tracker_get(session->scope.tracker, source, &tracked, error))
+    if (!table || !schema_tracker_get(sync->scope.tracker, source, &tracked, error))
         return !table;
-    Db *db = tracked ? NULL : origins_connect(session->origins, error);
+    Db *db = tracked ? NULL : origins_connect(sync->scope.origins, error);
     if (!tracked && !db)
         return false;
     g_autoptr(TableDef) shown = db ? definition_read(db, source, NULL) : NULL;
     g_autofree char *reason = table->has_triggers ? g_strdup("it has triggers") : NULL;
-    OwnDataQuestion question = {session->syncer->meta,     session->db,
-                                session->scope.rules,      source,
-                                tracked ? tracked : shown, target};
+    OwnDataQuestion question = {
+        sync->meta, sync->db, sync->scope.rules, source, tracked ? tracked : shown, target};
     if (!reason && !own_data_find(&question, &reason, error))
         return false;
     if (!reason)
@@ -279,10 +276,10 @@ static bool check_rebuild_loses_nothing(Session *session, const TableName *sourc
 static bool follow_need(const Following *following, const Statement *statement,
                         const ResyncNeed *need, const Operator *op, GError **error)
 {
-    Session *session = following->session;
+    SyncContext *sync = following->sync;
     bool rebuilds = need->kind == RESYNC_REBUILD, merged = false;
-    g_autoptr(TableName) target = target_of(session, &need->table, error);
-    if (!target || !session_is_merged(session, target, &merged, error))
+    g_autoptr(TableName) target = target_of(sync, &need->table, error);
+    if (!target || !sync_is_merged(sync, target, &merged, error))
         return false;
     const TableName *before = statement_kind(statement) == STATEMENT_ALTER_TABLE
                                   ? &statement_part(statement, 0)->table
@@ -290,9 +287,9 @@ static bool follow_need(const Following *following, const Statement *statement,
     g_autoptr(GError) cause = NULL;
     if (rebuilds ? check_is_not_merged(need, target, merged, &cause) &&
                        (!following->plan->in_doubt ||
-                        check_rebuild_loses_nothing(session, before, target, &cause))
+                        check_rebuild_loses_nothing(sync, before, target, &cause))
                  : following->plan->begun || /* the target's table may be altered already */
-                       check_rows_are_own(session, before, need, merged, &cause)) {
+                       check_rows_are_own(sync, before, need, merged, &cause)) {
         if (!op || (op->action != OPERATOR_SKIP && !rebuilds))
             request(following, &need->table, target, rebuilds, need->reason);
         return true;
@@ -300,10 +297,10 @@ static bool follow_need(const Following *following, const Statement *statement,
     return (op && !error_is_passing(cause)) || error_move(error, &cause);
 }
 
-bool resync_follow_plan(Session *session, const Statement *statement, DdlPlan *plan,
-                        const Operator *op, GPtrArray *closing, GError **error)
+bool resync_follow_plan(SyncContext *sync, const Statement *statement, DdlPlan *plan,
+                        const Operator *op, MetaWrites *closing, GError **error)
 {
-    Following following = {session, plan, closing};
+    Following following = {sync, plan, closing};
     if (!restart_named(&following, statement, error) ||
         (!op && !follow_rebuilds(&following, statement, error)))
         return false;
@@ -335,80 +332,79 @@ static const TableName *only_subject(const DdlPlan *plan)
     return plan->complete ? subject : NULL;
 }
 
-static bool may_rebuild(Session *session, const TableName *source, bool *may, GError **error)
+static bool may_rebuild(SyncContext *sync, const TableName *source, bool *may, GError **error)
 {
     bool merged = false;
     g_autofree char *own_data = NULL;
-    g_autoptr(TableName) target = target_of(session, source, error);
-    if (!target || !session_is_merged(session, target, &merged, error) ||
-        !find_own_data(session, source, target, &own_data, error))
+    g_autoptr(TableName) target = target_of(sync, source, error);
+    if (!target || !sync_is_merged(sync, target, &merged, error) ||
+        !find_own_data(sync, source, target, &own_data, error))
         return false;
-    const TargetTable *table = target_catalog_get(session->scope.catalog, target, NULL);
-    bool is_tracked = schema_tracker_record(session->scope.tracker, source).text != NULL;
+    const TargetTable *table = target_catalog_get(sync->scope.catalog, target, NULL);
+    bool is_tracked = schema_tracker_record(sync->scope.tracker, source).text != NULL;
     *may = !merged && !own_data && (!table || (is_tracked && !table->has_triggers));
     return true;
 }
 
-bool resync_find_fallback(Session *session, const DdlPlan *plan, TableName *source, GError **error)
+bool resync_find_fallback(SyncContext *sync, const DdlPlan *plan, TableName *source, GError **error)
 {
     const TableName *subject =
-        plan->resyncs->len > 0 || session->resyncs->len > 0 ? only_subject(plan) : NULL;
+        plan->resyncs->len > 0 || sync->resyncs->len > 0 ? only_subject(plan) : NULL;
     bool may = false;
-    if (subject && !may_rebuild(session, subject, &may, error))
+    if (subject && !may_rebuild(sync, subject, &may, error))
         return false;
     if (may)
         table_name_set(source, subject->schema, subject->table);
     return true;
 }
 
-bool resync_fall_back(Session *session, const TableName *source, const GError *refusal,
-                      DdlPlan *plan, GPtrArray *closing)
+bool resync_fall_back(SyncContext *sync, const TableName *source, const GError *refusal,
+                      DdlPlan *plan, MetaWrites *closing)
 {
     if (!source->schema || !error_is(refusal, ERROR_DB_REFUSED))
         return false;
-    bool rows_differ = ddl_plan_find_need(plan, source) || find_record(session, source);
-    g_autoptr(TableName) target = target_of(session, source, NULL);
-    bool is_explained =
-        (rows_differ && error_has_server_code(refusal, ROW_REFUSALS)) ||
-        (find_record(session, source) && error_has_server_code(refusal, ABSENCES)) ||
-        (session->resyncs->len > 0 && error_has_server_code(refusal, PARENT_REFUSALS));
+    bool rows_differ = ddl_plan_find_need(plan, source) || find_record(sync, source);
+    g_autoptr(TableName) target = target_of(sync, source, NULL);
+    bool is_explained = (rows_differ && error_has_server_code(refusal, ROW_REFUSALS)) ||
+                        (find_record(sync, source) && error_has_server_code(refusal, ABSENCES)) ||
+                        (sync->resyncs->len > 0 && error_has_server_code(refusal, PARENT_REFUSALS));
     if (!target || !is_explained)
         return false;
     g_autofree char *reason =
         g_strdup_printf("the target refused a statement that the source ran, with error %u",
                         error_server_code(refusal));
     g_ptr_array_set_size(plan->steps, 0);
-    request(&(Following){session, plan, closing}, source, target, true, reason);
+    request(&(Following){sync, plan, closing}, source, target, true, reason);
     return true;
 }
 
-static bool lacks_table_or_column(Session *session, const TableName *source,
+static bool lacks_table_or_column(SyncContext *sync, const TableName *source,
                                   const TableName *target)
 {
     g_autoptr(GError) cause = NULL;
-    const TargetTable *table = target_catalog_get(session->scope.catalog, target, &cause);
+    const TargetTable *table = target_catalog_get(sync->scope.catalog, target, &cause);
     const TableDef *def = NULL;
     bool lacks = error_is(cause, ERROR_NOT_FOUND);
-    if (table && schema_tracker_get(session->scope.tracker, source, &def, NULL))
+    if (table && schema_tracker_get(sync->scope.tracker, source, &def, NULL))
         for (guint i = 0; def && i < def->columns->len; i++)
             lacks |= table_def_find_column(table->def, table_def_column(def, i)->name) < 0;
     return lacks;
 }
 
-bool resync_rebuild_for_rows(Session *session, const GError *cause)
+bool resync_rebuild_for_rows(SyncContext *sync, const GError *cause)
 {
-    if (!session->reading.source || session->pipeline->failed || session->run->pass ||
+    if (sync->options->role == SYNCER_SHARD_CATCHUP ||
         !(error_is(cause, ERROR_NOT_FOUND) || error_is(cause, ERROR_SCHEMA_MISMATCH)))
         return false;
-    const TableName *source = row_decoder_last_table(session->decoder);
-    const Resync *resync = source ? find_record(session, source) : NULL;
+    const TableName *source = row_decoder_last_table(sync->decoder);
+    const Resync *resync = source ? find_record(sync, source) : NULL;
     bool may = false;
     if (!resync || resync_rebuilds(resync) ||
-        !lacks_table_or_column(session, source, &resync->target) ||
-        !may_rebuild(session, source, &may, NULL) || !may)
+        !lacks_table_or_column(sync, source, &resync->target) ||
+        !may_rebuild(sync, source, &may, NULL) || !may)
         return false;
-    g_autoptr(GPtrArray) statements = g_ptr_array_new_with_free_func(g_free);
-    request(&(Following){session, NULL, statements}, source, &resync->target, true,
+    g_autoptr(MetaWrites) writes = meta_writes_new();
+    request(&(Following){sync, NULL, writes}, source, &resync->target, true,
             "the target lacks the table, or one of its columns");
-    return checkpoint_commit(&session->checkpoint, NULL, NULL, statements, NULL);
+    return checkpoint_commit(&sync->checkpoint, NULL, NULL, writes, NULL);
 }

@@ -1,11 +1,11 @@
 #include "syncer/resync/own_data.h"
 
+#include "lib/catalog/definition.h"
 #include "lib/db/quote.h"
 #include "lib/rules/expression.h"
 #include "lib/rules/extract.h"
-#include "lib/table/definition.h"
-#include "syncer/guard/writers.h"
-#include "syncer/kept_rows.h"
+#include "meta/records/writers.h"
+#include "syncer/ddl/kept_rows.h"
 
 static bool find_filter(const OwnDataQuestion *question, FilterRowEvent event, char **reason,
                         GError **error)

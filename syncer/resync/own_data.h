@@ -2,7 +2,7 @@
  * Such a table must not be built anew, nor have its rows renumbered. */
 #pragma once
 #include "lib/rules/rules.h"
-#include "syncer/meta.h"
+#include "meta/schema/meta.h"
 
 /* All borrowed. meta is that of the source's subtask. */
 typedef struct {

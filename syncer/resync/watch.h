@@ -2,24 +2,31 @@
  * learns of them, and swaps in the tables that have been built. The session's thread calls these.
  */
 #pragma once
-#include "syncer/session.h"
+#include "meta/schema/writes.h"
+#include "syncer/context/context.h"
 
 /* At the session's start. */
-bool resync_watch_open(Session *session, GError **error);
+bool resync_watch_open(SyncContext *sync, GError **error);
 /* Reads the records again. Nothing is in flight. */
-bool resync_watch_reload(Session *session, GError **error);
-/* Acts on what has changed. It is cheap if nothing has. */
-bool resync_watch_tend(Session *session, GError **error);
+bool resync_watch_reload(SyncContext *sync, GError **error);
+/* Cheap enough for every transaction. If it is true, drain the pipeline and call the next. */
+bool resync_watch_is_due(SyncContext *sync);
+bool resync_watch_tend(SyncContext *sync, GError **error);
 
-/* The changes from first on in the batch being filled are one event's. Marks them as tolerant if
+/* The changes from first on are one event's. Marks them as tolerant if
  * their table is being repaired, or is tied to such a table and has had a change refused for that.
  */
-void resync_watch_mark_rows(Session *session, guint first);
-/* When a session has failed: true, having asked for another, if a resync may get past the cause. */
-bool resync_watch_tries_again(Session *session, const GError *cause);
+void resync_watch_mark_rows(SyncContext *sync, GArray *changes, guint first);
+typedef enum {
+    FAILED_AT_EVENT,
+    FAILED_IN_BATCH,
+    FAILED_ELSEWHERE,
+} FailurePlace;
+/* When a session has failed: whether a resync may get the next one past the cause. */
+bool resync_watch_tries_again(SyncContext *sync, FailurePlace place, const GError *cause);
 
 /* A target table's name as its record has it. */
-TableName *resync_watch_name(const Session *session, const TableName *routed);
-/* A statement that asks for the table's repair, to commit with the rows that are being read. */
-char *resync_watch_format_request(const Session *session, const TargetTable *table,
-                                  const char *reason);
+TableName *resync_watch_name(const SyncContext *sync, const TableName *routed);
+/* Asks for the table's repair. The writes are to commit with the rows that are being read. */
+void resync_watch_request(const SyncContext *sync, const TargetTable *table, const char *reason,
+                          MetaWrites *writes);

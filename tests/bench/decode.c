@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "lib/base/error.h"
-#include "lib/table/row_sql.h"
+#include "target/row/row_sql.h"
 
 enum {
     OUTPUT_BYTES = 128 * 1024

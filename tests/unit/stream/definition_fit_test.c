@@ -1,4 +1,4 @@
-#include "stream/definition_fit.h"
+#include "stream/schema/definition_fit.h"
 #include "tests/unit/unit.h"
 
 static MapColumn COLUMNS[] = {

@@ -1,5 +1,5 @@
 /* Planned batches against a model of the target, which knows nothing of the planner. */
-#include "syncer/plan.h"
+#include "syncer/plan/plan.h"
 #include "tests/unit/unit.h"
 
 enum {

@@ -1,0 +1,1 @@
+sluice_module(catalog USES sluice_fit sluice_config)

@@ -1,0 +1,25 @@
+/* lib/catalog/snapshot_position.h: opens a snapshot of a source, and tells where in the binlog it
+ * lies, with no lock and no write. MariaDB says so itself. MySQL logs a transaction before it shows
+ * it, and shows them in the order of the log; so the place follows from the log's end on both sides
+ * of the snapshot, and the number of transactions that were committing. */
+#pragma once
+#include "lib/binlog/position.h"
+#include "lib/db/db.h"
+
+/* Of the transactions before `early` the snapshot has all but at most the last `committing`. It has
+ * none from `late` on. The points have no GTIDs, and so need no clearing. */
+typedef struct {
+    BinlogPoint early;
+    uint64_t committing;
+    bool unordered; /* binlog_order_commits is off, so it may have any of those in between */
+    BinlogPoint late;
+    bool anonymous; /* the server has no GTIDs */
+} Cut;
+
+/* Reads what all cuts of db's server have in common. */
+bool cut_prepare(Db *db, Cut *cut, GError **error);
+/* Opens a snapshot on db in one round trip, and fills the rest of a cut that is prepared. */
+bool cut_open_once(Db *db, Cut *cut, GError **error);
+/* Both of those. Tries for up to patience_ms for a moment at which nothing is committing and, with
+ * pinned, nothing is logged either. The last snapshot stays open on db. */
+bool cut_open(Db *db, bool pinned, int64_t patience_ms, Cut *cut, Cancel *cancel, GError **error);

@@ -1,0 +1,1 @@
+sluice_module(fit USES sluice_sql sluice_binlog)

@@ -1,0 +1,1 @@
+sluice_module(meta USES sluice_target sluice_rpc PkgConfig::jansson)

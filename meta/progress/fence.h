@@ -1,0 +1,47 @@
+/* meta/progress/fence.h: how a claim's connections write to the target.
+ *
+ * Each connection is to the same run of the same server as the claim's control connection. Each
+ * transaction begins by proving that the target holds every commit that it has acknowledged under
+ * the claim, and by updating its own progress row where epoch and sequence are as it left them.
+ * One thread uses a Fence; the others of its claim share the Ownership. */
+#pragma once
+#include "lib/db/identity.h"
+#include "meta/progress/ownership.h"
+#include "meta/schema/meta.h"
+#include "meta/schema/writes.h"
+#include "target/write/script.h"
+
+/* One progress row, as its writer last committed it. The pointers are borrowed. */
+typedef struct {
+    const Meta *meta;
+    Ownership *ownership;
+    unsigned lane;
+    uint64_t epoch;
+    uint64_t sequence;
+} Fence;
+
+/* For another row of the same claim, which nobody has written yet. */
+static inline Fence fence_for_lane(const Fence *fence, unsigned lane)
+{
+    return (Fence){fence->meta, fence->ownership, lane, fence->epoch, 0};
+}
+
+/* db becomes the control connection of that claim, and the others will find its server by it. */
+bool fence_mark_server(const Meta *meta, uint64_t epoch, Db *db, GError **error);
+/* Connects to the control connection's server, several times if a balancer is in the way.
+ * ERROR_TARGET_CHANGED if the address leads elsewhere, or that connection is gone. */
+Db *fence_connect(const Fence *fence, DbConnector *connect, const DbConfig *target, Cancel *cancel,
+                  GError **error);
+
+#define PROGRESS_UNCHANGED "stamp=stamp"
+/* Adds BEGIN and the fence. mark is assignments for the row. The rows may follow in the same
+ * packet: if the fence is lost, the script fails and they are never committed. */
+bool fence_begin(const Fence *fence, Script *script, const char *mark, GError **error);
+bool fence_commit(Fence *fence, Db *db, GError **error);
+/* A transaction with the fence and writes, before rows that no rollback would undo. */
+bool fence_pass(Fence *fence, Script *script, const MetaWrites *writes, GError **error);
+
+/* A query that has a row only if the target holds that many commits of that claim. */
+void fence_append_proof(GString *sql, const Meta *meta, uint64_t epoch, uint64_t commits);
+/* That error if a later claim has taken the rows. db may be any connection to the target. */
+bool fence_check_epoch(const Fence *fence, Db *db, GError **error);

@@ -1,0 +1,24 @@
+/* meta/records/backfill_record.h: the row on the target that says that a subtask may have new
+ * tables. update-task writes it before the master stores the new file, and it is removed in the
+ * transaction that joins them. As it is on the target, it also outlasts stop-task. */
+#pragma once
+#include "meta/schema/meta.h"
+#include "meta/schema/writes.h"
+
+/* Owns its strings. Zeroed if there is no row. */
+typedef struct {
+    char *previous; /* the task file before the update, with no passwords */
+    char *begun;    /* the file, likewise, under which the copy has begun; else NULL */
+    char *run_id;
+} JoinRecord;
+
+/* Fills *record, which is zeroed. */
+bool join_record_read(const Meta *meta, Db *db, JoinRecord *record, GError **error);
+void join_record_clear(JoinRecord *record);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JoinRecord, join_record_clear)
+
+bool join_record_write(const Meta *meta, Db *db, const JoinRecord *record, GError **error);
+void join_record_delete(const Meta *meta, MetaWrites *writes);
+
+/* For a subtask that runs under file. False also for an update that the master never stored. */
+bool join_record_is_due(const JoinRecord *record, const char *file);

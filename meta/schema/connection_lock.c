@@ -1,0 +1,84 @@
+#include "meta/schema/connection_lock.h"
+
+#include "lib/base/error.h"
+#include "lib/base/log.h"
+#include "meta/schema/meta_private.h"
+
+enum {
+    SERVER_NO_SUCH_THREAD = 1094
+};
+
+static char *seat_name(const Meta *meta, int seat)
+{
+    return g_strdup_printf("sluice:%s:%d", meta->id, seat);
+}
+
+static bool query_number(Db *db, const char *sql, uint64_t *number, GError **error)
+{
+    g_autoptr(DbResult) result = db_query(db, error, "%s", sql);
+    *number = result && db_result_next(result) ? db_result_number(result, 0) : 0;
+    return result != NULL;
+}
+
+bool meta_take_lock(Db *db, const char *name, GError **error)
+{
+    g_autofree char *sql = sql_format("SELECT GET_LOCK(%q, 2)", name);
+    uint64_t taken = 0;
+    return query_number(db, sql, &taken, error) &&
+           (taken || error_set(error, ERROR_DB_BUSY,
+                               "another connection of this subtask is still open on the target"));
+}
+
+bool meta_take_seat(const Meta *meta, Db *db, int seat, GError **error)
+{
+    g_autofree char *name = seat_name(meta, seat);
+    return meta_take_lock(db, name, error);
+}
+
+bool meta_seat_holder(const Meta *meta, Db *db, int seat, uint64_t *holder, GError **error)
+{
+    g_autofree char *name = seat_name(meta, seat);
+    g_autofree char *sql = sql_format("SELECT IS_USED_LOCK(%q)", name);
+    return query_number(db, sql, holder, error);
+}
+
+bool meta_seat_is_taken(const Meta *meta, Db *db, int seat, bool *taken, GError **error)
+{
+    uint64_t holder = 0;
+    bool asked = meta_seat_holder(meta, db, seat, &holder, error);
+    *taken = holder != 0;
+    return asked;
+}
+
+bool meta_end_connection(Db *db, uint64_t id, bool patient, GError **error)
+{
+    g_autofree char *sql = sql_format("SELECT COUNT(*) FROM information_schema.processlist "
+                                      "WHERE id=%u AND command='Query'",
+                                      id);
+    uint64_t working = 0;
+    if (patient && !query_number(db, sql, &working, error))
+        return false;
+    g_autoptr(GError) cause = NULL;
+    return working || db_exec(db, &cause, "KILL %u", id) ||
+           error_server_code(cause) == SERVER_NO_SUCH_THREAD || error_move(error, &cause);
+}
+
+bool meta_vacate_seat(const Meta *meta, Db *db, int seat, bool patient, GError **error)
+{
+    g_autofree char *name = seat_name(meta, seat);
+    g_autofree char *find = sql_format("SELECT IS_USED_LOCK(%q)", name);
+    for (unsigned round = 0;; round++) {
+        uint64_t holder = 0;
+        if (!query_number(db, find, &holder, error))
+            return false;
+        if (holder == 0)
+            return true;
+        if (round == 1)
+            log_info("waiting for connection %" G_GUINT64_FORMAT " to end on the target", holder);
+        /* TiDB says 1 where it cannot tell the holder, whose end can then only be waited for. */
+        bool known = holder != 1 || db_server(db)->flavor != DB_TIDB;
+        if ((known && !meta_end_connection(db, holder, patient, error)) ||
+            !db_exec(db, error, "DO GET_LOCK(%q, 1); DO RELEASE_LOCK(%q)", name, name))
+            return false;
+    }
+}

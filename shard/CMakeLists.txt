@@ -1,0 +1,1 @@
+sluice_module(shard USES sluice_syncer)

@@ -1,0 +1,44 @@
+#include "shard/driver/dropped_shards.h"
+
+#include "syncer/guard/foreign_rows.h"
+
+/* Leaves *history NULL if there is no need to look. A second syncer lists no shards. */
+static bool read_backlog(const SyncContext *sync, const Statement *statement,
+                         const History **history, GError **error)
+{
+    const SyncerOptions *options = sync->options;
+    if (options->role != SYNCER_MAIN || !rules_have_routes(sync->scope.rules) ||
+        !enrolment_is_ahead(&sync->enrolment, &sync->read) ||
+        !g_str_equal(sync->read.server_uuid, sync->enrolment.listed.server_uuid) ||
+        !foreign_rows_are_at_stake(statement))
+        return true;
+    *history = origins_read_ahead(sync->scope.origins, &sync->enrolment.listed, error);
+    return *history != NULL;
+}
+
+bool dropped_shards_read_ahead(const SyncContext *sync, const Statement *statement, GError **error)
+{
+    const History *history = NULL;
+    return read_backlog(sync, statement, &history, error);
+}
+
+bool dropped_shards_list(const SyncContext *sync, const Statement *statement, const TableName *name,
+                         Group *group, GError **error)
+{
+    const History *history = NULL;
+    if (!read_backlog(sync, statement, &history, error))
+        return false;
+    g_autoptr(GPtrArray) names =
+        history ? history_list_departing(history, &sync->read.pos, name->table) : NULL;
+    for (guint i = 0; names && i < names->len; i++) {
+        const TableName *other = g_ptr_array_index(names, i);
+        TableRole role = TABLE_EXCLUDED;
+        g_auto(TableName) target = {0};
+        /* A name that the rules cannot place stops the stream when it comes up there. */
+        if (scope_role(&sync->scope, other, &role, NULL) && role == TABLE_INCLUDED &&
+            rules_route(sync->scope.rules, other, &target, NULL) &&
+            table_name_equal(&target, &group->target))
+            group_list(group, sync->options->source->source_id, other);
+    }
+    return true;
+}

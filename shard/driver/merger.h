@@ -1,0 +1,15 @@
+/* shard/driver/merger.h: merging as a syncer sees it: the hooks, and what outlasts a session.
+ * The bulletin is for any thread, and the rest for the one that runs the syncer. */
+#pragma once
+#include "shard/status/shard_status.h"
+#include "syncer/context/merge_hooks.h"
+
+struct Merger {
+    const SyncerOptions *options;
+    Bulletin *bulletin;
+    TableName *side_fault; /* the merged table whose side job failed last */
+    bool side_overwrite;   /* its next job is to overwrite */
+};
+
+/* For SyncerOptions.merge_hooks. */
+extern const MergeHooks SHARD_MERGE_HOOKS;

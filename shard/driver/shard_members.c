@@ -1,0 +1,293 @@
+/* Groups follow the source's tables whatever filters and operators make of the event, just as the
+ * tracker does. */
+#include "lib/base/error.h"
+#include "lib/base/log.h"
+#include "lib/catalog/definition.h"
+#include "shard/driver/shard_ddl.h"
+#include "shard/model/features.h"
+#include "shard/model/point.h"
+#include "stream/events/point.h"
+
+typedef struct {
+    ShardDdl *ddl;
+    Sharding *sharding;
+    ShardEvent event; /* with no name or definition */
+    GPtrArray *moves; /* Move */
+} Following;
+
+/* What became of a table that was there before the event. */
+typedef struct {
+    const TableName *from;
+    const TableName *to;
+    Group *group; /* that it was in; NULL if it was not replicated */
+    Pb__Shard *shard;
+} Move;
+
+typedef struct {
+    ShardEvent event;
+    GArray *features;
+} Described;
+
+static void described_clear(Described *described)
+{
+    g_clear_pointer(&described->features, g_array_unref);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Described, described_clear)
+
+static Described describe(const Following *following, const TableName *name)
+{
+    TrackedRecord tracked = schema_tracker_record(following->sharding->sync->scope.tracker, name);
+    Described described = {following->event, NULL};
+    described.event.name = name;
+    if (!name->table || !tracked.text)
+        return described;
+    g_autoptr(TableDef) def = table_def_parse(tracked.text, false, NULL);
+    described.event.definition = tracked.text;
+    described.event.unconfirmed = tracked.unconfirmed;
+    described.event.after = described.features = features_of(def);
+    return described;
+}
+
+/* NULL if the event does not concern the table. All the event's groups are loaded by now. */
+static Group *group_of(const Following *following, const TableName *name, bool *merged)
+{
+    g_auto(TableName) target = {0};
+    return shard_ddl_find(following->ddl, name, &target, merged)
+               ? sharding_edit(following->sharding, &target, NULL)
+               : NULL;
+}
+
+static void note_loss(const Following *following, Group *group, const TableName *name, bool warns,
+                      const char *what)
+{
+    const Sharding *sharding = following->sharding;
+    g_autofree char *shard = table_name_format(name);
+    g_autofree char *target = table_name_format(&group->target);
+    g_autofree char *warning =
+        g_strdup_printf("%s of the shard %s at %s was passed over: %s keeps its rows", what, shard,
+                        following->event.position, target);
+    group_note_loss(group, sharding->source);
+    if (!warns)
+        return;
+    group_warn(group, sharding->source, what, warning);
+    log_warn("task %s, source %s: %s", sharding->sync->options->task->name, sharding->source,
+             warning);
+}
+
+static void drop(const Following *following, const TableName *name, bool warns, const char *what)
+{
+    const Sharding *sharding = following->sharding;
+    bool merged = false;
+    Group *group = group_of(following, name, &merged);
+    Pb__Shard *shard = group ? group_find_shard(group, sharding->source, name) : NULL;
+    if (!shard)
+        return;
+    bool comes_back = shard->listed && !point_reached(&sharding->sync->read, &sharding->listed);
+    /* IF EXISTS is logged for a table that is yet to be made, too. */
+    bool was_there =
+        shard->placed || !comes_back || !statement_is_conditional(following->ddl->statement);
+    if (merged)
+        note_loss(following, group, name, warns && was_there && name->table, what);
+    group_drop(group, shard, &following->event, comes_back);
+}
+
+static bool was_passed_over(const Following *following, const TableName *name)
+{
+    return g_hash_table_contains(following->ddl->passed_over, name);
+}
+
+/* Returns whether a shard has joined its group. */
+static bool create(const Following *following, const TableName *name, const TableName *like)
+{
+    const char *source = following->sharding->source;
+    const Statement *statement = following->ddl->statement;
+    bool merged = false;
+    Group *group = group_of(following, name, &merged);
+    if (!group)
+        return false;
+    const Pb__Shard *known = group_find_shard(group, source, name);
+    /* MySQL logs CREATE .. IF NOT EXISTS even when it did nothing. */
+    if (known && (!name->table || (statement_is_conditional(statement) &&
+                                   (known->placed || following->ddl->was_tracked))))
+        return false;
+    if (name->table && was_passed_over(following, name))
+        note_loss(following, group, name, true, "CREATE OR REPLACE");
+    g_auto(Described) described = describe(following, name);
+    group_create(group, &described.event,
+                 like && like->table ? group_find_shard(group, source, like) : NULL);
+    return true;
+}
+
+static Move *move_ending_at(Following *following, const TableName *name)
+{
+    for (guint i = 0; i < following->moves->len; i++)
+        if (table_name_equal(((Move *)following->moves->pdata[i])->to, name))
+            return following->moves->pdata[i];
+    Move *move = arena_array(following->ddl->arena, Move, 1);
+    bool merged = false;
+    *move = (Move){name, name, group_of(following, name, &merged), NULL};
+    move->shard =
+        move->group ? group_find_shard(move->group, following->sharding->source, name) : NULL;
+    g_ptr_array_add(following->moves, move);
+    return move;
+}
+
+/* A table that is swapped in place stays the shard that it was. Each table that such parts leave
+ * under a replicated name is resynced. */
+static void trace_moves(Following *following)
+{
+    const Statement *statement = following->ddl->statement;
+    const DdlPlan *plan = following->ddl->plan;
+    bool renames = statement_kind(statement) == STATEMENT_RENAME_TABLE;
+    for (unsigned i = 0; i < statement_part_count(statement); i++) {
+        const StatementPart *part = statement_part(statement, i);
+        PartHandling handling = ddl_plan_handling_of(plan, i);
+        if (handling == PART_DROPPED)
+            drop(following, &part->table, was_passed_over(following, &part->table), "RENAME");
+        if (handling != PART_PLANNED)
+            continue;
+        Move *move = renames || following->moves->len == 0 ? move_ending_at(following, &part->table)
+                                                           : following->moves->pdata[0];
+        move->to = part->clause == CLAUSE_RENAME_TABLE ? &part->other : move->to;
+    }
+    for (guint i = 0; plan->handling && i < plan->resyncs->len; i++)
+        move_ending_at(following, &g_array_index(plan->resyncs, ResyncNeed, i).table);
+}
+
+static const Alteration *alteration_of(const Following *following, const TableName *name)
+{
+    const GPtrArray *alterations = following->ddl->alterations;
+    for (guint i = 0; i < alterations->len; i++)
+        if (table_name_equal(&((const Alteration *)alterations->pdata[i])->name, name))
+            return alterations->pdata[i];
+    return NULL;
+}
+
+static bool follow_moves(Following *following, GError **error)
+{
+    trace_moves(following);
+    bool merged = false;
+    /* Names are freed first, as one may pass from a shard to another. */
+    for (guint i = 0; i < following->moves->len; i++) {
+        Move *move = following->moves->pdata[i];
+        if (move->shard && group_of(following, move->to, &merged) != move->group) {
+            drop(following, move->from, true, "RENAME");
+            move->shard = NULL;
+        }
+    }
+    for (guint i = 0; i < following->moves->len; i++) {
+        const Move *move = following->moves->pdata[i];
+        if (move->shard && following->moves->len > 1 && !table_name_equal(move->from, move->to))
+            move->shard->table = "";
+    }
+    for (guint i = 0; i < following->moves->len; i++) {
+        const Move *move = following->moves->pdata[i];
+        const Alteration *alteration = alteration_of(following, move->from);
+        g_auto(Described) described = describe(following, move->to);
+        if (!move->shard)
+            create(following, move->to, NULL);
+        else if (!alteration)
+            group_redefine(move->group, move->shard, &described.event);
+        else if (!shard_alter_close(following->ddl, alteration, move->shard, &described.event,
+                                    error))
+            return false;
+    }
+    return true;
+}
+
+static void drop_schema(const Following *following, const TableName *schema, const char *what)
+{
+    const ShardDdl *ddl = following->ddl;
+    for (guint i = 0; i < ddl->dropped->len; i++)
+        drop(following, ddl->dropped->pdata[i], ddl->plan->complete, what);
+    drop(following, schema, false, what);
+}
+
+/* In optimistic mode, has the target widened for a new shard. One that is not at the target's level
+ * differs from it by what a lock changes. */
+static bool admit(const Following *following, const TableName *name, GError **error)
+{
+    const Sharding *sharding = following->sharding;
+    bool merged = false;
+    Group *group = sharding->optimistic ? group_of(following, name, &merged) : NULL;
+    Pb__Shard *shard = group && merged ? group_find_shard(group, sharding->source, name) : NULL;
+    if (!shard || !*shard->definition || shard->level != group->head->done ||
+        !following->ddl->plan->complete || following->ddl->plan->steps->len > 0)
+        return true;
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(TableDef) target = definition_read(sharding->store.db, &group->target, &cause);
+    if (!target)
+        return error_is(cause, ERROR_NOT_FOUND) || error_move(error, &cause);
+    const Pb__ShardChange *change = optimistic_admission(group, shard->definition, target);
+    g_auto(Described) described = describe(following, name);
+    if (change)
+        group_queue(group, shard, &described.event, change);
+    return true;
+}
+
+static bool follow_statement(Following *following, GError **error)
+{
+    const ShardDdl *ddl = following->ddl;
+    const StatementPart *first = statement_part(ddl->statement, 0);
+    bool passed_over = was_passed_over(following, &first->table);
+    bool merged = false;
+    switch (statement_kind(ddl->statement)) {
+    case STATEMENT_CREATE_DATABASE:
+        if (statement_replaces(ddl->statement))
+            drop_schema(following, &first->table, "CREATE OR REPLACE DATABASE");
+        create(following, &first->table, NULL);
+        return true;
+    case STATEMENT_CREATE_TABLE:
+        return !create(following, &first->table, &first->other) ||
+               admit(following, &first->table, error);
+    case STATEMENT_DROP_DATABASE:
+        drop_schema(following, &first->table, "DROP DATABASE");
+        return true;
+    case STATEMENT_DROP_TABLE:
+        for (unsigned i = 0; i < statement_part_count(ddl->statement); i++) {
+            const TableName *name = &statement_part(ddl->statement, i)->table;
+            if (ddl_plan_handling_of(ddl->plan, i) == PART_PLANNED)
+                drop(following, name, was_passed_over(following, name), "DROP TABLE");
+        }
+        return true;
+    case STATEMENT_TRUNCATE_TABLE:
+        if (passed_over)
+            note_loss(following, group_of(following, &first->table, &merged), &first->table, true,
+                      "TRUNCATE");
+        return true;
+    case STATEMENT_ALTER_DATABASE:
+        return true;
+    default:
+        return follow_moves(following, error);
+    }
+}
+
+bool shard_members_follow(ShardDdl *ddl, GError **error)
+{
+    Sharding *sharding = ddl->sharding;
+    const SyncContext *sync = sharding->sync;
+    GHashTableIter each;
+    gpointer target;
+    for (g_hash_table_iter_init(&each, ddl->targets);
+         g_hash_table_iter_next(&each, &target, NULL);) {
+        Group *group = sharding_edit(sharding, target, error);
+        if (!group)
+            return false;
+        if (!*group->head->busy_change && g_str_equal(group->head->busy_source, sharding->source))
+            group->head->busy_source = "";
+    }
+    g_auto(BinlogPoint) mark = {0};
+    session_transaction_end(sharding->session, &mark);
+    g_autofree char *position = binlog_pos_format(sync->event_end);
+    g_autoptr(GPtrArray) moves = g_ptr_array_new();
+    Following following = {ddl,
+                           sharding,
+                           {.source = sharding->source,
+                            .start = shard_point_new(ddl->arena, &sync->read),
+                            .mark = shard_point_new(ddl->arena, &mark),
+                            .position = position,
+                            .optimistic = sharding->optimistic,
+                            .now_ms = g_get_real_time() / 1000},
+                           moves};
+    return follow_statement(&following, error);
+}

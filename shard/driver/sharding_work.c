@@ -1,0 +1,215 @@
+#include "lib/base/error.h"
+#include "lib/base/fault.h"
+#include "lib/base/log.h"
+#include "meta/records/kept.h"
+#include "shard/driver/hold.h"
+#include "syncer/catchup/catchup.h"
+
+enum {
+    MAX_LEGS = 2, /* each has batches of its own */
+    MAX_CHANGES = 8,
+    SETTLE_POLL_MS = 20,
+};
+
+static GPtrArray *list_active(const Sharding *sharding)
+{
+    GPtrArray *targets = table_names_new();
+    GHashTableIter each;
+    gpointer target;
+    gpointer watch;
+    for (g_hash_table_iter_init(&each, sharding->watches);
+         g_hash_table_iter_next(&each, &target, &watch);)
+        if (((Watch *)watch)->parked || ((Watch *)watch)->job)
+            g_ptr_array_add(targets, table_name_copy(target));
+    return targets;
+}
+
+static unsigned count_jobs(const Sharding *sharding, bool legs)
+{
+    unsigned count = 0;
+    GHashTableIter each;
+    gpointer watch;
+    for (g_hash_table_iter_init(&each, sharding->watches);
+         g_hash_table_iter_next(&each, NULL, &watch);)
+        count += ((Watch *)watch)->job && (((Watch *)watch)->job->pass != NULL) == legs;
+    return count;
+}
+
+/* The main stream's position is made durable first, so that it is never behind the pass. */
+static bool start_leg(Sharding *sharding, const TableName *target, GError **error)
+{
+    SyncContext *sync = sharding->sync;
+    g_autofree char *fresh_id = g_uuid_string_random();
+    if (!session_drain(sharding->session, error) || !sharding_begin(sharding, error))
+        return false;
+    Group *group = sharding_edit(sharding, target, error);
+    const char *id = group ? group_take_pass(group, sharding->source, fresh_id) : NULL;
+    if (!group || !sharding_commit(sharding, &sync->read, NULL, error))
+        return false;
+    if (!id)
+        return true;
+    Watch *watch = g_hash_table_lookup(sharding->watches, target);
+    SideContext context = sharding_side_context(sharding, target);
+    watch->job = side_job_run_leg(&context, group, id, &sync->read, error);
+    return watch->job != NULL;
+}
+
+static bool has_stretches(const Sharding *sharding)
+{
+    GHashTableIter each;
+    gpointer watch;
+    for (g_hash_table_iter_init(&each, sharding->watches);
+         g_hash_table_iter_next(&each, NULL, &watch);)
+        if (group_oldest_stretch(((Watch *)watch)->group, sharding->source))
+            return true;
+    return false;
+}
+
+static bool hand_over(Sharding *sharding, const SideJob *job, GError **error)
+{
+    SyncContext *sync = sharding->sync;
+    if (!session_drain(sharding->session, error) || !sharding_begin(sharding, error))
+        return false;
+    Group *group = sharding_edit(sharding, &job->target, error);
+    if (!group)
+        return false;
+    group_finish_pass(group, job->id);
+    g_autoptr(MetaWrites) writes = meta_writes_new();
+    secondary_state_remove(job->meta, writes);
+    if (!has_stretches(sharding))
+        kept_delete_kind(sync->meta, KEPT_DEFERRED_XA, writes);
+    row_decoder_forget(sync->decoder);
+    target_catalog_forget(sync->scope.catalog, &job->target);
+    g_autofree char *name = table_name_format(&job->target);
+    fault_point("shard-before-handover");
+    if (!sharding_commit(sharding, &sync->read, writes, error))
+        return false;
+    fault_point("shard-after-handover");
+    log_info("task %s, source %s: parked rows of %s have caught up", sync->options->task->name,
+             sharding->source, name);
+    return true;
+}
+
+/* Sets *over: whether the pass is. */
+static bool end_leg(Sharding *sharding, SideJob *job, bool *over, GError **error)
+{
+    SyncContext *sync = sharding->sync;
+    const SyncerStatus *outcome = &job->outcome;
+    Board *board = sync->board;
+    board_count_rows(board, outcome->total_rows);
+    for (guint i = 0; i < outcome->warnings->len; i++)
+        board_warn(board, "%s", (const char *)outcome->warnings->pdata[i]);
+    if (job->failure) {
+        BinlogPos failed = {0};
+        if (outcome->failed_position && binlog_pos_parse(outcome->failed_position, &failed, NULL))
+            board_set_failure(board, &failed, outcome->failed_inner, outcome->failed_sql);
+        error_move(error, &job->failure);
+        return sharding_fail(sharding, &job->target, NULL, NULL, error);
+    }
+    *over = side_job_has_caught_up(job, &sync->read);
+    return *over ? hand_over(sharding, job, error) : cancel_check(sync->run->stop, error);
+}
+
+static SideJob *take_job(Sharding *sharding, const TableName *target)
+{
+    Watch *watch = g_hash_table_lookup(sharding->watches, target);
+    if (watch->job)
+        side_job_wait(watch->job);
+    return g_steal_pointer(&watch->job);
+}
+
+static bool end_job(Sharding *sharding, Watch *watch, const TableName *target, GError **error)
+{
+    g_autoptr(SideJob) job = take_job(sharding, target);
+    if (!job->pass)
+        return hold_release(sharding, watch, error) && sharding_end_change(sharding, job, error);
+    int64_t last_ms = watch->last_leg_ms;
+    watch->last_leg_ms = 0;
+    bool over = false;
+    if (!end_leg(sharding, job, &over, error))
+        return false;
+    if (over)
+        return true;
+    if (!catchup_can_end(job->took_ms, last_ms)) {
+        watch->last_leg_ms = job->took_ms;
+        return true;
+    }
+    bool held = false;
+    if (!hold_find(sharding, watch, &held, error) || (!held && !start_leg(sharding, target, error)))
+        return false;
+    g_autoptr(SideJob) last = take_job(sharding, target);
+    return !last || end_leg(sharding, last, &over, error);
+}
+
+static bool tend_target(Sharding *sharding, const TableName *target, GError **error)
+{
+    Watch *watch = sharding_look(sharding, target, error);
+    if (watch && watch->job && watch->job->over)
+        watch =
+            end_job(sharding, watch, target, error) ? sharding_look(sharding, target, error) : NULL;
+    if (!watch || watch->job)
+        return watch != NULL;
+    if (!group_can_catch_up(watch->group, sharding->source))
+        return count_jobs(sharding, false) >= MAX_CHANGES ||
+               sharding_start_change(sharding, watch, error);
+    bool held = false;
+    if (!hold_release(sharding, watch, error) || !hold_find(sharding, watch, &held, error))
+        return false;
+    /* Until then, transactions ahead of the stream have gone in without their parked rows. */
+    return held ||
+           !checkpoint_is_past_recovery(&sharding->sync->checkpoint, &sharding->sync->read) ||
+           count_jobs(sharding, true) >= MAX_LEGS || start_leg(sharding, target, error);
+}
+
+bool sharding_tend(Sharding *sharding, GError **error)
+{
+    if (sharding && !hold_heed(sharding, error))
+        return false;
+    if (!sharding ||
+        (!sharding->news && (!sharding->poll_at_ms || clock_now_ms() < sharding->poll_at_ms)))
+        return true;
+    sharding->news = false;
+    g_autoptr(GPtrArray) targets = list_active(sharding);
+    for (guint i = 0; i < targets->len; i++)
+        if (!tend_target(sharding, targets->pdata[i], error))
+            return false;
+    sharding->poll_at_ms = targets->len ? clock_now_ms() + backoff_next_ms(&sharding->polling) : 0;
+    return true;
+}
+
+int64_t sharding_patience_ms(const Sharding *sharding, int64_t at_most_ms)
+{
+    if (sharding && sharding->heeds)
+        at_most_ms = CLAMP(sharding->heed_at_ms - clock_now_ms(), 0, at_most_ms);
+    if (!sharding || (!sharding->news && !sharding->poll_at_ms))
+        return at_most_ms;
+    return sharding->news ? 0 : CLAMP(sharding->poll_at_ms - clock_now_ms(), 0, at_most_ms);
+}
+
+static bool has_work(const Sharding *sharding)
+{
+    GHashTableIter each;
+    gpointer watch;
+    for (g_hash_table_iter_init(&each, sharding->watches);
+         g_hash_table_iter_next(&each, NULL, &watch);)
+        if (((Watch *)watch)->job || group_has_work(((Watch *)watch)->group, sharding->source))
+            return true;
+    return false;
+}
+
+bool sharding_settle(Sharding *sharding, GError **error)
+{
+    if (!sharding || sharding->guest)
+        return true;
+    const SyncContext *sync = sharding->sync;
+    while (checkpoint_is_past_recovery(&sync->checkpoint, &sync->read)) {
+        sharding->news = true;
+        if (!sharding_tend(sharding, error))
+            return false;
+        if (!has_work(sharding))
+            break;
+        if (!cancel_sleep(sync->run->stop, SETTLE_POLL_MS, error))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,129 @@
+#include "shard/driver/surplus_rows.h"
+
+#include "lib/catalog/definition.h"
+#include "lib/db/quote.h"
+#include "meta/check/resync.h"
+#include "syncer/resync/own_data.h"
+#include "syncer/resync/watch.h"
+
+static bool is_shard(const Group *group, const TableName *name)
+{
+    for (guint i = 0; i < group->shards->len; i++) {
+        const Pb__Shard *shard = group->shards->pdata[i];
+        if (table_name_equal(&(TableName){shard->schema, shard->table}, name))
+            return true;
+    }
+    return false;
+}
+
+/* NULL unless all steps were run on a shadow. */
+static TableDef *apply_shadow_steps(const Group *group, const Pb__ShardChange *change,
+                                    const TableDef *start)
+{
+    TableDef *def = table_def_copy(start);
+    for (size_t i = 0; def && i < change->n_steps; i++) {
+        g_autoptr(TableDef) before = g_steal_pointer(&def);
+        g_auto(Query) query = {0};
+        if (change_decode_step(change->steps[i], &query, NULL) && query.statement &&
+            !is_shard(group, &statement_part(query.statement, 0)->table))
+            def = table_def_alter(before, query.statement, NULL);
+    }
+    return def;
+}
+
+static bool find_own_data(const SyncContext *sync, const Group *group, char **reason,
+                          GError **error)
+{
+    const TaskConfig *task = sync->options->task;
+    for (guint i = 0; !*reason && i < group->shards->len; i++) {
+        const Pb__Shard *shard = group->shards->pdata[i];
+        const InstanceConfig *instance = task_config_instance(task, shard->source);
+        TableName name = {shard->schema, shard->table};
+        const TableDef *tracked = NULL;
+        g_autoptr(Meta) meta = meta_of_task(task, shard->source);
+        if (instance == sync->options->instance &&
+            !schema_tracker_get(sync->scope.tracker, &name, &tracked, error))
+            return false;
+        if (!instance)
+            *reason = g_strdup("a source has left the task");
+        else if (!own_data_find(&(OwnDataQuestion){meta, sync->db, instance->rules, &name, tracked,
+                                                   &group->target},
+                                reason, error))
+            return false;
+    }
+    return true;
+}
+
+/* "FROM .. t JOIN ..", which selects the rows to go; NULL if the table lacks a column of key. */
+static char *format_surplus(const TableName *target, const TableDef *now, const TableDef *next,
+                            const KeyDef *key)
+{
+    g_autoptr(GString) values = g_string_new(NULL), order = g_string_new(NULL);
+    g_autoptr(GString) join = g_string_new(NULL);
+    for (guint i = 0; i < key->parts->len; i++) {
+        KeyPart part = g_array_index(key->parts, KeyPart, i);
+        const char *name =
+            part.column < 0 ? "" : table_def_column(next, (unsigned)part.column)->name;
+        if (table_def_find_column(now, name) < 0)
+            return NULL;
+        g_autofree char *value = part.prefix
+                                     ? sql_format("LEFT(t.%n,%u)", name, (uint64_t)part.prefix)
+                                     : sql_format("t.%n", name);
+        sql_append(values, "%s AS v%u,", value, (uint64_t)i);
+        sql_append(order, "%s%u", i ? "," : "", (uint64_t)i + 1);
+        sql_append(join, "%s%s=twins.v%u", i ? " AND " : "", value, (uint64_t)i);
+    }
+    /* The copy goes by the primary key, so it has most likely kept the first of each. */
+    const KeyDef *primary = table_def_primary_key(now);
+    int column =
+        primary && primary->parts->len == 1 ? g_array_index(primary->parts, KeyPart, 0).column : -1;
+    const char *id = column < 0 ? NULL : table_def_column(now, (unsigned)column)->name;
+    sql_append(values, id ? "MIN(t.%n) AS kept" : "0", id);
+    if (id)
+        sql_append(join, " AND t.%n<>twins.kept", id);
+    return sql_format(
+        "FROM %t t JOIN (SELECT %s FROM %t t GROUP BY %s HAVING COUNT(*)>1) twins ON %s",
+        target->schema, target->table, values->str, target->schema, target->table, order->str,
+        join->str);
+}
+
+static bool remove_for_key(SyncContext *sync, const TableName *target, const char *surplus,
+                           bool *removed, GError **error)
+{
+    g_autoptr(DbResult) any = db_query(sync->db, error, "SELECT 1 %s LIMIT 1", surplus);
+    if (!any || !db_result_next(any))
+        return any != NULL;
+    *removed = true;
+    g_autoptr(MetaWrites) writes = meta_writes_new();
+    /* A DELETE that names its table by an alias needs a default schema. The rows' children stay. */
+    g_autofree char *use = sql_format("USE %n", target->schema);
+    g_autofree char *removal = g_strconcat("DELETE t ", surplus, NULL);
+    const char *sql[] = {use, "SET foreign_key_checks=0", removal,
+                         "SET foreign_key_checks=DEFAULT"};
+    for (size_t i = 0; i < G_N_ELEMENTS(sql); i++)
+        meta_writes_add_target_sql(writes, sql[i]);
+    return checkpoint_commit(&sync->checkpoint, NULL, NULL, writes, error);
+}
+
+bool surplus_rows_remove(SyncContext *sync, const Group *group, const Pb__ShardChange *change,
+                         bool *removed, GError **error)
+{
+    g_autoptr(TableName) stored = resync_watch_name(sync, &group->target);
+    if (!resync_watch_reload(sync, error))
+        return false;
+    if (*change->operator_id || !resync_list_find(sync->resyncs, stored))
+        return true;
+    g_autoptr(TableDef) now = definition_read(sync->db, &group->target, error);
+    g_autofree char *own_data = NULL;
+    if (!now || !find_own_data(sync, group, &own_data, error))
+        return false;
+    g_autoptr(TableDef) next = own_data ? NULL : apply_shadow_steps(group, change, now);
+    for (guint i = 0; next && i < next->keys->len; i++) {
+        const KeyDef *key = next->keys->pdata[i];
+        g_autofree char *surplus =
+            key->unique ? format_surplus(&group->target, now, next, key) : NULL;
+        if (surplus && !remove_for_key(sync, &group->target, surplus, removed, error))
+            return false;
+    }
+    return true;
+}

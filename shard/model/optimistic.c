@@ -1,0 +1,265 @@
+#include "shard/model/optimistic.h"
+
+#include "lib/base/error.h"
+#include "lib/db/quote.h"
+#include "lib/rpc/message.h"
+#include "shard/model/change.h"
+#include "shard/union/notes.h"
+#include "shard/union/union.h"
+
+#define ADMISSION "admission" /* a meaning that no statement has */
+
+/* One statement of a change, with the shard's definition on both sides of it. */
+typedef struct {
+    Query query;
+    bool *keep;
+    TableDef *before;
+    TableDef *after;
+} Walk;
+
+static void walk_clear(Walk *walk)
+{
+    query_clear(&walk->query);
+    g_free(walk->keep);
+    g_clear_pointer(&walk->before, table_def_free);
+    g_clear_pointer(&walk->after, table_def_free);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Walk, walk_clear)
+
+static bool walk_begin(Walk *walk, const char *definition, GError **error)
+{
+    if (!*definition)
+        return error_set(error, ERROR_SCHEMA_MISMATCH, "the shard's definition is not known");
+    walk->after = table_def_parse(definition, false, error);
+    return walk->after != NULL;
+}
+
+static bool walk_to(Walk *walk, const Pb__ShardStep *step, GError **error)
+{
+    TableDef *before = g_steal_pointer(&walk->after);
+    walk_clear(walk);
+    *walk = (Walk){.before = before, .keep = g_new0(bool, step->keep.len)};
+    for (size_t i = 0; i < step->keep.len; i++)
+        walk->keep[i] = step->keep.data[i];
+    if (!change_decode_step(step, &walk->query, error))
+        return false;
+    walk->after = table_def_alter(before, walk->query.statement, error);
+    return walk->after != NULL;
+}
+
+bool optimistic_classify(const Pb__ShardChange *change, const char *before, bool *needs_all,
+                         GError **error)
+{
+    g_auto(Walk) walk = {0};
+    *needs_all = false;
+    if (!walk_begin(&walk, before, error))
+        return false;
+    for (size_t i = 0; i < change->n_steps; i++) {
+        if (!walk_to(&walk, change->steps[i], error))
+            return false;
+        *needs_all |= union_needs_all(walk.query.statement, walk.keep, walk.before);
+    }
+    return true;
+}
+
+/* Each of the other shards, as the notes count them by label. */
+typedef struct {
+    GArray *shards;       /* UnionShard, owning their labels */
+    GHashTable *lineages; /* those that are counted; borrowed */
+    GHashTable *defs;     /* borrowed text to TableDef, so that each is parsed once */
+    const TableDef *target;
+} Others;
+
+static void others_clear(Others *others)
+{
+    for (guint i = 0; i < others->shards->len; i++)
+        g_free((char *)g_array_index(others->shards, UnionShard, i).label);
+    g_array_unref(others->shards);
+    g_hash_table_unref(others->lineages);
+    g_hash_table_unref(others->defs);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Others, others_clear)
+
+static const TableDef *parse_once(Others *others, const char *text, GError **error)
+{
+    /* A definition starts with its table's name, which is no difference. */
+    const char *columns = strchr(text, '(');
+    char *key = (char *)(columns ? columns : text);
+    TableDef *def = g_hash_table_lookup(others->defs, key);
+    if (!def && (def = table_def_parse(text, false, error)))
+        g_hash_table_insert(others->defs, key, def);
+    return def;
+}
+
+static bool add_other(Others *others, const char *source, const TableName *name, const char *text,
+                      GError **error)
+{
+    UnionShard shard = {.def = *text ? parse_once(others, text, error) : others->target};
+    if (!shard.def)
+        return false;
+    shard.label = group_shard_label(source, name->schema, name->table);
+    g_array_append_val(others->shards, shard);
+    return true;
+}
+
+static bool list_others(const Group *group, Others *others, GError **error)
+{
+    for (guint i = 0; i < group->stretches->len; i++) {
+        Pb__ShardStretch *stretch = group->stretches->pdata[i];
+        bool waits = stretch->change || stretch->level > group->head->done;
+        if (g_hash_table_add(others->lineages, &stretch->lineage) &&
+            !add_other(others, stretch->source, &(TableName){stretch->schema, stretch->table},
+                       waits && *stretch->previous ? stretch->previous : stretch->definition,
+                       error))
+            return false;
+    }
+    for (guint i = 0; i < group->shards->len; i++) {
+        Pb__Shard *shard = group->shards->pdata[i];
+        if (g_hash_table_add(others->lineages, &shard->lineage) &&
+            !add_other(others, shard->source, &(TableName){shard->schema, shard->table},
+                       shard->definition, error))
+            return false;
+    }
+    return true;
+}
+
+/* If it does not fit, the server will say so. */
+static void follow(TableDef **target, const char *sql, size_t size, const SqlContext *context)
+{
+    g_autoptr(Statement) statement = statement_parse(slice_of(sql, size), context, NULL);
+    TableDef *next = statement ? table_def_alter(*target, statement, NULL) : NULL;
+    if (next) {
+        table_def_free(*target);
+        *target = next;
+    }
+}
+
+/* Adds to steps what the target must run, and takes *target past it. */
+static void add_steps(const Group *group, const Pb__ShardStep *step, const Walk *walk,
+                      const GString *first, GPtrArray *steps, TableDef **target)
+{
+    if (first->len > 0) {
+        Pb__ShardStep *reshaping = message_new(group->arena, &pb__shard_step__descriptor);
+        reshaping->clauses = message_string(group->arena, first->str);
+        g_ptr_array_add(steps, reshaping);
+        g_autofree char *sql = g_strconcat("ALTER TABLE d.t ", first->str, NULL);
+        follow(target, sql, strlen(sql), &(SqlContext){0});
+    }
+    if (!memchr(walk->keep, true, step->keep.len))
+        return;
+    Pb__ShardStep *kept = message_copy(group->arena, step);
+    for (unsigned i = 0; i < kept->keep.len; i++)
+        kept->keep.data[i] = walk->keep[i];
+    g_ptr_array_add(steps, kept);
+    g_autoptr(GString) sql = statement_rewrite(walk->query.statement, walk->keep, NULL, NULL);
+    if (sql)
+        follow(target, sql->str, sql->len, &walk->query.context);
+}
+
+static GString *list_admitting_clauses(const char *definition, const TableDef *target)
+{
+    g_autoptr(TableDef) shard = table_def_parse(definition, false, NULL);
+    GString *clauses = g_string_new(NULL);
+    if (shard)
+        union_admit(shard, target, clauses);
+    return clauses;
+}
+
+Pb__ShardChange *optimistic_admission(const Group *group, const char *definition,
+                                      const TableDef *target)
+{
+    g_autoptr(GString) clauses = list_admitting_clauses(definition, target);
+    if (clauses->len == 0)
+        return NULL;
+    g_autofree char *id = g_uuid_string_random();
+    g_autofree char *text =
+        sql_format("ALTER TABLE %t %s", group->target.schema, group->target.table, clauses->str);
+    Pb__ShardChange *change = message_new(group->arena, &pb__shard_change__descriptor);
+    change->id = message_string(group->arena, id);
+    change->meaning = ADMISSION;
+    for (int form = 0; form < 2; form++)
+        MESSAGE_APPEND(group->arena, change, texts, message_string(group->arena, text));
+    return change;
+}
+
+static void add_admission(const Group *group, const OwnChange *own, GPtrArray *steps)
+{
+    g_autoptr(GString) clauses = list_admitting_clauses(own->before, own->target);
+    if (clauses->len == 0)
+        return;
+    Pb__ShardStep *step = message_new(group->arena, &pb__shard_step__descriptor);
+    step->clauses = message_string(group->arena, clauses->str);
+    g_ptr_array_add(steps, step);
+}
+
+bool optimistic_judge(const Group *group, const Pb__ShardChange *change, const OwnChange *own,
+                      OwnVerdict *verdict, GError **error)
+{
+    verdict->steps = g_ptr_array_new();
+    verdict->notes = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < group->notes->len; i++)
+        g_ptr_array_add(verdict->notes, g_strdup(((Pb__ShardNote *)group->notes->pdata[i])->text));
+    notes_sort(verdict->notes);
+    if (g_str_equal(change->meaning, ADMISSION)) {
+        add_admission(group, own, verdict->steps);
+        return true;
+    }
+    g_auto(Others) others = {
+        g_array_new(false, false, sizeof(UnionShard)),
+        g_hash_table_new(g_int64_hash, g_int64_equal),
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)table_def_free),
+        own->target};
+    g_hash_table_add(others.lineages, (gpointer)&own->lineage);
+    g_auto(Walk) walk = {0};
+    g_autoptr(TableDef) target = table_def_copy(own->target);
+    if (!list_others(group, &others, error) || !walk_begin(&walk, own->before, error))
+        return false;
+    for (size_t i = 0; i < change->n_steps; i++) {
+        if (!walk_to(&walk, change->steps[i], error))
+            return false;
+        UnionCase judged = {.statement = walk.query.statement,
+                            .before = {own->label, walk.before},
+                            .after = walk.after,
+                            .others = (const UnionShard *)(void *)others.shards->data,
+                            .other_count = others.shards->len,
+                            .target = target};
+        g_autoptr(GString) first = g_string_new(NULL);
+        if (!union_judge(&judged, walk.keep, verdict->notes, first, error))
+            return false;
+        add_steps(group, change->steps[i], &walk, first, verdict->steps, &target);
+    }
+    return true;
+}
+
+/* A note that stays keeps its record, which therefore is not stored again. */
+static void replace_notes(Group *group, const GPtrArray *texts)
+{
+    g_autoptr(GHashTable) fresh = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < texts->len; i++)
+        g_hash_table_add(fresh, texts->pdata[i]);
+    for (guint i = group->notes->len; i-- > 0;)
+        if (!g_hash_table_remove(fresh, ((Pb__ShardNote *)group->notes->pdata[i])->text))
+            g_ptr_array_remove_index_fast(group->notes, i);
+    GHashTableIter each;
+    gpointer text;
+    for (g_hash_table_iter_init(&each, fresh); g_hash_table_iter_next(&each, &text, NULL);) {
+        Pb__ShardNote *note = message_new(group->arena, &pb__shard_note__descriptor);
+        note->id = ++group->head->counter;
+        note->text = message_string(group->arena, text);
+        g_ptr_array_add(group->notes, note);
+    }
+}
+
+void optimistic_accept(Group *group, Pb__ShardChange *change, const OwnVerdict *verdict)
+{
+    replace_notes(group, verdict->notes);
+    change->steps = arena_array(group->arena, Pb__ShardStep *, verdict->steps->len);
+    for (change->n_steps = 0; change->n_steps < verdict->steps->len; change->n_steps++)
+        change->steps[change->n_steps] = verdict->steps->pdata[change->n_steps];
+}
+
+void optimistic_verdict_clear(OwnVerdict *verdict)
+{
+    g_clear_pointer(&verdict->steps, g_ptr_array_unref);
+    g_clear_pointer(&verdict->notes, g_ptr_array_unref);
+}

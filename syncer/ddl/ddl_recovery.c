@@ -1,0 +1,171 @@
+#include "syncer/ddl/ddl_recovery.h"
+
+#include "lib/base/error.h"
+#include "lib/catalog/definition.h"
+#include "lib/db/quote.h"
+#include "lib/sql/charset.h"
+
+static char *marker_prefix(const Meta *meta)
+{
+    return g_strconcat(META_TABLE_PREFIX "marker_", meta_subtask_id(meta), NULL);
+}
+
+static char *digest_definitions(Db *db, const DdlStep *step, GError **error)
+{
+    g_autoptr(GString) all = g_string_new(NULL);
+    for (guint i = 0; i < step->tables->len; i++) {
+        const TableName *name = g_ptr_array_index(step->tables, i);
+        if (i > 0 && table_name_equal(name, g_ptr_array_index(step->tables, i - 1)))
+            continue;
+        g_autoptr(GError) cause = NULL;
+        g_autofree char *text = definition_read_text(db, name, &cause);
+        if (!text && (error_is_passing(cause) || error_is(cause, ERROR_CANCELLED))) {
+            error_move(error, &cause);
+            return NULL;
+        }
+        g_autofree char *lasting = text ? definition_without_counters(text) : NULL;
+        sql_append(all, "%q,", lasting);
+    }
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, all->str, (gssize)all->len);
+}
+
+/* InnoDB's number for the table that trades places with a partition; empty if it cannot be had. */
+static char *read_table_id(Db *db, const DdlStep *step, GError **error)
+{
+    const DbServer *server = db_server(db);
+    const TableName *name = g_ptr_array_index(step->tables, step->tables->len - 1);
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(DbResult) row =
+        server->flavor == DB_TIDB
+            ? db_query(db, &cause,
+                       "SELECT tidb_table_id FROM information_schema.tables WHERE table_schema=%q "
+                       "AND table_name=%q",
+                       name->schema, name->table)
+            : db_query(db, &cause,
+                       "SELECT table_id FROM information_schema.%s WHERE name=CONCAT(%q,'/',%q)",
+                       server->flavor == DB_MYSQL && server->version >= 80000 ? "innodb_tables"
+                                                                              : "innodb_sys_tables",
+                       name->schema, name->table);
+    if (row || !(error_is_passing(cause) || error_is(cause, ERROR_CANCELLED)))
+        return g_strdup(row && db_result_next(row) ? db_result_text(row, 0) : "");
+    error_move(error, &cause);
+    return NULL;
+}
+
+/* RENAME is atomic, so the marker has its second name exactly if the others have theirs. */
+static char *add_marker(const Meta *meta, Db *db, const DdlStep *step, GString *sql, GError **error)
+{
+    g_autofree char *prefix = marker_prefix(meta);
+    g_autofree char *marker =
+        g_strdup_printf("%s_%08x%08x", prefix, g_random_int(), g_random_int());
+    g_autofree char *renamed = g_strconcat(marker, "_done", NULL);
+    g_autofree char *pair =
+        sql_format("\n, %t TO %t", meta_schema_name(meta), marker, meta_schema_name(meta), renamed);
+    const char *charset = step->query ? step->query->context.charset : NULL;
+    bool added = db_exec(db, error, "CREATE TABLE %t (id INT PRIMARY KEY) ENGINE=InnoDB",
+                         meta_schema_name(meta), marker) &&
+                 charset_encode(charset_find(charset), pair, sql, error);
+    return added ? g_steal_pointer(&marker) : NULL;
+}
+
+char *evidence_take(const Meta *meta, Db *db, const DdlStep *step, GString *sql, GError **error)
+{
+    switch (step->evidence) {
+    case EVIDENCE_DEFINITIONS:
+    case EVIDENCE_COLUMNS:
+        return digest_definitions(db, step, error);
+    case EVIDENCE_MARKER:
+        return add_marker(meta, db, step, sql, error);
+    case EVIDENCE_TABLE_ID:
+        return read_table_id(db, step, error);
+    case EVIDENCE_NOT_NEEDED:
+    case EVIDENCE_NONE:
+        break;
+    }
+    return g_strdup("");
+}
+
+static bool judge_marker(const Meta *meta, Db *db, const char *marker, Outcome *outcome,
+                         GError **error)
+{
+    g_autofree char *renamed = g_strconcat(marker, "_done", NULL);
+    g_autoptr(GError) cause = NULL;
+    g_autofree char *text =
+        definition_read_text(db, &(TableName){(char *)meta_schema_name(meta), renamed}, &cause);
+    *outcome = text ? OUTCOME_RAN : OUTCOME_NOT_RUN;
+    return text || error_is(cause, ERROR_NOT_FOUND) || error_move(error, &cause);
+}
+
+/* A server may print a default otherwise than the statement that set it. */
+static char *format_without_defaults(TableDef *def)
+{
+    for (guint i = 0; i < def->columns->len; i++)
+        g_clear_pointer(&((ColumnDef *)def->columns->pdata[i])->default_value, g_free);
+    return table_def_format(def, "t");
+}
+
+/* An unchanged definition proves nothing if the statement would not have changed it. */
+static bool judge_columns(Db *db, const DdlStep *step, Outcome *outcome, GError **error)
+{
+    g_autoptr(TableDef) now = definition_read(db, g_ptr_array_index(step->tables, 0), error);
+    if (!now)
+        return false;
+    g_autoptr(TableDef) altered = table_def_alter(now, step->statement, NULL);
+    g_autofree char *before = format_without_defaults(now);
+    g_autofree char *after = altered ? format_without_defaults(altered) : NULL;
+    *outcome = g_strcmp0(before, after) == 0 ? OUTCOME_UNKNOWN : OUTCOME_NOT_RUN;
+    return true;
+}
+
+/* On TiDB a statement becomes a job of the cluster, which goes on when its connection is gone. */
+static bool check_jobs_are_over(Db *db, const DdlStep *step, GError **error)
+{
+    for (guint i = 0; db_server(db)->flavor == DB_TIDB && i < step->tables->len; i++) {
+        const TableName *name = g_ptr_array_index(step->tables, i);
+        g_autoptr(DbResult) job =
+            db_query(db, error,
+                     "SELECT job_id, state FROM information_schema.ddl_jobs "
+                     "WHERE state NOT IN ('synced','cancelled','rollback done') AND "
+                     "LOWER(db_name)=LOWER(%q) "
+                     "AND (%q IS NULL OR LOWER(table_name) IN ('',LOWER(%q)))",
+                     name->schema, name->table, name->table);
+        if (!job)
+            return false;
+        if (db_result_next(job))
+            return error_set(error, ERROR_DB_BUSY,
+                             "waiting for the target's DDL job %s, which is %s",
+                             db_result_text(job, 0), db_result_text(job, 1));
+    }
+    return true;
+}
+
+bool evidence_judge(const Meta *meta, Db *db, const DdlStep *step, const char *evidence,
+                    Outcome *outcome, GError **error)
+{
+    if (!check_jobs_are_over(db, step, error))
+        return false;
+    *outcome = step->evidence == EVIDENCE_NOT_NEEDED ? OUTCOME_NOT_RUN : OUTCOME_UNKNOWN;
+    if (step->evidence == EVIDENCE_MARKER)
+        return judge_marker(meta, db, evidence, outcome, error);
+    g_autofree char *now = evidence_take(meta, db, step, NULL, error);
+    if (!now)
+        return false;
+    if (*now && *evidence)
+        *outcome = strcmp(now, evidence) == 0 ? OUTCOME_NOT_RUN : OUTCOME_RAN;
+    return step->evidence != EVIDENCE_COLUMNS || *outcome == OUTCOME_RAN ||
+           judge_columns(db, step, outcome, error);
+}
+
+bool evidence_sweep(const Meta *meta, Db *db, const char *current, GError **error)
+{
+    g_autofree char *prefix = marker_prefix(meta);
+    g_autoptr(DbResult) markers =
+        db_query(db, error, "SHOW TABLES IN %n LIKE '%s%%'", meta_schema_name(meta), prefix);
+    while (markers && db_result_next(markers)) {
+        const char *name = db_result_text(markers, 0);
+        if (!(current && *current && g_str_has_prefix(name, current)) &&
+            !db_exec(db, error, "DROP TABLE IF EXISTS %t", meta_schema_name(meta), name))
+            return false;
+    }
+    return markers != NULL;
+}

@@ -1,0 +1,19 @@
+/* syncer/ddl/ddl_recovery.h: tells, after a crash or a lost connection, whether a statement ran.
+ * Evidence is a text, taken before the statement and stored with its intent. */
+#pragma once
+#include "meta/schema/meta.h"
+#include "syncer/ddl/ddl_plan.h"
+
+typedef enum {
+    OUTCOME_NOT_RUN,
+    OUTCOME_RAN,
+    OUTCOME_UNKNOWN,
+} Outcome;
+
+/* Where a marker is needed, creates it and adds its renaming to sql, the step's text. */
+char *evidence_take(const Meta *meta, Db *db, const DdlStep *step, GString *sql, GError **error);
+/* The statement is no longer running. */
+bool evidence_judge(const Meta *meta, Db *db, const DdlStep *step, const char *evidence,
+                    Outcome *outcome, GError **error);
+/* Drops the subtask's markers, but for that of the stored intent's evidence, which may be NULL. */
+bool evidence_sweep(const Meta *meta, Db *db, const char *current, GError **error);

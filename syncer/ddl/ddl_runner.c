@@ -1,0 +1,247 @@
+#include "syncer/ddl/ddl_runner.h"
+
+#include "lib/base/error.h"
+#include "lib/base/fault.h"
+#include "lib/base/log.h"
+#include "lib/catalog/definition.h"
+#include "lib/sql/conditions.h"
+#include "lib/sql/dialect.h"
+#include "meta/schema/connection_lock.h"
+#include "syncer/ddl/ddl_recovery.h"
+#include "target/ddl/ddl_session.h"
+#include "target/ddl/metadata_lock.h"
+
+enum {
+    SHOWN_BYTES = 2000,
+    SERVER_DUPLICATE_COLUMN = 1060,
+    SERVER_DUPLICATE_KEY_NAME = 1061,
+    SERVER_NOTHING_TO_DROP = 1091,
+};
+
+typedef struct {
+    const DdlJob *job;
+    const Meta *meta;
+    Db *db; /* in the statement seat */
+    DdlEnvironment environment;
+    bool as_source; /* db has the session of a source's statement */
+
+} Runner;
+
+static void runner_clear(Runner *runner)
+{
+    g_clear_pointer(&runner->db, db_close);
+    g_ptr_array_unref(runner->environment.warnings);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Runner, runner_clear)
+
+static bool uses_markers(const DdlJob *job)
+{
+    for (guint i = 0; i < job->steps->len; i++)
+        if (((const DdlStep *)job->steps->pdata[i])->evidence == EVIDENCE_MARKER)
+            return true;
+    return job->earlier->state != INTENT_NONE;
+}
+
+/* Commits an intent, after statements (may be NULL), on db or else on the control connection. */
+static bool record(Runner *runner, Intent intent, Slice text, Db *db, MetaWrites *writes,
+                   GError **error)
+{
+    const DdlJob *job = runner->job;
+    g_autoptr(MetaWrites) own = meta_writes_new();
+    MetaWrites *all = writes ? writes : own;
+    intent.operator_id = (char *)job->operator_id;
+    intent_write(runner->meta, &job->key, &intent, text, all);
+    return checkpoint_commit(job->checkpoint, db, job->applied, all, error) &&
+           (!uses_markers(job) ||
+            evidence_sweep(runner->meta, job->checkpoint->db, intent.evidence, error));
+}
+
+/* A user's statements share a session; each of the source's needs a fresh one. */
+static bool open_session(Runner *runner, const DdlStep *step, GError **error)
+{
+    const DdlJob *job = runner->job;
+    if (step->query || runner->as_source)
+        g_clear_pointer(&runner->db, db_close);
+    runner->as_source = step->query != NULL;
+    if (!runner->db) {
+        runner->db = fence_connect(&job->checkpoint->fence, db_connect, job->options->target,
+                                   job->cancel, error);
+        if (!runner->db || !meta_take_seat(runner->meta, runner->db, SEAT_STATEMENT, error))
+            return false;
+    }
+    bool prepared = ddl_session_prepare(runner->db, step, &runner->environment, error);
+    for (guint i = 0; i < runner->environment.warnings->len; i++)
+        board_warn(job->board, "%s", (const char *)runner->environment.warnings->pdata[i]);
+    return prepared;
+}
+
+static bool run_in_transaction(Runner *runner, const DdlStep *step, unsigned index, GError **error)
+{
+    g_autoptr(MetaWrites) writes = meta_writes_new();
+    meta_writes_add_target_sql(writes, step->sql->str);
+    Intent next = {.state = INTENT_WAITING, .step = index + 1};
+    return record(runner, next, slice_of_string(""), runner->db, writes, error);
+}
+
+static bool read_definition(void *db, const TableName *name, char **text, GError **error)
+{
+    return definition_find_text(db, name, text, error);
+}
+
+static GString *spell_for_target(const Runner *runner, const DdlStep *step, GError **error)
+{
+    if (!step->query)
+        return g_string_new_len(step->sql->str, (gssize)step->sql->len);
+    const SqlContext *context = &step->query->context;
+    const DbServer *target = db_server(runner->db);
+    Slice text = slice_of(step->sql->str, step->sql->len);
+    g_autoptr(GString) decided = NULL;
+    if (context->mariadb && target->flavor != DB_MARIADB) {
+        DefinitionReader reader = {read_definition, runner->job->checkpoint->db};
+        decided = conditions_resolve(text, context, &reader, error);
+        if (!decided)
+            return NULL;
+        text = slice_of(decided->str, decided->len);
+    }
+    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    GString *sql = dialect_translate(text, context, target, notes, error);
+    for (guint i = 0; i < notes->len; i++)
+        board_warn(runner->job->board, "DDL at %s: %s", runner->job->key.position,
+                   (const char *)notes->pdata[i]);
+    return sql;
+}
+
+/* The rest of the message has the statement in DM's spelling, which is not what the target read. */
+static bool report_as_sent(Slice sql, GError **cause, GError **error)
+{
+    g_autofree char *shown =
+        g_utf8_make_valid((const char *)sql.data, (gssize)MIN(sql.size, SHOWN_BYTES));
+    g_prefix_error(cause, "sent as [%s%s]: ", shown, sql.size > SHOWN_BYTES ? "..." : "");
+    return error_move(error, cause);
+}
+
+/* The column or the key is there already, or is gone already. */
+static bool is_repeat(const GError *refusal)
+{
+    unsigned code = error_server_code(refusal);
+    return code == SERVER_DUPLICATE_COLUMN || code == SERVER_DUPLICATE_KEY_NAME ||
+           code == SERVER_NOTHING_TO_DROP;
+}
+
+static bool run_statement(const Runner *runner, const DdlStep *step, Slice text, GError **error)
+{
+    const DdlJob *job = runner->job;
+    g_autoptr(GPtrArray) none = g_ptr_array_new();
+    /* These lock no table that is in use, and a schema's name stands for all of its tables. */
+    bool is_new = step->kind == STATEMENT_CREATE_DATABASE ||
+                  step->kind == STATEMENT_ALTER_DATABASE || step->kind == STATEMENT_CREATE_TABLE;
+    MetadataWait wait = {job->checkpoint->db, is_new ? none : step->tables, job->stop,
+                         job->options->throttle};
+    return metadata_lock_run(runner->db, text, &wait, error);
+}
+
+static bool run_with_intent(Runner *runner, const DdlStep *step, unsigned index, GError **error)
+{
+    g_autoptr(GString) sql = spell_for_target(runner, step, error);
+    if (!sql || sql->len == 0)
+        return sql != NULL;
+    if (!ddl_session_settle_bounds(step, sql, &runner->environment, error))
+        return false;
+    g_autofree char *evidence =
+        evidence_take(runner->meta, runner->job->checkpoint->db, step, sql, error);
+    Slice text = slice_of(sql->str, sql->len);
+    fault_point("ddl-before-intent");
+    if (!evidence ||
+        !record(runner, (Intent){INTENT_STARTED, index, NULL, evidence}, text, NULL, NULL, error))
+        return false;
+    fault_point("ddl-after-intent");
+    g_autoptr(GError) cause = NULL;
+    if (run_statement(runner, step, text, &cause)) {
+        fault_point("ddl-after-statement");
+        return true;
+    }
+    if (error_is(cause, ERROR_DB_CONNECTION) || error_is(cause, ERROR_CANCELLED))
+        return error_move(error, &cause);
+    /* It did not run, so what the user now does to the table must not be taken for its work. */
+    if (!record(runner, (Intent){.state = INTENT_WAITING, .step = index}, text, NULL, NULL, error))
+        return false;
+    if (!step->query)
+        return error_move(error, &cause);
+    if (step->may_be_done && is_repeat(cause)) {
+        log_info("another shard has made the change at %s: %s", runner->job->key.position,
+                 cause->message);
+        return true;
+    }
+    if (step->kind != STATEMENT_CREATE_VIEW || error_is_passing(cause))
+        return report_as_sent(text, &cause, error);
+    /* A view holds no rows, and may rest on a routine or a table that is not replicated. */
+    g_autofree char *name = table_name_format(g_ptr_array_index(step->tables, 0));
+    g_autofree char *what = g_strdup_printf("view %s", name);
+    board_warn(runner->job->board, "the target refused %s: %s", what, cause->message);
+    board_pass_over(runner->job->board, what);
+    return true;
+}
+
+static bool run_step(Runner *runner, const DdlStep *step, unsigned index, bool done, GError **error)
+{
+    /* What a finished step set up for the session is needed again. */
+    if (step->kind == STATEMENT_USE || step->kind == STATEMENT_SET)
+        return open_session(runner, step, error) &&
+               db_run(runner->db, slice_of(step->sql->str, step->sql->len), NULL, error);
+    if (done)
+        return true;
+    return open_session(runner, step, error) &&
+           (step->kind == STATEMENT_DML ? run_in_transaction : run_with_intent)(runner, step, index,
+                                                                                error);
+}
+
+/* Sets *first to the first step that has not run. */
+static bool settle(const DdlJob *job, unsigned *first, GError **error)
+{
+    const Intent *earlier = job->earlier;
+    bool same_steps =
+        earlier->state != INTENT_NONE && strcmp(earlier->operator_id, job->operator_id) == 0;
+    *first = same_steps ? earlier->step : 0;
+    if (!same_steps || earlier->state != INTENT_STARTED || *first >= job->steps->len)
+        return true;
+    Outcome outcome = OUTCOME_UNKNOWN;
+    if (!evidence_judge(job->checkpoint->meta, job->checkpoint->db,
+                        g_ptr_array_index(job->steps, *first), earlier->evidence, &outcome, error))
+        return false;
+    if (outcome == OUTCOME_RAN) {
+        log_info("the interrupted statement at %s had run", job->key.position);
+        ++*first;
+    }
+    return outcome != OUTCOME_UNKNOWN || job->overwrite ||
+           error_set(
+               error, ERROR_OUTCOME_UNKNOWN,
+               "statement %u of %u was interrupted, and the target does not show whether it ran",
+               *first + 1, job->steps->len);
+}
+
+bool ddl_runner_run(const DdlJob *job, const DdlStep **failed, GError **error)
+{
+    g_auto(Runner) runner = {.job = job,
+                             .meta = job->checkpoint->meta,
+                             .environment = {&job->options->source->from,
+                                             job->options->task->timezone, job->cancel,
+                                             g_ptr_array_new_with_free_func(g_free)}};
+    unsigned first = 0;
+    if (!settle(job, &first, error))
+        return false;
+    for (unsigned i = 0; i < job->steps->len; i++) {
+        const DdlStep *step = g_ptr_array_index(job->steps, i);
+        board_count_ddl(job->board);
+        if (!run_step(&runner, step, i, i < first, error)) {
+            *failed = step;
+            return false;
+        }
+    }
+    fault_point("ddl-before-done");
+    if ((job->before_closing && !job->before_closing(job->data, job->closing, error)) ||
+        !record(&runner, (Intent){.state = INTENT_DONE}, slice_of_string(""), NULL, job->closing,
+                error))
+        return false;
+    fault_point("ddl-after-done");
+    return true;
+}

@@ -1,9 +1,0 @@
-/* syncer/generated_check.h: the queries that compare generated columns with the binlog's values, as
- * lib/table/generated.h requires. The script's thread calls it. */
-#pragma once
-#include "syncer/script.h"
-
-/* changes is an array of Change: those that the last statement has written to one table, in order.
- * Only their bindings and images are read. blamed, which may be NULL, is named by a failure. */
-bool generated_check_write(Script *script, const GArray *changes, const Change *blamed,
-                           GError **error);

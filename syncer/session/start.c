@@ -1,0 +1,275 @@
+#include "lib/base/error.h"
+#include "lib/base/log.h"
+#include "meta/records/copy_ledger.h"
+#include "meta/records/definitions.h"
+#include "meta/records/dm_checkpoint.h"
+#include "meta/records/kept.h"
+#include "stream/events/point.h"
+#include "stream/events/start_time.h"
+#include "syncer/online/online_ddl.h"
+#include "syncer/resync/watch.h"
+#include "syncer/session/session_private.h"
+#include "syncer/session/syncer.h"
+#include "syncer/state/catchup_ranges.h"
+
+/* Where a subtask with no checkpoint starts. */
+static bool find_first_point(Session *session, BinlogPoint *start, GError **error)
+{
+    Syncer *syncer = session->syncer;
+    const SyncerOptions *options = &syncer->options;
+    if (is_shard_catchup(session)) {
+        binlog_point_copy(start, pass_start(session->sync.run->pass));
+        return true;
+    }
+    if (options->start_time)
+        return start_time_find(options->source, options->relay, options->start_time,
+                               session->sync.run->stop, start, error);
+    if (!syncer_is_secondary(options) &&
+        !dm_checkpoint_read(syncer->meta, session->sync.db, options->task->name,
+                            options->source->source_id, start, error))
+        return false;
+    session->after_dm = start->pos.file[0] || start->gtids;
+    if (!session->after_dm)
+        binlog_point_copy(start, &options->instance->start);
+    bool has_position = start->pos.file[0];
+    bool has_gtids = start->gtids && !(has_position && gtid_set_is_empty(start->gtids));
+    if (has_gtids && (options->source->enable_gtid || !has_position))
+        start->pos = (BinlogPos){0};
+    else
+        g_clear_pointer(&start->gtids, gtid_set_free);
+    return has_position || has_gtids ||
+           relay_source_end(options->source, session->sync.run->stop, start, error);
+}
+
+/* DM cannot have applied more than the source has written by now. */
+static bool mark_replay(const Session *session, MetaWrites *writes, GError **error)
+{
+    const Syncer *syncer = session->syncer;
+    g_auto(BinlogPoint) end = {0};
+    if (!relay_source_end(syncer->options.source, session->sync.run->stop, &end, error))
+        return false;
+    g_autofree char *position = binlog_pos_format(&end.pos);
+    if (session->after_dm)
+        log_info("task %s continues from DM's checkpoint, in safe mode up to %s",
+                 syncer->options.task->name, position);
+    g_autofree char *note = point_format(&end);
+    kept_set_note(syncer->meta, KEPT(KEPT_DM_REPLAY), note, writes);
+    if (session->after_dm)
+        kept_delete(syncer->meta, KEPT(KEPT_FILTERS_RECORDED), writes);
+    return true;
+}
+
+static bool read_replay(Session *session, GError **error)
+{
+    g_autofree char *note = NULL;
+    if (!kept_read_note(session->syncer->meta, session->sync.db, KEPT(KEPT_DM_REPLAY), &note,
+                        error))
+        return false;
+    return !note || point_parse(note, &session->replay, error);
+}
+
+static bool open_relay(Session *session, GError **error)
+{
+    Checkpoint *checkpoint = &session->sync.checkpoint;
+    bool is_first = !checkpoint->base.pos.file[0];
+    Ownership *ownership = checkpoint->fence.ownership;
+    if (is_first && ownership_read(ownership).has_started)
+        return progress_report_gone(checkpoint->meta, session->syncer->options.task->name, error);
+    g_auto(BinlogPoint) first = {0};
+    if (is_first && !find_first_point(session, &first, error))
+        return false;
+    session->relay =
+        relay_reader_open(session->syncer->options.relay, is_first ? &first : &checkpoint->base,
+                          session->sync.run->stop, error);
+    if (!session->relay)
+        return false;
+    session->reader = transaction_reader_new(session->relay);
+    binlog_point_copy(&session->sync.read, relay_reader_start(session->relay));
+    board_set_reader(session->syncer->board, session->relay);
+    g_autoptr(MetaWrites) writes = meta_writes_new();
+    bool replays = session->after_dm || (is_first && !is_shard_catchup(session) &&
+                                         session->syncer->options.instance->safe_mode);
+    if (replays && !mark_replay(session, writes, error))
+        return false;
+    if (is_first && !checkpoint_commit(checkpoint, NULL, &session->sync.read, writes, error))
+        return false;
+    ownership_set_started(ownership, true);
+    return read_replay(session, error);
+}
+
+/* A server cannot change this without a new data directory. It is stored so that the relay's
+ * backlog can be applied while the source is down. */
+static bool learn_name_folding(Session *session, GError **error)
+{
+    const Syncer *syncer = session->syncer;
+    if (is_shard_catchup(session)) {
+        session->sync.scope.fold_names = pass_principal(session->sync.run->pass)->fold_names;
+        return true;
+    }
+    g_autofree char *known = NULL;
+    if (!kept_read_note(syncer->meta, session->sync.db, KEPT(KEPT_NAME_FOLDING), &known, error))
+        return false;
+    session->sync.scope.fold_names = g_strcmp0(known, "yes") == 0;
+    if (known)
+        return true;
+    g_autoptr(Db) source =
+        db_connect(&syncer->options.source->from, session->sync.run->stop, error);
+    if (!source) {
+        g_prefix_error(error, "source: ");
+        return false;
+    }
+    session->sync.scope.fold_names = db_server(source)->lower_case_table_names == 1;
+    g_autoptr(MetaWrites) writes = meta_writes_new();
+    kept_set_note(syncer->meta, KEPT(KEPT_NAME_FOLDING),
+                  session->sync.scope.fold_names ? "yes" : "no", writes);
+    /* Every release notes the above before it reads an event, so no filter has dropped one yet. */
+    if (!syncer_is_secondary(&syncer->options))
+        kept_set_note(syncer->meta, KEPT(KEPT_FILTERS_RECORDED), "", writes);
+    return checkpoint_commit(&session->sync.checkpoint, NULL, NULL, writes, error);
+}
+
+static void warn_of_stream(void *board, const char *text)
+{
+    board_warn(board, "%s", text);
+}
+
+static TableDef *copy_from_target(void *data, const TableName *name, GError **error)
+{
+    const Scope *scope = data;
+    g_auto(TableName) routed = {0};
+    if (!rules_route(scope->rules, name, &routed, error))
+        return NULL;
+    const TargetTable *table = target_catalog_get(scope->catalog, &routed, error);
+    return table ? table_def_copy(table->def) : NULL;
+}
+
+static bool open_stream(Session *session, GError **error)
+{
+    const Syncer *syncer = session->syncer;
+    const SyncerOptions *options = &syncer->options;
+    TargetCatalog *catalog = target_catalog_new(session->sync.db);
+    target_catalog_set_zone(catalog, options->task->timezone);
+    session->sync.scope.origins =
+        origins_new(&(OriginsOptions){.source = options->source,
+                                      .rules = options->instance->rules,
+                                      .relay = options->relay,
+                                      .guess = copy_from_target,
+                                      .guess_data = &session->sync.scope,
+                                      .reading = &session->sync.read,
+                                      .fold_names = session->sync.scope.fold_names,
+                                      .several_sources = options->task->instances->len > 1,
+                                      .cancel = session->sync.run->stop});
+    const Pass *pass = session->sync.run->pass;
+    session->filtered = filtered_log_new(pass ? pass_principal(pass)->fence.meta : syncer->meta);
+    session->temporary_tables =
+        temporary_tables_new(&session->sync.scope, session->sync.scope.origins);
+    session->sync.scope = (Scope){.rules = options->instance->rules,
+                                  .gate = session->sync.run->gate,
+                                  .online = online_tables_of(&session->sync),
+                                  .meta_schema = options->task->meta_schema,
+                                  .timezone = options->task->timezone,
+                                  .fold_names = session->sync.scope.fold_names,
+                                  .target = session->sync.db,
+                                  .catalog = catalog,
+                                  .tracker = schema_tracker_new(session->sync.scope.origins),
+                                  .origins = session->sync.scope.origins,
+                                  .filtered = session->filtered->pending,
+                                  .warn = warn_of_stream,
+                                  .warn_data = syncer->board};
+    session->sync.decoder = row_decoder_new(&session->sync.scope);
+    if (!is_shard_catchup(session))
+        return definitions_load(syncer->meta, session->sync.db, session->sync.scope.tracker, error);
+    pass_place(session->sync.run->pass, &session->sync.read, session->sync.scope.tracker);
+    return true;
+}
+
+static bool refuse_partial_copy(const Session *session, GError **error)
+{
+    const Syncer *syncer = session->syncer;
+    if (syncer->options.task->mode != TASK_MODE_INCREMENTAL ||
+        syncer_is_secondary(&syncer->options))
+        return true;
+    bool under_way = false;
+    bool read = ledger_is_under_way(syncer->meta, session->sync.db, &under_way, error);
+    if (!under_way)
+        return read;
+    error_report(error, ERROR_COPY,
+                 "the task's full copy is not finished, so the target lacks rows");
+    return error_set_hint(error, "start it with task-mode: all to finish the copy");
+}
+
+/* A second syncer writes tables that the first, or the copy, has entered. */
+static bool open_guards(Session *session, GError **error)
+{
+    Syncer *syncer = session->syncer;
+    const SyncerOptions *options = &syncer->options;
+    session->sync.enrolment =
+        (Enrolment){options, &session->sync.checkpoint, .cancel = session->sync.run->stop};
+    session->sync.loops = loop_watch_new(&session->sync.enrolment);
+    session->sync.guarded = table_name_map_new(NULL);
+    bool ask_source = !syncer->enrolled && options->role == SYNCER_MAIN;
+    syncer->enrolled = enrolment_open(&session->sync.enrolment, ask_source, error);
+    return syncer->enrolled;
+}
+
+bool session_start(Session *session, GError **error)
+{
+    Syncer *syncer = session->syncer;
+    const SyncerOptions *options = &syncer->options;
+    const DbConfig *target = options->target;
+    const Principal *principal =
+        is_shard_catchup(session) ? pass_principal(session->sync.run->pass) : NULL;
+    session->sync.db = principal ? fence_connect(&principal->fence, meta_connect, target,
+                                                 session->sync.run->abort, error)
+                                 : meta_connect(target, session->sync.run->abort, error);
+    Claim claim = syncer_claim(options);
+    if (!session->sync.db ||
+        (principal && !fence_check_epoch(&principal->fence, session->sync.db, error)) ||
+        !checkpoint_claim(&session->sync.checkpoint, syncer->meta, session->sync.db, &claim,
+                          error) ||
+        (principal && !fence_check_epoch(&principal->fence, session->sync.db, error)))
+        return false;
+    if (!refuse_partial_copy(session, error) || !learn_name_folding(session, error) ||
+        !open_relay(session, error) || !open_guards(session, error) ||
+        !open_stream(session, error) || !resync_watch_open(&session->sync, error) ||
+        !merging(session)->open(syncer->merger, session, &session->sync.sharding, error))
+        return false;
+    session->sync.store = (OperatorStore){principal ? principal->fence.meta : syncer->meta,
+                                          session->sync.db, options->task->name, options->run_id};
+    board_operators_changed(syncer->board);
+    session->pipeline = pipeline_new(&session->sync.checkpoint, syncer->board, target, claim.lanes,
+                                     &session->sync.read, session->sync.run->abort);
+    session->pipeline->filtered = session->filtered;
+    session->pipeline->admit = session_throttle_batch;
+    session->pipeline->admit_data = session;
+    session->pipeline->tally = session->sync.run->tally;
+    g_autofree char *position = binlog_pos_format(&session->sync.read.pos);
+    log_info("task %s, source %s: %s from %s", options->task->name, options->source->source_id,
+             principal ? "catching up parked rows" : "replicating", position);
+    return true;
+}
+
+void session_clear(Session *session)
+{
+    pipeline_free(session->pipeline);
+    row_decoder_free(session->sync.decoder);
+    g_clear_pointer(&session->sync.guarded, g_hash_table_unref);
+    g_clear_pointer(&session->sync.resyncs, g_ptr_array_unref);
+    g_clear_pointer(&session->sync.scope.rebuilding, g_hash_table_unref);
+    loop_watch_free(session->sync.loops);
+    enrolment_clear(&session->sync.enrolment);
+    g_clear_pointer(&session->filtered, filtered_log_free);
+    schema_tracker_free(session->sync.scope.tracker);
+    temporary_tables_free(session->temporary_tables);
+    origins_free(session->sync.scope.origins);
+    target_catalog_free(session->sync.scope.catalog);
+    board_set_reader(session->syncer->board, NULL);
+    transaction_reader_free(session->reader);
+    g_clear_pointer(&session->relay, relay_reader_close);
+    g_clear_pointer(&session->sync.operators, g_ptr_array_unref);
+    g_free(session->reading.event_sql);
+    binlog_point_clear(&session->sync.read);
+    binlog_point_clear(&session->replay);
+    checkpoint_clear(&session->sync.checkpoint);
+    g_clear_pointer(&session->sync.db, db_close);
+}

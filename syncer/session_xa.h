@@ -1,9 +1,0 @@
-/* syncer/session_xa.h: the events that an XA COMMIT stands for. */
-#pragma once
-#include "syncer/kept_events.h"
-#include "syncer/session.h"
-
-/* Visits the events that were kept at the XA PREPARE of xid; in a catch-up pass, those that the
- * main stream has left for it. ERROR_NOT_FOUND if it was prepared before the task's start. */
-bool session_read_prepared_xa(const Session *session, const char *xid, KeptEventVisitor visit,
-                              void *data, GError **error);

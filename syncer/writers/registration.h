@@ -1,0 +1,32 @@
+/* syncer/writers/registration.h: enters a subtask's tables in the target's record of writers: all
+ * that the source has when a run starts, and each later one when the binlog shows it. It refuses a
+ * replication loop, and two tables that the target would take for one. One thread uses it. */
+#pragma once
+#include "meta/progress/checkpoint.h"
+#include "meta/records/writers.h"
+#include "meta/schema/writes.h"
+#include "syncer/state/options.h"
+
+/* The pointers but origin are borrowed. */
+typedef struct {
+    const SyncerOptions *options;
+    Checkpoint *checkpoint; /* of the subtask, or of one of its second syncers */
+    Cancel *cancel;
+    char *origin;       /* writers_server_id of the source; empty if it has never answered */
+    BinlogPoint listed; /* where the source's binlog ended when its tables were listed */
+} Enrolment;
+
+/* Fills origin and listed, and takes the locks of writer_locks.h. With ask_source, it first lists
+ * the source's tables if the records may be incomplete; a source that does not answer leaves them
+ * as they are. */
+bool enrolment_open(Enrolment *enrolment, bool ask_source, GError **error);
+void enrolment_clear(Enrolment *enrolment);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Enrolment, enrolment_clear)
+
+/* Whether the listing was made after that point, and so lacks tables that were dropped between. */
+bool enrolment_is_ahead(const Enrolment *enrolment, const BinlogPoint *point);
+
+/* Appends the record of one source table to statements, which owns strings. feeders, which may be
+ * NULL, are the writers that the source has on record. */
+void enrolment_add(const Enrolment *enrolment, const TableName *name, const TableName *routed,
+                   const GPtrArray *feeders, MetaWrites *writes);

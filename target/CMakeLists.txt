@@ -1,0 +1,1 @@
+sluice_module(target USES sluice_stream sluice_throttle)
