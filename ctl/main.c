@@ -1,16 +1,16 @@
 #include <stdlib.h>
 
-#include "ctl/encrypt.h"
-#include "ctl/execute.h"
-#include "ctl/init/url.h"
-#include "ctl/scan.h"
-#include "ctl/shell.h"
+#include "ctl/commands/encrypt.h"
+#include "ctl/parse/scan.h"
+#include "ctl/parse/url.h"
+#include "ctl/shell/execute.h"
+#include "ctl/shell/shell.h"
 
 enum {
     EXIT_NO_VERDICT = 2
 };
 
-static Outcome run(char *const *words)
+static CommandOutcome run(char *const *words)
 {
     g_autoptr(GError) error = NULL;
     Settings settings = settings_default();
@@ -18,14 +18,14 @@ static Outcome run(char *const *words)
     if (invocation && !execute_is_idle(invocation))
         return execute(invocation, settings);
     if (invocation && settings_apply(&settings, invocation->flags, &error))
-        return (Outcome){.succeeded = shell_run(&settings)};
+        return (CommandOutcome){.succeeded = shell_run(&settings)};
     return execute_failure(error);
 }
 
 /* Also for a line with mistakes, which must not pass for the verdict "different". */
 static bool asks_for_verdict(char *const *words)
 {
-    g_auto(Scan) scan = {0};
+    g_auto(LineScan) scan = {0};
     while (*words)
         scan_word(&scan, *words++);
     return scan.command &&
@@ -38,7 +38,7 @@ int main(int argc, char **argv)
     for (int i = 1; i < argc; i++)
         url_mask_password(argv[i]); /* the process list reads this memory */
     encrypt_blank_password(argv + MIN(argc, 1));
-    Outcome outcome = run(words);
+    CommandOutcome outcome = run(words);
     if (outcome.succeeded)
         return EXIT_SUCCESS;
     return !outcome.differs && asks_for_verdict(words) ? EXIT_NO_VERDICT : EXIT_FAILURE;

@@ -7,8 +7,8 @@
 #include "lib/base/fault.h"
 #include "lib/base/shell_word.h"
 #include "lib/db/quote.h"
-#include "loader/attempt.h"
-#include "loader/totals.h"
+#include "loader/steps/attempt.h"
+#include "loader/steps/totals.h"
 #include "meta/records/dm_checkpoint.h"
 #include "shard/job/shard_discovery.h"
 #include "syncer/writers/registration.h"
@@ -43,7 +43,7 @@ void loader_free(Loader *loader)
     g_free(loader);
 }
 
-static bool refuse(const Attempt *attempt, const char *why, GError **error)
+static bool refuse(const CopyAttempt *attempt, const char *why, GError **error)
 {
     error_report(error, ERROR_COPY, "%s", why);
     return shell_word_hint(error,
@@ -52,7 +52,7 @@ static bool refuse(const Attempt *attempt, const char *why, GError **error)
                            attempt->options->subtask.task->name);
 }
 
-static bool is_needed(const Attempt *attempt, bool *needed, GError **error)
+static bool is_needed(const CopyAttempt *attempt, bool *needed, GError **error)
 {
     const SyncerOptions *subtask = &attempt->options->subtask;
     bool syncs = subtask->task->mode != TASK_MODE_FULL;
@@ -75,7 +75,7 @@ static bool is_needed(const Attempt *attempt, bool *needed, GError **error)
     return true;
 }
 
-static bool finish(Attempt *attempt, GError **error)
+static bool finish(CopyAttempt *attempt, GError **error)
 {
     g_autoptr(MetaWrites) writes = meta_writes_new();
     ledger_finish(attempt->meta, snapshot_has_point(attempt->snapshot), writes);
@@ -92,18 +92,19 @@ static bool finish(Attempt *attempt, GError **error)
 }
 
 /* Other sources may finish their copy first, and must not take a shared table for their own. */
-static bool announce_shards(Attempt *attempt, GError **error)
+static bool announce_shards(CopyAttempt *attempt, GError **error)
 {
     const SyncerOptions *options = &attempt->options->subtask;
     g_auto(BinlogPoint) end = {0};
     return options->task->shard_mode == SHARD_MODE_NONE || options->task->mode == TASK_MODE_FULL ||
            syncer_is_secondary(options) ||
-           survey_take(&(Survey){options, &attempt->checkpoint, NULL, attempt->halt}, &end, error);
+           shard_discovery_run(
+               &(ShardDiscovery){options, &attempt->checkpoint, NULL, attempt->halt}, &end, error);
 }
 
 /* The target has gone back to before this run's copy. That is certain only if its tables are as
  * empty as a copy finds them; otherwise someone may have removed just the meta schema. */
-static bool check_can_start_over(const Attempt *attempt, GError **error)
+static bool check_can_start_over(const CopyAttempt *attempt, GError **error)
 {
     const TaskConfig *task = attempt->options->subtask.task;
     if (attempt->ledger->stage != COPY_ABSENT ||
@@ -115,16 +116,16 @@ static bool check_can_start_over(const Attempt *attempt, GError **error)
     return !has_rows || progress_report_gone(attempt->meta, task->name, error);
 }
 
-static bool copy(Attempt *attempt, GError **error)
+static bool copy(CopyAttempt *attempt, GError **error)
 {
     bool needed = false;
     if (!attempt_claim(attempt, error) || !is_needed(attempt, &needed, error))
         return false;
     if (!needed)
         return true;
-    g_auto(Enrolment) enrolment = {&attempt->options->subtask, &attempt->checkpoint,
-                                   .cancel = attempt->halt};
-    if (!enrolment_open(&enrolment, !attempt->options->subtask.state_name, error) ||
+    g_auto(Registration) registration = {&attempt->options->subtask, &attempt->checkpoint,
+                                         .cancel = attempt->halt};
+    if (!registration_open(&registration, !attempt->options->subtask.state_name, error) ||
         !announce_shards(attempt, error))
         return false;
     attempt->snapshot = attempt_take_snapshot(attempt, error);
@@ -132,7 +133,7 @@ static bool copy(Attempt *attempt, GError **error)
         return false;
     if (attempt->run->on_started)
         attempt->run->on_started(attempt->run->data);
-    return attempt_copy_tables(attempt, error) && attempt_build_keys(attempt, error) &&
+    return attempt_copy_tables(attempt, error) && attempt_build_indexes(attempt, error) &&
            attempt_analyze_tables(attempt, error) && attempt_create_views(attempt, error) &&
            finish(attempt, error);
 }
@@ -152,13 +153,13 @@ static bool run_attempt(Loader *loader, const SyncerRun *run, GError **error)
     /* Each thread has a connection to either side, so both settings are upper limits. */
     unsigned threads = MIN(config->read_threads, config->write_threads);
     g_autoptr(Cancel) halt = cancel_new();
-    g_auto(Attempt) attempt = {.options = &loader->options,
-                               .run = run,
-                               .meta = loader->meta,
-                               .meter = loader->meter,
-                               .claim = syncer_claim(subtask),
-                               .threads = threads,
-                               .halt = halt};
+    g_auto(CopyAttempt) attempt = {.options = &loader->options,
+                                   .run = run,
+                                   .meta = loader->meta,
+                                   .meter = loader->meter,
+                                   .claim = syncer_claim(subtask),
+                                   .threads = threads,
+                                   .halt = halt};
     attempt.claim.lanes = threads + 1;
     meter_begin_attempt(loader->meter);
     g_autoptr(GError) cause = NULL;
@@ -199,12 +200,6 @@ void loader_status(Loader *loader, LoaderStatus *status)
 {
     meter_read(loader->meter, clock_now_ms(), status);
     warnings_list(loader->options.subtask.warnings, status->warnings);
-}
-
-void loader_status_clear(LoaderStatus *status)
-{
-    binlog_point_clear(&status->snapshot);
-    g_clear_pointer(&status->warnings, g_ptr_array_unref);
 }
 
 bool loader_wait_finished(Loader *loader, int64_t timeout_ms)

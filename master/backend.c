@@ -3,8 +3,8 @@
 #include "lib/base/error.h"
 #include "lib/base/log.h"
 #include "lib/rpc/text_file.h"
-#include "master/cluster.h"
-#include "master/etcd/store.h"
+#include "master/store/cluster.h"
+#include "master/store/etcd/store.h"
 
 static const char *given(const Flags *flags, const char *name)
 {

@@ -1,9 +1,9 @@
 /* master/backend.h: opens the store that the master's flags name: etcd, or else the embedded one.
  */
 #pragma once
-#include "lib/config/flags.h"
-#include "master/etcd/compaction.h"
-#include "master/store.h"
+#include "lib/config/flags/flags.h"
+#include "master/store/etcd/compaction.h"
+#include "master/store/store.h"
 
 typedef struct {
     Store *store;

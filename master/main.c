@@ -4,11 +4,12 @@
 #include "lib/db/db.h"
 #include "lib/rpc/client.h"
 #include "master/backend.h"
-#include "master/checks.h"
-#include "master/deploy.h"
-#include "master/dm_clients.h"
-#include "master/failover.h"
+#include "master/check/checks.h"
+#include "master/heartbeat/deploy.h"
+#include "master/heartbeat/failover.h"
 #include "master/resync/resyncs.h"
+#include "master/service/dm_clients.h"
+#include "master/service/service.h"
 #include "master/web/web.h"
 
 static const char SUMMARY[] = "keep Sluice's sources and tasks, and hand them to workers";

@@ -1,1 +1,1 @@
-sluice_module(relay USES sluice_config sluice_binlog)
+sluice_module(relay USES sluice_catalog)

@@ -4,9 +4,9 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/lock.h"
-#include "relay/catalog.h"
-#include "relay/disk.h"
-#include "relay/lookup.h"
+#include "relay/store/catalog.h"
+#include "relay/store/disk.h"
+#include "relay/store/lookup.h"
 
 /* An event starts with it. 0 if it cannot be read. */
 static int64_t read_timestamp(const RelayFile *file, uint64_t offset)
@@ -31,7 +31,7 @@ static const RelayFile *find_witness(Relay *relay, const RelayFile *file, uint64
 
 uint64_t relay_lag_seconds(Relay *relay, const BinlogPoint *applied, int64_t source_now_ms)
 {
-    const RelayDir *home = lookup_home(relay, applied);
+    const RelaySubDir *home = lookup_home(relay, applied);
     const RelayFile *file = home ? catalog_find(relay, home, applied->pos.file) : NULL;
     if (!file)
         return 0;

@@ -2,9 +2,9 @@
 
 #include "lib/base/error.h"
 #include "lib/base/log.h"
-#include "relay/audit.h"
-#include "relay/catalog.h"
-#include "relay/names.h"
+#include "relay/fetch/audit.h"
+#include "relay/source/names.h"
+#include "relay/store/catalog.h"
 
 /* True also for an empty relay. */
 static bool is_continued(Relay *relay, GError **error)
@@ -13,20 +13,20 @@ static bool is_continued(Relay *relay, GError **error)
     const RelayFile *file = catalog_last(relay, &mark);
     if (!file)
         return true;
-    g_auto(SourceSurvey) survey = {0};
-    if (!source_survey(relay->source, file->dir->server_uuid, NULL, &survey, error))
+    g_auto(BinlogInfo) binlog = {0};
+    if (!source_read_binlog_info(relay->source, file->dir->server_uuid, NULL, &binlog, error))
         return false;
-    if (!g_str_equal(survey.end.server_uuid, file->dir->server_uuid))
+    if (!g_str_equal(binlog.end.server_uuid, file->dir->server_uuid))
         return error_set(error, ERROR_RELAY_SOURCE_CHANGED, "the source is now server %s",
-                         survey.end.server_uuid);
+                         binlog.end.server_uuid);
     /* No file of the source's has the name of one of these, and they may be all that is left. */
-    if (binlog_name_compare(file->name, survey.files->pdata[0]) < 0)
+    if (binlog_name_compare(file->name, binlog.files->pdata[0]) < 0)
         return true;
     if (mark.end == BINLOG_FIRST_OFFSET)
         return error_set(error, ERROR_RELAY_POSITION, "%s has no event to compare", file->name);
-    if (!source_check_file(&survey, file->name, error))
+    if (!source_check_file(&binlog, file->name, error))
         return false;
-    g_autoptr(Feed) feed =
+    g_autoptr(DumpFeed) feed =
         feed_open(relay->source, file->dir->server_uuid, 0, file->name, mark.anchor, NULL, error);
     return feed && audit_tail(feed, file, &mark, error);
 }

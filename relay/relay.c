@@ -9,11 +9,11 @@
 #include "lib/base/error.h"
 #include "lib/base/lock.h"
 #include "lib/base/thread.h"
-#include "relay/backfill.h"
-#include "relay/catalog.h"
-#include "relay/disk.h"
-#include "relay/fetcher.h"
-#include "relay/repair.h"
+#include "relay/fetch/backfill.h"
+#include "relay/fetch/fetcher.h"
+#include "relay/fetch/repair.h"
+#include "relay/store/catalog.h"
+#include "relay/store/disk.h"
 
 static bool lock_directory(Relay *relay, GError **error)
 {

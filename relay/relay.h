@@ -4,21 +4,7 @@
  */
 #pragma once
 #include "lib/config/source.h"
-
-typedef struct Relay Relay;
-
-typedef enum {
-    DUTY_ON_DEMAND, /* fetch once a reader, the config or the files held say where to start */
-    DUTY_ALWAYS,    /* failing those, start at the source's newest file */
-    /* With these two it fetches nothing new. Readers get what it holds, and then wait. */
-    DUTY_PAUSED,
-    DUTY_STOPPED,
-} RelayDuty;
-
-static inline bool relay_duty_halts(RelayDuty duty)
-{
-    return duty == DUTY_PAUSED || duty == DUTY_STOPPED;
-}
+#include "relay/store/duty.h"
 
 /* Locks directory, which is this source's alone, and cuts a torn tail. Does not wait for the
  * source. The config outlives the relay, and the relay outlives its readers. */
@@ -49,7 +35,3 @@ bool relay_goes_on_to(Relay *relay, const BinlogPos *pos, const char *server_uui
 /* The age of the first transaction after applied, a point from a reader of this relay, for a caller
  * who cannot tell that there is none. source_now_ms is the Unix time by the source's clock. */
 uint64_t relay_lag_seconds(Relay *relay, const BinlogPoint *applied, int64_t source_now_ms);
-
-/* Asks the source where its binlog ends now, on a connection of its own. Fills *end, which is
- * zeroed; its suffix is 0. */
-bool relay_source_end(const SourceConfig *source, Cancel *cancel, BinlogPoint *end, GError **error);

@@ -6,10 +6,10 @@
 #include "lib/base/log.h"
 #include "lib/config/text.h"
 #include "lib/daemon/daemon.h"
-#include "worker/heartbeat.h"
-#include "worker/purge.h"
-#include "worker/service.h"
-#include "worker/web.h"
+#include "worker/api/service.h"
+#include "worker/api/web.h"
+#include "worker/core/heartbeat.h"
+#include "worker/core/purge.h"
 
 static const char SUMMARY[] = "copy and replicate the sources that a Sluice master hands out";
 static const char EXAMPLE[] =

@@ -7,6 +7,7 @@
 #include "lib/rpc/json.h"
 #include "meta/check/stored_json.h"
 #include "meta/schema/meta.h"
+#include "relay/source/source.h"
 #include "stream/events/point.h"
 #include "stream/events/query.h"
 #include "stream/events/start_time.h"
@@ -47,9 +48,9 @@ typedef struct {
     int64_t passed_ms;
     int64_t goal_ms;
     BinlogPoint goal;
-} Follower;
+} RelayFollower;
 
-static void follower_clear(Follower *follower)
+static void follower_clear(RelayFollower *follower)
 {
     g_clear_pointer(&follower->images, image_reader_free);
     g_clear_pointer(&follower->prober, prober_free);
@@ -62,14 +63,14 @@ static void follower_clear(Follower *follower)
     binlog_point_clear(&follower->at);
     binlog_point_clear(&follower->goal);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Follower, follower_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RelayFollower, follower_clear)
 
-static bool is_fed(const Follower *follower)
+static bool is_fed(const RelayFollower *follower)
 {
     return !follower->subtask->task->validates_only;
 }
 
-static void read_applied(const Follower *follower, BinlogPoint *applied)
+static void read_applied(const RelayFollower *follower, BinlogPoint *applied)
 {
     g_auto(SyncerStatus) status = {0};
     syncer_status(follower->validator->syncer, &status);
@@ -77,7 +78,7 @@ static void read_applied(const Follower *follower, BinlogPoint *applied)
 }
 
 /* Moves passed_ms on. True if the syncer is catching up. */
-static bool watch_syncer(Follower *follower)
+static bool watch_syncer(RelayFollower *follower)
 {
     g_auto(BinlogPoint) applied = {0};
     g_auto(RelayStatus) relay = {0};
@@ -99,7 +100,7 @@ static bool watch_syncer(Follower *follower)
 }
 
 /* Ends a stretch of work. */
-static bool rest(Follower *follower, int64_t at_least_ms, GError **error)
+static bool rest(RelayFollower *follower, int64_t at_least_ms, GError **error)
 {
     int64_t worked_ms = clock_now_ms() - follower->working_since_ms;
     int64_t rest_ms = watch_syncer(follower) ? MIN(worked_ms * REST_FACTOR, LONGEST_REST_MS) : 0;
@@ -127,7 +128,7 @@ static json_t *describe_tables(const Pending *pending)
     return list;
 }
 
-static void publish(Follower *follower)
+static void publish(RelayFollower *follower)
 {
     json_t *tables = describe_tables(follower->pending);
     ValidatorStatus *status = &follower->validator->status;
@@ -139,7 +140,7 @@ static void publish(Follower *follower)
     g_clear_error(&status->fault);
 }
 
-static bool save(Follower *follower, GError **error)
+static bool save(RelayFollower *follower, GError **error)
 {
     follower->saved_ms = clock_now_ms();
     return validator_record_save(SUBTASK_RUN(follower->subtask), follower->db, &follower->record,
@@ -151,7 +152,7 @@ static void probed_clear(Probed *probed)
     json_decref(probed->finding);
 }
 
-static bool store_error(Follower *follower, const Probed *probed, GError **error)
+static bool store_error(RelayFollower *follower, const Probed *probed, GError **error)
 {
     bool stored = !follower->no_room;
     if (stored &&
@@ -163,8 +164,8 @@ static bool store_error(Follower *follower, const Probed *probed, GError **error
     return true;
 }
 
-static bool look_up(Follower *follower, const ProbeTerms *terms, void *const *rows, guint count,
-                    GError **error)
+static bool look_up(RelayFollower *follower, const ProbeTerms *terms, void *const *rows,
+                    guint count, GError **error)
 {
     g_autoptr(GArray) step = g_array_sized_new(false, true, sizeof(Probed), count);
     g_array_set_clear_func(step, (GDestroyNotify)probed_clear);
@@ -183,7 +184,8 @@ static bool look_up(Follower *follower, const ProbeTerms *terms, void *const *ro
 }
 
 /* Lowers *count to a second's worth of the rows. */
-static bool wait_for_throttle(Follower *follower, void *const *rows, guint *count, GError **error)
+static bool wait_for_throttle(RelayFollower *follower, void *const *rows, guint *count,
+                              GError **error)
 {
     Throttle *throttle = follower->subtask->throttle;
     ThrottleAmount most = throttle_allowance(throttle, THROTTLE_COPY), piece = {0};
@@ -198,7 +200,7 @@ static bool wait_for_throttle(Follower *follower, void *const *rows, guint *coun
     return admitted;
 }
 
-static bool validate(Follower *follower, bool final, GError **error)
+static bool validate(RelayFollower *follower, bool final, GError **error)
 {
     const ValidatorConfig *config = follower->config;
     follower->round_ms = clock_now_ms();
@@ -224,7 +226,7 @@ static bool validate(Follower *follower, bool final, GError **error)
 }
 
 /* Reading waits while too much is pending, as rows are found right or become errors. */
-static bool make_room(Follower *follower, GError **error)
+static bool make_room(RelayFollower *follower, GError **error)
 {
     if (follower->pending->fresh < ROUND_ROWS && !pending_is_full(follower->pending))
         return true;
@@ -241,18 +243,18 @@ static bool make_room(Follower *follower, GError **error)
 static bool find_part(void *data, const TableName *name, const CheckTable **table,
                       const TablePart **part, GError **error)
 {
-    return pending_find_part(((Follower *)data)->pending, name, table, part, error);
+    return pending_find_part(((RelayFollower *)data)->pending, name, table, part, error);
 }
 
 static bool take_change(void *data, const RowChange *change, G_GNUC_UNUSED GError **error)
 {
-    Follower *follower = data;
+    RelayFollower *follower = data;
     follower->uncommitted[change->kind]++;
     pending_add(follower->pending, change, follower->bookmark);
     return true;
 }
 
-static bool read_event(Follower *follower, const Event *event, GError **error)
+static bool read_event(RelayFollower *follower, const Event *event, GError **error)
 {
     if (event->type == EVENT_TABLE_MAP || event_is_rows(event))
         return image_reader_read(follower->images, event, error) && make_room(follower, error);
@@ -264,7 +266,7 @@ static bool read_event(Follower *follower, const Event *event, GError **error)
     return true;
 }
 
-static bool read_transaction(Follower *follower, GError **error)
+static bool read_transaction(RelayFollower *follower, GError **error)
 {
     if (follower->pending->retired->len > 0 || image_reader_size(follower->images) > CROWDED_MAPS) {
         image_reader_forget(follower->images);
@@ -291,7 +293,7 @@ static bool read_transaction(Follower *follower, GError **error)
     return true;
 }
 
-static bool is_at_cutover(const Follower *follower)
+static bool is_at_cutover(const RelayFollower *follower)
 {
     const BinlogPoint *cutover = &follower->record.cutover, *at = &follower->at;
     if (cutover->pos.file[0])
@@ -300,7 +302,7 @@ static bool is_at_cutover(const Follower *follower)
 }
 
 /* Sets *drained if there is no more to read for now. */
-static bool read_slice(Follower *follower, bool *drained, GError **error)
+static bool read_slice(RelayFollower *follower, bool *drained, GError **error)
 {
     g_auto(BinlogPoint) applied = {0};
     read_applied(follower, &applied);
@@ -322,7 +324,7 @@ static bool read_slice(Follower *follower, bool *drained, GError **error)
     return true;
 }
 
-static bool step(Follower *follower, GError **error)
+static bool step(RelayFollower *follower, GError **error)
 {
     const ValidatorConfig *config = follower->config;
     bool drained = false;
@@ -342,7 +344,7 @@ static bool step(Follower *follower, GError **error)
     return rest(follower, drained ? CLAMP(until_round_ms, 0, config->check_ms) : 0, error);
 }
 
-static bool find_start(Follower *follower, BinlogPoint *start, GError **error)
+static bool find_start(RelayFollower *follower, BinlogPoint *start, GError **error)
 {
     const SyncerOptions *subtask = follower->subtask;
     int64_t time = follower->record.start_time;
@@ -362,7 +364,7 @@ static bool find_start(Follower *follower, BinlogPoint *start, GError **error)
     return start->pos.file[0];
 }
 
-static bool begin(Follower *follower, GError **error)
+static bool begin(RelayFollower *follower, GError **error)
 {
     const SyncerOptions *subtask = follower->subtask;
     ValidatorRecord *record = &follower->record;
@@ -392,10 +394,10 @@ static bool begin(Follower *follower, GError **error)
 
 void follower_run(Validator *validator, Cancel *stop, GError **error)
 {
-    g_auto(Follower) follower = {.validator = validator,
-                                 .subtask = validator->subtask,
-                                 .config = &validator->subtask->instance->validator,
-                                 .stop = stop};
+    g_auto(RelayFollower) follower = {.validator = validator,
+                                      .subtask = validator->subtask,
+                                      .config = &validator->subtask->instance->validator,
+                                      .stop = stop};
     validator_record_copy(&follower.record, &validator->status.record);
     if (begin(&follower, error))
         while (step(&follower, error))

@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-#include "checker/live/excerpt.h"
+#include "checker/binlog/binlog_slice.h"
 #include "lib/base/error.h"
 #include "lib/config/task_tables.h"
 #include "lib/rules/online_ddl.h"

@@ -2,8 +2,8 @@
  * target, by table, and the plans by which their rows are read. Only a hash of each row is held.
  * One thread uses it. */
 #pragma once
-#include "checker/live/images.h"
-#include "checker/plan.h"
+#include "checker/binlog/images.h"
+#include "checker/plan/plan.h"
 #include "meta/check/validator_record.h"
 #include "syncer/state/options.h"
 

@@ -2,7 +2,7 @@
 
 #include <stdatomic.h>
 
-#include "checker/excuses.h"
+#include "checker/read/excuses.h"
 #include "lib/base/clock.h"
 #include "lib/base/thread.h"
 #include "lib/rpc/json.h"
@@ -11,18 +11,18 @@ typedef struct {
     Probed *rows;
     guint count;
     GError *error;
-} Batch;
+} ProbeBatch;
 
 typedef struct {
     const ValidatorConfig *config;
     const ProbeTerms *terms;
     GArray *batches;
     atomic_uint next;
-} Round;
+} ProbeRound;
 
 typedef struct {
     Readers *readers;
-    Round *round;
+    ProbeRound *round;
     pthread_t thread;
 } Hand;
 
@@ -63,7 +63,7 @@ static bool is_as_logged(const PendingRow *row, ValidationMode mode, RowsMark ac
 }
 
 /* The wait doubles, but never overshoots the moment at which the row would be an error. */
-static void weigh(const Round *round, const Excuses *excuses, Probed *probed, RowList expected,
+static void weigh(const ProbeRound *round, const Excuses *excuses, Probed *probed, RowList expected,
                   RowList actual)
 {
     PendingRow *row = probed->row;
@@ -90,7 +90,7 @@ static void weigh(const Round *round, const Excuses *excuses, Probed *probed, Ro
     json_object_set_new(probed->finding, "table", json_text(source));
 }
 
-static bool probe_batch(const Hand *hand, const Batch *batch, GError **error)
+static bool probe_batch(const Hand *hand, const ProbeBatch *batch, GError **error)
 {
     const CheckTable *table = batch->rows[0].row->table->table;
     g_autoptr(Arena) arena = arena_new();
@@ -124,26 +124,26 @@ static void *work(void *data)
     const Hand *hand = data;
     GArray *batches = hand->round->batches;
     for (guint next; (next = atomic_fetch_add(&hand->round->next, 1)) < batches->len;) {
-        Batch *batch = &g_array_index(batches, Batch, next);
+        ProbeBatch *batch = &g_array_index(batches, ProbeBatch, next);
         if (!probe_batch(hand, batch, &batch->error))
             readers_reset(hand->readers);
-        if (error_is_passing(batch->error))
+        if (error_is_transient(batch->error))
             break;
     }
     return NULL;
 }
 
-static void batch_clear(Batch *batch)
+static void batch_clear(ProbeBatch *batch)
 {
     g_clear_error(&batch->error);
 }
 
 static GArray *cut_batches(Probed *rows, guint count, guint size)
 {
-    GArray *batches = g_array_new(false, false, sizeof(Batch));
+    GArray *batches = g_array_new(false, false, sizeof(ProbeBatch));
     g_array_set_clear_func(batches, (GDestroyNotify)batch_clear);
     for (guint first = 0; first < count;) {
-        Batch batch = {rows + first, 1, NULL};
+        ProbeBatch batch = {rows + first, 1, NULL};
         while (batch.count < MIN(size, count - first) &&
                batch.rows[batch.count].row->table == batch.rows[0].row->table)
             batch.count++;
@@ -156,7 +156,7 @@ static GArray *cut_batches(Probed *rows, guint count, guint size)
 bool prober_run(Prober *prober, const ProbeTerms *terms, Probed *rows, guint count, GError **error)
 {
     g_autoptr(GArray) batches = cut_batches(rows, count, prober->config->batch_rows);
-    Round round = {prober->config, terms, batches, 0};
+    ProbeRound round = {prober->config, terms, batches, 0};
     unsigned started = 1;
     for (unsigned i = 0; i < terms->threads; i++)
         prober->hands[i].round = &round;
@@ -167,8 +167,8 @@ bool prober_run(Prober *prober, const ProbeTerms *terms, Probed *rows, guint cou
     while (--started > 0)
         pthread_join(prober->hands[started].thread, NULL);
     for (guint i = 0; i < batches->len; i++) {
-        Batch *batch = &g_array_index(batches, Batch, i);
-        if (error_is_passing(batch->error) || error_is(batch->error, ERROR_CANCELLED))
+        ProbeBatch *batch = &g_array_index(batches, ProbeBatch, i);
+        if (error_is_transient(batch->error) || error_is(batch->error, ERROR_CANCELLED))
             return error_move(error, &batch->error);
         PendingTable *table = batch->rows[0].row->table;
         if (batch->error) {

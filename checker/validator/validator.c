@@ -94,7 +94,7 @@ static bool note_fault(Validator *validator, const GError *fault)
 {
     if (error_is(fault, ERROR_CANCELLED))
         return false;
-    bool passing = error_is_passing(fault);
+    bool passing = error_is_transient(fault);
     LOCK_SCOPE(&validator->mutex);
     ValidatorStatus *status = &validator->status;
     if (status->record.running && (!status->fault || status->fault->code != fault->code))

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "ctl/init/texts.h"
-#include "ctl/output.h"
-#include "ctl/session.h"
+#include "ctl/output/output.h"
+#include "ctl/session/session.h"
 #include "lib/base/error.h"
 #include "lib/base/shell_word.h"
 #include "lib/config/task.h"
@@ -28,45 +28,45 @@ static bool read_url(const Invocation *invocation, Arena *arena, const char *fla
     return false;
 }
 
-static bool read_request(const Invocation *invocation, InitSurvey *survey, GError **error)
+static bool read_request(const Invocation *invocation, Discovery *found, GError **error)
 {
-    Arena *arena = survey->arena;
+    Arena *arena = found->arena;
     g_auto(GStrv) from = flags_values(invocation->flags, "from");
     g_auto(GStrv) to = flags_values(invocation->flags, "to");
     if (g_strv_length(to) > 1)
         return invocation_refuse(invocation, error, "a task has one target, so give one --to");
-    if (!read_url(invocation, arena, "to", to[0], &survey->target, error))
+    if (!read_url(invocation, arena, "to", to[0], &found->target, error))
         return false;
     size_t count = MAX(g_strv_length(from), 1);
-    survey->sources = arena_array(arena, InitSource, count);
+    found->sources = arena_array(arena, InitSource, count);
     for (size_t i = 0; i < count; i++) {
-        InitSource *source = &survey->sources[survey->source_count++];
+        InitSource *source = &found->sources[found->source_count++];
         *source = (InitSource){.id = message_printf(arena, "mysql-%02zu", i + 1)};
         if (!read_url(invocation, arena, "from", from[i], &source->url, error))
             return false;
-        if (survey->target.database && !source->url.database)
+        if (found->target.database && !source->url.database)
             return invocation_refuse(invocation, error,
                                      "--to names a database, so each --from must name one too");
     }
     const char *database =
-        survey->target.database ? survey->target.database : survey->sources[0].url.database;
+        found->target.database ? found->target.database : found->sources[0].url.database;
     bool is_plain =
         database && !database[strspn(database, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_")];
-    survey->task = flags_value(invocation->flags, "name", is_plain ? database : DEFAULT_TASK);
+    found->task = flags_value(invocation->flags, "name", is_plain ? database : DEFAULT_TASK);
     return true;
 }
 
 /* The task's comes first. */
-static NewFile *name_files(const InitSurvey *survey, const char *directory)
+static NewFile *name_files(const Discovery *found, const char *directory)
 {
-    NewFile *files = arena_array(survey->arena, NewFile, survey->source_count + 1);
-    for (size_t i = 0; i <= survey->source_count; i++) {
+    NewFile *files = arena_array(found->arena, NewFile, found->source_count + 1);
+    for (size_t i = 0; i <= found->source_count; i++) {
         const char *name = i == 0 ? "task.yaml"
-                           : survey->source_count == 1
+                           : found->source_count == 1
                                ? "source.yaml"
-                               : message_printf(survey->arena, "source-%zu.yaml", i);
+                               : message_printf(found->arena, "source-%zu.yaml", i);
         g_autofree char *path = g_build_filename(directory, name, NULL);
-        files[i] = (NewFile){.path = message_string(survey->arena, path)};
+        files[i] = (NewFile){.path = message_string(found->arena, path)};
     }
     return files;
 }
@@ -85,12 +85,12 @@ static bool check_absent(const NewFile *files, size_t count, GError **error)
 }
 
 /* The task is read back, so that its name is judged as in any other file. */
-static bool compose(const InitSurvey *survey, NewFile *files, GError **error)
+static bool compose(const Discovery *found, NewFile *files, GError **error)
 {
-    for (size_t i = 0; i <= survey->source_count; i++) {
+    for (size_t i = 0; i <= found->source_count; i++) {
         g_autofree char *text =
-            i == 0 ? init_task_text(survey) : init_source_text(&survey->sources[i - 1]);
-        files[i].text = message_string(survey->arena, text);
+            i == 0 ? init_task_text(found) : init_source_text(&found->sources[i - 1]);
+        files[i].text = message_string(found->arena, text);
     }
     g_autoptr(TaskConfig) task =
         task_config_parse(slice_of_string(files[0].text), files[0].path, error);
@@ -122,7 +122,7 @@ static bool create_files(const char *directory, const NewFile *files, size_t cou
     return created == count;
 }
 
-static json_t *report(const InitSurvey *survey, const NewFile *files, size_t count)
+static json_t *report(const Discovery *found, const NewFile *files, size_t count)
 {
     g_autoptr(GString) next = g_string_new("dmctl run");
     json_t *paths = json_array(), *warnings = json_array(), *connections = json_array();
@@ -131,29 +131,29 @@ static json_t *report(const InitSurvey *survey, const NewFile *files, size_t cou
         g_autofree char *word = shell_word(files[i].path);
         g_string_append_printf(next, " %s", word);
     }
-    for (size_t i = 0; i < survey->n_connections; i++)
-        json_array_append_new(connections, json_text(survey->connections[i]));
-    for (size_t i = 0; i < survey->n_warnings; i++) {
-        output_note("warning: %s", survey->warnings[i]);
-        json_array_append_new(warnings, json_text(survey->warnings[i]));
+    for (size_t i = 0; i < found->n_connections; i++)
+        json_array_append_new(connections, json_text(found->connections[i]));
+    for (size_t i = 0; i < found->n_warnings; i++) {
+        output_note("warning: %s", found->warnings[i]);
+        json_array_append_new(warnings, json_text(found->warnings[i]));
     }
     output_note("Read %s, and then start it:\n  %s", files[0].path, next->str);
     return json_pack("{s:b, s:s, s:o, s:o, s:o, s:o, s:o}", "result", true, "msg", "", "task",
-                     json_text(survey->task), "files", paths, "connections", connections,
-                     "warnings", warnings, "next", json_text(next->str));
+                     json_text(found->task), "files", paths, "connections", connections, "warnings",
+                     warnings, "next", json_text(next->str));
 }
 
-json_t *run_init(const Invocation *invocation, Session *session, GError **error)
+json_t *run_init(const Invocation *invocation, CtlSession *session, GError **error)
 {
-    g_auto(InitSurvey) survey = {.arena = session_arena(session)};
-    if (!read_request(invocation, &survey, error))
+    g_auto(Discovery) found = {.arena = session_arena(session)};
+    if (!read_request(invocation, &found, error))
         return NULL;
     const char *directory = flags_value(invocation->flags, "dir", "");
-    NewFile *files = name_files(&survey, directory);
-    size_t count = survey.source_count + 1;
+    NewFile *files = name_files(&found, directory);
+    size_t count = found.source_count + 1;
     Cancel *cancel = session_cancel(session);
     db_library_init();
-    bool written = check_absent(files, count, error) && init_survey(&survey, cancel, error) &&
-                   compose(&survey, files, error) && create_files(directory, files, count, error);
-    return written ? report(&survey, files, count) : NULL;
+    bool written = check_absent(files, count, error) && discovery_run(&found, cancel, error) &&
+                   compose(&found, files, error) && create_files(directory, files, count, error);
+    return written ? report(&found, files, count) : NULL;
 }

@@ -44,9 +44,7 @@ static void append_pattern(GString *text, const char *before, const char *name, 
 
 static char *describe_server(const DbServer *server)
 {
-    static const char *const NAMES[] = {
-        [DB_MYSQL] = "MySQL", [DB_MARIADB] = "MariaDB", [DB_TIDB] = "TiDB"};
-    return g_strdup_printf("%s %u.%u.%u", NAMES[server->flavor], server->version / 10000,
+    return g_strdup_printf("%s %u.%u.%u", server_kind_name(server), server->version / 10000,
                            server->version / 100 % 100, server->version % 100);
 }
 
@@ -98,7 +96,7 @@ char *init_source_text(const InitSource *source)
     GString *text = g_string_new(NULL);
     g_string_append_printf(
         text,
-        "# One server to replicate from. The manual's moving-from-dm.md lists every key.\n\n"
+        "# One server to replicate from. The manual's reference/keys.md lists every key.\n\n"
         "source-id: %s  # what task files call it\n\n"
         "# With GTIDs a task goes on after a failover. This server %s them.\n"
         "enable-gtid: %s\n\n"
@@ -111,30 +109,30 @@ char *init_source_text(const InitSource *source)
     return g_string_free(text, false);
 }
 
-static void append_mode(GString *text, const InitSurvey *survey)
+static void append_mode(GString *text, const Discovery *found)
 {
     bool follows = true;
-    for (size_t i = 0; i < survey->source_count; i++)
-        follows &= survey->sources[i].has_binlog;
+    for (size_t i = 0; i < found->source_count; i++)
+        follows &= found->sources[i].has_binlog;
     g_string_append_printf(text,
                            "\n# all copies the rows and then follows the binlog. full only copies, "
                            "and incremental only follows.\ntask-mode: %s\n",
                            follows ? "all" : "full  # a source keeps no binlog");
-    if (survey->merges)
+    if (found->merges)
         g_string_append(text, "\n# Several sources share a database, so tables of one name are "
                               "merged. A schema change\n# then runs once, when every source has "
                               "had it. See merging.md.\nshard-mode: pessimistic\n");
 }
 
-static void append_instances(GString *text, const InitSurvey *survey)
+static void append_instances(GString *text, const Discovery *found)
 {
     g_string_append(text, "\n# Each source, with its entries of the sections below.\n"
                           "mysql-instances:\n");
-    for (size_t i = 0; i < survey->source_count; i++) {
-        const char *id = survey->sources[i].id;
+    for (size_t i = 0; i < found->source_count; i++) {
+        const char *id = found->sources[i].id;
         g_string_append_printf(text, "  - source-id: %s\n    block-allow-list: %s\n", id, id);
         g_string_append_printf(text, "    %sroute-rules: [%s]\n",
-                               survey->target.database ? "" : "# ", id);
+                               found->target.database ? "" : "# ", id);
     }
 }
 
@@ -161,35 +159,35 @@ static void append_list(GString *text, const InitSource *source)
                     "    # ignore-tables:\n    #   - {db-name: \"*\", tbl-name: \"tmp_*\"}\n");
 }
 
-static void append_routes(GString *text, const InitSurvey *survey)
+static void append_routes(GString *text, const Discovery *found)
 {
     g_string_append(text, "\n# Other names on the target.\n");
-    if (!survey->target.database) {
+    if (!found->target.database) {
         g_string_append_printf(text,
                                "# routes:\n#   %s: {schema-pattern: old, target-schema: new}\n",
-                               survey->sources[0].id);
+                               found->sources[0].id);
         return;
     }
     g_string_append(text, "routes:\n");
-    for (size_t i = 0; i < survey->source_count; i++) {
-        g_string_append_printf(text, "  %s:\n", survey->sources[i].id);
-        append_pattern(text, "    schema-pattern: ", survey->sources[i].schemas[0].name, "");
-        append_line(text, "    target-schema: ", survey->target.database, "");
+    for (size_t i = 0; i < found->source_count; i++) {
+        g_string_append_printf(text, "  %s:\n", found->sources[i].id);
+        append_pattern(text, "    schema-pattern: ", found->sources[i].schemas[0].name, "");
+        append_line(text, "    target-schema: ", found->target.database, "");
     }
 }
 
-char *init_task_text(const InitSurvey *survey)
+char *init_task_text(const Discovery *found)
 {
     GString *text = g_string_new(
-        "# What to replicate, and where to. The manual's moving-from-dm.md lists every key.\n\n");
-    append_line(text, "name: ", survey->task, "the target keeps the task's progress under it");
-    append_mode(text, survey);
-    append_database(text, "target-database", &survey->target.db, &survey->target_server);
-    append_instances(text, survey);
+        "# What to replicate, and where to. The manual's reference/keys.md lists every key.\n\n");
+    append_line(text, "name: ", found->task, "the target keeps the task's progress under it");
+    append_mode(text, found);
+    append_database(text, "target-database", &found->target.db, &found->target_server);
+    append_instances(text, found);
     g_string_append(text, "\n# Which tables to replicate. Names are wildcards, or regular "
                           "expressions after a ~.\nblock-allow-list:\n");
-    for (size_t i = 0; i < survey->source_count; i++)
-        append_list(text, &survey->sources[i]);
-    append_routes(text, survey);
+    for (size_t i = 0; i < found->source_count; i++)
+        append_list(text, &found->sources[i]);
+    append_routes(text, found);
     return g_string_free(text, false);
 }

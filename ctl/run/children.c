@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ctl/output.h"
+#include "ctl/output/output.h"
 #include "ctl/run/port.h"
 #include "lib/base/cancel.h"
 #include "lib/base/clock.h"

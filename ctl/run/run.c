@@ -1,11 +1,11 @@
 /* dmctl run: one task on a cluster of its own.
  * Each step first asks the master what is there, so a run may be cut short anywhere and repeated.
  * With the same files the master's store is kept, and with it the pending operators. */
-#include "ctl/output.h"
-#include "ctl/progress.h"
+#include "ctl/commands/progress.h"
+#include "ctl/commands/status.h"
+#include "ctl/output/output.h"
 #include "ctl/run/children.h"
-#include "ctl/run/job.h"
-#include "ctl/status.h"
+#include "ctl/session/task_files.h"
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/rpc/access.h"
@@ -16,9 +16,9 @@ enum {
 };
 
 typedef struct {
-    Session *session;
+    CtlSession *session;
     Arena *arena;
-    Job job;
+    TaskFiles job;
     DataDir *dir;
     Children *children;
     const char *master_addr;
@@ -121,11 +121,11 @@ static bool any_subtask_started(const Pb__StartTaskResponse *reply)
  * record is taken back only if the master says that nothing has started. */
 static bool start_task(Run *run, GError **error)
 {
-    Job *job = &run->job;
+    TaskFiles *job = &run->job;
     if (job->remove_meta && data_dir_meta_removed(run->dir, job->task.name)) {
         output_note("remove-meta has been done before; to start afresh, delete %s",
                     data_dir_path(run->dir));
-        if (!job_keep_meta(run->arena, job, error))
+        if (!task_files_keep_meta(run->arena, job, error))
             return false;
     }
     if (job->remove_meta && !data_dir_set_meta_removed(run->dir, job->task.name, true, error))
@@ -214,7 +214,7 @@ static bool check_children(void *children, GError **error)
     return children_check(children, error);
 }
 
-static json_t *follow_until_synced(const Run *run, const Watched *watched, GError **error)
+static json_t *follow_until_synced(const Run *run, const WatchedTask *watched, GError **error)
 {
     const Pb__WaitSyncedResponse *reply = progress_until_synced(run->session, watched, 0, error);
     const char *advice = message_printf(run->arena,
@@ -228,7 +228,7 @@ static json_t *follow_until_synced(const Run *run, const Watched *watched, GErro
     return reply_of_success(message_printf(run->arena, "task %s is synced", watched->task));
 }
 
-static json_t *follow_until_interrupted(const Run *run, Watched *watched, GError **error)
+static json_t *follow_until_interrupted(const Run *run, WatchedTask *watched, GError **error)
 {
     watched->advice = message_printf(
         run->arena, "From another terminal: dmctl --master-addr %s COMMAND", run->master_addr);
@@ -245,25 +245,26 @@ static json_t *run_on_children(Run *run, const Flags *flags, GError **error)
         return run->refusal;
     output_note("Task %s has started. Its master is at %s, and the logs are in %s",
                 run->job.task.name, run->master_addr, data_dir_path(run->dir));
-    Watched watched = {.task = run->job.task.name, .check = check_children, .data = run->children};
+    WatchedTask watched = {
+        .task = run->job.task.name, .check = check_children, .data = run->children};
     if (flags_has(flags, "until-synced") || run->job.only_copies)
         return follow_until_synced(run, &watched, error);
     return follow_until_interrupted(run, &watched, error);
 }
 
 /* Before anything is made or bound. Here an empty host means loopback. */
-static bool check_access(const Session *session, const char *address, GError **error)
+static bool check_access(const CtlSession *session, const char *address, GError **error)
 {
     return access_configure(session_access(session), error) &&
            (!address || *address == ':' || !strchr(address, ':') ||
             access_check_address(address, "listen on", error));
 }
 
-json_t *run_whole_job(const Invocation *invocation, Session *session, GError **error)
+json_t *run_whole_job(const Invocation *invocation, CtlSession *session, GError **error)
 {
     Run run = {.session = session, .arena = session_arena(session)};
     if (!check_access(session, flags_value(invocation->flags, "master-addr", NULL), error) ||
-        !job_read(run.arena, invocation->args, &run.job, error))
+        !task_files_read(run.arena, invocation->args, &run.job, error))
         return NULL;
     const char *default_dir = file_name(run.arena, "sluice", run.job.task.name);
     g_autoptr(DataDir) dir =

@@ -8,7 +8,7 @@
 typedef struct {
     CancelWake wake;
     void *data;
-} Watch;
+} CancelWatcher;
 
 struct Cancel {
     pthread_mutex_t mutex;
@@ -22,7 +22,7 @@ Cancel *cancel_new(void)
     Cancel *cancel = g_new0(Cancel, 1);
     pthread_mutex_init(&cancel->mutex, NULL);
     clock_cond_init(&cancel->changed);
-    cancel->watches = g_array_new(false, false, sizeof(Watch));
+    cancel->watches = g_array_new(false, false, sizeof(CancelWatcher));
     return cancel;
 }
 
@@ -41,7 +41,7 @@ void cancel_fire(Cancel *cancel)
     pthread_mutex_lock(&cancel->mutex);
     if (!atomic_exchange(&cancel->fired, true)) {
         for (guint i = 0; i < cancel->watches->len; i++) {
-            const Watch *watch = &g_array_index(cancel->watches, Watch, i);
+            const CancelWatcher *watch = &g_array_index(cancel->watches, CancelWatcher, i);
             watch->wake(watch->data);
         }
         pthread_cond_broadcast(&cancel->changed);
@@ -77,7 +77,7 @@ void cancel_watch(Cancel *cancel, CancelWake wake, void *data)
 {
     if (!cancel)
         return;
-    Watch watch = {wake, data};
+    CancelWatcher watch = {wake, data};
     pthread_mutex_lock(&cancel->mutex);
     g_array_append_val(cancel->watches, watch);
     if (cancel_fired(cancel))
@@ -91,7 +91,7 @@ void cancel_unwatch(Cancel *cancel, void *data)
         return;
     pthread_mutex_lock(&cancel->mutex);
     for (guint i = cancel->watches->len; i > 0; i--)
-        if (g_array_index(cancel->watches, Watch, i - 1).data == data)
+        if (g_array_index(cancel->watches, CancelWatcher, i - 1).data == data)
             g_array_remove_index_fast(cancel->watches, i - 1);
     pthread_mutex_unlock(&cancel->mutex);
 }

@@ -12,12 +12,12 @@ typedef struct {
     const char *scope;
     const char *level;
     int number;
-    bool passing;
+    bool transient;
 } CatalogueEntry;
 
 static const CatalogueEntry CATALOGUE[] = {
-#define X(name, number, class_name, scope, level, passing) \
-    {class_name, scope, level, number, passing},
+#define X(name, number, class_name, scope, level, transient) \
+    {class_name, scope, level, number, transient},
     ERROR_CATALOGUE(X)
 #undef X
 };
@@ -111,10 +111,10 @@ bool error_is(const GError *error, ErrorCode code)
     return g_error_matches(error, SLUICE_ERROR, code);
 }
 
-bool error_is_passing(const GError *error)
+bool error_is_transient(const GError *error)
 {
     const CatalogueEntry *entry = entry_of(error);
-    return entry && entry->passing;
+    return entry && entry->transient;
 }
 
 const char *error_hint(const GError *error)

@@ -91,7 +91,7 @@ void error_set_server_code(GError **error, unsigned server_code);
 bool error_move(GError **to, GError **from);
 
 bool error_is(const GError *error, ErrorCode code);
-bool error_is_passing(const GError *error);
+bool error_is_transient(const GError *error);
 /* Empty if there is none. */
 const char *error_hint(const GError *error);
 /* Zero if the error did not come from a database server. */

@@ -6,7 +6,7 @@ typedef enum {
     BETWEEN,
     ANNOUNCED, /* the next statement is the whole transaction, unless it opens one */
     OPEN,      /* until a commit, a rollback or an XA PREPARE */
-} State;
+} BoundaryState;
 
 /* What an event means for the transaction around it. */
 typedef enum {

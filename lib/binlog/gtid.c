@@ -8,16 +8,16 @@
 typedef struct {
     uint64_t first;
     uint64_t last;
-} Range;
+} GtidRange;
 
 /* The GTIDs of one MySQL UUID and tag, or of one MariaDB domain, whose only range starts at 0. */
 typedef struct {
     Gtid id;
     GArray *ranges; /* sorted, never empty, with a gap between any two */
-} Origin;
+} GtidOrigin;
 
 struct GtidSet {
-    GTree *origins; /* Gtid to the Origin that holds it */
+    GTree *origins; /* Gtid to the GtidOrigin that holds it */
 };
 
 static bool uuid_has_dash_before(size_t byte)
@@ -75,18 +75,18 @@ static int compare_origins(const void *left, const void *right, G_GNUC_UNUSED vo
 
 static void origin_free(void *data)
 {
-    Origin *origin = data;
+    GtidOrigin *origin = data;
     g_array_unref(origin->ranges);
     g_free(origin);
 }
 
-static Range *origin_range(const Origin *origin, unsigned index)
+static GtidRange *origin_range(const GtidOrigin *origin, unsigned index)
 {
-    return &g_array_index(origin->ranges, Range, index);
+    return &g_array_index(origin->ranges, GtidRange, index);
 }
 
 /* The index of the first range that ends at or after the number. */
-static unsigned origin_search(const Origin *origin, uint64_t number)
+static unsigned origin_search(const GtidOrigin *origin, uint64_t number)
 {
     unsigned low = 0;
     unsigned high = origin->ranges->len;
@@ -100,15 +100,15 @@ static unsigned origin_search(const Origin *origin, uint64_t number)
     return low;
 }
 
-static void origin_add(Origin *origin, Range range)
+static void origin_add(GtidOrigin *origin, GtidRange range)
 {
     unsigned start = origin_search(origin, range.first > 0 ? range.first - 1 : 0);
     unsigned end = start;
     for (; end < origin->ranges->len; end++) {
-        const Range *next = origin_range(origin, end);
+        const GtidRange *next = origin_range(origin, end);
         if (next->first > range.last && next->first - range.last > 1)
             break;
-        range = (Range){MIN(range.first, next->first), MAX(range.last, next->last)};
+        range = (GtidRange){MIN(range.first, next->first), MAX(range.last, next->last)};
     }
     if (end == start) {
         g_array_insert_val(origin->ranges, start, range);
@@ -119,7 +119,7 @@ static void origin_add(Origin *origin, Range range)
         g_array_remove_range(origin->ranges, start + 1, end - start - 1);
 }
 
-static bool origin_holds(const Origin *origin, Range range)
+static bool origin_holds(const GtidOrigin *origin, GtidRange range)
 {
     if (!origin)
         return false;
@@ -128,12 +128,12 @@ static bool origin_holds(const Origin *origin, Range range)
 }
 
 /* The caller adds a range to an origin that is new. */
-static Origin *ensure_origin(GtidSet *set, const Gtid *id)
+static GtidOrigin *ensure_origin(GtidSet *set, const Gtid *id)
 {
-    Origin *origin = g_tree_lookup(set->origins, id);
+    GtidOrigin *origin = g_tree_lookup(set->origins, id);
     if (!origin) {
-        origin = g_new(Origin, 1);
-        *origin = (Origin){*id, g_array_new(false, false, sizeof(Range))};
+        origin = g_new(GtidOrigin, 1);
+        *origin = (GtidOrigin){*id, g_array_new(false, false, sizeof(GtidRange))};
         g_tree_insert(set->origins, &origin->id, origin);
     }
     return origin;
@@ -168,7 +168,7 @@ void gtid_set_free(GtidSet *set)
 
 void gtid_set_add_range(GtidSet *set, const Gtid *gtid, uint64_t last)
 {
-    origin_add(ensure_origin(set, gtid), (Range){gtid->number, last});
+    origin_add(ensure_origin(set, gtid), (GtidRange){gtid->number, last});
 }
 
 void gtid_set_add(GtidSet *set, const Gtid *gtid)
@@ -176,18 +176,18 @@ void gtid_set_add(GtidSet *set, const Gtid *gtid)
     if (gtid->kind == GTID_MYSQL) {
         gtid_set_add_range(set, gtid, gtid->number);
     } else if (gtid->kind == GTID_MARIADB && gtid->number > 0) { /* 0-0-0 is DM's empty set */
-        Origin *origin = ensure_origin(set, gtid);
+        GtidOrigin *origin = ensure_origin(set, gtid);
         origin->id.server_id = gtid->server_id;
         g_array_set_size(origin->ranges, 1);
-        *origin_range(origin, 0) = (Range){0, gtid->number};
+        *origin_range(origin, 0) = (GtidRange){0, gtid->number};
     }
 }
 
 void gtid_set_merge(GtidSet *set, const GtidSet *other)
 {
     for (GTreeNode *node = first_node(other); node; node = g_tree_node_next(node)) {
-        const Origin *from = g_tree_node_value(node);
-        Origin *to = ensure_origin(set, &from->id);
+        const GtidOrigin *from = g_tree_node_value(node);
+        GtidOrigin *to = ensure_origin(set, &from->id);
         if (!origin_holds(to, *origin_range(from, 0)))
             to->id.server_id = from->id.server_id;
         for (unsigned i = 0; i < from->ranges->len; i++)
@@ -197,14 +197,14 @@ void gtid_set_merge(GtidSet *set, const GtidSet *other)
 
 bool gtid_set_contains(const GtidSet *set, const Gtid *gtid)
 {
-    return origin_holds(g_tree_lookup(set->origins, gtid), (Range){gtid->number, gtid->number});
+    return origin_holds(g_tree_lookup(set->origins, gtid), (GtidRange){gtid->number, gtid->number});
 }
 
 bool gtid_set_covers(const GtidSet *set, const GtidSet *other)
 {
     for (GTreeNode *node = first_node(other); node; node = g_tree_node_next(node)) {
-        const Origin *wanted = g_tree_node_value(node);
-        const Origin *held = g_tree_lookup(set->origins, &wanted->id);
+        const GtidOrigin *wanted = g_tree_node_value(node);
+        const GtidOrigin *held = g_tree_lookup(set->origins, &wanted->id);
         for (unsigned i = 0; i < wanted->ranges->len; i++)
             if (!origin_holds(held, *origin_range(wanted, i)))
                 return false;
@@ -212,7 +212,7 @@ bool gtid_set_covers(const GtidSet *set, const GtidSet *other)
     return true;
 }
 
-static uint64_t origin_last(const Origin *origin)
+static uint64_t origin_last(const GtidOrigin *origin)
 {
     return origin_range(origin, origin->ranges->len - 1)->last;
 }
@@ -220,8 +220,8 @@ static uint64_t origin_last(const Origin *origin)
 bool gtid_set_goes_beyond(const GtidSet *set, const GtidSet *other)
 {
     for (GTreeNode *node = first_node(set); node; node = g_tree_node_next(node)) {
-        const Origin *origin = g_tree_node_value(node);
-        const Origin *limit = g_tree_lookup(other->origins, &origin->id);
+        const GtidOrigin *origin = g_tree_node_value(node);
+        const GtidOrigin *limit = g_tree_lookup(other->origins, &origin->id);
         if (!limit || origin_last(origin) > origin_last(limit))
             return true;
     }
@@ -233,14 +233,14 @@ bool gtid_set_is_empty(const GtidSet *set)
     return g_tree_nnodes(set->origins) == 0;
 }
 
-static void append_ranges(GString *text, const Origin *origin)
+static void append_ranges(GString *text, const GtidOrigin *origin)
 {
     if (origin->id.kind == GTID_MARIADB) {
         g_string_append_printf(text, "-%" PRIu64, origin_range(origin, 0)->last);
         return;
     }
     for (unsigned i = 0; i < origin->ranges->len; i++) {
-        const Range *range = origin_range(origin, i);
+        const GtidRange *range = origin_range(origin, i);
         g_string_append_printf(text, ":%" PRIu64, range->first);
         if (range->last > range->first)
             g_string_append_printf(text, "-%" PRIu64, range->last);
@@ -252,7 +252,7 @@ char *gtid_set_format(const GtidSet *set)
     GString *text = g_string_new(NULL);
     const Gtid *previous = NULL;
     for (GTreeNode *node = first_node(set); node; node = g_tree_node_next(node)) {
-        const Origin *origin = g_tree_node_value(node);
+        const GtidOrigin *origin = g_tree_node_value(node);
         const Gtid *id = &origin->id;
         if (previous && id->tag[0] && memcmp(previous->uuid, id->uuid, sizeof id->uuid) == 0) {
             g_string_append_printf(text, ":%s", id->tag);
@@ -284,7 +284,7 @@ GBytes *gtid_set_encode(const GtidSet *set)
     uint64_t count = (uint64_t)g_tree_nnodes(set->origins);
     encode_number(bytes, tagged ? UINT64_C(1) << 56 | count << 8 | 1 : count, 8);
     for (GTreeNode *node = first_node(set); node; node = g_tree_node_next(node)) {
-        const Origin *origin = g_tree_node_value(node);
+        const GtidOrigin *origin = g_tree_node_value(node);
         g_byte_array_append(bytes, origin->id.uuid, sizeof origin->id.uuid);
         if (tagged) {
             unsigned size = (unsigned)strlen(origin->id.tag);

@@ -3,11 +3,6 @@
 #include "lib/base/error.h"
 #include "lib/db/quote.h"
 
-enum {
-    FIRST_WITH_UNLOGGED_TEMPORARY_DROP = 50725,
-    FIRST_MARIADB_WITH_RECURSION = 100202,
-};
-
 /* Gives one row with the column's type and default, even if the table is empty. The limit has the
  * server store that row: DEFAULT() of a NOT NULL column is NULL in the outer join itself. */
 #define NULL_ROW "(SELECT %t AS v FROM (SELECT 1) sluice_one LEFT JOIN %t ON FALSE LIMIT 1) d"
@@ -58,9 +53,9 @@ typedef struct {
     const TableName *table;
     const ColumnDef *column;
     GPtrArray *labels;
-} Probe;
+} ColumnProbe;
 
-static bool is_complete(const Probe *probe)
+static bool is_complete(const ColumnProbe *probe)
 {
     return !g_ptr_array_find(probe->labels, NULL, NULL);
 }
@@ -82,7 +77,7 @@ static bool prints_as(const char *label, const char *shown)
     return !*label && !*shown;
 }
 
-static void take_value(const Probe *probe, uint64_t number, const char *text)
+static void take_value(const ColumnProbe *probe, uint64_t number, const char *text)
 {
     const ColumnDef *column = probe->column;
     g_auto(GStrv) parts = g_strsplit(text, ",", column->type == COLUMN_ENUM ? 1 : -1);
@@ -98,8 +93,8 @@ static void take_value(const Probe *probe, uint64_t number, const char *text)
 }
 
 /* value is an expression of the column's type. */
-static bool take_values(const Probe *probe, const char *with, const char *value, const char *source,
-                        GError **error)
+static bool take_values(const ColumnProbe *probe, const char *with, const char *value,
+                        const char *source, GError **error)
 {
     if (is_complete(probe))
         return true;
@@ -115,7 +110,7 @@ static bool take_values(const Probe *probe, const char *with, const char *value,
 }
 
 /* A query for the numbers of the unknown members, as n. */
-static char *format_numbers(const Probe *probe)
+static char *format_numbers(const ColumnProbe *probe)
 {
     GString *sql = g_string_new(NULL);
     for (guint i = 0; i < probe->labels->len; i++)
@@ -126,7 +121,7 @@ static char *format_numbers(const Probe *probe)
 }
 
 /* MariaDB stores the later rows of a recursive query in the types of the first. */
-static bool ask_recursion(const Probe *probe, const char *null_row, GError **error)
+static bool ask_recursion(const ColumnProbe *probe, const char *null_row, GError **error)
 {
     g_autofree char *numbers = format_numbers(probe);
     g_autofree char *with =
@@ -136,7 +131,7 @@ static bool ask_recursion(const Probe *probe, const char *null_row, GError **err
     return take_values(probe, with, "v", "sluice_labels", error);
 }
 
-static bool use_temporary_table(const Probe *probe, GError **error)
+static bool use_temporary_table(const ColumnProbe *probe, GError **error)
 {
     const TableName *table = probe->table;
     g_autoptr(GError) cause = NULL;
@@ -154,9 +149,9 @@ static bool use_temporary_table(const Probe *probe, GError **error)
 
 /* Only the row format keeps a temporary table out of the binlog. Else the account must be allowed
  * to turn its session's logging off. */
-static bool ask_temporary_table(const Probe *probe, GError **error)
+static bool ask_temporary_table(const ColumnProbe *probe, GError **error)
 {
-    bool drops_unlogged = db_server(probe->db)->version >= FIRST_WITH_UNLOGGED_TEMPORARY_DROP;
+    bool drops_unlogged = db_can(probe->db, DROPS_TEMPORARY_UNLOGGED);
     g_autoptr(DbResult) row =
         db_query(probe->db, error, "SELECT @@log_bin AND @@sql_log_bin, @@binlog_format='ROW'");
     if (!row || !db_result_next(row))
@@ -177,15 +172,15 @@ GPtrArray *column_probe_labels(Db *db, const TableName *table, const ColumnDef *
         const char *shown = column->members->pdata[i];
         g_ptr_array_add(labels, strchr(shown, '?') ? NULL : g_strdup(shown));
     }
-    Probe probe = {db, table, column, labels};
+    ColumnProbe probe = {db, table, column, labels};
     const DbServer *server = db_server(db);
     g_autofree char *null_row = format_null_row(table, column);
     g_autofree char *value = sql_format("%t", table->table, column->name);
     g_autofree char *rows = table_name_format(table);
-    bool recurses = server->flavor == DB_MARIADB && server->version >= FIRST_MARIADB_WITH_RECURSION;
+    bool recurses = server_can(server, SHOWS_MEMBERS_BY_RECURSION);
     if (!take_values(&probe, "", "DEFAULT(d.v)", null_row, error) ||
         (recurses && !ask_recursion(&probe, null_row, error)) ||
-        (server->flavor == DB_MYSQL && !is_complete(&probe) &&
+        (server_can(server, SHOWS_MEMBERS_BY_TEMPORARY_TABLE) && !is_complete(&probe) &&
          !ask_temporary_table(&probe, error)) ||
         !take_values(&probe, "", value, rows, error))
         return NULL;

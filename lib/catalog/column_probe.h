@@ -3,7 +3,7 @@
  * What the server refuses to tell is no error. The caller's thread uses the connection. */
 #pragma once
 #include "lib/db/db.h"
-#include "lib/sql/table_def.h"
+#include "lib/sql/definition/table_def.h"
 
 /* Sets *value to the constant default of a FLOAT or a string as an SQL literal, or to NULL. */
 bool column_probe_default(Db *db, const TableName *table, const ColumnDef *column, char **value,

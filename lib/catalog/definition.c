@@ -59,7 +59,7 @@ bool definition_find_text(Db *db, const TableName *name, char **text, GError **e
 TableDef *definition_read(Db *db, const TableName *name, GError **error)
 {
     g_autofree char *text = definition_read_text(db, name, error);
-    return text ? table_def_parse(text, db_server(db)->flavor == DB_MARIADB, error) : NULL;
+    return text ? table_def_parse(text, db_is_mariadb(db), error) : NULL;
 }
 
 char *definition_read_charset(Db *db, const char *schema, GError **error)
@@ -68,7 +68,7 @@ char *definition_read_charset(Db *db, const char *schema, GError **error)
     g_autofree char *text = definition_read_text(db, &name, error);
     if (!text)
         return NULL;
-    SqlContext context = {.mariadb = db_server(db)->flavor == DB_MARIADB};
+    SqlContext context = {.mariadb = db_is_mariadb(db)};
     g_autoptr(Statement) statement = statement_parse(slice_of_string(text), &context, error);
     if (!statement)
         return NULL;

@@ -1,7 +1,7 @@
 /* lib/catalog/definition.h: reads the definitions of tables and schemas from a server. */
 #pragma once
 #include "lib/db/db.h"
-#include "lib/sql/table_def.h"
+#include "lib/sql/definition/table_def.h"
 
 /* SHOW CREATE TABLE's text, or SHOW CREATE DATABASE's for a schema. ERROR_NOT_FOUND if absent. */
 char *definition_read_text(Db *db, const TableName *name, GError **error);

@@ -4,7 +4,7 @@
 #include "lib/catalog/definition.h"
 #include "lib/db/quote.h"
 #include "lib/fit/fit.h"
-#include "lib/sql/show_create.h"
+#include "lib/sql/definition/show_create.h"
 
 /* A new text, made from left to right by replacing literals of the old. */
 typedef struct {
@@ -14,10 +14,10 @@ typedef struct {
     GString *text;
     const char *rest; /* of the old text */
     char *loss;
-} Rewrite;
+} DefinitionRewrite;
 
 /* Passes over the literal. The caller appends what takes its place. */
-static GString *replace(Rewrite *rewrite, const ShownLiteral *literal)
+static GString *replace(DefinitionRewrite *rewrite, const ShownLiteral *literal)
 {
     const char *start = (const char *)literal->text.data;
     g_string_append_len(rewrite->text, rewrite->rest, start - rewrite->rest);
@@ -25,19 +25,19 @@ static GString *replace(Rewrite *rewrite, const ShownLiteral *literal)
     return rewrite->text;
 }
 
-static void start(Rewrite *rewrite, const char *text)
+static void start(DefinitionRewrite *rewrite, const char *text)
 {
     g_string_truncate(rewrite->text, 0);
     rewrite->rest = text;
 }
 
-static char *finish(const Rewrite *rewrite)
+static char *finish(const DefinitionRewrite *rewrite)
 {
     return g_utf8_make_valid(g_string_append(rewrite->text, rewrite->rest)->str, -1);
 }
 
 /* column may be NULL. */
-static void note_loss(Rewrite *rewrite, const char *what, const ColumnDef *column)
+static void note_loss(DefinitionRewrite *rewrite, const char *what, const ColumnDef *column)
 {
     if (!rewrite->loss)
         rewrite->loss = column ? sql_format("%s of column %n", what, column->name) : g_strdup(what);
@@ -46,7 +46,7 @@ static void note_loss(Rewrite *rewrite, const char *what, const ColumnDef *colum
 static char *read_unconverted(Db *db, const TableName *name, GError **error)
 {
     g_autofree char *text = definition_read_text(db, name, error);
-    if (!text || !strchr(text, '?') || db_server(db)->flavor == DB_TIDB)
+    if (!text || !strchr(text, '?') || !db_can(db, CONVERTS_SHOWN_DEFINITIONS))
         return g_steal_pointer(&text);
     if (!db_exec(db, error,
                  "SET @sluice_results=@@character_set_results, character_set_results=binary"))
@@ -57,7 +57,7 @@ static char *read_unconverted(Db *db, const TableName *name, GError **error)
 }
 
 /* Strings that are not UTF-8 become hex. With no introducer, that is right only for bytes. */
-static char *spell_bytes(Rewrite *rewrite, const char *raw, GError **error)
+static char *spell_bytes(DefinitionRewrite *rewrite, const char *raw, GError **error)
 {
     g_autoptr(GArray) literals = show_create_literals(raw, rewrite->mariadb, error);
     start(rewrite, raw);
@@ -83,8 +83,8 @@ static bool is_same_float(const char *quoted, const ShownLiteral *literal)
            (float)g_ascii_strtod(literal->value->str, NULL);
 }
 
-static bool restore_default(Rewrite *rewrite, const ColumnDef *column, const ShownLiteral *literal,
-                            GError **error)
+static bool restore_default(DefinitionRewrite *rewrite, const ColumnDef *column,
+                            const ShownLiteral *literal, GError **error)
 {
     g_autofree char *limit =
         fit_float_limit(column, slice_of(literal->value->str, literal->value->len));
@@ -106,8 +106,8 @@ static bool restore_default(Rewrite *rewrite, const ColumnDef *column, const Sho
 }
 
 /* literals has one for each member. */
-static bool restore_labels(Rewrite *rewrite, const ColumnDef *column, const ShownLiteral *literals,
-                           GError **error)
+static bool restore_labels(DefinitionRewrite *rewrite, const ColumnDef *column,
+                           const ShownLiteral *literals, GError **error)
 {
     g_autoptr(GPtrArray) labels = NULL;
     for (guint i = 0; i < column->members->len; i++) {
@@ -127,7 +127,8 @@ static bool restore_labels(Rewrite *rewrite, const ColumnDef *column, const Show
     return true;
 }
 
-static char *restore_values(Rewrite *rewrite, const char *text, LabelReading labels, GError **error)
+static char *restore_values(DefinitionRewrite *rewrite, const char *text, LabelReading labels,
+                            GError **error)
 {
     g_autoptr(TableDef) def = table_def_parse(text, rewrite->mariadb, error);
     g_autoptr(GArray) literals = def ? show_create_literals(text, rewrite->mariadb, error) : NULL;
@@ -153,8 +154,8 @@ char *exact_definition_read_text(Db *db, const TableName *name, LabelReading lab
                                  GError **error)
 {
     g_autoptr(GString) buffer = g_string_new(NULL);
-    Rewrite rewrite = {
-        .db = db, .name = name, .mariadb = db_server(db)->flavor == DB_MARIADB, .text = buffer};
+    DefinitionRewrite rewrite = {
+        .db = db, .name = name, .mariadb = db_is_mariadb(db), .text = buffer};
     g_autofree char *raw = read_unconverted(db, name, error);
     g_autofree char *valid = raw ? spell_bytes(&rewrite, raw, error) : NULL;
     char *text = valid ? restore_values(&rewrite, valid, labels, error) : NULL;
@@ -167,5 +168,5 @@ char *exact_definition_read_text(Db *db, const TableName *name, LabelReading lab
 TableDef *exact_definition_read(Db *db, const TableName *name, LabelReading labels, GError **error)
 {
     g_autofree char *text = exact_definition_read_text(db, name, labels, NULL, error);
-    return text ? table_def_parse(text, db_server(db)->flavor == DB_MARIADB, error) : NULL;
+    return text ? table_def_parse(text, db_is_mariadb(db), error) : NULL;
 }

@@ -6,7 +6,7 @@
  */
 #pragma once
 #include "lib/db/db.h"
-#include "lib/sql/table_def.h"
+#include "lib/sql/definition/table_def.h"
 
 typedef enum {
     LABELS_AS_SHOWN,

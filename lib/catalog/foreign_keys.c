@@ -3,7 +3,6 @@
 #include "lib/base/error.h"
 #include "lib/catalog/definition.h"
 #include "lib/db/quote.h"
-#include "target/table/target_table.h"
 
 static void foreign_key_clear(ForeignKey *key)
 {
@@ -24,7 +23,7 @@ static bool read_child(Db *db, const TableName *child, char **text, GError **err
     g_autoptr(GError) cause = NULL;
     g_free(*text);
     *text = definition_read_text(db, child, &cause);
-    return !(error_is_passing(cause) || error_is(cause, ERROR_CANCELLED)) ||
+    return !(error_is_transient(cause) || error_is(cause, ERROR_CANCELLED)) ||
            error_move(error, &cause);
 }
 
@@ -73,8 +72,8 @@ GArray *foreign_keys_read(Db *db, GError **error)
 
 GArray *foreign_keys_read_of(Db *db, const TableName *child, GError **error)
 {
-    g_autoptr(TableName) stored =
-        target_stored_name(child->schema, child->table, db_server(db)->lower_case_table_names == 1);
+    g_autoptr(TableName) stored = table_name_as_stored(child->schema, child->table,
+                                                       db_server(db)->lower_case_table_names == 1);
     g_autofree char *condition =
         sql_format("table_schema=%q AND table_name=%q", stored->schema, stored->table);
     return read_where(db, condition, error);

@@ -1,7 +1,7 @@
 #include "lib/catalog/grants.h"
 
 #include "lib/db/quote.h"
-#include "lib/sql/cursor.h"
+#include "lib/sql/lex/cursor.h"
 
 typedef struct {
     bool revokes;

@@ -5,7 +5,7 @@
 #pragma once
 #include "lib/binlog/rows.h"
 #include "lib/db/db.h"
-#include "lib/sql/table_def.h"
+#include "lib/sql/definition/table_def.h"
 
 typedef struct {
     char *after;   /* exclusive; NULL from the start */

@@ -2,11 +2,6 @@
 
 #include "lib/db/quote.h"
 
-enum {
-    FIRST_WITH_DICTIONARY = 80000,
-    FIRST_WITH_SHOW_ROUTINE = 80020,
-};
-
 DbResult *programs_list(Db *db, GError **error)
 {
     /* The three tables' collations differ, so they meet as bytes. */
@@ -73,9 +68,7 @@ bool programs_read_definition(Db *db, const char *kind, const TableName *name, c
 
 char *programs_format_grant(const Db *db, const Grants *grants)
 {
-    const DbServer *server = db_server(db);
-    if (server->flavor == DB_MARIADB || server->version < FIRST_WITH_DICTIONARY)
+    if (!db_can(db, HAS_DATA_DICTIONARY))
         return grants_format(grants, "SELECT", &(TableName){"mysql", "proc"});
-    return grants_format(
-        grants, server->version < FIRST_WITH_SHOW_ROUTINE ? "SELECT" : "SHOW_ROUTINE", NULL);
+    return grants_format(grants, db_can(db, HAS_SHOW_ROUTINE) ? "SHOW_ROUTINE" : "SELECT", NULL);
 }

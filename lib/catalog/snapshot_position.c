@@ -2,7 +2,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
-#include "relay/source.h"
+#include "lib/catalog/binlog_status.h"
 
 #define BEGIN_SNAPSHOT                                  \
     "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; " \
@@ -31,7 +31,7 @@ static bool read_position(const GPtrArray *results, guint index, BinlogPos *pos,
     return true;
 }
 
-static bool open_mariadb(Db *db, Cut *cut, GError **error)
+static bool open_mariadb(Db *db, SnapshotPosition *snapshot_at, GError **error)
 {
     g_autoptr(GPtrArray) results =
         db_query_all(db, error,
@@ -39,17 +39,17 @@ static bool open_mariadb(Db *db, Cut *cut, GError **error)
                      "SHOW SESSION STATUS LIKE 'Binlog_snapshot_position'");
     const DbResult *file = results ? result_at(results, 0, error) : NULL;
     const DbResult *offset = file ? result_at(results, 1, error) : NULL;
-    if (!offset || !binlog_pos_set_name(&cut->early.pos, db_result_text(file, 1), error))
+    if (!offset || !binlog_pos_set_name(&snapshot_at->early.pos, db_result_text(file, 1), error))
         return false;
-    cut->early.pos.offset = db_result_number(offset, 1);
-    cut->late.pos = cut->early.pos;
+    snapshot_at->early.pos.offset = db_result_number(offset, 1);
+    snapshot_at->late.pos = snapshot_at->early.pos;
     return true;
 }
 
 /* A transaction owns its GTID, or is counted as anonymous, from its logging until it is visible. */
-static bool open_mysql(Db *db, Cut *cut, GError **error)
+static bool open_mysql(Db *db, SnapshotPosition *snapshot_at, GError **error)
 {
-    bool anonymous = cut->anonymous;
+    bool anonymous = snapshot_at->anonymous;
     const char *status = source_status_statement(db);
     g_autoptr(GPtrArray) results = db_query_all(
         db, error,
@@ -59,46 +59,49 @@ static bool open_mysql(Db *db, Cut *cut, GError **error)
         status);
     const DbResult *owned = results ? result_at(results, 1, error) : NULL;
     const DbResult *count = owned && anonymous ? result_at(results, 2, error) : owned;
-    if (!count || !read_position(results, 0, &cut->early.pos, error) ||
-        !read_position(results, results->len - 1, &cut->late.pos, error))
+    if (!count || !read_position(results, 0, &snapshot_at->early.pos, error) ||
+        !read_position(results, results->len - 1, &snapshot_at->late.pos, error))
         return false;
-    cut->committing = anonymous ? db_result_number(count, 1) : 0;
+    snapshot_at->committing = anonymous ? db_result_number(count, 1) : 0;
     for (const char *c = db_result_text(owned, 1); c && *c; c++)
-        cut->committing += *c == '#';
-    cut->unordered = !db_result_number(owned, 0);
-    if (cut->committing > 0 && cut->unordered)
-        cut->committing = UINT32_MAX; /* they need not be the last */
+        snapshot_at->committing += *c == '#';
+    snapshot_at->unordered = !db_result_number(owned, 0);
+    if (snapshot_at->committing > 0 && snapshot_at->unordered)
+        snapshot_at->committing = UINT32_MAX; /* they need not be the last */
     return true;
 }
 
-bool cut_prepare(Db *db, Cut *cut, GError **error)
+bool snapshot_position_prepare(Db *db, SnapshotPosition *snapshot_at, GError **error)
 {
-    if (!source_read_uuid(db, cut->early.server_uuid, error))
+    if (!source_read_uuid(db, snapshot_at->early.server_uuid, error))
         return false;
-    cut->late = cut->early;
-    if (db_server(db)->flavor == DB_MARIADB)
+    snapshot_at->late = snapshot_at->early;
+    if (db_can(db, TELLS_SNAPSHOT_POSITION))
         return true;
     g_autoptr(DbResult) mode = db_query(db, error, "SELECT @@global.gtid_mode <> 'ON'");
-    cut->anonymous = mode && db_result_next(mode) && db_result_number(mode, 0);
+    snapshot_at->anonymous = mode && db_result_next(mode) && db_result_number(mode, 0);
     return mode != NULL;
 }
 
-bool cut_open_once(Db *db, Cut *cut, GError **error)
+bool snapshot_open_once(Db *db, SnapshotPosition *snapshot_at, GError **error)
 {
-    return (db_server(db)->flavor == DB_MARIADB ? open_mariadb : open_mysql)(db, cut, error);
+    return (db_can(db, TELLS_SNAPSHOT_POSITION) ? open_mariadb : open_mysql)(db, snapshot_at,
+                                                                             error);
 }
 
-bool cut_open(Db *db, bool pinned, int64_t patience_ms, Cut *cut, Cancel *cancel, GError **error)
+bool snapshot_open_at_position(Db *db, bool pinned, int64_t timeout_ms,
+                               SnapshotPosition *snapshot_at, Cancel *cancel, GError **error)
 {
-    if (!cut_prepare(db, cut, error))
+    if (!snapshot_position_prepare(db, snapshot_at, error))
         return false;
     for (int64_t start_ms = clock_now_ms();;) {
-        if (!cut_open_once(db, cut, error))
+        if (!snapshot_open_once(db, snapshot_at, error))
             return false;
-        bool quiet = cut->committing == 0 &&
-                     (!pinned || binlog_pos_compare(&cut->early.pos, &cut->late.pos) == 0);
+        bool quiet =
+            snapshot_at->committing == 0 &&
+            (!pinned || binlog_pos_compare(&snapshot_at->early.pos, &snapshot_at->late.pos) == 0);
         int64_t spent_ms = clock_now_ms() - start_ms;
-        if (quiet || spent_ms >= patience_ms)
+        if (quiet || spent_ms >= timeout_ms)
             return true;
         if (!cancel_sleep(cancel, 1 + spent_ms / PAUSE_DIVISOR, error))
             return false;

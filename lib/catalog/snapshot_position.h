@@ -14,12 +14,13 @@ typedef struct {
     bool unordered; /* binlog_order_commits is off, so it may have any of those in between */
     BinlogPoint late;
     bool anonymous; /* the server has no GTIDs */
-} Cut;
+} SnapshotPosition;
 
 /* Reads what all cuts of db's server have in common. */
-bool cut_prepare(Db *db, Cut *cut, GError **error);
+bool snapshot_position_prepare(Db *db, SnapshotPosition *snapshot_at, GError **error);
 /* Opens a snapshot on db in one round trip, and fills the rest of a cut that is prepared. */
-bool cut_open_once(Db *db, Cut *cut, GError **error);
-/* Both of those. Tries for up to patience_ms for a moment at which nothing is committing and, with
+bool snapshot_open_once(Db *db, SnapshotPosition *snapshot_at, GError **error);
+/* Both of those. Tries for up to timeout_ms for a moment at which nothing is committing and, with
  * pinned, nothing is logged either. The last snapshot stays open on db. */
-bool cut_open(Db *db, bool pinned, int64_t patience_ms, Cut *cut, Cancel *cancel, GError **error);
+bool snapshot_open_at_position(Db *db, bool pinned, int64_t timeout_ms,
+                               SnapshotPosition *snapshot_at, Cancel *cancel, GError **error);

@@ -70,7 +70,7 @@ static bool sees_routines(const Visibility *check, const TableName *schema)
     return check->sees_all_routines || grants_allow(grants, "EXECUTE", schema) ||
            grants_allow(grants, "ALTER ROUTINE", schema) ||
            (grants_allow(grants, "SELECT", NULL) && grants_allow(grants, "SELECT", schema) &&
-            db_server(check->db)->flavor == DB_MYSQL);
+            db_can(check->db, HAS_MYSQL_PRIVILEGES));
 }
 
 /* tables is NULL if any table of the schema may be in scope. */

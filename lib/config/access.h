@@ -2,7 +2,7 @@
  * The strings are interned, so a copy of the settings is always valid. lib/rpc/access.h applies
  * them. */
 #pragma once
-#include "lib/config/flags.h"
+#include "lib/config/flags/flags.h"
 
 /* What is not given is NULL. */
 typedef struct {

@@ -1,7 +1,7 @@
 #include "lib/config/copy.h"
 
-#include "lib/config/scalar.h"
 #include "lib/config/sections.h"
+#include "lib/config/syntax/scalar.h"
 
 enum {
     DEFAULT_READ_THREADS = 4,

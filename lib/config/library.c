@@ -1,6 +1,6 @@
 #include "lib/config/library.h"
 
-#include "lib/config/scalar.h"
+#include "lib/config/syntax/scalar.h"
 
 /* A reference multiplies an entry as an alias does, so it has a limit too. */
 enum {

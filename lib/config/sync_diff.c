@@ -79,9 +79,9 @@ typedef struct {
     const Node *file;
     Document *document;
     GError *error;
-} Translation;
+} SyncDiffImport;
 
-static Node *add(Translation *translation, Node *parent, const char *key, NodeKind kind,
+static Node *add(SyncDiffImport *translation, Node *parent, const char *key, NodeKind kind,
                  const char *text, const Node *like)
 {
     return translation->error ? NULL
@@ -89,21 +89,21 @@ static Node *add(Translation *translation, Node *parent, const char *key, NodeKi
                                          slice_of_string(text), &translation->error);
 }
 
-static void copy(Translation *translation, Node *parent, const char *key, const Node *original)
+static void copy(SyncDiffImport *translation, Node *parent, const char *key, const Node *original)
 {
     if (original && !translation->error)
         node_add_copy(parent, key, original->line, original, &translation->error);
 }
 
 /* Without empty entries, which the tool's own template has. */
-static void copy_items(Translation *translation, Node *list, const Node *original)
+static void copy_items(SyncDiffImport *translation, Node *list, const Node *original)
 {
     for (unsigned i = 0; i < node_count(original); i++)
         if (*node_at(original, i)->text)
             copy(translation, list, NULL, node_at(original, i));
 }
 
-static const Node *look_up(Translation *translation, const char *section, const Node *name)
+static const Node *look_up(SyncDiffImport *translation, const char *section, const Node *name)
 {
     const Node *found = node_get(node_get(translation->file, section), name->text);
     if (!found && !translation->error)
@@ -111,7 +111,8 @@ static const Node *look_up(Translation *translation, const char *section, const 
     return found;
 }
 
-static Node *add_server(Translation *translation, Node *parent, const char *key, const Node *name)
+static Node *add_server(SyncDiffImport *translation, Node *parent, const char *key,
+                        const Node *name)
 {
     static const char *const PLAIN[] = {"host", "port", "user", "password"};
     static const char *const SECURITY[][2] = {{"mode", "mode"},
@@ -136,7 +137,7 @@ static Node *add_server(Translation *translation, Node *parent, const char *key,
     return server;
 }
 
-static void add_instances(Translation *translation, Node *root, const Node *job)
+static void add_instances(SyncDiffImport *translation, Node *root, const Node *job)
 {
     const Node *names = node_get(job, "source-instances");
     Node *instances = add(translation, root, "mysql-instances", NODE_LIST, "", names);
@@ -150,7 +151,7 @@ static void add_instances(Translation *translation, Node *root, const Node *job)
     }
 }
 
-static void add_check(Translation *translation, Node *root, const Node *job)
+static void add_check(SyncDiffImport *translation, Node *root, const Node *job)
 {
     Node *check = add(translation, root, "check-data", NODE_MAP, "", job);
     const Node *threads = node_get(translation->file, "check-thread-count");
@@ -204,7 +205,7 @@ static bool read_sources(const Document *file, const Node *job, SyncDiffConfig *
     const Node *names = node_get(job, "source-instances");
     for (unsigned i = 0; i < node_count(names); i++) {
         g_autoptr(Document) document = document_new(file->origin, 0, 0, error);
-        Translation translation = {file->root, document, NULL};
+        SyncDiffImport translation = {file->root, document, NULL};
         const Node *server = add_server(&translation, NULL, NULL, node_at(names, i));
         if (translation.error)
             return error_move(error, &translation.error);
@@ -220,7 +221,7 @@ static bool read_sources(const Document *file, const Node *job, SyncDiffConfig *
 static TaskConfig *read_task(const Document *file, const Node *job, GError **error)
 {
     g_autoptr(Document) document = document_new(file->origin, 0, 0, error);
-    Translation translation = {file->root, document, NULL};
+    SyncDiffImport translation = {file->root, document, NULL};
     Node *root = add(&translation, NULL, NULL, NODE_MAP, "", job);
     add(&translation, root, "name", NODE_SCALAR, "sync-diff", job);
     add(&translation, root, "task-mode", NODE_SCALAR, "incremental", job);

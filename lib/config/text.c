@@ -1,7 +1,7 @@
 #include "lib/config/text.h"
 
 #include "lib/base/error.h"
-#include "lib/config/node.h"
+#include "lib/config/syntax/node.h"
 
 typedef bool Rewriter(Node *scalar, const PasswordKey *key, GError **error);
 

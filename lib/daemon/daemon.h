@@ -1,6 +1,6 @@
 /* lib/daemon/daemon.h: what dm-worker and dm-master do alike as processes and as RPC services. */
 #pragma once
-#include "lib/config/flags.h"
+#include "lib/config/flags/flags.h"
 #include "lib/config/server.h"
 #include "lib/rpc/server.h"
 #include "proto/status.pb-c.h"

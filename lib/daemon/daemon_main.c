@@ -6,7 +6,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/log.h"
-#include "lib/config/man_page.h"
+#include "lib/config/flags/man_page.h"
 #include "lib/daemon/daemon.h"
 #include "lib/rpc/access.h"
 #include "lib/rpc/json.h"

@@ -4,7 +4,7 @@
 #include "lib/binlog/position.h"
 #include "lib/rpc/message.h"
 #include "lib/rules/pattern.h"
-#include "lib/sql/statement.h"
+#include "lib/sql/statement/statement.h"
 
 static bool check_position(const char *position, GError **error)
 {

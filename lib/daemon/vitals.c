@@ -15,7 +15,7 @@ typedef enum {
     STATE_FAILED,
     STATE_FINISHED,
     STATE_UNREACHABLE,
-} State;
+} ShownState;
 
 const char *const VITALS_STATES[] = {
     [STATE_STARTING] = "starting",       [STATE_COPYING] = "copying",
@@ -76,7 +76,7 @@ void vitals_set_error(json_t *object, const Pb__ProcessResult *result)
             json_pack("{s:o, s:o}", "text", json_text(error->msg), "hint", json_text(error->hint)));
 }
 
-static State state_of(const Pb__SubTaskStatus *status, const Pb__RelayStatus *relay)
+static ShownState state_of(const Pb__SubTaskStatus *status, const Pb__RelayStatus *relay)
 {
     bool troubled = status_error(status->result) != NULL;
     if (status->stage == PB__STAGE__InvalidStage)
@@ -138,7 +138,7 @@ static void set_resyncs(json_t *subtask, const Pb__SyncStatus *sync)
     set_number(subtask, "resyncCount", (int64_t)sync->n_resyncs);
 }
 
-static void add_sync(json_t *subtask, const Pb__SyncStatus *sync, State state)
+static void add_sync(json_t *subtask, const Pb__SyncStatus *sync, ShownState state)
 {
     /* Under a fault, a lag of 0 only means that nothing is known to be missing. */
     bool observed = state == STATE_SYNCED || state == STATE_REPLICATING ||
@@ -169,7 +169,7 @@ static void explain_stall(json_t *subtask, const char *source)
 
 static json_t *subtask_of(const Pb__SubTaskStatus *status, const Pb__QueryStatusResponse *source)
 {
-    State state = state_of(status, source->relaystatus);
+    ShownState state = state_of(status, source->relaystatus);
     json_t *subtask = json_object();
     set_text(subtask, "task", status->name);
     set_text(subtask, "state", VITALS_STATES[state]);

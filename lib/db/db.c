@@ -282,3 +282,12 @@ uint64_t db_result_number(const DbResult *result, unsigned column)
     const char *text = db_result_text(result, column);
     return text ? g_ascii_strtoull(text, NULL, 10) : 0;
 }
+
+char *db_query_text(Db *db, const char *sql, GError **error)
+{
+    g_autoptr(DbResult) result = db_query(db, error, "%s", sql);
+    if (!result)
+        return NULL;
+    const char *text = db_result_next(result) ? db_result_text(result, 0) : NULL;
+    return g_strdup(text ? text : "");
+}

@@ -8,6 +8,7 @@
 
 #include "lib/base/bytes.h"
 #include "lib/base/cancel.h"
+#include "lib/db/abilities.h"
 
 /* MySQL's ssl-mode, from the weakest to the strictest. lib/db/security.h has the default. */
 typedef enum {
@@ -36,19 +37,6 @@ typedef struct {
     struct DbAffinity *affinity;  /* keeps its connections on one server; may be NULL */
 } DbConfig;
 
-typedef enum {
-    DB_MYSQL,
-    DB_MARIADB,
-    DB_TIDB,
-} DbFlavor;
-
-typedef struct {
-    DbFlavor flavor;
-    unsigned version;            /* the flavor's own, as 80402 or 101119 */
-    uint64_t max_allowed_packet; /* less framing: the longest text that can be sent */
-    unsigned lower_case_table_names;
-} DbServer;
-
 typedef struct Db Db;
 
 /* Call once in main, before any thread starts. The process ignores SIGPIPE from then on. */
@@ -66,6 +54,16 @@ void db_close(Db *db);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Db, db_close)
 
 const DbServer *db_server(const Db *db);
+
+static inline bool db_can(const Db *db, Ability ability)
+{
+    return server_can(db_server(db), ability);
+}
+
+static inline bool db_is_mariadb(const Db *db)
+{
+    return server_is_mariadb(db_server(db));
+}
 
 typedef enum {
     DB_READS_TEXT, /* as db_connect leaves a session */
@@ -92,6 +90,8 @@ unsigned db_warning_count(const Db *db);
 typedef struct DbResult DbResult;
 /* One statement, from a format as for sql_append. */
 DbResult *db_query(Db *db, GError **error, const char *format, ...);
+/* The first column of the first row; "" if there is none, or it is NULL. */
+char *db_query_text(Db *db, const char *sql, GError **error);
 /* Several statements in one round trip: a DbResult for each that has a result set. */
 GPtrArray *db_query_all(Db *db, GError **error, const char *format, ...);
 void db_result_free(DbResult *result);

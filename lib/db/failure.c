@@ -14,7 +14,7 @@ static const struct {
     unsigned last;
     unsigned flavors;
     ErrorCode code;
-} PASSING[] = {
+} TRANSIENT[] = {
     {1020, 1020, ON_MARIADB, ERROR_DB_BUSY},       /* row changed since the snapshot */
     {1040, 1040, ON_ALL, ERROR_DB_CONNECTION},     /* too many connections */
     {1043, 1043, ON_ALL, ERROR_DB_CONNECTION},     /* handshake cut short */
@@ -62,10 +62,10 @@ ErrorCode db_failure_classify(DbFlavor flavor, unsigned number, const char *text
     if (number == OPTION_PREVENTS_STATEMENT &&
         (strstr(text, "read-only") || strstr(text, "read_only")))
         return ERROR_DB_READ_ONLY;
-    for (size_t i = 0; i < G_N_ELEMENTS(PASSING); i++)
-        if (number >= PASSING[i].first && number <= PASSING[i].last &&
-            (PASSING[i].flavors & (1U << flavor)))
-            return PASSING[i].code;
+    for (size_t i = 0; i < G_N_ELEMENTS(TRANSIENT); i++)
+        if (number >= TRANSIENT[i].first && number <= TRANSIENT[i].last &&
+            (TRANSIENT[i].flavors & (1U << flavor)))
+            return TRANSIENT[i].code;
     return ERROR_DB_REFUSED;
 }
 

@@ -1,7 +1,7 @@
 /* What the types of two columns settle, before any value is seen. */
 #include "lib/fit/fit.h"
 
-#include "lib/sql/charset.h"
+#include "lib/sql/lex/charset.h"
 
 enum {
     INET4_BYTES = 4,

@@ -7,7 +7,7 @@
  * refused. What only the server knows, such as the characters of a character set, it reports as an
  * error or a warning; see write_warnings.h. */
 #pragma once
-#include "lib/sql/table_def.h"
+#include "lib/sql/definition/table_def.h"
 
 /* U+FFFD. In a source's label, it stands for a '?' that may hide another character. */
 #define UNKNOWN_CHARACTER "\xef\xbf\xbd"

@@ -2,7 +2,7 @@
 #include <arpa/inet.h>
 
 #include "lib/fit/fit_private.h"
-#include "lib/sql/charset.h"
+#include "lib/sql/lex/charset.h"
 
 #define TOO_LONG "it is too long"
 #define NO_MEMBER "it has no such member"

@@ -39,7 +39,7 @@ typedef enum {
     ATTEMPT_ANSWERED, /* with the reply, or with the handler's error */
     ATTEMPT_FAILED,
     ATTEMPT_MAY_REPEAT,
-} Attempt;
+} CallOutcome;
 
 /* A server on every interface goes by that address, and is reached over loopback. */
 static char *check_address(const char *given, GError **error)
@@ -107,8 +107,8 @@ static bool may_call(const char *address, Exchange *exchange)
     return access_check_listener(address, exchange->stranger ? NULL : &exchange->stranger);
 }
 
-/* NULL if the address refuses, stays silent for patience_ms, or the call is cancelled. */
-static grpc_channel *connect_to(const char *address, int64_t patience_ms, Exchange *exchange)
+/* NULL if the address refuses, stays silent for timeout_ms, or the call is cancelled. */
+static grpc_channel *connect_to(const char *address, int64_t timeout_ms, Exchange *exchange)
 {
     if (!may_call(address, exchange))
         return NULL;
@@ -118,7 +118,7 @@ static grpc_channel *connect_to(const char *address, int64_t patience_ms, Exchan
     grpc_channel *channel = grpc_channel_create(target, credentials, &args);
     grpc_channel_credentials_release(credentials);
 
-    for (int64_t deadline = clock_now_ms() + patience_ms;;) {
+    for (int64_t deadline = clock_now_ms() + timeout_ms;;) {
         grpc_connectivity_state state = grpc_channel_check_connectivity_state(channel, true);
         if (state == GRPC_CHANNEL_READY)
             return channel;
@@ -133,9 +133,9 @@ static grpc_channel *connect_to(const char *address, int64_t patience_ms, Exchan
     return NULL;
 }
 
-static Attempt report_status(Exchange *exchange, const char *address, grpc_status_code status,
-                             const char *details, const grpc_metadata_array *trailers,
-                             GError **error)
+static CallOutcome report_status(Exchange *exchange, const char *address, grpc_status_code status,
+                                 const char *details, const grpc_metadata_array *trailers,
+                                 GError **error)
 {
     const char *code = wire_metadata(trailers, WIRE_CODE_KEY, exchange->arena);
     const char *hint = wire_metadata(trailers, WIRE_HINT_KEY, exchange->arena);
@@ -169,8 +169,8 @@ static void interrupt(void *call)
     grpc_call_cancel(call, NULL);
 }
 
-static Attempt send_on(grpc_channel *channel, const char *address, Exchange *exchange,
-                       GError **error)
+static CallOutcome send_on(grpc_channel *channel, const char *address, Exchange *exchange,
+                           GError **error)
 {
     grpc_slice path = grpc_slice_from_copied_string(exchange->path);
     grpc_call *call =
@@ -196,7 +196,7 @@ static Attempt send_on(grpc_channel *channel, const char *address, Exchange *exc
     wire_next(exchange->queue);
     cancel_unwatch(exchange->options.cancel, call);
 
-    Attempt outcome = ATTEMPT_ANSWERED;
+    CallOutcome outcome = ATTEMPT_ANSWERED;
     if (status == GRPC_STATUS_OK)
         exchange->reply = wire_unpack(exchange->arena, exchange->reply_type, reply, error);
     else
@@ -214,13 +214,13 @@ static Attempt send_on(grpc_channel *channel, const char *address, Exchange *exc
 }
 
 /* Takes the channel. One that worked is kept; after any other the next address comes first. */
-static Attempt attempt(RpcClient *client, guint index, grpc_channel *channel, Exchange *exchange,
-                       GError **error)
+static CallOutcome attempt(RpcClient *client, guint index, grpc_channel *channel,
+                           Exchange *exchange, GError **error)
 {
     /* The port may have changed hands since, and an idle channel would connect again by itself. */
     const char *address = client->addresses->pdata[index];
-    Attempt outcome = may_call(address, exchange) ? send_on(channel, address, exchange, error)
-                                                  : ATTEMPT_MAY_REPEAT;
+    CallOutcome outcome = may_call(address, exchange) ? send_on(channel, address, exchange, error)
+                                                      : ATTEMPT_MAY_REPEAT;
     if (outcome != ATTEMPT_ANSWERED) {
         g_clear_pointer(&channel, grpc_channel_destroy);
         index = (index + 1) % client->addresses->len;

@@ -30,15 +30,15 @@ struct RpcServer {
     unsigned calls; /* under mutex; includes the one that waits for a caller */
 };
 
-typedef struct Call Call;
+typedef struct ServerCall ServerCall;
 
 /* A tag in the completion queue. */
 typedef struct {
-    Call *call;
-    void (*run)(Call *call, bool success);
-} Step;
+    ServerCall *call;
+    void (*run)(ServerCall *call, bool success);
+} CallStep;
 
-struct Call {
+struct ServerCall {
     RpcServer *server;
     RpcCall context;
     grpc_call *core;
@@ -52,7 +52,7 @@ struct Call {
     pthread_t thread;
     bool has_thread;
     unsigned pending_steps;
-    Step accepted, received, answered, closed;
+    CallStep accepted, received, answered, closed;
 };
 
 static grpc_slice error_text(const char *text)
@@ -62,7 +62,7 @@ static grpc_slice error_text(const char *text)
 }
 
 /* Sends call->reply, or else the error. */
-static void answer(Call *call, grpc_status_code status, const GError *error)
+static void answer(ServerCall *call, grpc_status_code status, const GError *error)
 {
     grpc_slice details = error_text(error ? error->message : "");
     if (error) {
@@ -83,7 +83,7 @@ static void answer(Call *call, grpc_status_code status, const GError *error)
     grpc_slice_unref(details);
 }
 
-static void refuse(Call *call, grpc_status_code status, ErrorCode code, const char *reason)
+static void refuse(ServerCall *call, grpc_status_code status, ErrorCode code, const char *reason)
 {
     g_autoptr(GError) error = NULL;
     Slice path = wire_bytes(&call->details.method);
@@ -92,7 +92,7 @@ static void refuse(Call *call, grpc_status_code status, ErrorCode code, const ch
 }
 
 /* A change is logged before it is made, so that a crash cannot hide it. */
-static bool handle(Call *call, void *request, void *reply, GError **error)
+static bool handle(ServerCall *call, void *request, void *reply, GError **error)
 {
     const RpcMethod *method = call->method;
     const char *agent = wire_metadata(&call->metadata, "user-agent", call->context.arena);
@@ -111,7 +111,7 @@ static bool handle(Call *call, void *request, void *reply, GError **error)
 
 static void *run_handler(void *data)
 {
-    Call *call = data;
+    ServerCall *call = data;
     Arena *arena = call->context.arena;
     const ProtobufCMethodDescriptor *types = protobuf_c_service_descriptor_get_method_by_name(
         call->server->service.descriptor, call->method->name);
@@ -148,14 +148,14 @@ static unsigned count_calls(RpcServer *server, int change)
     return server->calls;
 }
 
-static void refuse_as_busy(Call *call)
+static void refuse_as_busy(ServerCall *call)
 {
     refuse(call, GRPC_STATUS_RESOURCE_EXHAUSTED, ERROR_RPC_UNAVAILABLE,
            "the server is busy with too many calls");
 }
 
 /* Judges by the headers, so that a call that is refused takes no memory for its request. */
-static bool admit(Call *call)
+static bool admit(ServerCall *call)
 {
     g_autoptr(GError) error = NULL;
     call->context.peer = credentials_check_caller(call->core, call->server->address,
@@ -175,7 +175,7 @@ static bool admit(Call *call)
     return has_room;
 }
 
-static void on_received(Call *call, G_GNUC_UNUSED bool success)
+static void on_received(ServerCall *call, G_GNUC_UNUSED bool success)
 {
     call->pending_steps++;
     call->has_thread = pthread_create(&call->thread, NULL, run_handler, call) == 0;
@@ -183,13 +183,13 @@ static void on_received(Call *call, G_GNUC_UNUSED bool success)
         refuse_as_busy(call);
 }
 
-static void on_answered(Call *call, G_GNUC_UNUSED bool success)
+static void on_answered(ServerCall *call, G_GNUC_UNUSED bool success)
 {
     if (call->has_thread)
         pthread_join(call->thread, NULL);
 }
 
-static void on_closed(Call *call, G_GNUC_UNUSED bool success)
+static void on_closed(ServerCall *call, G_GNUC_UNUSED bool success)
 {
     cancel_fire(call->context.cancel);
 }
@@ -201,7 +201,7 @@ static void fire(void *cancel)
 
 static void await_caller(RpcServer *server);
 
-static void on_accepted(Call *call, bool success)
+static void on_accepted(ServerCall *call, bool success)
 {
     if (!success)
         return;
@@ -219,8 +219,8 @@ static void on_accepted(Call *call, bool success)
 
 static void await_caller(RpcServer *server)
 {
-    Call *call = g_new(Call, 1);
-    *call = (Call){
+    ServerCall *call = g_new(ServerCall, 1);
+    *call = (ServerCall){
         .server = server,
         .context = {.data = server->service.data, .arena = arena_new(), .cancel = cancel_new()},
         .pending_steps = 1,
@@ -238,7 +238,7 @@ static void await_caller(RpcServer *server)
     g_assert(result == GRPC_CALL_OK);
 }
 
-static void call_free(Call *call)
+static void call_free(ServerCall *call)
 {
     cancel_unwatch(call->server->stopping, call->context.cancel);
     for (size_t i = 0; i < G_N_ELEMENTS(call->trailers); i++)
@@ -264,7 +264,7 @@ static void *serve(void *data)
             shut_down = true;
             continue;
         }
-        const Step *step = event.tag;
+        const CallStep *step = event.tag;
         step->run(step->call, event.success);
         if (--step->call->pending_steps == 0)
             call_free(step->call);

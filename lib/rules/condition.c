@@ -2,7 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/db/quote.h"
-#include "lib/sql/cursor.h"
+#include "lib/sql/lex/cursor.h"
 
 #define COMPARISONS "=|<=>|<>|!=|<|<=|>|>="
 /* What may stand next to a whole comparison. */
@@ -29,7 +29,7 @@ typedef struct {
     bool *settled; /* for each token: it is known how the source reads an offset there */
     Condition *condition;
     GError *error;
-} Rewrite;
+} ConditionRewrite;
 
 typedef enum {
     OPERAND_ALONE,
@@ -42,33 +42,33 @@ typedef struct {
     int first;
     int last;
     unsigned column;
-} Reference;
+} ColumnReference;
 
-static Token token_at(const Rewrite *rewrite, int index)
+static Token token_at(const ConditionRewrite *rewrite, int index)
 {
     return index < 0 ? (Token){0} : token_list_at(rewrite->list, (unsigned)index);
 }
 
-static bool sees(const Rewrite *rewrite, int index, const char *phrases)
+static bool sees(const ConditionRewrite *rewrite, int index, const char *phrases)
 {
     return index >= 0 && index < rewrite->count &&
            cursor_sees(&(Cursor){rewrite->list, (unsigned)index, (unsigned)rewrite->count},
                        phrases);
 }
 
-static bool is_arithmetic(const Rewrite *rewrite, int index)
+static bool is_arithmetic(const ConditionRewrite *rewrite, int index)
 {
     return sees(rewrite, index, ARITHMETIC) || token_is(token_at(rewrite, index), "|");
 }
 
-static char *name_at(const Rewrite *rewrite, int index)
+static char *name_at(const ConditionRewrite *rewrite, int index)
 {
     Token token = token_at(rewrite, index);
     return token_is_name(token) ? lexer_name(&rewrite->list->lexer, token, NULL) : NULL;
 }
 
 /* NULL unless it is a string or a number. */
-static char *literal_at(const Rewrite *rewrite, int index)
+static char *literal_at(const ConditionRewrite *rewrite, int index)
 {
     Token token = token_at(rewrite, index);
     if (token.kind != TOKEN_STRING)
@@ -81,7 +81,7 @@ static char *literal_at(const Rewrite *rewrite, int index)
 }
 
 /* Takes text. */
-static void replace(Rewrite *rewrite, int first, int last, char *text)
+static void replace(ConditionRewrite *rewrite, int first, int last, char *text)
 {
     for (int i = first; i <= last; i++) {
         g_free(rewrite->edits[i]);
@@ -112,7 +112,7 @@ static GDateTime *parse_time(char **fields, const char *offset)
 }
 
 /* NULL unless the token is a time with an offset. Sets *fraction, which may stay NULL. */
-static GDateTime *offset_time_at(const Rewrite *rewrite, int index, char **fraction)
+static GDateTime *offset_time_at(const ConditionRewrite *rewrite, int index, char **fraction)
 {
     g_autofree char *text = literal_at(rewrite, index);
     if (!text || strlen(text) <= OFFSET_SIZE)
@@ -127,7 +127,7 @@ static GDateTime *offset_time_at(const Rewrite *rewrite, int index, char **fract
 
 /* A time with an offset becomes the session's local time, or loses an offset that the source would
  * ignore. */
-static void pin_time(Rewrite *rewrite, int index)
+static void pin_time(ConditionRewrite *rewrite, int index)
 {
     const ConditionContext *context = rewrite->context;
     g_autofree char *fraction = NULL;
@@ -152,7 +152,7 @@ static void pin_time(Rewrite *rewrite, int index)
             g_strconcat("'", seconds, fraction ? "." : "", fraction ? fraction : "", "'", NULL));
 }
 
-static void pin_year(Rewrite *rewrite, int index)
+static void pin_year(ConditionRewrite *rewrite, int index)
 {
     g_autofree char *text = literal_at(rewrite, index);
     guint64 year = 0;
@@ -162,7 +162,7 @@ static void pin_year(Rewrite *rewrite, int index)
                 g_strdup_printf("%d", (int)year + (year < FIRST_YEAR_OF_1900S ? 2000 : 1900)));
 }
 
-static bool is_introducer(const Rewrite *rewrite, int index)
+static bool is_introducer(const ConditionRewrite *rewrite, int index)
 {
     Token token = token_at(rewrite, index);
     return token.kind == TOKEN_WORD && token.text.data[0] == '_' &&
@@ -170,7 +170,7 @@ static bool is_introducer(const Rewrite *rewrite, int index)
 }
 
 /* Whether it is a bracket that only groups, and holds no function's arguments. */
-static bool opens_group(const Rewrite *rewrite, int index)
+static bool opens_group(const ConditionRewrite *rewrite, int index)
 {
     return sees(rewrite, index, "(") &&
            (!token_is_name(token_at(rewrite, index - 1)) ||
@@ -178,7 +178,7 @@ static bool opens_group(const Rewrite *rewrite, int index)
 }
 
 /* Takes in the brackets around those tokens. */
-static void widen(const Rewrite *rewrite, int *first, int *last)
+static void widen(const ConditionRewrite *rewrite, int *first, int *last)
 {
     for (; opens_group(rewrite, *first - 1) && sees(rewrite, *last + 1, ")"); ++*last)
         --*first;
@@ -186,7 +186,7 @@ static void widen(const Rewrite *rewrite, int *first, int *last)
 
 /* *first is an operand's first token if forwards, and else its last. If the operand is one token in
  * brackets or after a character set, this returns that token, and sets both ends. */
-static int unwrap(const Rewrite *rewrite, bool forwards, int *first, int *last)
+static int unwrap(const ConditionRewrite *rewrite, bool forwards, int *first, int *last)
 {
     int outer = *first, inner = outer;
     while (sees(rewrite, inner, forwards ? "(" : ")"))
@@ -201,7 +201,7 @@ static int unwrap(const Rewrite *rewrite, bool forwards, int *first, int *last)
     return inner;
 }
 
-static bool is_boundary(const Rewrite *rewrite, int index)
+static bool is_boundary(const ConditionRewrite *rewrite, int index)
 {
     return index < 0 || index >= rewrite->count || sees(rewrite, index, BOUNDARIES);
 }
@@ -218,7 +218,8 @@ static bool compares_as_literal(const ColumnDef *column, TokenKind kind)
 /* The column is compared with the operand at index. MySQL ignores the offsets of a range or a list,
  * and takes the years of a list as they are written. Returns whether the operand is one literal,
  * for which compares_as_literal holds. */
-static bool pin_operand(Rewrite *rewrite, const Reference *reference, int index, Operand operand)
+static bool pin_operand(ConditionRewrite *rewrite, const ColumnReference *reference, int index,
+                        Operand operand)
 {
     const ConditionContext *context = rewrite->context;
     const ColumnDef *column = table_def_column(context->def, reference->column);
@@ -240,7 +241,7 @@ static bool pin_operand(Rewrite *rewrite, const Reference *reference, int index,
 }
 
 /* The token after the AND of a BETWEEN whose lower bound begins at index. */
-static int find_upper_bound(const Rewrite *rewrite, int index)
+static int find_upper_bound(const ConditionRewrite *rewrite, int index)
 {
     Cursor cursor = {rewrite->list, (unsigned)index, (unsigned)rewrite->count};
     cursor_until(&cursor, "AND");
@@ -248,7 +249,7 @@ static int find_upper_bound(const Rewrite *rewrite, int index)
 }
 
 /* Returns whether the column is only compared with literals, as pin_operand tells. */
-static bool pin_comparisons(Rewrite *rewrite, const Reference *reference)
+static bool pin_comparisons(ConditionRewrite *rewrite, const ColumnReference *reference)
 {
     int first = reference->first, last = reference->last;
     widen(rewrite, &first, &last);
@@ -283,7 +284,7 @@ static bool pin_comparisons(Rewrite *rewrite, const Reference *reference)
 
 /* A literal has one meaning, where these types are a number here and text or a time there. Local
  * time cannot tell apart the two hours that a change of the clocks gives one name. */
-static bool has_two_meanings(const Rewrite *rewrite, const ColumnDef *column)
+static bool has_two_meanings(const ConditionRewrite *rewrite, const ColumnDef *column)
 {
     for (int i = 0; column->type == COLUMN_TIMESTAMP && i < rewrite->count; i++)
         if (sees(rewrite, i, "UNIX_TIMESTAMP (|AT TIME ZONE"))
@@ -294,7 +295,8 @@ static bool has_two_meanings(const Rewrite *rewrite, const ColumnDef *column)
 }
 
 /* In a WHERE clause only, IS NULL finds the zero dates of a NOT NULL column. */
-static void pin_zero_date(Rewrite *rewrite, const Reference *reference, const ColumnDef *column)
+static void pin_zero_date(ConditionRewrite *rewrite, const ColumnReference *reference,
+                          const ColumnDef *column)
 {
     int first = reference->first, last = reference->last + 2;
     if (column->nullable || (column->type != COLUMN_DATE && column->type != COLUMN_DATETIME) ||
@@ -305,7 +307,7 @@ static void pin_zero_date(Rewrite *rewrite, const Reference *reference, const Co
         replace(rewrite, reference->last + 1, reference->last + 2, g_strdup("+ 0 = 0"));
 }
 
-static void pin_reference(Rewrite *rewrite, const Reference *reference)
+static void pin_reference(ConditionRewrite *rewrite, const ColumnReference *reference)
 {
     const ConditionContext *context = rewrite->context;
     const ColumnDef *column = table_def_column(context->def, reference->column);
@@ -330,7 +332,7 @@ static int find_rowid(const TableDef *def)
 }
 
 /* Whether the string at index is read as a date and time, whatever it is compared with. */
-static bool is_read_as_time(const Rewrite *rewrite, int index)
+static bool is_read_as_time(const ConditionRewrite *rewrite, int index)
 {
     if (sees(rewrite, index - 1, "TIMESTAMP") || sees(rewrite, index - 2, "{ TS") ||
         sees(rewrite, index + 1, "+ INTERVAL|- INTERVAL|AS DATETIME|AS DATE|, DATETIME )"))
@@ -343,7 +345,7 @@ static bool is_read_as_time(const Rewrite *rewrite, int index)
     return sees(rewrite, open - 1, TIME_FUNCTIONS);
 }
 
-static void pin_token(Rewrite *rewrite, int index)
+static void pin_token(ConditionRewrite *rewrite, int index)
 {
     if (token_at(rewrite, index).kind == TOKEN_STRING && is_read_as_time(rewrite, index))
         pin_time(rewrite, index);
@@ -355,14 +357,14 @@ static void pin_token(Rewrite *rewrite, int index)
                 sql_format("%n", table_def_column(rewrite->context->def, (unsigned)column)->name));
     if (column < 0)
         return;
-    Reference reference = {index, index, (unsigned)column};
+    ColumnReference reference = {index, index, (unsigned)column};
     while (reference.first >= 2 && sees(rewrite, reference.first - 1, "."))
         reference.first -= 2;
     pin_reference(rewrite, &reference);
 }
 
 /* Whether such an offset counts depends on the server, and on how it plans the query. */
-static void refuse_unsettled_offset(Rewrite *rewrite, int index)
+static void refuse_unsettled_offset(ConditionRewrite *rewrite, int index)
 {
     g_autofree char *fraction = NULL;
     g_autoptr(GDateTime) time = offset_time_at(rewrite, index, &fraction);
@@ -382,7 +384,7 @@ Condition *condition_new(const char *text, const ConditionContext *context, GErr
     g_autoptr(TokenList) list = token_list_new(slice_of_string(text), &(SqlContext){0});
     if (!token_list_complete(list, error))
         return NULL;
-    Rewrite rewrite = {.context = context, .list = list};
+    ConditionRewrite rewrite = {.context = context, .list = list};
     while (token_at(&rewrite, rewrite.count).kind != TOKEN_END)
         rewrite.count++;
     g_autoptr(Condition) condition = g_new0(Condition, 1);

@@ -4,7 +4,7 @@
  * offset in `at = '2030-05-06 09:00:00+02:00'` in a WHERE clause, and ignores it in a select list,
  * as MariaDB does everywhere. Pure; callable from any thread. */
 #pragma once
-#include "lib/sql/table_def.h"
+#include "lib/sql/definition/table_def.h"
 
 typedef struct {
     const TableName *name; /* the source's table */

@@ -7,11 +7,11 @@ typedef struct {
     EventClass class;       /* zeroed for a statement that is not parsed yet */
     const char *sql;        /* NULL for rows */
     const GPtrArray *parts; /* if sql is a raw text, those of its parts; else NULL */
-} Change;
+} FilterInput;
 
 /* A pattern that tells a statement's parts apart leaves the verdict to them, so the raw text gets
  * the answer that lets it pass. */
-static bool pattern_matches(const Pattern *pattern, FilterAction action, const Change *change,
+static bool pattern_matches(const Pattern *pattern, FilterAction action, const FilterInput *change,
                             bool *matched, GError **error)
 {
     guint hits = 0;
@@ -25,7 +25,7 @@ static bool pattern_matches(const Pattern *pattern, FilterAction action, const C
            pattern_match(pattern, change->sql, matched, error);
 }
 
-static bool any_pattern_matches(const FilterRule *filter, const Change *change, bool *matched,
+static bool any_pattern_matches(const FilterRule *filter, const FilterInput *change, bool *matched,
                                 GError **error)
 {
     *matched = false;
@@ -37,7 +37,7 @@ static bool any_pattern_matches(const FilterRule *filter, const Change *change, 
 }
 
 /* Sets *objects: whether the filter drops the change or, with the action Error, stops at it. */
-static bool filter_objects(const FilterRule *filter, const Change *change, bool *objects,
+static bool filter_objects(const FilterRule *filter, const FilterInput *change, bool *objects,
                            GError **error)
 {
     bool wants_match = filter->action == ACTION_DO;
@@ -64,7 +64,7 @@ static bool filter_objects(const FilterRule *filter, const Change *change, bool 
     return true;
 }
 
-static bool stop_at(const Rule *rule, const Change *change, GError **error)
+static bool stop_at(const Rule *rule, const FilterInput *change, GError **error)
 {
     /* Unparsed text is not quoted: it may set a password. */
     if (!change->class.certain) {
@@ -79,7 +79,7 @@ static bool stop_at(const Rule *rule, const Change *change, GError **error)
 }
 
 /* As in DM, an Ignore that comes first hides an event from an Error. */
-static bool keep_change(const Rules *rules, const Change *change, bool *kept, GError **error)
+static bool keep_change(const Rules *rules, const FilterInput *change, bool *kept, GError **error)
 {
     const GPtrArray *filters = rules->of_kind[RULE_FILTER];
     *kept = true;
@@ -103,8 +103,8 @@ static bool keep_change(const Rules *rules, const Change *change, bool *kept, GE
 bool rules_keep_rows(const Rules *rules, const TableName *table, FilterRowEvent event, bool *kept,
                      GError **error)
 {
-    return keep_change(rules, &(Change){.table = table, .class = event_class_of_rows(event)}, kept,
-                       error);
+    return keep_change(rules, &(FilterInput){.table = table, .class = event_class_of_rows(event)},
+                       kept, error);
 }
 
 typedef struct {
@@ -133,7 +133,7 @@ bool rules_keep_part_as(const Rules *rules, const Statement *statement, unsigned
     if (!sql)
         return false;
 
-    Change change = {name, event_class_of_part(statement, index, before), sql, NULL};
+    FilterInput change = {name, event_class_of_part(statement, index, before), sql, NULL};
     if (!keep_change(rules, &change, kept, error))
         return false;
     /* A rename or an exchange changes the other table too; LIKE only reads it. */
@@ -170,7 +170,8 @@ bool rules_keep_text(const Rules *rules, const char *default_schema, const char 
     const TableName nameless = {.schema = ""};
     while (g_ascii_isspace(*sql))
         sql++;
-    if (keep_change(rules, &(Change){.table = &nameless, .sql = sql, .parts = parts}, kept, error))
+    if (keep_change(rules, &(FilterInput){.table = &nameless, .sql = sql, .parts = parts}, kept,
+                    error))
         return true;
     if (default_schema && *default_schema)
         g_prefix_error(error, "in schema `%s`: ", default_schema);

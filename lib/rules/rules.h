@@ -2,8 +2,8 @@
  * list, routes and event filters. All rules see the source's names; online_ddl.h has the tables
  * that take another's rules. Rules never change once built, so threads may share them. */
 #pragma once
-#include "lib/sql/statement.h"
-#include "lib/sql/table_def.h"
+#include "lib/sql/definition/table_def.h"
+#include "lib/sql/statement/statement.h"
 
 typedef struct Rules Rules;
 

@@ -93,3 +93,11 @@ GPtrArray *table_names_new(void)
 {
     return g_ptr_array_new_with_free_func((GDestroyNotify)table_name_free);
 }
+
+TableName *table_name_as_stored(const char *schema, const char *table, bool folds)
+{
+    TableName *name = table_name_copy(&(TableName){(char *)schema, (char *)table});
+    if (folds)
+        table_name_fold(name);
+    return name;
+}

@@ -34,3 +34,5 @@ bool name_equal(const char *a, const char *b);
 GHashTable *table_name_map_new(GDestroyNotify free_value);
 /* An array that owns its TableName. */
 GPtrArray *table_names_new(void);
+/* A name as the target keeps it: in lower case if it folds names. */
+TableName *table_name_as_stored(const char *schema, const char *table, bool folds);

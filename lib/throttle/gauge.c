@@ -9,7 +9,7 @@
 enum {
     PERIOD_MS = 500,
     RETRY_MS = 2000, /* a server may block a host that fails to connect too often */
-    PATIENCE_MS = 1000,
+    TIMEOUT_MS = 1000,
     STALE_MS = 4000,
     IDLE_MS = 3000, /* with no reader for this long, the thread ends */
 };
@@ -139,7 +139,7 @@ GaugeReading gauge_read(Gauge *gauge, unsigned harmless)
         if (!gauge->watching)
             return unknown("no thread could be started to ask it");
     }
-    int64_t valid_ms = gauge->reading.state == GAUGE_PENDING ? PATIENCE_MS : STALE_MS;
+    int64_t valid_ms = gauge->reading.state == GAUGE_PENDING ? TIMEOUT_MS : STALE_MS;
     return gauge->wanted_ms - gauge->read_ms < valid_ms ? gauge->reading
                                                         : unknown("it does not answer");
 }

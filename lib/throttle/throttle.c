@@ -29,7 +29,7 @@ typedef struct {
     Gauge *gauge;
     const DbConfig *server;
     const char *source_id; /* NULL unless it is a source */
-} Watched;
+} WatchedServer;
 
 typedef struct {
     pthread_t thread;
@@ -56,12 +56,12 @@ struct Throttle {
 
 static void watched_clear(void *watched)
 {
-    gauge_free(((Watched *)watched)->gauge);
+    gauge_free(((WatchedServer *)watched)->gauge);
 }
 
 static GArray *watched_list_new(void)
 {
-    GArray *list = g_array_new(false, false, sizeof(Watched));
+    GArray *list = g_array_new(false, false, sizeof(WatchedServer));
     g_array_set_clear_func(list, watched_clear);
     return list;
 }
@@ -80,8 +80,8 @@ Throttle *throttle_new(const ThrottleLimits *limits)
 
 void throttle_watch_source(Throttle *throttle, const char *id, const DbConfig *source)
 {
-    g_array_append_vals(throttle->servers, &(Watched){gauge_new(GAUGE_LOAD, source), source, id},
-                        1);
+    g_array_append_vals(throttle->servers,
+                        &(WatchedServer){gauge_new(GAUGE_LOAD, source), source, id}, 1);
 }
 
 void throttle_watch_target(Throttle *throttle, const DbConfig *target)
@@ -92,7 +92,8 @@ void throttle_watch_target(Throttle *throttle, const DbConfig *target)
 void throttle_watch_replicas(Throttle *throttle, const GPtrArray *replicas)
 {
     for (guint i = 0; i < replicas->len; i++) {
-        Watched replica = {gauge_new(GAUGE_LAG, replicas->pdata[i]), replicas->pdata[i], NULL};
+        WatchedServer replica = {gauge_new(GAUGE_LAG, replicas->pdata[i]), replicas->pdata[i],
+                                 NULL};
         g_array_append_val(throttle->replicas, replica);
     }
 }
@@ -190,7 +191,7 @@ static int64_t heed_replicas(Throttle *throttle)
 {
     int64_t limit_ms = throttle->limits.max_replica_lag_ms, delay_ms = 0;
     for (guint i = 0; limit_ms > 0 && i < throttle->replicas->len; i++) {
-        const Watched *replica = &g_array_index(throttle->replicas, Watched, i);
+        const WatchedServer *replica = &g_array_index(throttle->replicas, WatchedServer, i);
         const DbConfig *server = replica->server;
         GaugeReading lag = gauge_read(replica->gauge, 0);
         if (lag.state == GAUGE_PENDING) {
@@ -214,7 +215,7 @@ static int64_t heed_replicas(Throttle *throttle)
     return delay_ms;
 }
 
-static bool minds_load(const Throttle *throttle, ThrottleWork work, const Watched *server)
+static bool minds_load(const Throttle *throttle, ThrottleWork work, const WatchedServer *server)
 {
     return throttle->limits.busy_threads > 0 &&
            (work == THROTTLE_COPY || (work == THROTTLE_REPLICATION && !server->source_id &&
@@ -227,7 +228,7 @@ static int64_t heed_load(Throttle *throttle, ThrottleWork work, int64_t now_ms)
     unsigned limit = throttle->limits.busy_threads;
     bool pending = false;
     for (guint i = 0; i < throttle->servers->len; i++) {
-        const Watched *server = &g_array_index(throttle->servers, Watched, i);
+        const WatchedServer *server = &g_array_index(throttle->servers, WatchedServer, i);
         if (!minds_load(throttle, work, server))
             continue;
         GaugeReading load = gauge_read(server->gauge, limit);

@@ -3,7 +3,7 @@
 #include "lib/db/replica_status.h"
 #include "lib/rpc/message.h"
 #include "master/cutover/cutover.h"
-#include "relay/source.h"
+#include "relay/source/source.h"
 
 /* A task that only copies needs no binlog, nor the privilege to look at it. */
 static bool read_binlog_end(Arena *arena, Db *db, Pb__SourceActivity *activity, GError **error)

@@ -1,10 +1,10 @@
 /* Whether the target's columns take what the application writes, and fill and compare it alike. */
 #include "lib/db/quote.h"
+#include "lib/fit/column_span.h"
 #include "lib/fit/fit.h"
-#include "lib/sql/canonical.h"
-#include "lib/sql/dialect.h"
+#include "lib/sql/definition/canonical.h"
+#include "lib/sql/dialect/dialect.h"
 #include "master/cutover/inspection.h"
-#include "shard/union/column_span.h"
 
 static void report(const TablePair *pair, const ColumnDef *column, const char *wanted,
                    const char *actual)
@@ -62,7 +62,7 @@ static bool type_holds(const TablePair *pair, const ColumnDef *actual, const Col
     if (wanted->members && wanted->type == actual->type)
         return has_members(actual, wanted);
     /* MariaDB prints its JSON so. */
-    if (actual->type == COLUMN_JSON && pair->from->shape.server.flavor == DB_MARIADB)
+    if (actual->type == COLUMN_JSON && server_is_mariadb(&pair->from->shape.server))
         return wanted->type == COLUMN_TEXT && g_strcmp0(wanted->collation, "utf8mb4_bin") == 0;
     ColumnDef promoted = promote(*wanted, actual);
     return fit_holds_all(actual, &promoted);

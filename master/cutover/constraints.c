@@ -1,7 +1,7 @@
 /* Whether the target enforces what the source does and no more, and has the source's indexes. */
 #include "lib/base/error.h"
 #include "lib/db/quote.h"
-#include "lib/sql/canonical.h"
+#include "lib/sql/definition/canonical.h"
 #include "master/cutover/inspection.h"
 
 /* A comparison that may ask the target. It keeps the first failure, after which each answer is yes.
@@ -190,7 +190,7 @@ static const char *find_excuse(Matcher *matcher, const Constraint *wanted)
     if (wanted->kind == CONSTRAINT_UNIQUE && table_pair_is_merged(pair) &&
         (wanted->primary || numbered))
         return "its shards may have the same keys";
-    if (wanted->kind == CONSTRAINT_INDEX && computed && pair->to->shape.server.flavor == DB_MARIADB)
+    if (wanted->kind == CONSTRAINT_INDEX && computed && server_is_mariadb(&pair->to->shape.server))
         return "MariaDB has no index on an expression";
     if (wanted->kind == CONSTRAINT_FOREIGN && !matcher->failure)
         rules_include(pair->source->instance->rules, &wanted->parent, &included, &matcher->failure);

@@ -5,7 +5,6 @@
 #include "master/cutover/cutover.h"
 
 enum {
-    FIRST_WITH_CACHED_STATISTICS = 80000,
     LOCK_WAIT_SECONDS = 30,
 };
 
@@ -19,13 +18,12 @@ typedef struct {
 typedef struct {
     Db *target;
     GHashTable *counters; /* cutover_name_key to Counter */
-} Survey;
+} CounterScan;
 
 /* Its rows are for counter_at. */
 static DbResult *list_counters(Db *db, GError **error)
 {
-    const DbServer *server = db_server(db);
-    if (server->flavor == DB_MYSQL && server->version >= FIRST_WITH_CACHED_STATISTICS &&
+    if (db_can(db, CACHES_TABLE_STATISTICS) &&
         !db_exec(db, error, "SET information_schema_stats_expiry = 0"))
         return NULL;
     /* Before MySQL 8.0 a join would read the second table anew for each row of the first. */
@@ -47,10 +45,10 @@ static Counter counter_at(const DbResult *row)
                      .next = db_result_number(row, 3)};
 }
 
-static bool survey_source(G_GNUC_UNUSED const Cutover *cutover, const CutoverSource *source,
-                          void *data, GError **error)
+static bool inspect_source(G_GNUC_UNUSED const Cutover *cutover, const CutoverSource *source,
+                           void *data, GError **error)
 {
-    const Survey *survey = data;
+    const CounterScan *scan = data;
     const Rules *rules = source->instance->rules;
     g_autoptr(DbResult) rows = list_counters(source->db, error);
     while (rows && db_result_next(rows)) {
@@ -60,8 +58,8 @@ static bool survey_source(G_GNUC_UNUSED const Cutover *cutover, const CutoverSou
         if (!rules_include(rules, &theirs.table, &included, error) ||
             (included && !rules_route(rules, &theirs.table, &routed, error)))
             return false;
-        g_autofree char *key = included ? cutover_name_key(survey->target, &routed) : NULL;
-        Counter *ours = key ? g_hash_table_lookup(survey->counters, key) : NULL;
+        g_autofree char *key = included ? cutover_name_key(scan->target, &routed) : NULL;
+        Counter *ours = key ? g_hash_table_lookup(scan->counters, key) : NULL;
         if (ours && name_equal(ours->column, theirs.column))
             ours->wanted = MAX(ours->wanted, theirs.next);
     }
@@ -74,7 +72,7 @@ static bool raise_counter(const Cutover *cutover, Db *target, const Counter *cou
     /* Each TiDB server keeps a range of numbers, which replicated rows may have taken. The ALTER
      * makes them all drop it. */
     bool behind = counter->wanted > counter->next;
-    if (!behind && (!counter->wanted || db_server(target)->flavor != DB_TIDB))
+    if (!behind && (!counter->wanted || !db_can(target, IS_CLUSTER)))
         return true;
     g_autofree char *label = table_name_format(&counter->table);
     if (!db_exec(target, error, "ALTER TABLE %t AUTO_INCREMENT = %u", counter->table.schema,
@@ -110,7 +108,7 @@ bool cutover_raise_counters(const Cutover *cutover, GError **error)
         g_ptr_array_add(in_order, counter);
         g_hash_table_insert(counters, cutover_name_key(target, &counter->table), counter);
     }
-    if (!cutover_visit_sources(cutover, survey_source, &(Survey){target, counters}, error))
+    if (!cutover_visit_sources(cutover, inspect_source, &(CounterScan){target, counters}, error))
         return false;
     for (guint i = 0; i < in_order->len; i++)
         if (!raise_counter(cutover, target, g_ptr_array_index(in_order, i), error))

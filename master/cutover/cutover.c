@@ -25,5 +25,5 @@ SqlContext cutover_sql_context(const Db *db, const char *schema)
 {
     return (SqlContext){.default_schema = schema,
                         .server_version = db_server(db)->version,
-                        .mariadb = db_server(db)->flavor == DB_MARIADB};
+                        .mariadb = db_is_mariadb(db)};
 }

@@ -1,7 +1,7 @@
 /* master/cutover/cutover.h: the steps of a cutover that need the servers. They only read from a
  * source. Each adds to the reply, in its arena. One thread uses a Cutover. */
 #pragma once
-#include "master/stored_task.h"
+#include "master/task/stored_task.h"
 #include "proto/cutover.pb-c.h"
 
 typedef struct {

@@ -5,9 +5,9 @@
  * index are none. Each step adds obstacles to the reply, and fails only if a server cannot be
  * asked. One thread uses an Inspection. */
 #pragma once
-#include "checker/plan.h"
+#include "checker/plan/plan.h"
 #include "lib/catalog/grants.h"
-#include "lib/sql/constraints.h"
+#include "lib/sql/definition/constraints.h"
 #include "master/cutover/cutover.h"
 
 /* The kinds of obstacle, as --accept takes them. */

@@ -6,7 +6,6 @@
 #include "master/cutover/inspection.h"
 
 enum {
-    FIRST_WITH_JSON_TABLE = 80004,
     LIMIT_MS = 60000,
     SERVER_TIME_IS_UP = 3024,
 };
@@ -28,7 +27,7 @@ static bool count_typed(Db *db, const TableName *table, const char *column, uint
 bool inspect_json(const TablePair *pair, GError **error)
 {
     const DbServer *source = &pair->from->shape.server;
-    if (source->flavor != DB_MYSQL || source->version >= FIRST_WITH_JSON_TABLE)
+    if (!server_can(source, KEEPS_JSON_TYPES) || server_can(source, HAS_JSON_TABLE))
         return true;
     for (unsigned i = 0; i < pair->table->compared_count; i++) {
         const ColumnDef *wanted = pair->from->columns[i].def, *actual = pair->to->columns[i].def;

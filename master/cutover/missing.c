@@ -11,7 +11,7 @@ typedef struct {
     GHashTable *listed;
     /* From the key of each trigger on the task's tables that no source has to its label. */
     GHashTable *unmatched;
-} Survey;
+} ObjectScan;
 
 /* Results with the columns of ProgramColumn. A view is routed as a table is. */
 static GPtrArray *list_objects(Db *db, GError **error)
@@ -36,15 +36,15 @@ static TableName name_at(const DbResult *row, ProgramColumn column)
                        (char *)db_result_text(row, column)};
 }
 
-static char *key_of(const Survey *survey, const char *kind, const TableName *name)
+static char *key_of(const ObjectScan *scan, const char *kind, const TableName *name)
 {
     bool has_case = g_str_equal(kind, "view") || g_str_equal(kind, "trigger");
     g_autofree char *folded = has_case ? g_strdup(name->table) : name_fold(name->table);
-    g_autofree char *key = cutover_name_key(survey->target, &(TableName){name->schema, folded});
+    g_autofree char *key = cutover_name_key(scan->target, &(TableName){name->schema, folded});
     return g_strconcat(kind, key, NULL);
 }
 
-static bool consider(const Cutover *cutover, const Survey *survey, const CutoverSource *source,
+static bool consider(const Cutover *cutover, const ObjectScan *scan, const CutoverSource *source,
                      const DbResult *row, GError **error)
 {
     const Rules *rules = source->instance->rules;
@@ -56,14 +56,13 @@ static bool consider(const Cutover *cutover, const Survey *survey, const Cutover
         (included && !rules_route(rules, &owner, &routed, error)))
         return false;
     TableName wanted = {routed.schema, g_str_equal(kind, "view") ? routed.table : name.table};
-    g_autofree char *key = included ? key_of(survey, kind, &wanted) : NULL;
+    g_autofree char *key = included ? key_of(scan, kind, &wanted) : NULL;
     if (key)
-        g_hash_table_remove(survey->unmatched, key);
-    if (key && g_hash_table_contains(survey->present, key))
-        return !survey->inspection || g_str_equal(kind, "view") ||
-               inspect_program(survey->inspection, source, kind, &name, owner.table, &routed,
-                               error);
-    if (!key || !g_hash_table_add(survey->listed, g_steal_pointer(&key)))
+        g_hash_table_remove(scan->unmatched, key);
+    if (key && g_hash_table_contains(scan->present, key))
+        return !scan->inspection || g_str_equal(kind, "view") ||
+               inspect_program(scan->inspection, source, kind, &name, owner.table, &routed, error);
+    if (!key || !g_hash_table_add(scan->listed, g_steal_pointer(&key)))
         return true;
     Arena *arena = cutover->arena;
     g_autofree char *from = table_name_format(&name), *to = table_name_format(&wanted);
@@ -76,23 +75,23 @@ static bool consider(const Cutover *cutover, const Survey *survey, const Cutover
     return true;
 }
 
-static bool survey_source(const Cutover *cutover, const CutoverSource *source, void *survey,
-                          GError **error)
+static bool inspect_source(const Cutover *cutover, const CutoverSource *source, void *scan,
+                           GError **error)
 {
     g_autoptr(GPtrArray) results = list_objects(source->db, error);
     if (!results)
         return false;
     for (guint i = 0; i < results->len; i++)
         while (db_result_next(results->pdata[i]))
-            if (!consider(cutover, survey, source, results->pdata[i], error))
+            if (!consider(cutover, scan, source, results->pdata[i], error))
                 return false;
     return true;
 }
 
-static bool is_on_planned_table(const Survey *survey, const DbResult *trigger)
+static bool is_on_planned_table(const ObjectScan *scan, const DbResult *trigger)
 {
     TableName table = name_at(trigger, PROGRAM_TABLE);
-    const GPtrArray *tables = survey->inspection->plan->tables;
+    const GPtrArray *tables = scan->inspection->plan->tables;
     for (guint i = 0; i < tables->len; i++) {
         const TableName *name = &((const CheckTable *)tables->pdata[i])->name;
         if (name_equal(name->schema, table.schema) && name_equal(name->table, table.table))
@@ -101,14 +100,14 @@ static bool is_on_planned_table(const Survey *survey, const DbResult *trigger)
     return false;
 }
 
-static void report_unmatched(const Survey *survey)
+static void report_unmatched(const ObjectScan *scan)
 {
     g_autoptr(GList) labels =
-        g_list_sort(g_hash_table_get_values(survey->unmatched), (GCompareFunc)strcmp);
+        g_list_sort(g_hash_table_get_values(scan->unmatched), (GCompareFunc)strcmp);
     for (const GList *each = labels; each; each = each->next) {
         const char *label = each->data;
         g_autofree char *hint = g_strconcat("run on the target:\nDROP TRIGGER ", label, NULL);
-        inspection_object(survey->inspection, OBSTACLE_PROGRAM, hint,
+        inspection_object(scan->inspection, OBSTACLE_PROGRAM, hint,
                           "the trigger %s is only on the target", label);
     }
 }
@@ -125,19 +124,19 @@ bool cutover_list_objects(const Cutover *cutover, Db *target, const Inspection *
     g_autoptr(GHashTable) listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) unmatched =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    Survey survey = {target, inspection, present, listed, unmatched};
+    ObjectScan scan = {target, inspection, present, listed, unmatched};
     for (guint i = 0; i < results->len; i++)
         for (DbResult *rows = results->pdata[i]; db_result_next(rows);) {
             TableName name = name_at(rows, PROGRAM_NAME);
             const char *kind = db_result_text(rows, PROGRAM_KIND);
-            g_hash_table_add(present, key_of(&survey, kind, &name));
-            if (inspection && g_str_equal(kind, "trigger") && is_on_planned_table(&survey, rows))
-                g_hash_table_insert(unmatched, key_of(&survey, kind, &name),
+            g_hash_table_add(present, key_of(&scan, kind, &name));
+            if (inspection && g_str_equal(kind, "trigger") && is_on_planned_table(&scan, rows))
+                g_hash_table_insert(unmatched, key_of(&scan, kind, &name),
                                     table_name_format(&name));
         }
-    if (!cutover_visit_sources(cutover, survey_source, &survey, error))
+    if (!cutover_visit_sources(cutover, inspect_source, &scan, error))
         return false;
-    report_unmatched(&survey);
+    report_unmatched(&scan);
     return true;
 }
 

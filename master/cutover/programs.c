@@ -1,7 +1,7 @@
 /* Whether a trigger, routine or event that was created on the target is still the source's. */
 #include "lib/catalog/programs.h"
 #include "lib/db/quote.h"
-#include "lib/sql/canonical.h"
+#include "lib/sql/definition/canonical.h"
 #include "master/cutover/inspection.h"
 
 static bool report_unseen(const Inspection *inspection, Db *db, const char *source_id,

@@ -2,9 +2,9 @@
  * target makes a scratch view of each in the meta schema, and its own prints are compared. */
 #include "lib/base/error.h"
 #include "lib/db/quote.h"
-#include "lib/sql/canonical.h"
-#include "lib/sql/dialect.h"
-#include "lib/sql/view_def.h"
+#include "lib/sql/definition/canonical.h"
+#include "lib/sql/definition/view_def.h"
+#include "lib/sql/dialect/dialect.h"
 #include "master/cutover/inspection.h"
 #include "syncer/route/scope.h"
 

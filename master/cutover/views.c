@@ -2,7 +2,7 @@
 #include "lib/base/error.h"
 #include "lib/db/quote.h"
 #include "lib/rpc/message.h"
-#include "lib/sql/view_def.h"
+#include "lib/sql/definition/view_def.h"
 #include "master/cutover/inspection.h"
 
 enum {
@@ -17,7 +17,7 @@ enum {
 typedef struct {
     const char *text; /* NULL if nothing stands in the way */
     const char *hint;
-} Verdict;
+} ViewProblem;
 
 typedef struct {
     Inspection *inspection;
@@ -46,7 +46,7 @@ static bool read_view(Db *db, const TableName *name, char **text, bool *denied, 
 static bool try_view(Db *db, const TableName *name, GError **refusal, GError **error)
 {
     return db_exec(db, refusal, "SELECT * FROM %t LIMIT 0", name->schema, name->table) ||
-           !(error_is_passing(*refusal) || error_is(*refusal, ERROR_CANCELLED)) ||
+           !(error_is_transient(*refusal) || error_is(*refusal, ERROR_CANCELLED)) ||
            error_move(error, refusal);
 }
 
@@ -87,7 +87,7 @@ static bool compare(const ViewPair *pair, const char *actual_text, const char **
 }
 
 /* create is the source's statement, routed. */
-static bool judge(const ViewPair *pair, const char *create, Verdict *verdict, GError **error)
+static bool judge(const ViewPair *pair, const char *create, ViewProblem *verdict, GError **error)
 {
     Inspection *inspection = pair->inspection;
     g_autofree char *actual = NULL;
@@ -117,8 +117,8 @@ static bool judge(const ViewPair *pair, const char *create, Verdict *verdict, GE
             sql_format("once the target has its definer and all that it reads, run there:\n"
                        "USE %n; CREATE OR REPLACE%s",
                        pair->routed->schema, create + strlen("CREATE"));
-        *verdict = (Verdict){message_printf(arena, "the view %s %s", pair->label, cause),
-                             message_string(arena, hint)};
+        *verdict = (ViewProblem){message_printf(arena, "the view %s %s", pair->label, cause),
+                                 message_string(arena, hint)};
     }
     return true;
 }
@@ -150,7 +150,7 @@ bool inspect_view(Inspection *inspection, const CutoverSource *source, const Tab
     g_autofree char *label = table_name_format(&routed);
     g_autofree char *create = inspection_route(inspection, source, name->schema, text, error);
     g_autoptr(ViewDef) wanted = create ? view_def_parse(create, error) : NULL;
-    Verdict *verdict = arena_array(inspection->cutover->arena, Verdict, 1);
+    ViewProblem *verdict = arena_array(inspection->cutover->arena, ViewProblem, 1);
     ViewPair pair = {inspection, source, name, &routed, label, text, wanted};
     if (!wanted || !judge(&pair, create, verdict, error)) {
         g_prefix_error(error, "the view %s: ", label);
@@ -166,7 +166,7 @@ void inspect_views_finish(const Inspection *inspection)
     g_autoptr(GList) labels =
         g_list_sort(g_hash_table_get_keys(inspection->views), (GCompareFunc)strcmp);
     for (const GList *label = labels; label; label = label->next) {
-        const Verdict *verdict = g_hash_table_lookup(inspection->views, label->data);
+        const ViewProblem *verdict = g_hash_table_lookup(inspection->views, label->data);
         if (verdict->text)
             inspection_object(inspection, OBSTACLE_VIEW, verdict->hint, "%s", verdict->text);
     }

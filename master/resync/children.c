@@ -31,7 +31,7 @@ GPtrArray *children_put_off(const GPtrArray *resyncs, const GArray *cascades)
     return due;
 }
 
-static bool is_written_by_task(const Round *round, const TableName *table, bool *written,
+static bool is_written_by_task(const ResyncRound *round, const TableName *table, bool *written,
                                GError **error)
 {
     g_autoptr(GPtrArray) writers = writers_read(round->claim.db, table, error);
@@ -42,7 +42,7 @@ static bool is_written_by_task(const Round *round, const TableName *table, bool 
 }
 
 /* A cascade into the table itself may have moved a wrong row into a range that was compared. */
-GArray *children_list(const Round *round, const GArray *cascades, const Resync *resync,
+GArray *children_list(const ResyncRound *round, const GArray *cascades, const Resync *resync,
                       bool repaired, Arena *arena, GError **error)
 {
     g_autoptr(GArray) requests = g_array_new(false, false, sizeof(Resync));

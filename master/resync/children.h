@@ -10,5 +10,5 @@
 /* Those of resyncs that need not wait for a parent among them; it borrows them. Never empty. */
 GPtrArray *children_put_off(const GPtrArray *resyncs, const GArray *cascades);
 /* Resync, with strings in arena: the requests that follow the end of that one. */
-GArray *children_list(const Round *round, const GArray *cascades, const Resync *resync,
+GArray *children_list(const ResyncRound *round, const GArray *cascades, const Resync *resync,
                       bool repaired, Arena *arena, GError **error);

@@ -1,9 +1,9 @@
 /* A table that is built anew: whether it may be, and the filling of its replacement. */
+#include "loader/rebuild.h"
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/fault.h"
 #include "lib/rules/expression.h"
-#include "loader/aside.h"
 #include "master/resync/round.h"
 #include "syncer/resync/own_data.h"
 #include "target/table/target_table.h"
@@ -62,7 +62,7 @@ static bool filters_inserts(const CheckTable *table, const TablePart *part)
     return !kept || !conditions || conditions->len > 0;
 }
 
-bool round_may_refill(Round *round, const CheckTable *table, const Resync *resync)
+bool round_may_refill(ResyncRound *round, const CheckTable *table, const Resync *resync)
 {
     Db *db = round->claim.db;
     if (table->warnings->len > 0 || table->keeps_rows ||
@@ -75,7 +75,7 @@ bool round_may_refill(Round *round, const CheckTable *table, const Resync *resyn
     return present && !present->is_union && resync_swaps_at_once(present);
 }
 
-bool round_refill(Round *round, const CheckTable *table, const Resync *resync, GError **error)
+bool round_refill(ResyncRound *round, const CheckTable *table, const Resync *resync, GError **error)
 {
     g_autofree char *reason = g_strconcat(resync->reason, REFILLED, NULL);
     Resync request = {.target = table->name, .reason = reason};
@@ -84,7 +84,7 @@ bool round_refill(Round *round, const CheckTable *table, const Resync *resync, G
 }
 
 typedef struct {
-    Round *round;
+    ResyncRound *round;
     const Resync *resync;
     AsideOptions options;
 } Build;
@@ -112,7 +112,7 @@ static const SourceConfig *find_source(const StoredTask *task, const char *id)
     return NULL;
 }
 
-static bool fill_aside(Round *round, const Resync *resync, GError **error)
+static bool fill_aside(ResyncRound *round, const Resync *resync, GError **error)
 {
     const TaskConfig *task = round->task->config;
     const SourceConfig *source = find_source(round->task, resync->source_id);
@@ -135,7 +135,7 @@ static bool fill_aside(Round *round, const Resync *resync, GError **error)
     return filled;
 }
 
-bool round_build(Round *round, const Resync *resync, bool *advanced, GError **error)
+bool round_build(ResyncRound *round, const Resync *resync, bool *advanced, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     if (!fill_aside(round, resync, &cause))

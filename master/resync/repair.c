@@ -1,24 +1,24 @@
 /* One pass over the tables that are repaired in place: a check with repairs, of those alone. */
 #include <inttypes.h>
 
-#include "checker/check.h"
-#include "checker/live/court.h"
+#include "checker/recheck/recheck.h"
+#include "checker/scan/check.h"
 #include "lib/base/error.h"
 #include "lib/base/fault.h"
 #include "lib/base/lock.h"
 #include "lib/base/log.h"
 #include "lib/catalog/definition.h"
 #include "lib/db/quote.h"
-#include "lib/sql/show_create.h"
+#include "lib/sql/definition/show_create.h"
 #include "master/resync/children.h"
 #include "master/resync/round.h"
-#include "master/shared_tables.h"
+#include "master/task/shared_tables.h"
 #include "meta/records/warnings.h"
 #include "syncer/ddl/kept_rows.h"
 #include "syncer/resync/own_data.h"
 
 typedef struct {
-    Round *round;
+    ResyncRound *round;
     GPtrArray *resyncs; /* Resync: those of this pass */
     GArray *cascades;   /* ForeignKey, of the target */
     CheckPlan *plan;
@@ -26,9 +26,9 @@ typedef struct {
     pthread_mutex_t mutex;
     GHashTable *positions;  /* a table's label to its last state, as text */
     GHashTable *refillable; /* CheckTable, to whether it has turned out to need that */
-} Pass;
+} RepairPass;
 
-static void pass_clear(Pass *pass)
+static void pass_clear(RepairPass *pass)
 {
     g_clear_pointer(&pass->check, check_free);
     g_clear_pointer(&pass->plan, check_plan_free);
@@ -38,7 +38,7 @@ static void pass_clear(Pass *pass)
     g_hash_table_unref(pass->refillable);
     pthread_mutex_destroy(&pass->mutex);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pass, pass_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RepairPass, pass_clear)
 
 static bool is_listed(void *resyncs, const TableName *routed)
 {
@@ -48,7 +48,7 @@ static bool is_listed(void *resyncs, const TableName *routed)
 static bool load_position(void *data, const char *label, json_t **state,
                           G_GNUC_UNUSED json_t *findings, G_GNUC_UNUSED GError **error)
 {
-    Pass *pass = data;
+    RepairPass *pass = data;
     LOCK_SCOPE(&pass->mutex);
     const char *text = g_hash_table_lookup(pass->positions, label);
     *state = text ? json_loads(text, 0, NULL) : NULL;
@@ -59,13 +59,13 @@ static bool note_position(void *data, const char *label, json_t *state,
                           G_GNUC_UNUSED json_t *findings, G_GNUC_UNUSED bool afresh,
                           G_GNUC_UNUSED GError **error)
 {
-    Pass *pass = data;
+    RepairPass *pass = data;
     LOCK_SCOPE(&pass->mutex);
     g_hash_table_insert(pass->positions, g_strdup(label), json_dumps(state, JSON_COMPACT));
     return true;
 }
 
-static char *copy_position(Pass *pass, const char *label)
+static char *copy_position(RepairPass *pass, const char *label)
 {
     LOCK_SCOPE(&pass->mutex);
     return g_strdup(g_hash_table_lookup(pass->positions, label));
@@ -73,7 +73,7 @@ static char *copy_position(Pass *pass, const char *label)
 
 static bool save_progress(void *data, GError **error)
 {
-    Pass *pass = data;
+    RepairPass *pass = data;
     for (guint i = 0; i < pass->plan->tables->len; i++) {
         const CheckTable *table = pass->plan->tables->pdata[i];
         g_autofree char *position = copy_position(pass, table->label);
@@ -89,12 +89,13 @@ static bool save_progress(void *data, GError **error)
 
 static bool pin(void *data, const CheckTable *table, Db *db, bool displaced, GError **error)
 {
-    return resync_claim_pin(&((Pass *)data)->round->claim, db, &table->name, displaced, error);
+    return resync_claim_pin(&((RepairPass *)data)->round->claim, db, &table->name, displaced,
+                            error);
 }
 
 static bool admit_upheaval(void *data, const CheckTable *table, GError **error)
 {
-    Pass *pass = data;
+    RepairPass *pass = data;
     LOCK_SCOPE(&pass->mutex);
     if (!g_hash_table_contains(pass->refillable, table))
         return true;
@@ -104,11 +105,11 @@ static bool admit_upheaval(void *data, const CheckTable *table, GError **error)
 
 static bool compare(void *data, Cancel *cancel, GError **error)
 {
-    return check_run(((Pass *)data)->check, cancel, error);
+    return check_run(((RepairPass *)data)->check, cancel, error);
 }
 
 /* A row that holds another's unique value can make way only if its source can give it back. */
-static bool allow_displacing(const Pass *pass, CheckTable *table, GError **error)
+static bool allow_displacing(const RepairPass *pass, CheckTable *table, GError **error)
 {
     const TaskConfig *task = table->task;
     g_autofree char *own_data = NULL;
@@ -126,7 +127,7 @@ static bool allow_displacing(const Pass *pass, CheckTable *table, GError **error
     return true;
 }
 
-static bool prepare_table(Pass *pass, CheckTable *table, GError **error)
+static bool prepare_table(RepairPass *pass, CheckTable *table, GError **error)
 {
     char *position = NULL;
     const Resync *resync = resync_list_find(pass->resyncs, &table->name);
@@ -145,7 +146,8 @@ static bool prepare_table(Pass *pass, CheckTable *table, GError **error)
 }
 
 /* The target lacks the table, or one of its columns. */
-static bool begin_rebuild(Round *round, const CheckTable *table, bool *advanced, GError **error)
+static bool begin_rebuild(ResyncRound *round, const CheckTable *table, bool *advanced,
+                          GError **error)
 {
     Resync request = {.target = table->name};
     g_autoptr(GError) cause = NULL;
@@ -156,7 +158,7 @@ static bool begin_rebuild(Round *round, const CheckTable *table, bool *advanced,
     return round_fail(round, &table->name, cause, true, error);
 }
 
-static bool warn_of_kept_rows(const Round *round, const Resync *resync, uint64_t rows,
+static bool warn_of_kept_rows(const ResyncRound *round, const Resync *resync, uint64_t rows,
                               GError **error)
 {
     const TaskConfig *task = round->task->config;
@@ -183,7 +185,7 @@ static bool is_stalled(const CheckTable *table, TableOutcome outcome)
 /* The statements that make the table's stored generated columns plain, each after a line break. */
 static char *format_plain_columns(Db *db, const TableName *name)
 {
-    bool mariadb = db_server(db)->flavor == DB_MARIADB;
+    bool mariadb = db_is_mariadb(db);
     g_autofree char *text = definition_read_text(db, name, NULL);
     g_autoptr(TableDef) def = text ? table_def_parse(text, mariadb, NULL) : NULL;
     GString *sql = g_string_new(NULL);
@@ -197,7 +199,8 @@ static char *format_plain_columns(Db *db, const TableName *name)
     return g_string_free(sql, false);
 }
 
-static bool give_up(Round *round, const CheckTable *table, TableOutcome outcome, GError **error)
+static bool give_up(ResyncRound *round, const CheckTable *table, TableOutcome outcome,
+                    GError **error)
 {
     g_autoptr(GError) cause = NULL;
     g_autofree char *plain = format_plain_columns(round->claim.db, &table->name);
@@ -211,9 +214,10 @@ static bool give_up(Round *round, const CheckTable *table, TableOutcome outcome,
     return round_fail(round, &table->name, cause, true, error);
 }
 
-static bool end_pass(const Pass *pass, const Resync *resync, TableOutcome outcome, GError **error)
+static bool end_pass(const RepairPass *pass, const Resync *resync, TableOutcome outcome,
+                     GError **error)
 {
-    Round *round = pass->round;
+    ResyncRound *round = pass->round;
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GArray) children =
         children_list(round, pass->cascades, resync, outcome.repaired > 0, arena, error);
@@ -234,9 +238,9 @@ static bool end_pass(const Pass *pass, const Resync *resync, TableOutcome outcom
     return true;
 }
 
-static bool conclude(const Pass *pass, guint index, bool *advanced, GError **error)
+static bool conclude(const RepairPass *pass, guint index, bool *advanced, GError **error)
 {
-    Round *round = pass->round;
+    ResyncRound *round = pass->round;
     const CheckTable *table = pass->plan->tables->pdata[index];
     TableOutcome outcome = check_table_outcome(pass->check, index);
     const Resync *resync = resync_list_find(pass->resyncs, &table->name);
@@ -263,9 +267,9 @@ static bool conclude(const Pass *pass, guint index, bool *advanced, GError **err
 }
 
 /* A table that has outlived its sources on purpose has nothing to be equal to. */
-static bool conclude_unplanned(const Pass *pass, const Resync *resync, GError **error)
+static bool conclude_unplanned(const RepairPass *pass, const Resync *resync, GError **error)
 {
-    Round *round = pass->round;
+    ResyncRound *round = pass->round;
     const TaskConfig *task = round->task->config;
     g_autoptr(Meta) meta = meta_of_task(task, resync->source_id);
     g_autofree char *kept = NULL;
@@ -279,9 +283,9 @@ static bool conclude_unplanned(const Pass *pass, const Resync *resync, GError **
     return round_fail(round, &resync->target, cause, false, error);
 }
 
-static bool run_check(Pass *pass, const PlanOptions *planning, bool *advanced, GError **error)
+static bool run_check(RepairPass *pass, const PlanOptions *planning, bool *advanced, GError **error)
 {
-    Round *round = pass->round;
+    ResyncRound *round = pass->round;
     const TaskConfig *task = round->task->config;
     for (guint i = 0; i < pass->plan->tables->len; i++)
         if (!prepare_table(pass, pass->plan->tables->pdata[i], error))
@@ -294,14 +298,15 @@ static bool run_check(Pass *pass, const PlanOptions *planning, bool *advanced, G
         if (g_hash_table_contains(shared, table->label))
             g_hash_table_remove(pass->refillable, table);
     }
-    g_autoptr(Court) court = court_new(&(CourtOptions){.plan = *planning,
-                                                       .feed = worker_feed_interface(round->feed),
-                                                       .fence = {pin, pass, admit_upheaval},
-                                                       .repair = true,
-                                                       .shared_tables = shared});
+    g_autoptr(Recheck) recheck =
+        recheck_new(&(RecheckOptions){.plan = *planning,
+                                      .feed = worker_feed_interface(round->feed),
+                                      .fence = {pin, pass, admit_upheaval},
+                                      .repair = true,
+                                      .shared_tables = shared});
     g_autoptr(CheckPace) pace = check_pace_new(&task->check.limits, round->throttle);
     pass->check = check_new(&(CheckOptions){.plan = pass->plan,
-                                            .judge = court_judge(court),
+                                            .judge = recheck_judge(recheck),
                                             .pace = pace,
                                             .store = {load_position, note_position, pass}});
     if (!round_supervise(round, &(RoundWork){compare, save_progress, pass}, error) ||
@@ -313,12 +318,12 @@ static bool run_check(Pass *pass, const PlanOptions *planning, bool *advanced, G
     return true;
 }
 
-bool round_repair(Round *round, const GPtrArray *resyncs, bool *advanced, GError **error)
+bool round_repair(ResyncRound *round, const GPtrArray *resyncs, bool *advanced, GError **error)
 {
-    g_auto(Pass) pass = {.round = round,
-                         .refillable = g_hash_table_new(NULL, NULL),
-                         .positions =
-                             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+    g_auto(RepairPass) pass = {.round = round,
+                               .refillable = g_hash_table_new(NULL, NULL),
+                               .positions =
+                                   g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
     pthread_mutex_init(&pass.mutex, NULL);
     pass.cascades = foreign_keys_read(round->claim.db, error);
     if (!pass.cascades)

@@ -5,7 +5,7 @@
  * task is paused, stopped or changed, or the store is another master's. Workers report the records
  * with each heartbeat, which starts it again. Callable from any thread. */
 #pragma once
-#include "master/throttles.h"
+#include "master/task/throttles.h"
 
 typedef struct Resyncs Resyncs;
 /* Both outlive it. */

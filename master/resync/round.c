@@ -4,6 +4,7 @@
 #include "lib/base/log.h"
 #include "lib/base/thread.h"
 #include "relay/relay.h"
+#include "relay/source/source.h"
 #include "stream/events/point.h"
 
 enum {
@@ -35,7 +36,7 @@ static bool report_not_running(GError **error)
     return error_set(error, ERROR_NOT_RUNNING, "the task is paused, stopped or changed");
 }
 
-static bool check_task_is_unchanged(Round *round, GError **error)
+static bool check_task_is_unchanged(ResyncRound *round, GError **error)
 {
     g_autoptr(Cluster) roster = cluster_load_roster(round->store, NULL);
     if (roster && roster->head->revision == round->revision)
@@ -49,26 +50,26 @@ static bool check_task_is_unchanged(Round *round, GError **error)
 }
 
 /* A hold also has the worker read the records, so the syncer knows of them from then on. */
-static bool await_source(Round *round, unsigned source, const TableName *target, bool *ready,
+static bool await_source(ResyncRound *round, unsigned source, const TableName *target, bool *ready,
                          GError **error)
 {
-    const Feed *feed = worker_feed_interface(round->feed);
+    const ReplicationFeed *feed = worker_feed_interface(round->feed);
     g_auto(BinlogPoint) end = {0};
     if (!relay_source_end(round->task->sources->pdata[source], round->cancel, &end, error))
         return false;
     for (Backoff delay = {FIRST_POLL_MS, LONGEST_POLL_MS, 0};;) {
-        Stand stand = {0};
+        SyncerPosition position = {0};
         g_autoptr(GError) cause = NULL;
-        if (!feed->hold(feed->data, source, target, HOLD_WAIT_MS, 1, &stand, round->cancel,
+        if (!feed->hold(feed->data, source, target, HOLD_WAIT_MS, 1, &position, round->cancel,
                         &cause) &&
             !error_is(cause, ERROR_TIMEOUT))
             return error_move(error, &cause);
-        g_auto(BinlogPoint) at = stand.at;
+        g_auto(BinlogPoint) at = position.at;
         bool is_known = at.pos.file[0];
-        if (stand.paused && is_known)
+        if (position.paused && is_known)
             return report_not_running(error);
-        *ready = !stand.paused;
-        if (!*ready || (is_known && stand.exact && point_reached(&at, &end)))
+        *ready = !position.paused;
+        if (!*ready || (is_known && position.exact && point_reached(&at, &end)))
             return true;
         if (!check_task_is_unchanged(round, error) ||
             !cancel_sleep(round->cancel, backoff_next_ms(&delay), error))
@@ -76,7 +77,7 @@ static bool await_source(Round *round, unsigned source, const TableName *target,
     }
 }
 
-bool round_await(Round *round, const TableName *target, bool *ready, GError **error)
+bool round_await(ResyncRound *round, const TableName *target, bool *ready, GError **error)
 {
     *ready = true;
     for (guint i = 0; *ready && i < round->task->sources->len; i++)
@@ -100,7 +101,7 @@ static void *run_work(void *data)
     return NULL;
 }
 
-bool round_supervise(Round *round, const RoundWork *work, GError **error)
+bool round_supervise(ResyncRound *round, const RoundWork *work, GError **error)
 {
     g_autoptr(Cancel) cancel = cancel_new();
     g_autoptr(Cancel) over = cancel_new();
@@ -127,18 +128,18 @@ static bool ends_round(const GError *cause)
            error_is(cause, ERROR_FENCED);
 }
 
-bool round_count_failure(Round *round, const TableName *target)
+bool round_count_failure(ResyncRound *round, const TableName *target)
 {
     guint count = GPOINTER_TO_UINT(g_hash_table_lookup(round->failures, target)) + 1;
     g_hash_table_insert(round->failures, table_name_copy(target), GUINT_TO_POINTER(count));
     return count >= ATTEMPTS;
 }
 
-bool round_fail(Round *round, const TableName *target, const GError *cause, bool is_final,
+bool round_fail(ResyncRound *round, const TableName *target, const GError *cause, bool is_final,
                 GError **error)
 {
     bool ready = false;
-    if (ends_round(cause) || error_is_passing(cause)) {
+    if (ends_round(cause) || error_is_transient(cause)) {
         g_propagate_error(error, g_error_copy(cause));
         return false;
     }
@@ -160,7 +161,7 @@ bool round_fail(Round *round, const TableName *target, const GError *cause, bool
     return true;
 }
 
-static bool open_round(Round *round, const char *name, GError **error)
+static bool open_round(ResyncRound *round, const char *name, GError **error)
 {
     g_autoptr(Cluster) cluster = cluster_load(round->store, NULL);
     if (!cluster || !(round->signature = sign_task(cluster, name)))
@@ -182,7 +183,7 @@ static bool open_round(Round *round, const char *name, GError **error)
     return round->claim.db != NULL;
 }
 
-static void round_clear(Round *round)
+static void round_clear(ResyncRound *round)
 {
     g_clear_pointer(&round->claim.db, db_close);
     g_clear_pointer(&round->meta, meta_free);
@@ -194,10 +195,10 @@ static void round_clear(Round *round)
     g_free(round->owner);
     g_free(round->signature);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Round, round_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ResyncRound, round_clear)
 
 /* A table that is missing or stale comes before one that has some wrong rows. */
-static bool work_on(Round *round, const GPtrArray *resyncs, bool *advanced, GError **error)
+static bool work_on(ResyncRound *round, const GPtrArray *resyncs, bool *advanced, GError **error)
 {
     for (guint i = 0; i < round->task->sources->len; i++)
         if (!worker_feed_check_copied(round->feed, i, round->cancel, error))
@@ -221,7 +222,7 @@ static bool work_on(Round *round, const GPtrArray *resyncs, bool *advanced, GErr
 RoundOutcome resync_round_run(Store *store, Throttles *throttles, const char *task,
                               GHashTable *failures, Cancel *cancel, GError **error)
 {
-    g_auto(Round) round = {
+    g_auto(ResyncRound) round = {
         .store = store, .throttles = throttles, .failures = failures, .cancel = cancel};
     g_autoptr(GPtrArray) resyncs =
         open_round(&round, task, error) ? resync_claim_all(&round.claim, error) : NULL;

@@ -5,10 +5,10 @@
  * the same reason the round waits for replication again before it records a result. One thread
  * runs a round. */
 #pragma once
-#include "checker/plan.h"
-#include "master/stored_task.h"
-#include "master/throttles.h"
-#include "master/worker_feed.h"
+#include "checker/plan/plan.h"
+#include "master/task/stored_task.h"
+#include "master/task/throttles.h"
+#include "master/task/worker_feed.h"
 #include "meta/check/resync_claim.h"
 
 typedef enum {
@@ -42,11 +42,11 @@ typedef struct {
     ResyncClaim claim;
     GHashTable *failures;
     Cancel *cancel;
-} Round;
+} ResyncRound;
 
 /* Waits until the syncers have applied all that the sources have logged by now. Clears *ready if
  * rows of that table are held back, as at a shard lock. */
-bool round_await(Round *round, const TableName *target, bool *ready, GError **error);
+bool round_await(ResyncRound *round, const TableName *target, bool *ready, GError **error);
 
 typedef struct {
     bool (*run)(void *data, Cancel *cancel, GError **error); /* on a thread of its own */
@@ -55,18 +55,19 @@ typedef struct {
 } RoundWork;
 
 /* Cancels the work if its progress cannot be saved, or the task is no longer as it was. */
-bool round_supervise(Round *round, const RoundWork *work, GError **error);
+bool round_supervise(ResyncRound *round, const RoundWork *work, GError **error);
 /* Whether the table has now failed too often in a row. */
-bool round_count_failure(Round *round, const TableName *target);
+bool round_count_failure(ResyncRound *round, const TableName *target);
 /* Records why a table cannot go on. It is stuck if that is final, or has happened too often. */
-bool round_fail(Round *round, const TableName *target, const GError *cause, bool is_final,
+bool round_fail(ResyncRound *round, const TableName *target, const GError *cause, bool is_final,
                 GError **error);
 
 /* repair.c: resyncs holds Resync. Sets *advanced unless all of them have failed. */
-bool round_repair(Round *round, const GPtrArray *resyncs, bool *advanced, GError **error);
+bool round_repair(ResyncRound *round, const GPtrArray *resyncs, bool *advanced, GError **error);
 /* rebuild.c */
 /* A table with many wrong rows is better built anew than repaired in front of its readers. Whether
  * that would change nothing but its rows; false if it is not known. */
-bool round_may_refill(Round *round, const CheckTable *table, const Resync *resync);
-bool round_refill(Round *round, const CheckTable *table, const Resync *resync, GError **error);
-bool round_build(Round *round, const Resync *resync, bool *advanced, GError **error);
+bool round_may_refill(ResyncRound *round, const CheckTable *table, const Resync *resync);
+bool round_refill(ResyncRound *round, const CheckTable *table, const Resync *resync,
+                  GError **error);
+bool round_build(ResyncRound *round, const Resync *resync, bool *advanced, GError **error);

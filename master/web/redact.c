@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "lib/base/error.h"
-#include "lib/sql/lexer.h"
+#include "lib/sql/lex/lexer.h"
 
 static const char CODE_START[] = "[code=";
 static const char ROW_START[] = "the row (";

@@ -2,6 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/daemon/vitals.h"
+#include "master/service/service.h"
 #include "master/web/redact.h"
 #include "master/web/validation.h"
 

@@ -3,7 +3,7 @@
  * No value of a row is in a result unless shows_values is set. Callable from any thread. */
 #pragma once
 #include "lib/rpc/json.h"
-#include "master/api.h"
+#include "master/api/api.h"
 
 typedef struct {
     Master *master;

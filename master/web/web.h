@@ -1,7 +1,7 @@
 /* master/web/web.h: what a master serves at --http-addr: the page and its data, /metrics and
  * /status. Nothing here changes the cluster. */
 #pragma once
-#include "master/api.h"
+#include "master/api/api.h"
 
 typedef struct Web Web;
 /* master outlives the result. */

@@ -18,11 +18,11 @@ typedef struct {
     void *data;
 } CheckStore;
 
-typedef struct Archive Archive;
+typedef struct CheckHistory CheckHistory;
 /* Connects when it is first used, and again after a failure. Its arguments outlive it. */
-Archive *archive_new(const TaskConfig *task, Cancel *cancel);
-void archive_free(Archive *archive);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Archive, archive_free)
+CheckHistory *check_history_new(const TaskConfig *task, Cancel *cancel);
+void check_history_free(CheckHistory *history);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CheckHistory, check_history_free)
 
 typedef struct {
     uint64_t id; /* 0 if the task has had no check */
@@ -30,27 +30,29 @@ typedef struct {
     json_t *unfinished; /* its request, which the caller frees, if run_id left it unfinished */
 } LatestCheck;
 
-bool archive_latest(Archive *archive, const char *run_id, LatestCheck *latest, GError **error);
+bool check_history_latest(CheckHistory *history, const char *run_id, LatestCheck *latest,
+                          GError **error);
 /* Takes over the unfinished check *id or, if that is 0, gives up any and begins another. request is
  * an object of the caller's. */
-bool archive_claim(Archive *archive, const char *run_id, const json_t *request, uint64_t *id,
-                   GError **error);
+bool check_history_claim(CheckHistory *history, const char *run_id, const json_t *request,
+                         uint64_t *id, GError **error);
 /* These four are for the claimed check. A failure to own it is ERROR_FENCED. */
-CheckStore archive_store(Archive *archive);
+CheckStore check_history_store(CheckHistory *history);
 /* Forgets its positions and findings, as if it had begun now. */
-bool archive_rewind(Archive *archive, GError **error);
-bool archive_finish(Archive *archive, json_t *reply, GError **error);
+bool check_history_rewind(CheckHistory *history, GError **error);
+bool check_history_finish(CheckHistory *history, json_t *reply, GError **error);
 /* In a transaction of the caller's on the target, and from any thread: fails likewise, or keeps a
  * new owner out until that transaction ends. */
-bool archive_pin_owner(const Archive *archive, Db *db, GError **error);
+bool check_history_pin_owner(const CheckHistory *history, Db *db, GError **error);
 
-bool archive_set_request(Archive *archive, uint64_t id, const json_t *request, GError **error);
+bool check_history_set_request(CheckHistory *history, uint64_t id, const json_t *request,
+                               GError **error);
 /* Gives up any unfinished check, and sets *found. */
-bool archive_stop(Archive *archive, bool *found, GError **error);
+bool check_history_stop(CheckHistory *history, bool *found, GError **error);
 
 /* The latest first: {id, state, started, ended, request's members, the totals of its reply, and
  * byTable}. That has the counts of up to 100 tables, first those in which something is amiss. */
-json_t *archive_list(Archive *archive, unsigned limit, GError **error);
+json_t *check_history_list(CheckHistory *history, unsigned limit, GError **error);
 /* Sets *reply to check-data's, or to NULL while the check is unfinished. ERROR_NOT_FOUND if it has
  * none any more, or was stopped. */
-bool archive_reply(Archive *archive, uint64_t id, json_t **reply, GError **error);
+bool check_history_reply(CheckHistory *history, uint64_t id, json_t **reply, GError **error);

@@ -2,8 +2,8 @@
 
 #include "lib/base/error.h"
 #include "lib/base/shell_word.h"
-#include "meta/check/resync_private.h"
-#include "meta/schema/meta_private.h"
+#include "meta/check/resync_internal.h"
+#include "meta/schema/meta_internal.h"
 
 enum {
     ASIDE_DIGEST_LENGTH = 16
@@ -242,7 +242,7 @@ TableName *resync_aside_name(const Meta *meta, const TableName *target)
  * constraints of one name into the meta schema. */
 bool resync_swaps_at_once(const TargetTable *old)
 {
-    return !old->tie.group && !strstr(old->text, "\n  CONSTRAINT ");
+    return !old->fk_group.group && !strstr(old->text, "\n  CONSTRAINT ");
 }
 
 static bool is_needed(const Meta *meta, const GPtrArray *list, const char *name)

@@ -1,8 +1,8 @@
 #include "meta/check/resync_claim.h"
 
 #include "lib/base/error.h"
-#include "meta/check/resync_private.h"
-#include "meta/schema/meta_private.h"
+#include "meta/check/resync_internal.h"
+#include "meta/schema/meta_internal.h"
 
 static char *format_owned(const ResyncClaim *claim, const TableName *target)
 {

@@ -1,7 +1,7 @@
 #include "meta/check/stored_json.h"
 
 #include "lib/base/error.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 #include "meta/schema/migration.h"
 
 bool check_meta_open(Db *db, const TaskConfig *task, bool create, bool *exists, GError **error)

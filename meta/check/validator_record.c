@@ -3,7 +3,7 @@
 #include "lib/base/error.h"
 #include "lib/rpc/json.h"
 #include "meta/check/stored_json.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 
 static const char *const STATES[] = {"", "new", "ignored", "resolved"};
 

@@ -3,24 +3,24 @@
 #include <jansson.h>
 
 #include "lib/base/error.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 #include "stream/events/point.h"
 
 /* GTID numbers or file offsets, from first up to but not including last. */
 typedef struct {
     uint64_t first;
     uint64_t last;
-} Range;
+} AppliedRange;
 
 typedef struct {
     GArray *ranges;
     bool tidy; /* sorted, and none touches the next */
-} Origin;
+} AppliedOrigin;
 
 struct AppliedSet {
     BinlogPoint horizon;
-    GHashTable *origins; /* a GTID's origin, or a file's name, to Origin */
-    Origin *last;        /* saves formatting the origin of each GTID */
+    GHashTable *origins; /* a GTID's origin, or a file's name, to AppliedOrigin */
+    AppliedOrigin *last; /* saves formatting the origin of each GTID */
     Gtid last_gtid;
 };
 
@@ -33,10 +33,10 @@ static char *origin_name(const TransactionId *id)
     return g_string_free(name, false);
 }
 
-static Range range_of(const TransactionId *id)
+static AppliedRange range_of(const TransactionId *id)
 {
-    return id->gtid.kind == GTID_NONE ? (Range){id->start, id->end}
-                                      : (Range){id->gtid.number, id->gtid.number + 1};
+    return id->gtid.kind == GTID_NONE ? (AppliedRange){id->start, id->end}
+                                      : (AppliedRange){id->gtid.number, id->gtid.number + 1};
 }
 
 char *transaction_id_format(const TransactionId *id)
@@ -45,7 +45,7 @@ char *transaction_id_format(const TransactionId *id)
     return g_strdup_printf("%s:%" G_GUINT64_FORMAT, origin, range_of(id).first);
 }
 
-static void origin_free(Origin *origin)
+static void origin_free(AppliedOrigin *origin)
 {
     g_array_unref(origin->ranges);
     g_free(origin);
@@ -70,12 +70,12 @@ void applied_set_free(AppliedSet *set)
     g_free(set);
 }
 
-static Origin *origin_named(AppliedSet *set, const char *name)
+static AppliedOrigin *origin_named(AppliedSet *set, const char *name)
 {
-    Origin *origin = g_hash_table_lookup(set->origins, name);
+    AppliedOrigin *origin = g_hash_table_lookup(set->origins, name);
     if (!origin) {
-        origin = g_new0(Origin, 1);
-        origin->ranges = g_array_new(false, false, sizeof(Range));
+        origin = g_new0(AppliedOrigin, 1);
+        origin->ranges = g_array_new(false, false, sizeof(AppliedRange));
         g_hash_table_insert(set->origins, g_strdup(name), origin);
     }
     return origin;
@@ -87,7 +87,7 @@ static bool same_origin(const Gtid *a, const Gtid *b)
            memcmp(a->uuid, b->uuid, sizeof a->uuid) == 0 && strcmp(a->tag, b->tag) == 0;
 }
 
-static Origin *origin_of(AppliedSet *set, const TransactionId *id)
+static AppliedOrigin *origin_of(AppliedSet *set, const TransactionId *id)
 {
     if (!same_origin(&set->last_gtid, &id->gtid)) {
         g_autofree char *name = origin_name(id);
@@ -97,7 +97,7 @@ static Origin *origin_of(AppliedSet *set, const TransactionId *id)
     return set->last;
 }
 
-static void origin_add(Origin *origin, Range range)
+static void origin_add(AppliedOrigin *origin, AppliedRange range)
 {
     g_array_append_val(origin->ranges, range);
     origin->tidy = false;
@@ -105,24 +105,25 @@ static void origin_add(Origin *origin, Range range)
 
 static int compare_ranges(gconstpointer a, gconstpointer b)
 {
-    uint64_t left = ((const Range *)a)->first;
-    uint64_t right = ((const Range *)b)->first;
+    uint64_t left = ((const AppliedRange *)a)->first;
+    uint64_t right = ((const AppliedRange *)b)->first;
     return (left > right) - (left < right);
 }
 
-static void origin_tidy(Origin *origin)
+static void origin_tidy(AppliedOrigin *origin)
 {
     if (origin->tidy)
         return;
     g_array_sort(origin->ranges, compare_ranges);
     guint kept = 0;
     for (guint i = 0; i < origin->ranges->len; i++) {
-        Range range = g_array_index(origin->ranges, Range, i);
-        Range *previous = kept ? &g_array_index(origin->ranges, Range, kept - 1) : NULL;
+        AppliedRange range = g_array_index(origin->ranges, AppliedRange, i);
+        AppliedRange *previous =
+            kept ? &g_array_index(origin->ranges, AppliedRange, kept - 1) : NULL;
         if (previous && range.first <= previous->last)
             previous->last = MAX(previous->last, range.last);
         else
-            g_array_index(origin->ranges, Range, kept++) = range;
+            g_array_index(origin->ranges, AppliedRange, kept++) = range;
     }
     g_array_set_size(origin->ranges, kept);
     origin->tidy = true;
@@ -136,16 +137,17 @@ void applied_set_add(AppliedSet *set, const TransactionId *id)
 static int compare_number_to_range(const void *number, const void *range)
 {
     uint64_t value = *(const uint64_t *)number;
-    return (value >= ((const Range *)range)->last) - (value < ((const Range *)range)->first);
+    return (value >= ((const AppliedRange *)range)->last) -
+           (value < ((const AppliedRange *)range)->first);
 }
 
 bool applied_set_contains(AppliedSet *set, const TransactionId *id)
 {
-    Origin *origin = origin_of(set, id);
+    AppliedOrigin *origin = origin_of(set, id);
     origin_tidy(origin);
     uint64_t number = range_of(id).first;
     return origin->ranges->len > 0 && bsearch(&number, origin->ranges->data, origin->ranges->len,
-                                              sizeof(Range), compare_number_to_range);
+                                              sizeof(AppliedRange), compare_number_to_range);
 }
 
 bool applied_set_is_spent(const AppliedSet *set, const BinlogPoint *point)
@@ -154,13 +156,13 @@ bool applied_set_is_spent(const AppliedSet *set, const BinlogPoint *point)
 }
 
 /* "gap+length" for each range, the gap counted from the end of the one before. */
-static json_t *format_ranges(Origin *origin)
+static json_t *format_ranges(AppliedOrigin *origin)
 {
     origin_tidy(origin);
     g_autoptr(GString) text = g_string_new(NULL);
     uint64_t end = 0;
     for (guint i = 0; i < origin->ranges->len; i++) {
-        const Range *range = &g_array_index(origin->ranges, Range, i);
+        const AppliedRange *range = &g_array_index(origin->ranges, AppliedRange, i);
         g_string_append_printf(text, "%" G_GUINT64_FORMAT "+%" G_GUINT64_FORMAT " ",
                                range->first - end, range->last - range->first);
         end = range->last;
@@ -184,11 +186,11 @@ char *applied_set_format(AppliedSet *set)
     return json_dumps(root, JSON_COMPACT);
 }
 
-static bool parse_ranges(Origin *origin, const char *text)
+static bool parse_ranges(AppliedOrigin *origin, const char *text)
 {
     for (uint64_t end = 0; text && *text; text++) {
         char *rest = NULL;
-        Range range = {.first = end + g_ascii_strtoull(text, &rest, 10)};
+        AppliedRange range = {.first = end + g_ascii_strtoull(text, &rest, 10)};
         if (*rest != '+')
             return false;
         end = range.last = range.first + g_ascii_strtoull(rest + 1, &rest, 10);

@@ -1,7 +1,7 @@
 #include "meta/progress/checkpoint.h"
 
 #include "lib/base/clock.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 #include "target/write/script.h"
 
 bool checkpoint_claim(Checkpoint *checkpoint, const Meta *meta, Db *db, const Claim *claim,

@@ -2,7 +2,7 @@
 
 #include "lib/base/error.h"
 #include "meta/schema/connection_lock.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 
 /* A named lock ends with its connection and is never replicated, and no two claims have one epoch.
  * So only one run of one server has this lock. */
@@ -20,7 +20,7 @@ bool fence_mark_server(const Meta *meta, uint64_t epoch, Db *db, GError **error)
 static bool has_mark(Db *db, const void *name, bool *wanted, GError **error)
 {
     /* All servers of a TiDB cluster have one store, and it takes a second to tell of a lock. */
-    *wanted = db_server(db)->flavor == DB_TIDB;
+    *wanted = db_can(db, IS_CLUSTER);
     if (*wanted)
         return true;
     g_autoptr(DbResult) row = db_query(db, error, "SELECT IS_USED_LOCK(%q)", (const char *)name);

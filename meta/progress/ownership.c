@@ -2,7 +2,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/lock.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 
 struct Ownership {
     char *name;

@@ -3,9 +3,9 @@
 #include "lib/base/error.h"
 #include "lib/catalog/definition.h"
 #include "meta/check/resync.h"
-#include "meta/check/resync_private.h"
+#include "meta/check/resync_internal.h"
 #include "meta/progress/fence.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 
 enum {
     LOCK_WAIT_SECONDS = 3

@@ -6,7 +6,7 @@
 #include "meta/progress/removal.h"
 #include "meta/records/dm_checkpoint.h"
 #include "meta/schema/connection_lock.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 #include "meta/schema/migration.h"
 
 /* The columns of read_rows. */
@@ -60,19 +60,19 @@ static bool check_row(const DbResult *row, const Claim *claim, GError **error)
 }
 
 /* An idle connection may hold row locks, so the seats are emptied before the rows are locked. */
-static bool clear_seats(const Meta *meta, Db *db, const Claim *claim, GError **error)
+static bool break_connection_locks(const Meta *meta, Db *db, const Claim *claim, GError **error)
 {
     g_autoptr(DbResult) rows = read_rows(meta, db, "", error);
     if (!rows)
         return false;
     while (db_result_next(rows))
         if (!check_row(rows, claim, error) ||
-            !meta_vacate_seat(meta, db, (int)db_result_number(rows, LANE), false, error))
+            !connection_lock_break(meta, db, (int)db_result_number(rows, LANE), false, error))
             return false;
     /* A first owner may have frozen in this seat before it wrote any row. */
-    return meta_vacate_seat(meta, db, SEAT_CONTROL, false, error) &&
-           meta_take_seat(meta, db, SEAT_CONTROL, error) &&
-           meta_vacate_seat(meta, db, SEAT_STATEMENT, true, error);
+    return connection_lock_break(meta, db, CONNECTION_CONTROL, false, error) &&
+           connection_lock_take(meta, db, CONNECTION_CONTROL, error) &&
+           connection_lock_break(meta, db, CONNECTION_STATEMENT, true, error);
 }
 
 static bool read_base(const DbResult *row, BinlogPoint *base, GError **error)
@@ -174,8 +174,8 @@ bool progress_claim(const Meta *meta, Db *db, const Claim *claim, Progress *prog
                     GError **error)
 {
     ownership_begin_claim(claim->ownership);
-    if (!meta_schema_prepare(db, meta->schema, error) || !clear_seats(meta, db, claim, error) ||
-        !db_exec(db, error, "BEGIN"))
+    if (!meta_schema_prepare(db, meta->schema, error) ||
+        !break_connection_locks(meta, db, claim, error) || !db_exec(db, error, "BEGIN"))
         return false;
     g_autoptr(DbResult) rows = read_rows(meta, db, " FOR UPDATE", error);
     LastClaim last = {0};
@@ -191,7 +191,8 @@ bool progress_claim(const Meta *meta, Db *db, const Claim *claim, Progress *prog
         return false;
     fault_point("claim-before-commit");
     /* The last owner may have started one more statement before the epoch rose. */
-    if (!db_exec(db, error, "COMMIT") || !meta_vacate_seat(meta, db, SEAT_STATEMENT, true, error) ||
+    if (!db_exec(db, error, "COMMIT") ||
+        !connection_lock_break(meta, db, CONNECTION_STATEMENT, true, error) ||
         !fence_mark_server(meta, progress->epoch, db, error))
         return false;
     ownership_end_claim(claim->ownership, progress->epoch);

@@ -4,7 +4,7 @@
 #include "meta/records/shard_records.h"
 #include "meta/records/writers.h"
 #include "meta/schema/connection_lock.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 
 #define SIDE_JOB "shard" /* before the slash in the name of a side job's state */
 
@@ -80,7 +80,7 @@ static bool remove_if_idle(const Meta *meta, Db *db, const char *name, GError **
                                       g_str_equal(source_id, SIDE_JOB) ? name : source_id);
     Meta *state = meta_new(meta->schema, meta->task_name, name);
     bool running = false;
-    bool done = meta_seat_is_taken(source, db, SEAT_CONTROL, &running, error) &&
+    bool done = connection_lock_is_taken(source, db, CONNECTION_CONTROL, &running, error) &&
                 (running || remove_all(state, db, error));
     meta_free(state);
     return done;

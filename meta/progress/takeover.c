@@ -4,7 +4,7 @@
 #include "lib/base/log.h"
 #include "meta/progress/progress.h"
 #include "meta/schema/connection_lock.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 #include "meta/schema/migration.h"
 
 /* On a connection of its own, as a claim takes a seat. */
@@ -44,14 +44,14 @@ static DbResult *list_states(const TaskConfig *task, const char *source_id, Db *
 static bool interrupt_shard_jobs(const TaskConfig *task, Db *db, GError **error)
 {
     Meta *meta = meta_of_task(task, "");
-    g_autoptr(DbResult) seats =
+    g_autoptr(DbResult) slots =
         db_query(db, error, "SELECT source_id, lane FROM %s WHERE task=%s AND source_id LIKE %q",
                  meta->progress, meta->task, "shard/%");
     meta_free(meta);
-    bool done = seats != NULL;
-    while (done && db_result_next(seats)) {
-        meta = meta_of_task(task, db_result_text(seats, 0));
-        done = meta_vacate_seat(meta, db, (int)db_result_number(seats, 1), false, error);
+    bool done = slots != NULL;
+    while (done && db_result_next(slots)) {
+        meta = meta_of_task(task, db_result_text(slots, 0));
+        done = connection_lock_break(meta, db, (int)db_result_number(slots, 1), false, error);
         meta_free(meta);
     }
     return done;

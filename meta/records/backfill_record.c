@@ -1,10 +1,10 @@
 #include "meta/records/backfill_record.h"
 
 #include "lib/base/error.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 #include "meta/schema/migration.h"
 
-bool join_record_read(const Meta *meta, Db *db, JoinRecord *record, GError **error)
+bool backfill_record_read(const Meta *meta, Db *db, BackfillRecord *record, GError **error)
 {
     g_autoptr(DbResult) row =
         db_query(db, error, "SELECT format, previous_file, begun_file, run_id FROM %s WHERE %s",
@@ -14,19 +14,19 @@ bool join_record_read(const Meta *meta, Db *db, JoinRecord *record, GError **err
     if (db_result_number(row, 0) > META_VERSION)
         return error_set(error, ERROR_FORMAT_VERSION, "%s has format %s; this release reads %d",
                          meta->join, db_result_text(row, 0), META_VERSION);
-    *record = (JoinRecord){g_strdup(db_result_text(row, 1)), g_strdup(db_result_text(row, 2)),
-                           g_strdup(db_result_text(row, 3))};
+    *record = (BackfillRecord){g_strdup(db_result_text(row, 1)), g_strdup(db_result_text(row, 2)),
+                               g_strdup(db_result_text(row, 3))};
     return true;
 }
 
-void join_record_clear(JoinRecord *record)
+void backfill_record_clear(BackfillRecord *record)
 {
     g_free(record->previous);
     g_free(record->begun);
     g_free(record->run_id);
 }
 
-bool join_record_write(const Meta *meta, Db *db, const JoinRecord *record, GError **error)
+bool backfill_record_write(const Meta *meta, Db *db, const BackfillRecord *record, GError **error)
 {
     return db_exec(db, error,
                    "REPLACE INTO %s (task, source_id, format, previous_file, begun_file, run_id) "
@@ -35,12 +35,12 @@ bool join_record_write(const Meta *meta, Db *db, const JoinRecord *record, GErro
                    record->run_id);
 }
 
-void join_record_delete(const Meta *meta, MetaWrites *writes)
+void backfill_record_delete(const Meta *meta, MetaWrites *writes)
 {
     meta_writes_add(writes, "DELETE FROM %s WHERE %s", meta->join, meta->scope);
 }
 
-bool join_record_is_due(const JoinRecord *record, const char *file)
+bool backfill_record_is_due(const BackfillRecord *record, const char *file)
 {
     return record->previous && (record->begun || !g_str_equal(record->previous, file));
 }

@@ -10,15 +10,15 @@ typedef struct {
     char *previous; /* the task file before the update, with no passwords */
     char *begun;    /* the file, likewise, under which the copy has begun; else NULL */
     char *run_id;
-} JoinRecord;
+} BackfillRecord;
 
 /* Fills *record, which is zeroed. */
-bool join_record_read(const Meta *meta, Db *db, JoinRecord *record, GError **error);
-void join_record_clear(JoinRecord *record);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JoinRecord, join_record_clear)
+bool backfill_record_read(const Meta *meta, Db *db, BackfillRecord *record, GError **error);
+void backfill_record_clear(BackfillRecord *record);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(BackfillRecord, backfill_record_clear)
 
-bool join_record_write(const Meta *meta, Db *db, const JoinRecord *record, GError **error);
-void join_record_delete(const Meta *meta, MetaWrites *writes);
+bool backfill_record_write(const Meta *meta, Db *db, const BackfillRecord *record, GError **error);
+void backfill_record_delete(const Meta *meta, MetaWrites *writes);
 
 /* For a subtask that runs under file. False also for an update that the master never stored. */
-bool join_record_is_due(const JoinRecord *record, const char *file);
+bool backfill_record_is_due(const BackfillRecord *record, const char *file);

@@ -3,7 +3,7 @@
 
 #include "lib/base/error.h"
 #include "lib/catalog/listing.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 
 enum {
     LOCK_WAIT_SECONDS = 30,
@@ -18,14 +18,14 @@ static const char *const STATES[] = {"schema",    "view",    "counted",   "patch
                                      "cut short", "patched", "unsettled", NULL};
 static const char *const FINDINGS[] = {"created", "found empty", "found rows", NULL};
 
-static void chunk_clear(Chunk *chunk)
+static void chunk_clear(CopyChunk *chunk)
 {
     key_range_clear(&chunk->range);
 }
 
 static GArray *chunk_array_new(void)
 {
-    GArray *chunks = g_array_new(false, false, sizeof(Chunk));
+    GArray *chunks = g_array_new(false, false, sizeof(CopyChunk));
     g_array_set_clear_func(chunks, (GDestroyNotify)chunk_clear);
     return chunks;
 }
@@ -118,9 +118,9 @@ static bool load_chunks(Ledger *ledger, const Meta *meta, Db *db, GError **error
         if (!entry)
             return error_set(error, ERROR_META_CORRUPT, "%s has chunks of a table that %s lacks",
                              meta->chunk, meta->copy);
-        Chunk chunk = {db_result_number(rows, 2),
-                       {g_strdup(db_result_text(rows, 3)), g_strdup(db_result_text(rows, 4))},
-                       db_result_number(rows, 5)};
+        CopyChunk chunk = {db_result_number(rows, 2),
+                           {g_strdup(db_result_text(rows, 3)), g_strdup(db_result_text(rows, 4))},
+                           db_result_number(rows, 5)};
         g_array_append_val(entry->chunks, chunk);
     }
     return rows != NULL;
@@ -144,7 +144,7 @@ uint64_t ledger_entry_rows(const LedgerEntry *entry)
 {
     uint64_t rows = 0;
     for (guint i = 0; i < entry->chunks->len; i++)
-        rows += g_array_index(entry->chunks, Chunk, i).rows;
+        rows += g_array_index(entry->chunks, CopyChunk, i).rows;
     return rows;
 }
 
@@ -154,15 +154,16 @@ GArray *ledger_entry_gaps(const LedgerEntry *entry)
     uint64_t number = 0;
     const char *covered = NULL;
     for (guint i = 0; i < entry->chunks->len; i++) {
-        const Chunk *chunk = &g_array_index(entry->chunks, Chunk, i);
+        const CopyChunk *chunk = &g_array_index(entry->chunks, CopyChunk, i);
         if (g_strcmp0(covered, chunk->range.after) != 0)
             g_array_append_vals(
-                gaps, &(Chunk){number, {g_strdup(covered), g_strdup(chunk->range.after)}, 0}, 1);
+                gaps, &(CopyChunk){number, {g_strdup(covered), g_strdup(chunk->range.after)}, 0},
+                1);
         number = chunk->number + 1;
         covered = chunk->range.through;
     }
     if (covered || entry->chunks->len == 0)
-        g_array_append_vals(gaps, &(Chunk){number, {g_strdup(covered), NULL}, 0}, 1);
+        g_array_append_vals(gaps, &(CopyChunk){number, {g_strdup(covered), NULL}, 0}, 1);
     return gaps;
 }
 
@@ -173,12 +174,12 @@ bool ledger_has_all_of(const Ledger *ledger, const TableName *name)
     return gaps && gaps->len == 0 && !ledger_entry_is_cut_short(entry);
 }
 
-void ledger_entry_add_chunk(LedgerEntry *entry, const Chunk *chunk)
+void ledger_entry_add_chunk(LedgerEntry *entry, const CopyChunk *chunk)
 {
     guint at = entry->chunks->len;
-    while (at > 0 && g_array_index(entry->chunks, Chunk, at - 1).number > chunk->number)
+    while (at > 0 && g_array_index(entry->chunks, CopyChunk, at - 1).number > chunk->number)
         at--;
-    Chunk copy = {
+    CopyChunk copy = {
         chunk->number, {g_strdup(chunk->range.after), g_strdup(chunk->range.through)}, chunk->rows};
     g_array_insert_val(entry->chunks, at, copy);
 }
@@ -220,7 +221,7 @@ void ledger_write_state(const Meta *meta, const TableName *name, EntryState stat
                     condition);
 }
 
-void ledger_write_chunk(const Meta *meta, const TableName *name, const Chunk *chunk,
+void ledger_write_chunk(const Meta *meta, const TableName *name, const CopyChunk *chunk,
                         MetaWrites *writes)
 {
     meta_writes_add(writes,
@@ -234,17 +235,17 @@ void ledger_recount(const Meta *meta, const LedgerEntry *entry, uint64_t rows, M
 {
     g_autofree char *condition = format_condition(meta, &entry->name);
     meta_writes_add(writes, "UPDATE %s SET row_count=IF(number=%u,%u,0) WHERE %s", meta->chunk,
-                    g_array_index(entry->chunks, Chunk, 0).number, rows, condition);
+                    g_array_index(entry->chunks, CopyChunk, 0).number, rows, condition);
 }
 
-void ledger_write_cut_short(const Meta *meta, const TableName *name, const Chunk *chunk,
+void ledger_write_cut_short(const Meta *meta, const TableName *name, const CopyChunk *chunk,
                             uint64_t in_flight, MetaWrites *writes)
 {
     g_autofree char *condition = format_condition(meta, name);
     ledger_write_chunk(meta, name, chunk, writes);
     ledger_write_state(meta, name, ENTRY_CUT_SHORT, writes);
     if (in_flight)
-        ledger_write_chunk(meta, name, &(Chunk){CHUNK_IN_FLIGHT, .rows = in_flight}, writes);
+        ledger_write_chunk(meta, name, &(CopyChunk){CHUNK_IN_FLIGHT, .rows = in_flight}, writes);
     else
         meta_writes_add(writes, "DELETE FROM %s WHERE %s AND number=%u", meta->chunk, condition,
                         (uint64_t)CHUNK_IN_FLIGHT);

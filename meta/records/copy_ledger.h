@@ -40,7 +40,7 @@ typedef struct {
     uint64_t number;
     KeyRange range;
     uint64_t rows;
-} Chunk;
+} CopyChunk;
 
 typedef struct {
     TableName name;
@@ -76,24 +76,25 @@ static inline bool ledger_entry_is_cut_short(const LedgerEntry *entry)
 }
 
 uint64_t ledger_entry_rows(const LedgerEntry *entry);
-/* The ranges that are still to copy, as Chunk; the last one may be open and is then to be cut. */
+/* The ranges that are still to copy, as CopyChunk; the last one may be open and is then to be cut.
+ */
 GArray *ledger_entry_gaps(const LedgerEntry *entry);
 /* Whether no range of that table is left to copy. */
 bool ledger_has_all_of(const Ledger *ledger, const TableName *name);
 /* In memory only, for a chunk that has been committed. */
-void ledger_entry_add_chunk(LedgerEntry *entry, const Chunk *chunk);
+void ledger_entry_add_chunk(LedgerEntry *entry, const CopyChunk *chunk);
 
 void ledger_write_stage(const Meta *meta, CopyStage stage, bool anchored, MetaWrites *writes);
 void ledger_write_entry(const Meta *meta, const LedgerEntry *entry, MetaWrites *writes);
 void ledger_write_state(const Meta *meta, const TableName *name, EntryState state,
                         MetaWrites *writes);
-void ledger_write_chunk(const Meta *meta, const TableName *name, const Chunk *chunk,
+void ledger_write_chunk(const Meta *meta, const TableName *name, const CopyChunk *chunk,
                         MetaWrites *writes);
 /* For a table with chunks. Only the sum of their counts has a meaning afterwards. */
 void ledger_recount(const Meta *meta, const LedgerEntry *entry, uint64_t rows, MetaWrites *writes);
 /* Says that so many of the chunk's rows are in, so that a later attempt can tell them from rows
  * that others have written. With no rows in flight, the last ones that were are in. */
-void ledger_write_cut_short(const Meta *meta, const TableName *name, const Chunk *chunk,
+void ledger_write_cut_short(const Meta *meta, const TableName *name, const CopyChunk *chunk,
                             uint64_t in_flight, MetaWrites *writes);
 /* With a NULL name, those of all tables. */
 void ledger_forget_chunks(const Meta *meta, const TableName *name, MetaWrites *writes);

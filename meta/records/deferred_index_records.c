@@ -1,7 +1,7 @@
 #include "meta/records/deferred_index_records.h"
 
 #include "lib/catalog/listing.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 
 void deferred_index_add(const Meta *meta, const TableName *target, unsigned number,
                         const char *name, const char *definition, MetaWrites *writes)

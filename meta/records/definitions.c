@@ -2,7 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/catalog/listing.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 
 bool definitions_load(const Meta *meta, Db *db, SchemaTracker *tracker, GError **error)
 {

@@ -3,7 +3,7 @@
 #include "lib/base/error.h"
 #include "lib/catalog/definition.h"
 #include "meta/records/kept.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 
 enum {
     SERVER_UNKNOWN_TABLE = 1146

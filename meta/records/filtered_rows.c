@@ -6,7 +6,7 @@
 #include "lib/base/error.h"
 #include "lib/rules/expression.h"
 #include "meta/records/kept.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 #include "stream/rows/key_bloom.h"
 
 #define COLUMNS "(task, source_id, label, number, server_version, mariadb, checksums, event)"

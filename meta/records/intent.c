@@ -1,7 +1,7 @@
 #include "meta/records/intent.h"
 
 #include "lib/base/error.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 
 enum {
     STATEMENT_BYTES = 64 * 1024

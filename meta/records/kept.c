@@ -1,7 +1,7 @@
 #include "meta/records/kept.h"
 
 #include "lib/base/error.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 
 enum {
     EVENTS_PER_QUERY = 8

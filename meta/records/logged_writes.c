@@ -1,6 +1,6 @@
 #include "meta/records/logged_writes.h"
 
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 
 /* Where every release has these columns. */
 enum {

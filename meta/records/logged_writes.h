@@ -2,7 +2,7 @@
  * tables. A source that is itself a target logs them. Pure. */
 #pragma once
 #include "lib/binlog/rows.h"
-#include "lib/sql/statement.h"
+#include "lib/sql/statement/statement.h"
 
 /* The task that wrote a transaction. */
 typedef struct {

@@ -1,7 +1,7 @@
 #include "meta/records/operator_records.h"
 
 #include "lib/base/error.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 
 bool operator_records_read(const Meta *meta, Db *db, const char *run_id, OperatorVisitor visit,
                            void *data, GError **error)

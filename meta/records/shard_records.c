@@ -4,7 +4,7 @@
 #include "lib/base/log.h"
 #include "lib/catalog/listing.h"
 #include "meta/schema/connection_lock.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 
 enum {
     SHARD_FORMAT = 1,

@@ -2,7 +2,7 @@
 
 #include "lib/binlog/rows.h"
 #include "meta/records/kept.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 #include "stream/events/query.h"
 
 enum {
@@ -36,11 +36,11 @@ typedef struct {
     SkippedEventVisitor visit;
     void *data;
     const char *position;
-} Reading;
+} SkippedEventRead;
 
 static bool pass_on(void *data, const Event *event, GError **error)
 {
-    const Reading *reading = data;
+    const SkippedEventRead *reading = data;
     return reading->visit(reading->data, reading->position, event, error);
 }
 
@@ -55,7 +55,7 @@ bool skipped_events_read(const Meta *meta, Db *db, SkippedEventVisitor visit, vo
         meta->kept_event, meta->scope, prefix, (uint64_t)MAX_TRANSACTIONS);
     while (labels && db_result_next(labels)) {
         const char *label = db_result_text(labels, 0);
-        Reading reading = {visit, data, label + strlen(prefix)};
+        SkippedEventRead reading = {visit, data, label + strlen(prefix)};
         if (!kept_read_events(meta, db, KEPT(KEPT_SKIPPED, .id = reading.position), pass_on,
                               &reading, error))
             return false;

@@ -2,7 +2,7 @@
 
 #include "lib/base/lock.h"
 #include "meta/schema/meta.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 
 enum {
     MAX_TEXT_BYTES = 4000,

@@ -3,7 +3,7 @@
 #include "lib/base/error.h"
 #include "meta/records/writers.h"
 #include "meta/schema/connection_lock.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 
 enum {
     /* A named lock has one holder, so a table has several. Once all are taken, it is plain to each
@@ -34,7 +34,7 @@ static void append_take(GString *sql, const TableName *target)
 
 bool writer_locks_take_recorded(const Meta *meta, Db *db, GError **error)
 {
-    if (db_server(db)->flavor == DB_TIDB)
+    if (!db_can(db, HAS_LOCAL_NAMED_LOCKS))
         return true;
     g_autoptr(DbResult) rows =
         db_query(db, error,
@@ -58,14 +58,14 @@ bool writer_locks_take(Db *db, const TableName *target, GError **error)
 {
     g_autoptr(GString) sql = g_string_new(NULL);
     append_take(sql, target);
-    return db_server(db)->flavor == DB_TIDB || db_exec(db, error, "%s", sql->str);
+    return !db_can(db, HAS_LOCAL_NAMED_LOCKS) || db_exec(db, error, "%s", sql->str);
 }
 
 bool writer_locks_release(Db *db, const TableName *target, GError **error)
 {
     g_autoptr(GString) sql = g_string_new("DO ");
     append_each(sql, target, "RELEASE_LOCK(%q)", ",");
-    return db_server(db)->flavor == DB_TIDB || db_exec(db, error, "%s", sql->str);
+    return !db_can(db, HAS_LOCAL_NAMED_LOCKS) || db_exec(db, error, "%s", sql->str);
 }
 
 /* The other connections that hold the table's locks; 0 where there is none. */
@@ -97,7 +97,7 @@ static bool remove_subtasks_of(Db *db, const char *schema, Holders *holders, GEr
     while (rows && has_any(holders) && db_result_next(rows)) {
         Meta *meta = meta_new(schema, db_result_text(rows, 0), db_result_text(rows, 1));
         uint64_t control = 0;
-        bool asked = meta_seat_holder(meta, db, SEAT_CONTROL, &control, error);
+        bool asked = connection_lock_holder(meta, db, CONNECTION_CONTROL, &control, error);
         meta_free(meta);
         if (!asked)
             return false;
@@ -111,7 +111,7 @@ bool writer_locks_find_unreadable(Db *db, const TableName *target, bool *found, 
 {
     *found = false;
     Holders unknown = {0};
-    if (db_server(db)->flavor != DB_TIDB && !read_holders(db, target, &unknown, error))
+    if (db_can(db, HAS_LOCAL_NAMED_LOCKS) && !read_holders(db, target, &unknown, error))
         return false;
     if (!has_any(&unknown))
         return true;

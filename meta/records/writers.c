@@ -6,7 +6,7 @@
 #include "meta/records/kept.h"
 #include "meta/records/writer_locks.h"
 #include "meta/schema/connection_lock.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 #include "target/table/target_table.h"
 
 enum {
@@ -51,8 +51,8 @@ static void writer_free(Writer *writer)
 /* The name under which the server keeps that table. */
 static TableName *stored_name(const Db *db, const TableName *name)
 {
-    return target_stored_name(name->schema, name->table,
-                              db_server(db)->lower_case_table_names != 0);
+    return table_name_as_stored(name->schema, name->table,
+                                db_server(db)->lower_case_table_names != 0);
 }
 
 static char *format_condition(const Db *db, const TableName *target)
@@ -160,7 +160,7 @@ bool writer_names_a_table(const Writer *writer)
 bool writer_is_running(const Writer *writer, Db *db, bool *running, GError **error)
 {
     g_autoptr(Meta) meta = meta_new(writer->meta_schema, writer->task, writer->source_id);
-    bool asked = meta_seat_is_taken(meta, db, SEAT_CONTROL, running, error);
+    bool asked = connection_lock_is_taken(meta, db, CONNECTION_CONTROL, running, error);
     return asked;
 }
 

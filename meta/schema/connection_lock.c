@@ -2,15 +2,15 @@
 
 #include "lib/base/error.h"
 #include "lib/base/log.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 
 enum {
     SERVER_NO_SUCH_THREAD = 1094
 };
 
-static char *seat_name(const Meta *meta, int seat)
+static char *connection_lock_name(const Meta *meta, int slot)
 {
-    return g_strdup_printf("sluice:%s:%d", meta->id, seat);
+    return g_strdup_printf("sluice:%s:%d", meta->id, slot);
 }
 
 static bool query_number(Db *db, const char *sql, uint64_t *number, GError **error)
@@ -29,23 +29,23 @@ bool meta_take_lock(Db *db, const char *name, GError **error)
                                "another connection of this subtask is still open on the target"));
 }
 
-bool meta_take_seat(const Meta *meta, Db *db, int seat, GError **error)
+bool connection_lock_take(const Meta *meta, Db *db, int slot, GError **error)
 {
-    g_autofree char *name = seat_name(meta, seat);
+    g_autofree char *name = connection_lock_name(meta, slot);
     return meta_take_lock(db, name, error);
 }
 
-bool meta_seat_holder(const Meta *meta, Db *db, int seat, uint64_t *holder, GError **error)
+bool connection_lock_holder(const Meta *meta, Db *db, int slot, uint64_t *holder, GError **error)
 {
-    g_autofree char *name = seat_name(meta, seat);
+    g_autofree char *name = connection_lock_name(meta, slot);
     g_autofree char *sql = sql_format("SELECT IS_USED_LOCK(%q)", name);
     return query_number(db, sql, holder, error);
 }
 
-bool meta_seat_is_taken(const Meta *meta, Db *db, int seat, bool *taken, GError **error)
+bool connection_lock_is_taken(const Meta *meta, Db *db, int slot, bool *taken, GError **error)
 {
     uint64_t holder = 0;
-    bool asked = meta_seat_holder(meta, db, seat, &holder, error);
+    bool asked = connection_lock_holder(meta, db, slot, &holder, error);
     *taken = holder != 0;
     return asked;
 }
@@ -63,9 +63,9 @@ bool meta_end_connection(Db *db, uint64_t id, bool patient, GError **error)
            error_server_code(cause) == SERVER_NO_SUCH_THREAD || error_move(error, &cause);
 }
 
-bool meta_vacate_seat(const Meta *meta, Db *db, int seat, bool patient, GError **error)
+bool connection_lock_break(const Meta *meta, Db *db, int slot, bool patient, GError **error)
 {
-    g_autofree char *name = seat_name(meta, seat);
+    g_autofree char *name = connection_lock_name(meta, slot);
     g_autofree char *find = sql_format("SELECT IS_USED_LOCK(%q)", name);
     for (unsigned round = 0;; round++) {
         uint64_t holder = 0;
@@ -76,7 +76,7 @@ bool meta_vacate_seat(const Meta *meta, Db *db, int seat, bool patient, GError *
         if (round == 1)
             log_info("waiting for connection %" G_GUINT64_FORMAT " to end on the target", holder);
         /* TiDB says 1 where it cannot tell the holder, whose end can then only be waited for. */
-        bool known = holder != 1 || db_server(db)->flavor != DB_TIDB;
+        bool known = holder != 1 || db_can(db, HAS_LOCAL_NAMED_LOCKS);
         if ((known && !meta_end_connection(db, holder, patient, error)) ||
             !db_exec(db, error, "DO GET_LOCK(%q, 1); DO RELEASE_LOCK(%q)", name, name))
             return false;

@@ -7,17 +7,17 @@
  * unlike a stored connection ID, that cannot come to mean a stranger after the target restarts.
  * Lanes count from 1. */
 enum {
-    SEAT_CONTROL = 0,
-    SEAT_STATEMENT = -1,
+    CONNECTION_CONTROL = 0,
+    CONNECTION_STATEMENT = -1,
 };
 /* A passing error if another connection has it. */
 bool meta_take_lock(Db *db, const char *name, GError **error);
-bool meta_take_seat(const Meta *meta, Db *db, int seat, GError **error);
+bool connection_lock_take(const Meta *meta, Db *db, int slot, GError **error);
 /* Sets *holder to the ID of the connection in that seat, or to 0. */
-bool meta_seat_holder(const Meta *meta, Db *db, int seat, uint64_t *holder, GError **error);
-bool meta_seat_is_taken(const Meta *meta, Db *db, int seat, bool *taken, GError **error);
+bool connection_lock_holder(const Meta *meta, Db *db, int slot, uint64_t *holder, GError **error);
+bool connection_lock_is_taken(const Meta *meta, Db *db, int slot, bool *taken, GError **error);
 /* With patient, not while it runs a statement. One that is gone is no error. */
 bool meta_end_connection(Db *db, uint64_t id, bool patient, GError **error);
 /* Ends the connection in that seat, if there is one, and waits until it is gone. With patient, a
  * statement that it is running may finish first. */
-bool meta_vacate_seat(const Meta *meta, Db *db, int seat, bool patient, GError **error);
+bool connection_lock_break(const Meta *meta, Db *db, int slot, bool patient, GError **error);

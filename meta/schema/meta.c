@@ -2,7 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/log.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 #include "target/row/row_sql.h"
 
 enum {

@@ -4,7 +4,7 @@
 #include "lib/base/fault.h"
 #include "lib/base/log.h"
 #include "lib/catalog/definition.h"
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 
 #define VERSION_TABLE META_TABLE_PREFIX "version"
 #define SOURCE_ID "source_id VARBINARY(128) NOT NULL, "

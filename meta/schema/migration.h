@@ -7,7 +7,6 @@
  */
 #pragma once
 #include "lib/db/db.h"
-#include "syncer/route/scope.h"
 
 enum {
     META_VERSION = 3

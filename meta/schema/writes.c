@@ -1,6 +1,6 @@
 #include "meta/schema/writes.h"
 
-#include "meta/schema/meta_private.h"
+#include "meta/schema/meta_internal.h"
 
 struct MetaWrites {
     GPtrArray *statements;

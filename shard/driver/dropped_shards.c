@@ -8,11 +8,11 @@ static bool read_backlog(const SyncContext *sync, const Statement *statement,
 {
     const SyncerOptions *options = sync->options;
     if (options->role != SYNCER_MAIN || !rules_have_routes(sync->scope.rules) ||
-        !enrolment_is_ahead(&sync->enrolment, &sync->read) ||
-        !g_str_equal(sync->read.server_uuid, sync->enrolment.listed.server_uuid) ||
+        !registration_is_ahead(&sync->registration, &sync->read) ||
+        !g_str_equal(sync->read.server_uuid, sync->registration.listed.server_uuid) ||
         !foreign_rows_are_at_stake(statement))
         return true;
-    *history = origins_read_ahead(sync->scope.origins, &sync->enrolment.listed, error);
+    *history = bootstrap_read_ahead(sync->scope.bootstrap, &sync->registration.listed, error);
     return *history != NULL;
 }
 

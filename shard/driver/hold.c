@@ -26,7 +26,7 @@ static bool lets_writers_in(ClauseKind clause)
 static bool may_block(const Sharding *sharding, const Group *group, const Pb__ShardChange *change)
 {
     g_auto(ChangeScript) script = {0};
-    if (db_server(sharding->store.db)->flavor == DB_TIDB ||
+    if (!db_can(sharding->store.db, DDL_BLOCKS_OTHERS) ||
         !change_script_read(&script, change, sharding->sync->scope.rules, &group->target, NULL))
         return false;
     for (guint i = 0; i < script.steps->len; i++) {
@@ -46,7 +46,7 @@ static bool may_block(const Sharding *sharding, const Group *group, const Pb__Sh
 static bool should_park(const Sharding *sharding, const Group *group, const Pb__Shard *shard)
 {
     return g_str_equal(shard->source, sharding->source) &&
-           !group_open_stretch(group, shard->lineage) &&
+           !group_open_range(group, shard->lineage) &&
            schema_tracker_record(sharding->sync->scope.tracker,
                                  &(TableName){shard->schema, shard->table})
                .text;
@@ -96,13 +96,13 @@ static bool others_flow(const Sharding *sharding, const Group *group)
     for (guint i = 0; i < group->shards->len; i++) {
         const Pb__Shard *shard = group->shards->pdata[i];
         if (*shard->definition && !g_str_equal(shard->source, sharding->source) &&
-            !group_open_stretch(group, shard->lineage))
+            !group_open_range(group, shard->lineage))
             return true;
     }
     return false;
 }
 
-bool hold_take(Sharding *sharding, Watch *watch, const Pb__ShardChange *change, bool *ready,
+bool hold_take(Sharding *sharding, WatchedGroup *watch, const Pb__ShardChange *change, bool *ready,
                GError **error)
 {
     *ready = !may_block(sharding, watch->group, change);
@@ -118,7 +118,7 @@ bool hold_take(Sharding *sharding, Watch *watch, const Pb__ShardChange *change, 
     return true;
 }
 
-bool hold_release(Sharding *sharding, Watch *watch, GError **error)
+bool hold_release(Sharding *sharding, WatchedGroup *watch, GError **error)
 {
     if (!watch->holds)
         return true;
@@ -137,7 +137,7 @@ static bool is_locked(const Sharding *sharding, const TableName *target, bool *l
     return row != NULL;
 }
 
-bool hold_find(Sharding *sharding, const Watch *watch, bool *held, GError **error)
+bool hold_find(Sharding *sharding, const WatchedGroup *watch, bool *held, GError **error)
 {
     *held = false;
     return !*watch->group->head->busy_change ||
@@ -150,12 +150,13 @@ bool hold_heed(Sharding *sharding, GError **error)
         return true;
     sharding->heed_at_ms = clock_now_ms() + LOOK_EVERY_MS;
     g_autoptr(GPtrArray) targets =
-        group_store_list(&sharding->store, GROUPS_WITH_STRETCHES, NULL, error);
+        group_store_list(&sharding->store, GROUPS_WITH_RANGES, NULL, error);
     for (guint i = 0; targets && i < targets->len; i++) {
         bool locked = false;
         if (!is_locked(sharding, targets->pdata[i], &locked, error))
             return false;
-        const Watch *watch = locked ? sharding_look(sharding, targets->pdata[i], error) : NULL;
+        const WatchedGroup *watch =
+            locked ? sharding_load_group(sharding, targets->pdata[i], error) : NULL;
         if (locked && (!watch || !park(sharding, watch->group, error)))
             return false;
     }

@@ -9,11 +9,11 @@
 
 /* Before the source's own change runs. Takes the lock and parks its shards, if the change calls for
  * that. Sets *ready unless another source's shards still flow. */
-bool hold_take(Sharding *sharding, Watch *watch, const Pb__ShardChange *change, bool *ready,
+bool hold_take(Sharding *sharding, WatchedGroup *watch, const Pb__ShardChange *change, bool *ready,
                GError **error);
-bool hold_release(Sharding *sharding, Watch *watch, GError **error);
+bool hold_release(Sharding *sharding, WatchedGroup *watch, GError **error);
 
 /* Sets *held to whether another source has the lock. */
-bool hold_find(Sharding *sharding, const Watch *watch, bool *held, GError **error);
+bool hold_find(Sharding *sharding, const WatchedGroup *watch, bool *held, GError **error);
 /* Parks the source's shards wherever another source has the lock. Cheap unless a look is due. */
 bool hold_heed(Sharding *sharding, GError **error);

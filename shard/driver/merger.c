@@ -5,8 +5,8 @@
 
 static Merger *merger_new(const SyncerOptions *options)
 {
-    Merger merger = {options,
-                     .bulletin = bulletin_new(options->task->name, options->source->source_id)};
+    Merger merger = {
+        options, .shard_status = shard_status_new(options->task->name, options->source->source_id)};
     return g_memdup2(&merger, sizeof merger);
 }
 
@@ -18,18 +18,18 @@ static void note_other_failure(Merger *merger)
 static void merger_free(Merger *merger)
 {
     note_other_failure(merger);
-    bulletin_free(merger->bulletin);
+    shard_status_free(merger->shard_status);
     g_free(merger);
 }
 
 static bool is_parked(Merger *merger, const TableName *target)
 {
-    return bulletin_is_parked(merger->bulletin, target);
+    return shard_status_is_parked(merger->shard_status, target);
 }
 
 static void forget(Merger *merger)
 {
-    bulletin_forget_groups(merger->bulletin);
+    shard_status_forget_groups(merger->shard_status);
     merger->side_overwrite = false;
 }
 
@@ -67,7 +67,7 @@ const MergeHooks SHARD_MERGE_HOOKS = {
     .open = sharding_open,
     .close = sharding_free,
     .tend = sharding_tend,
-    .limit_sleep_ms = sharding_patience_ms,
+    .limit_sleep_ms = sharding_timeout_ms,
     .settle = sharding_settle,
     .meet_table = sharding_meet,
     .is_merged = sharding_is_merged,

@@ -6,7 +6,7 @@
 
 struct Merger {
     const SyncerOptions *options;
-    Bulletin *bulletin;
+    ShardStatus *shard_status;
     TableName *side_fault; /* the merged table whose side job failed last */
     bool side_overwrite;   /* its next job is to overwrite */
 };

@@ -101,7 +101,7 @@ static bool read_before(ShardDdl *ddl, const Group *group, Alteration *alteratio
 static bool prepare(ShardDdl *ddl, Alteration *alteration, const Operator *op, GError **error)
 {
     Sharding *sharding = ddl->sharding;
-    const Watch *watch = sharding_look(sharding, &alteration->target, error);
+    const WatchedGroup *watch = sharding_load_group(sharding, &alteration->target, error);
     if (!watch || !read_before(ddl, watch->group, alteration, error))
         return false;
     alteration->change = change_new(ddl->arena, alteration->steps, sharding->sync->scope.rules,
@@ -159,7 +159,7 @@ static bool try_without_parking(Sharding *sharding, Group *group, const Pb__Shar
                                 const Alteration *alteration, bool *done, GError **error)
 {
     if (alteration->op || *group->head->busy_source || group_has_arrived(group, shard) ||
-        group_first_stretch(group, shard->lineage))
+        group_first_range(group, shard->lineage))
         return true;
     g_autofree char *label = group_shard_label(shard->source, shard->schema, shard->table);
     return sharding_accept_if_idle(sharding, group, alteration->change,

@@ -4,12 +4,12 @@
 #include "lib/base/fault.h"
 #include "lib/catalog/definition.h"
 #include "lib/db/quote.h"
-#include "lib/sql/sparing.h"
+#include "lib/sql/statement/sparing.h"
 #include "shard/driver/dropped_shards.h"
 
 enum {
     /* For another source, before the wait shows as a fault. */
-    PATIENCE_MS = 10000,
+    TIMEOUT_MS = 10000,
     RETRY_MS = 20,
 };
 
@@ -160,17 +160,17 @@ static bool approach_parts(Approach *approach, GError **error)
 /* Until then, a table may be merged with one that no record shows. */
 static bool find_unsurveyed(const Sharding *sharding, char **obstacle, GError **error)
 {
-    g_autoptr(GHashTable) peers = bulletin_copy_peers(sharding->merger->bulletin);
+    g_autoptr(GHashTable) peers = shard_status_copy_peers(sharding->merger->shard_status);
     g_autoptr(Arena) arena = arena_new();
     GHashTableIter each;
     gpointer source;
     gpointer run_id;
     for (g_hash_table_iter_init(&each, peers);
          !*obstacle && g_hash_table_iter_next(&each, &source, &run_id);) {
-        Pb__ShardSurvey *survey = NULL;
-        if (!group_store_read_survey(&sharding->store, source, arena, &survey, error))
+        Pb__ShardListing *discovery = NULL;
+        if (!group_store_read_listing(&sharding->store, source, arena, &discovery, error))
             return false;
-        if (!survey || !g_str_equal(survey->run_id, run_id))
+        if (!discovery || !g_str_equal(discovery->run_id, run_id))
             *obstacle = g_strdup_printf("source %s to list its tables", (const char *)source);
     }
     return true;
@@ -199,7 +199,7 @@ static bool try_approach(ShardDdl *ddl, char **obstacle, GError **error)
 static bool wait_for(const Sharding *sharding, const char *obstacle, int64_t start_ms,
                      GError **error)
 {
-    if (clock_now_ms() - start_ms < PATIENCE_MS)
+    if (clock_now_ms() - start_ms < TIMEOUT_MS)
         return cancel_sleep(sharding->sync->run->stop, RETRY_MS, error);
     error_report(error, ERROR_DB_BUSY, "DDL waits for %s", obstacle);
     return error_set_hint(error,
@@ -358,7 +358,7 @@ static bool drop_unmerged_tables(ShardDdl *ddl, GError **error)
     DdlStep *step = ddl_step_from_text(sql->str, NULL, NULL, error);
     if (!step)
         return false;
-    step->evidence = EVIDENCE_NOT_NEEDED;
+    step->recovery = RECOVER_BY_REPEATING;
     g_ptr_array_add(ddl->plan->steps, step);
     return true;
 }

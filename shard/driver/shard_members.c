@@ -13,7 +13,7 @@ typedef struct {
     Sharding *sharding;
     ShardEvent event; /* with no name or definition */
     GPtrArray *moves; /* Move */
-} Following;
+} MemberUpdate;
 
 /* What became of a table that was there before the event. */
 typedef struct {
@@ -21,7 +21,7 @@ typedef struct {
     const TableName *to;
     Group *group; /* that it was in; NULL if it was not replicated */
     Pb__Shard *shard;
-} Move;
+} ShardMove;
 
 typedef struct {
     ShardEvent event;
@@ -34,7 +34,7 @@ static void described_clear(Described *described)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Described, described_clear)
 
-static Described describe(const Following *following, const TableName *name)
+static Described describe(const MemberUpdate *following, const TableName *name)
 {
     TrackedRecord tracked = schema_tracker_record(following->sharding->sync->scope.tracker, name);
     Described described = {following->event, NULL};
@@ -49,7 +49,7 @@ static Described describe(const Following *following, const TableName *name)
 }
 
 /* NULL if the event does not concern the table. All the event's groups are loaded by now. */
-static Group *group_of(const Following *following, const TableName *name, bool *merged)
+static Group *group_of(const MemberUpdate *following, const TableName *name, bool *merged)
 {
     g_auto(TableName) target = {0};
     return shard_ddl_find(following->ddl, name, &target, merged)
@@ -57,8 +57,8 @@ static Group *group_of(const Following *following, const TableName *name, bool *
                : NULL;
 }
 
-static void note_loss(const Following *following, Group *group, const TableName *name, bool warns,
-                      const char *what)
+static void note_loss(const MemberUpdate *following, Group *group, const TableName *name,
+                      bool warns, const char *what)
 {
     const Sharding *sharding = following->sharding;
     g_autofree char *shard = table_name_format(name);
@@ -74,7 +74,7 @@ static void note_loss(const Following *following, Group *group, const TableName 
              warning);
 }
 
-static void drop(const Following *following, const TableName *name, bool warns, const char *what)
+static void drop(const MemberUpdate *following, const TableName *name, bool warns, const char *what)
 {
     const Sharding *sharding = following->sharding;
     bool merged = false;
@@ -91,13 +91,13 @@ static void drop(const Following *following, const TableName *name, bool warns, 
     group_drop(group, shard, &following->event, comes_back);
 }
 
-static bool was_passed_over(const Following *following, const TableName *name)
+static bool was_passed_over(const MemberUpdate *following, const TableName *name)
 {
     return g_hash_table_contains(following->ddl->passed_over, name);
 }
 
 /* Returns whether a shard has joined its group. */
-static bool create(const Following *following, const TableName *name, const TableName *like)
+static bool create(const MemberUpdate *following, const TableName *name, const TableName *like)
 {
     const char *source = following->sharding->source;
     const Statement *statement = following->ddl->statement;
@@ -118,14 +118,14 @@ static bool create(const Following *following, const TableName *name, const Tabl
     return true;
 }
 
-static Move *move_ending_at(Following *following, const TableName *name)
+static ShardMove *move_ending_at(MemberUpdate *following, const TableName *name)
 {
     for (guint i = 0; i < following->moves->len; i++)
-        if (table_name_equal(((Move *)following->moves->pdata[i])->to, name))
+        if (table_name_equal(((ShardMove *)following->moves->pdata[i])->to, name))
             return following->moves->pdata[i];
-    Move *move = arena_array(following->ddl->arena, Move, 1);
+    ShardMove *move = arena_array(following->ddl->arena, ShardMove, 1);
     bool merged = false;
-    *move = (Move){name, name, group_of(following, name, &merged), NULL};
+    *move = (ShardMove){name, name, group_of(following, name, &merged), NULL};
     move->shard =
         move->group ? group_find_shard(move->group, following->sharding->source, name) : NULL;
     g_ptr_array_add(following->moves, move);
@@ -134,7 +134,7 @@ static Move *move_ending_at(Following *following, const TableName *name)
 
 /* A table that is swapped in place stays the shard that it was. Each table that such parts leave
  * under a replicated name is resynced. */
-static void trace_moves(Following *following)
+static void trace_moves(MemberUpdate *following)
 {
     const Statement *statement = following->ddl->statement;
     const DdlPlan *plan = following->ddl->plan;
@@ -146,15 +146,16 @@ static void trace_moves(Following *following)
             drop(following, &part->table, was_passed_over(following, &part->table), "RENAME");
         if (handling != PART_PLANNED)
             continue;
-        Move *move = renames || following->moves->len == 0 ? move_ending_at(following, &part->table)
-                                                           : following->moves->pdata[0];
+        ShardMove *move = renames || following->moves->len == 0
+                              ? move_ending_at(following, &part->table)
+                              : following->moves->pdata[0];
         move->to = part->clause == CLAUSE_RENAME_TABLE ? &part->other : move->to;
     }
     for (guint i = 0; plan->handling && i < plan->resyncs->len; i++)
         move_ending_at(following, &g_array_index(plan->resyncs, ResyncNeed, i).table);
 }
 
-static const Alteration *alteration_of(const Following *following, const TableName *name)
+static const Alteration *alteration_of(const MemberUpdate *following, const TableName *name)
 {
     const GPtrArray *alterations = following->ddl->alterations;
     for (guint i = 0; i < alterations->len; i++)
@@ -163,25 +164,25 @@ static const Alteration *alteration_of(const Following *following, const TableNa
     return NULL;
 }
 
-static bool follow_moves(Following *following, GError **error)
+static bool follow_moves(MemberUpdate *following, GError **error)
 {
     trace_moves(following);
     bool merged = false;
     /* Names are freed first, as one may pass from a shard to another. */
     for (guint i = 0; i < following->moves->len; i++) {
-        Move *move = following->moves->pdata[i];
+        ShardMove *move = following->moves->pdata[i];
         if (move->shard && group_of(following, move->to, &merged) != move->group) {
             drop(following, move->from, true, "RENAME");
             move->shard = NULL;
         }
     }
     for (guint i = 0; i < following->moves->len; i++) {
-        const Move *move = following->moves->pdata[i];
+        const ShardMove *move = following->moves->pdata[i];
         if (move->shard && following->moves->len > 1 && !table_name_equal(move->from, move->to))
             move->shard->table = "";
     }
     for (guint i = 0; i < following->moves->len; i++) {
-        const Move *move = following->moves->pdata[i];
+        const ShardMove *move = following->moves->pdata[i];
         const Alteration *alteration = alteration_of(following, move->from);
         g_auto(Described) described = describe(following, move->to);
         if (!move->shard)
@@ -195,7 +196,7 @@ static bool follow_moves(Following *following, GError **error)
     return true;
 }
 
-static void drop_schema(const Following *following, const TableName *schema, const char *what)
+static void drop_schema(const MemberUpdate *following, const TableName *schema, const char *what)
 {
     const ShardDdl *ddl = following->ddl;
     for (guint i = 0; i < ddl->dropped->len; i++)
@@ -205,13 +206,13 @@ static void drop_schema(const Following *following, const TableName *schema, con
 
 /* In optimistic mode, has the target widened for a new shard. One that is not at the target's level
  * differs from it by what a lock changes. */
-static bool admit(const Following *following, const TableName *name, GError **error)
+static bool admit(const MemberUpdate *following, const TableName *name, GError **error)
 {
     const Sharding *sharding = following->sharding;
     bool merged = false;
     Group *group = sharding->optimistic ? group_of(following, name, &merged) : NULL;
     Pb__Shard *shard = group && merged ? group_find_shard(group, sharding->source, name) : NULL;
-    if (!shard || !*shard->definition || shard->level != group->head->done ||
+    if (!shard || !*shard->definition || shard->version != group->head->done ||
         !following->ddl->plan->complete || following->ddl->plan->steps->len > 0)
         return true;
     g_autoptr(GError) cause = NULL;
@@ -225,7 +226,7 @@ static bool admit(const Following *following, const TableName *name, GError **er
     return true;
 }
 
-static bool follow_statement(Following *following, GError **error)
+static bool follow_statement(MemberUpdate *following, GError **error)
 {
     const ShardDdl *ddl = following->ddl;
     const StatementPart *first = statement_part(ddl->statement, 0);
@@ -280,14 +281,14 @@ bool shard_members_follow(ShardDdl *ddl, GError **error)
     session_transaction_end(sharding->session, &mark);
     g_autofree char *position = binlog_pos_format(sync->event_end);
     g_autoptr(GPtrArray) moves = g_ptr_array_new();
-    Following following = {ddl,
-                           sharding,
-                           {.source = sharding->source,
-                            .start = shard_point_new(ddl->arena, &sync->read),
-                            .mark = shard_point_new(ddl->arena, &mark),
-                            .position = position,
-                            .optimistic = sharding->optimistic,
-                            .now_ms = g_get_real_time() / 1000},
-                           moves};
+    MemberUpdate following = {ddl,
+                              sharding,
+                              {.source = sharding->source,
+                               .start = shard_point_new(ddl->arena, &sync->read),
+                               .mark = shard_point_new(ddl->arena, &mark),
+                               .position = position,
+                               .optimistic = sharding->optimistic,
+                               .now_ms = g_get_real_time() / 1000},
+                              moves};
     return follow_statement(&following, error);
 }

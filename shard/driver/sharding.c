@@ -12,7 +12,7 @@ enum {
     UNMERGED_MS = 1000,
 };
 
-static void watch_free(Watch *watch)
+static void watch_free(WatchedGroup *watch)
 {
     side_job_free(watch->job);
     group_free(watch->group);
@@ -21,14 +21,14 @@ static void watch_free(Watch *watch)
 
 static bool note_parked(Sharding *sharding, const Group *group, BinlogPoint *oldest, GError **error)
 {
-    for (guint i = 0; i < group->stretches->len; i++) {
-        const Pb__ShardStretch *stretch = group->stretches->pdata[i];
-        if (!stretch->closed && g_str_equal(stretch->source, sharding->source))
+    for (guint i = 0; i < group->ranges->len; i++) {
+        const Pb__ShardDeferredRange *range = group->ranges->pdata[i];
+        if (!range->closed && g_str_equal(range->source, sharding->source))
             g_hash_table_add(sharding->parked,
-                             table_name_copy(&(TableName){stretch->schema, stretch->table}));
+                             table_name_copy(&(TableName){range->schema, range->table}));
     }
     g_auto(BinlogPoint) start = {0};
-    if (!shard_point_read(group_oldest_stretch(group, sharding->source)->start, &start, error))
+    if (!shard_point_read(group_oldest_range(group, sharding->source)->start, &start, error))
         return false;
     if (!point_reached(&start, oldest))
         binlog_point_copy(oldest, &start);
@@ -45,10 +45,10 @@ static bool publish(Sharding *sharding, GError **error)
     gpointer value;
     for (g_hash_table_iter_init(&each, sharding->watches);
          g_hash_table_iter_next(&each, NULL, &value);) {
-        Watch *watch = value;
+        WatchedGroup *watch = value;
         if (watch->touched)
-            bulletin_post_group(sharding->merger->bulletin, watch->group);
-        watch->parked = group_oldest_stretch(watch->group, sharding->source) != NULL;
+            shard_status_post_group(sharding->merger->shard_status, watch->group);
+        watch->parked = group_oldest_range(watch->group, sharding->source) != NULL;
         if (watch->parked && !note_parked(sharding, watch->group, &oldest, error))
             return false;
         bool recent = watch->touched && spare < 2 * SPARE_WATCHES;
@@ -56,13 +56,13 @@ static bool publish(Sharding *sharding, GError **error)
         if (!watch->parked && !watch->job && ++spare > SPARE_WATCHES && !recent)
             g_hash_table_iter_remove(&each);
     }
-    board_set_parked(sharding->sync->board, &oldest);
+    sync_status_set_parked(sharding->sync->sync_status, &oldest);
     return true;
 }
 
-Watch *sharding_look(Sharding *sharding, const TableName *target, GError **error)
+WatchedGroup *sharding_load_group(Sharding *sharding, const TableName *target, GError **error)
 {
-    Watch *watch = g_hash_table_lookup(sharding->watches, target);
+    WatchedGroup *watch = g_hash_table_lookup(sharding->watches, target);
     if (watch && watch->touched)
         return watch;
     if (watch) {
@@ -70,7 +70,7 @@ Watch *sharding_look(Sharding *sharding, const TableName *target, GError **error
         if (!group_store_refresh(&sharding->store, &watch->group, error))
             return NULL;
         if (watch->group->revision != revision) {
-            bulletin_post_group(sharding->merger->bulletin, watch->group);
+            shard_status_post_group(sharding->merger->shard_status, watch->group);
             sharding->polling.last_ms = 0;
         }
         return watch;
@@ -78,7 +78,7 @@ Watch *sharding_look(Sharding *sharding, const TableName *target, GError **error
     Group *group = group_store_load(&sharding->store, target, error);
     if (!group)
         return NULL;
-    watch = g_new0(Watch, 1);
+    watch = g_new0(WatchedGroup, 1);
     watch->group = group;
     g_hash_table_insert(sharding->watches, table_name_copy(target), watch);
     return watch;
@@ -91,7 +91,7 @@ bool sharding_begin(Sharding *sharding, GError **error)
 
 Group *sharding_edit(Sharding *sharding, const TableName *target, GError **error)
 {
-    Watch *watch = sharding_look(sharding, target, error);
+    WatchedGroup *watch = sharding_load_group(sharding, target, error);
     if (!watch)
         return NULL;
     watch->touched = true;
@@ -104,8 +104,8 @@ void sharding_take_changes(Sharding *sharding, MetaWrites *writes)
     gpointer watch;
     for (g_hash_table_iter_init(&each, sharding->watches);
          g_hash_table_iter_next(&each, NULL, &watch);)
-        if (((Watch *)watch)->touched)
-            group_store_take_changes(&sharding->store, ((Watch *)watch)->group, writes);
+        if (((WatchedGroup *)watch)->touched)
+            group_store_take_changes(&sharding->store, ((WatchedGroup *)watch)->group, writes);
 }
 
 bool sharding_end(Sharding *sharding, GError **error)
@@ -129,7 +129,7 @@ bool sharding_commit(Sharding *sharding, const BinlogPoint *base, MetaWrites *wr
 
 bool sharding_is_merged(Sharding *sharding, const TableName *target, bool *merged, GError **error)
 {
-    const Watch *watch = g_hash_table_lookup(sharding->watches, target);
+    const WatchedGroup *watch = g_hash_table_lookup(sharding->watches, target);
     const int64_t *known = g_hash_table_lookup(sharding->merged, target);
     *merged = (known && *known == 0) || (watch && group_is_merged(watch->group));
     if (*merged || (known && clock_now_ms() < *known))
@@ -174,18 +174,18 @@ static bool load_groups(Sharding *sharding, GroupChoice choice, GError **error)
 static bool take_up(Sharding *sharding, GError **error)
 {
     SyncContext *sync = sharding->sync;
-    Survey survey = {.options = sync->options,
-                     .checkpoint = &sync->checkpoint,
-                     .tracker = sync->scope.tracker,
-                     .cancel = sync->run->stop};
+    ShardDiscovery discovery = {.options = sync->options,
+                                .checkpoint = &sync->checkpoint,
+                                .tracker = sync->scope.tracker,
+                                .cancel = sync->run->stop};
     g_autoptr(GPtrArray) spent = group_store_list_spent(&sharding->store, error);
-    if (!spent || !survey_take(&survey, &sharding->listed, error))
+    if (!spent || !shard_discovery_run(&discovery, &sharding->listed, error))
         return false;
     target_catalog_forget(sync->scope.catalog, NULL);
     for (guint i = spent->len; i > 0; i--)
-        bulletin_post_spent(sharding->merger->bulletin, spent->pdata[i - 1]);
+        shard_status_post_spent(sharding->merger->shard_status, spent->pdata[i - 1]);
     sharding->news = true;
-    return load_groups(sharding, GROUPS_WITH_STRETCHES, error) &&
+    return load_groups(sharding, GROUPS_WITH_RANGES, error) &&
            load_groups(sharding, GROUPS_WITH_LOSSES, error) && publish(sharding, error);
 }
 
@@ -193,7 +193,7 @@ static bool take_up(Sharding *sharding, GError **error)
 static bool refuse_if_parked(const SyncContext *sync, GError **error)
 {
     g_autoptr(GPtrArray) targets =
-        group_store_list(&(GroupStore){sync->meta, sync->db}, GROUPS_WITH_STRETCHES,
+        group_store_list(&(GroupStore){sync->meta, sync->db}, GROUPS_WITH_RANGES,
                          sync->options->source->source_id, error);
     if (!targets || targets->len == 0)
         return targets != NULL;
@@ -240,8 +240,8 @@ void sharding_free(Sharding *sharding, bool patient)
     gpointer watch;
     for (g_hash_table_iter_init(&each, sharding->watches);
          patient && g_hash_table_iter_next(&each, NULL, &watch);)
-        if (((Watch *)watch)->job)
-            side_job_wait(((Watch *)watch)->job);
+        if (((WatchedGroup *)watch)->job)
+            side_job_wait(((WatchedGroup *)watch)->job);
     g_hash_table_unref(sharding->watches);
     g_hash_table_unref(sharding->parked);
     g_hash_table_unref(sharding->merged);

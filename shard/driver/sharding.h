@@ -18,9 +18,9 @@ typedef struct {
     bool parked;  /* this source has stretches in it */
     bool holds;   /* it has the lock of hold.h */
     SideJob *job;
-    int64_t last_leg_ms;      /* how long the pass's last leg took; 0 before the first */
-    int64_t waiting_since_ms; /* for something that may settle by itself; else 0 */
-} Watch;
+    int64_t last_catchup_round_ms; /* how long the pass's last leg took; 0 before the first */
+    int64_t waiting_since_ms;      /* for something that may settle by itself; else 0 */
+} WatchedGroup;
 
 struct Sharding {
     Merger *merger;
@@ -31,7 +31,7 @@ struct Sharding {
     bool optimistic;
     /* A second syncer has no place in the groups, so it only keeps clear of merged tables. */
     bool guest;
-    GHashTable *watches; /* TableName to Watch: all that are parked, and a few more */
+    GHashTable *watches; /* TableName to WatchedGroup: all that are parked, and a few more */
     GHashTable *parked;  /* a set of TableName: the shards whose rows are passed over */
     GHashTable *merged;  /* TableName to an int64_t: until when it counts as not merged, or 0 */
     BinlogPoint listed;  /* a listed shard that is dropped before here will be made again */
@@ -50,7 +50,7 @@ bool sharding_open(Merger *merger, Session *session, Sharding **opened, GError *
 void sharding_free(Sharding *sharding, bool patient);
 
 /* The group as it is stored now. It lives until the next call for that target, or sharding_end. */
-Watch *sharding_look(Sharding *sharding, const TableName *target, GError **error);
+WatchedGroup *sharding_load_group(Sharding *sharding, const TableName *target, GError **error);
 /* A step is: begin, edit some groups, commit what take_changes adds to statements, end. */
 bool sharding_begin(Sharding *sharding, GError **error);
 Group *sharding_edit(Sharding *sharding, const TableName *target, GError **error);
@@ -71,14 +71,14 @@ bool sharding_meet(Sharding *sharding, const TableName *name, GError **error);
 /* Call it between transactions. Cheap unless something is due. */
 bool sharding_tend(Sharding *sharding, GError **error);
 /* How long the session may sleep, at most. */
-int64_t sharding_patience_ms(const Sharding *sharding, int64_t at_most_ms);
+int64_t sharding_timeout_ms(const Sharding *sharding, int64_t at_most_ms);
 /* Does all that waits for neither more of the stream nor another source. */
 bool sharding_settle(Sharding *sharding, GError **error);
 
 /* sharding_change.c */
 
 /* Starts the DDL of a lock or of a shard's own, if one is due. */
-bool sharding_start_change(Sharding *sharding, Watch *watch, GError **error);
+bool sharding_start_change(Sharding *sharding, WatchedGroup *watch, GError **error);
 /* The job, which ran such a DDL, is over. */
 bool sharding_end_change(Sharding *sharding, const SideJob *job, GError **error);
 SideContext sharding_side_context(Sharding *sharding, const TableName *target);

@@ -30,8 +30,8 @@ SideContext sharding_side_context(Sharding *sharding, const TableName *target)
         g_clear_pointer(&sharding->merger->side_fault, table_name_free);
     return (SideContext){.options = sync->options,
                          .run = sync->run,
-                         .board = sync->board,
-                         .principal = {sync->checkpoint.fence, sync->scope.fold_names},
+                         .sync_status = sync->sync_status,
+                         .parent_session = {sync->checkpoint.fence, sync->scope.fold_names},
                          .news = &sharding->news,
                          .overwrite = was_at_fault && sharding->merger->side_overwrite};
 }
@@ -39,7 +39,7 @@ SideContext sharding_side_context(Sharding *sharding, const TableName *target)
 bool sharding_fail(Sharding *sharding, const TableName *target, const char *position,
                    const char *sql, GError **error)
 {
-    if (error_is_passing(*error) || error_is(*error, ERROR_CANCELLED))
+    if (error_is_transient(*error) || error_is(*error, ERROR_CANCELLED))
         return false;
     /* Other tables get what has been read. A failure there is met again. */
     g_autoptr(GError) earlier = NULL;
@@ -77,30 +77,31 @@ bool sharding_accept_if_idle(Sharding *sharding, Group *group, Pb__ShardChange *
     return true;
 }
 
-static bool is_at(const Operator *op, const Pb__ShardStretch *stretch)
+static bool is_at(const Operator *op, const Pb__ShardDeferredRange *range)
 {
     g_auto(BinlogPoint) start = {0};
-    if (!shard_point_read(stretch->opened, &start, NULL))
+    if (!shard_point_read(range->opened, &start, NULL))
         return false;
     /* The transaction may be the first of its file. */
     start.pos.offset =
-        g_str_equal(stretch->start->name, stretch->opened->name) ? stretch->start->offset : 0;
-    return operator_is_between(op, &start, stretch->opened->offset);
+        g_str_equal(range->start->name, range->opened->name) ? range->start->offset : 0;
+    return operator_is_between(op, &start, range->opened->offset);
 }
 
 /* stretch is the shard's that the change is for, or that was the last to arrive. */
 static Operator *find_at_position(const Sharding *sharding, const Group *group,
-                                  const Pb__ShardChange *change, const Pb__ShardStretch *stretch)
+                                  const Pb__ShardChange *change,
+                                  const Pb__ShardDeferredRange *range)
 {
     const GPtrArray *operators = sharding->sync->operators;
     for (guint i = operators->len; i > 0; i--) {
         Operator *op = operators->pdata[i - 1];
-        for (guint k = 0; k < group->stretches->len && !g_str_equal(op->id, change->operator_id);
+        for (guint k = 0; k < group->ranges->len && !g_str_equal(op->id, change->operator_id);
              k++) {
-            const Pb__ShardStretch *other = group->stretches->pdata[k];
-            bool fellow = !stretch->change && other->arrival && other->level == stretch->level &&
-                          g_str_equal(other->source, stretch->source);
-            if ((other == stretch || fellow) && is_at(op, other))
+            const Pb__ShardDeferredRange *other = group->ranges->pdata[k];
+            bool fellow = !range->change && other->arrival && other->version == range->version &&
+                          g_str_equal(other->source, range->source);
+            if ((other == range || fellow) && is_at(op, other))
                 return op;
         }
     }
@@ -108,17 +109,18 @@ static Operator *find_at_position(const Sharding *sharding, const Group *group,
 }
 
 static bool take_own_operator(Sharding *sharding, Group *group, Pb__ShardChange *change,
-                              const Pb__ShardStretch *stretch, MetaWrites *writes, GError **error)
+                              const Pb__ShardDeferredRange *range, MetaWrites *writes,
+                              GError **error)
 {
     SyncContext *sync = sharding->sync;
     g_autoptr(GPtrArray) texts = change_texts(change);
-    Operator *op = find_at_position(sharding, group, change, stretch);
+    Operator *op = find_at_position(sharding, group, change, range);
     if (!op && !*change->operator_id && !operators_find_by_text(sync->operators, texts, &op, error))
         return false;
     if (!op)
         return true;
     BinlogPos pos = {0};
-    if (!binlog_pos_parse(stretch->position, &pos, error) ||
+    if (!binlog_pos_parse(range->position, &pos, error) ||
         !operator_store_match(&sync->store, op, &pos, error))
         return false;
     change_set_operator(group->arena, change, op);
@@ -132,7 +134,7 @@ static bool take_shared_operator(Sharding *sharding, Group *group, Pb__ShardChan
                                  MetaWrites *writes, char **taken, GError **error)
 {
     const SyncContext *sync = sharding->sync;
-    g_autoptr(GPtrArray) pending = bulletin_copy_operators(sharding->merger->bulletin);
+    g_autoptr(GPtrArray) pending = shard_status_copy_operators(sharding->merger->shard_status);
     if (pending->len == 0 || *change->operator_id || change->n_steps == 0)
         return true;
     g_autoptr(GPtrArray) spent = group_store_list_spent(&sharding->store, error);
@@ -155,7 +157,7 @@ static bool take_shared_operator(Sharding *sharding, Group *group, Pb__ShardChan
     return true;
 }
 
-static bool has_waited(Watch *watch, int64_t grace_ms)
+static bool has_waited(WatchedGroup *watch, int64_t grace_ms)
 {
     int64_t now = clock_now_ms();
     if (!watch->waiting_since_ms)
@@ -165,7 +167,7 @@ static bool has_waited(Watch *watch, int64_t grace_ms)
 
 static bool lacks_a_peer(const Sharding *sharding, const Group *group)
 {
-    g_autoptr(GHashTable) peers = bulletin_copy_peers(sharding->merger->bulletin);
+    g_autoptr(GHashTable) peers = shard_status_copy_peers(sharding->merger->shard_status);
     g_hash_table_remove(peers, sharding->source);
     for (guint i = 0; i < group->shards->len; i++)
         g_hash_table_remove(peers, ((const Pb__Shard *)group->shards->pdata[i])->source);
@@ -173,31 +175,30 @@ static bool lacks_a_peer(const Sharding *sharding, const Group *group)
 }
 
 /* Sets *due, unless a conflict is given time. */
-static bool begin_own_change(Sharding *sharding, Watch *watch, Pb__ShardStretch *stretch, bool *due,
-                             GError **error)
+static bool begin_own_change(Sharding *sharding, WatchedGroup *watch, Pb__ShardDeferredRange *range,
+                             bool *due, GError **error)
 {
     Group *group = watch->group;
-    Pb__ShardChange *change = stretch->change;
+    Pb__ShardChange *change = range->change;
     bool is_replaced = change_is_replaced(change);
     if (!g_str_equal(group->head->busy_change, change->id) && !is_replaced) {
-        g_autofree char *label =
-            group_shard_label(stretch->source, stretch->schema, stretch->table);
+        g_autofree char *label = group_shard_label(range->source, range->schema, range->table);
         g_auto(OwnVerdict) verdict = {0};
         g_autoptr(GError) cause = NULL;
         if (!judge(sharding, group, change,
-                   (OwnChange){stretch->lineage, label, stretch->previous, NULL}, &verdict, &cause))
-            return (error_is(cause, ERROR_SHARD_CONFLICT) && group->stretches->len > 1 &&
+                   (OwnChange){range->lineage, label, range->previous, NULL}, &verdict, &cause))
+            return (error_is(cause, ERROR_SHARD_CONFLICT) && group->ranges->len > 1 &&
                     !has_waited(watch, CONFLICT_GRACE_MS)) ||
                    error_move(error, &cause);
         optimistic_accept(group, change, &verdict);
     }
-    group_begin_own_change(group, stretch);
+    group_begin_own_change(group, range);
     *due = true;
     return true;
 }
 
 /* Holding may load the group afresh, so change and position must not be the group's own. */
-static bool run_when_held(Sharding *sharding, Watch *watch, const Pb__ShardChange *change,
+static bool run_when_held(Sharding *sharding, WatchedGroup *watch, const Pb__ShardChange *change,
                           const char *position, bool own, GError **error)
 {
     bool ready = true;
@@ -214,23 +215,23 @@ static bool run_when_held(Sharding *sharding, Watch *watch, const Pb__ShardChang
     return watch->job != NULL;
 }
 
-static bool begin_change(Sharding *sharding, Watch *watch, GError **error)
+static bool begin_change(Sharding *sharding, WatchedGroup *watch, GError **error)
 {
     Group *group = watch->group;
-    Pb__ShardStretch *own = group_next_own_change(group, sharding->source);
+    Pb__ShardDeferredRange *own = group_next_own_change(group, sharding->source);
     Pb__ShardRound *lock = own ? NULL : group_ready_round(group, sharding->source);
     if (!own && !lock)
         return sharding_end(sharding, error);
-    const Pb__ShardStretch *stretch = own ? own : group_last_arrival(group, sharding->source);
+    const Pb__ShardDeferredRange *range = own ? own : group_last_arrival(group, sharding->source);
     Pb__ShardChange *change = own ? own->change : lock->change;
     g_autoptr(MetaWrites) writes = meta_writes_new();
     g_autofree char *spent = NULL;
     g_autofree char *text = change_format(change);
     bool due = lock != NULL;
-    if (!take_own_operator(sharding, group, change, stretch, writes, error) ||
+    if (!take_own_operator(sharding, group, change, range, writes, error) ||
         !take_shared_operator(sharding, group, change, writes, &spent, error) ||
         (own && !begin_own_change(sharding, watch, own, &due, error)))
-        return sharding_fail(sharding, &group->target, stretch->position, text, error);
+        return sharding_fail(sharding, &group->target, range->position, text, error);
     if (lock)
         lock->begun = lock->released = true;
     fault_point("shard-before-begin");
@@ -238,32 +239,32 @@ static bool begin_change(Sharding *sharding, Watch *watch, GError **error)
         return false;
     fault_point("shard-after-begin");
     if (spent)
-        bulletin_post_spent(sharding->merger->bulletin, spent);
+        shard_status_post_spent(sharding->merger->shard_status, spent);
     if (!due) {
         sharding->news = false;
         return true;
     }
     g_autoptr(Arena) arena = arena_new();
     return run_when_held(sharding, watch, message_copy(arena, change),
-                         message_string(arena, stretch->position), own, error);
+                         message_string(arena, range->position), own, error);
 }
 
 /* Sets *idle if the target has nothing to do for the source's next own change, which is then over.
  * A conflict or an operator is left for begin_change. */
 static bool end_if_idle(Sharding *sharding, Group *group, bool *idle, GError **error)
 {
-    Pb__ShardStretch *stretch = group_next_own_change(group, sharding->source);
+    Pb__ShardDeferredRange *range = group_next_own_change(group, sharding->source);
     *idle = false;
-    if (!stretch || *group->head->busy_source || *stretch->change->operator_id ||
-        find_at_position(sharding, group, stretch->change, stretch))
+    if (!range || *group->head->busy_source || *range->change->operator_id ||
+        find_at_position(sharding, group, range->change, range))
         return true;
-    g_autofree char *label = group_shard_label(stretch->source, stretch->schema, stretch->table);
-    if (!sharding_accept_if_idle(sharding, group, stretch->change,
-                                 (OwnChange){stretch->lineage, label, stretch->previous, NULL},
-                                 idle, error))
+    g_autofree char *label = group_shard_label(range->source, range->schema, range->table);
+    if (!sharding_accept_if_idle(sharding, group, range->change,
+                                 (OwnChange){range->lineage, label, range->previous, NULL}, idle,
+                                 error))
         return false;
     if (*idle)
-        group_finish_own_change(group, stretch);
+        group_finish_own_change(group, range);
     return true;
 }
 
@@ -278,7 +279,7 @@ static bool end_idle_changes(Sharding *sharding, const TableName *target, bool *
         if (!group)
             return false;
         /* Any lasting failure is met again by begin_change, which reports its place. */
-        if (!end_if_idle(sharding, group, &idle, &cause) && error_is_passing(cause))
+        if (!end_if_idle(sharding, group, &idle, &cause) && error_is_transient(cause))
             return error_move(error, &cause);
         if (!sharding_commit(sharding, NULL, NULL, error) ||
             !cancel_check(sharding->sync->run->stop, error))
@@ -287,7 +288,7 @@ static bool end_idle_changes(Sharding *sharding, const TableName *target, bool *
     return true;
 }
 
-bool sharding_start_change(Sharding *sharding, Watch *watch, GError **error)
+bool sharding_start_change(Sharding *sharding, WatchedGroup *watch, GError **error)
 {
     const Pb__ShardRound *lock = group_ready_round(watch->group, sharding->source);
     if (!lock && !group_next_own_change(watch->group, sharding->source)) {
@@ -312,7 +313,7 @@ static bool record_outcome(Sharding *sharding, const SideJob *job, GError **erro
         sharding_begin(sharding, error) ? sharding_edit(sharding, &job->target, error) : NULL;
     if (!group)
         return false;
-    Pb__ShardStretch *own = group_next_own_change(group, sharding->source);
+    Pb__ShardDeferredRange *own = group_next_own_change(group, sharding->source);
     Pb__ShardRound *lock = group_lock(group);
     own = own && g_str_equal(own->change->id, job->id) ? own : NULL;
     lock = lock && g_str_equal(lock->change->id, job->id) ? lock : NULL;
@@ -370,14 +371,15 @@ bool sharding_end_change(Sharding *sharding, const SideJob *job, GError **error)
 {
     const char *task = sharding->sync->options->task->name;
     g_autofree char *text = change_format(job->change);
-    bool for_good =
-        job->failure && !error_is_passing(job->failure) && !error_is(job->failure, ERROR_CANCELLED);
+    bool for_good = job->failure && !error_is_transient(job->failure) &&
+                    !error_is(job->failure, ERROR_CANCELLED);
     g_autofree char *lock = group_lock_id(task, &job->target);
     if (!job->failure && job->skipped_key_change)
-        board_warn(sharding->sync->board,
-                   "a change of the primary key was skipped for %s: give the table the new key, "
-                   "and run resync-table on it",
-                   lock);
+        sync_status_warn(
+            sharding->sync->sync_status,
+            "a change of the primary key was skipped for %s: give the table the new key, "
+            "and run resync-table on it",
+            lock);
     if ((!job->failure || (for_good && job->operator_failed)) &&
         !record_outcome(sharding, job, error))
         return false;

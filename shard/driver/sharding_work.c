@@ -6,7 +6,7 @@
 #include "syncer/catchup/catchup.h"
 
 enum {
-    MAX_LEGS = 2, /* each has batches of its own */
+    MAX_CATCHUP_ROUNDS = 2, /* each has batches of its own */
     MAX_CHANGES = 8,
     SETTLE_POLL_MS = 20,
 };
@@ -19,48 +19,49 @@ static GPtrArray *list_active(const Sharding *sharding)
     gpointer watch;
     for (g_hash_table_iter_init(&each, sharding->watches);
          g_hash_table_iter_next(&each, &target, &watch);)
-        if (((Watch *)watch)->parked || ((Watch *)watch)->job)
+        if (((WatchedGroup *)watch)->parked || ((WatchedGroup *)watch)->job)
             g_ptr_array_add(targets, table_name_copy(target));
     return targets;
 }
 
-static unsigned count_jobs(const Sharding *sharding, bool legs)
+static unsigned count_jobs(const Sharding *sharding, bool catchup_rounds)
 {
     unsigned count = 0;
     GHashTableIter each;
     gpointer watch;
     for (g_hash_table_iter_init(&each, sharding->watches);
          g_hash_table_iter_next(&each, NULL, &watch);)
-        count += ((Watch *)watch)->job && (((Watch *)watch)->job->pass != NULL) == legs;
+        count += ((WatchedGroup *)watch)->job &&
+                 (((WatchedGroup *)watch)->job->catchup != NULL) == catchup_rounds;
     return count;
 }
 
 /* The main stream's position is made durable first, so that it is never behind the pass. */
-static bool start_leg(Sharding *sharding, const TableName *target, GError **error)
+static bool start_catchup_round(Sharding *sharding, const TableName *target, GError **error)
 {
     SyncContext *sync = sharding->sync;
     g_autofree char *fresh_id = g_uuid_string_random();
     if (!session_drain(sharding->session, error) || !sharding_begin(sharding, error))
         return false;
     Group *group = sharding_edit(sharding, target, error);
-    const char *id = group ? group_take_pass(group, sharding->source, fresh_id) : NULL;
+    const char *id = group ? group_take_catchup(group, sharding->source, fresh_id) : NULL;
     if (!group || !sharding_commit(sharding, &sync->read, NULL, error))
         return false;
     if (!id)
         return true;
-    Watch *watch = g_hash_table_lookup(sharding->watches, target);
+    WatchedGroup *watch = g_hash_table_lookup(sharding->watches, target);
     SideContext context = sharding_side_context(sharding, target);
-    watch->job = side_job_run_leg(&context, group, id, &sync->read, error);
+    watch->job = side_job_run_catchup_round(&context, group, id, &sync->read, error);
     return watch->job != NULL;
 }
 
-static bool has_stretches(const Sharding *sharding)
+static bool has_ranges(const Sharding *sharding)
 {
     GHashTableIter each;
     gpointer watch;
     for (g_hash_table_iter_init(&each, sharding->watches);
          g_hash_table_iter_next(&each, NULL, &watch);)
-        if (group_oldest_stretch(((Watch *)watch)->group, sharding->source))
+        if (group_oldest_range(((WatchedGroup *)watch)->group, sharding->source))
             return true;
     return false;
 }
@@ -73,10 +74,10 @@ static bool hand_over(Sharding *sharding, const SideJob *job, GError **error)
     Group *group = sharding_edit(sharding, &job->target, error);
     if (!group)
         return false;
-    group_finish_pass(group, job->id);
+    group_finish_catchup(group, job->id);
     g_autoptr(MetaWrites) writes = meta_writes_new();
     secondary_state_remove(job->meta, writes);
-    if (!has_stretches(sharding))
+    if (!has_ranges(sharding))
         kept_delete_kind(sync->meta, KEPT_DEFERRED_XA, writes);
     row_decoder_forget(sync->decoder);
     target_catalog_forget(sync->scope.catalog, &job->target);
@@ -91,18 +92,19 @@ static bool hand_over(Sharding *sharding, const SideJob *job, GError **error)
 }
 
 /* Sets *over: whether the pass is. */
-static bool end_leg(Sharding *sharding, SideJob *job, bool *over, GError **error)
+static bool end_catchup_round(Sharding *sharding, SideJob *job, bool *over, GError **error)
 {
     SyncContext *sync = sharding->sync;
     const SyncerStatus *outcome = &job->outcome;
-    Board *board = sync->board;
-    board_count_rows(board, outcome->total_rows);
+    SyncStatus *sync_status = sync->sync_status;
+    sync_status_count_rows(sync_status, outcome->total_rows);
     for (guint i = 0; i < outcome->warnings->len; i++)
-        board_warn(board, "%s", (const char *)outcome->warnings->pdata[i]);
+        sync_status_warn(sync_status, "%s", (const char *)outcome->warnings->pdata[i]);
     if (job->failure) {
         BinlogPos failed = {0};
         if (outcome->failed_position && binlog_pos_parse(outcome->failed_position, &failed, NULL))
-            board_set_failure(board, &failed, outcome->failed_inner, outcome->failed_sql);
+            sync_status_set_failure(sync_status, &failed, outcome->failed_inner,
+                                    outcome->failed_sql);
         error_move(error, &job->failure);
         return sharding_fail(sharding, &job->target, NULL, NULL, error);
     }
@@ -112,41 +114,44 @@ static bool end_leg(Sharding *sharding, SideJob *job, bool *over, GError **error
 
 static SideJob *take_job(Sharding *sharding, const TableName *target)
 {
-    Watch *watch = g_hash_table_lookup(sharding->watches, target);
+    WatchedGroup *watch = g_hash_table_lookup(sharding->watches, target);
     if (watch->job)
         side_job_wait(watch->job);
     return g_steal_pointer(&watch->job);
 }
 
-static bool end_job(Sharding *sharding, Watch *watch, const TableName *target, GError **error)
+static bool end_job(Sharding *sharding, WatchedGroup *watch, const TableName *target,
+                    GError **error)
 {
     g_autoptr(SideJob) job = take_job(sharding, target);
-    if (!job->pass)
+    if (!job->catchup)
         return hold_release(sharding, watch, error) && sharding_end_change(sharding, job, error);
-    int64_t last_ms = watch->last_leg_ms;
-    watch->last_leg_ms = 0;
+    int64_t last_ms = watch->last_catchup_round_ms;
+    watch->last_catchup_round_ms = 0;
     bool over = false;
-    if (!end_leg(sharding, job, &over, error))
+    if (!end_catchup_round(sharding, job, &over, error))
         return false;
     if (over)
         return true;
     if (!catchup_can_end(job->took_ms, last_ms)) {
-        watch->last_leg_ms = job->took_ms;
+        watch->last_catchup_round_ms = job->took_ms;
         return true;
     }
     bool held = false;
-    if (!hold_find(sharding, watch, &held, error) || (!held && !start_leg(sharding, target, error)))
+    if (!hold_find(sharding, watch, &held, error) ||
+        (!held && !start_catchup_round(sharding, target, error)))
         return false;
     g_autoptr(SideJob) last = take_job(sharding, target);
-    return !last || end_leg(sharding, last, &over, error);
+    return !last || end_catchup_round(sharding, last, &over, error);
 }
 
 static bool tend_target(Sharding *sharding, const TableName *target, GError **error)
 {
-    Watch *watch = sharding_look(sharding, target, error);
+    WatchedGroup *watch = sharding_load_group(sharding, target, error);
     if (watch && watch->job && watch->job->over)
-        watch =
-            end_job(sharding, watch, target, error) ? sharding_look(sharding, target, error) : NULL;
+        watch = end_job(sharding, watch, target, error)
+                    ? sharding_load_group(sharding, target, error)
+                    : NULL;
     if (!watch || watch->job)
         return watch != NULL;
     if (!group_can_catch_up(watch->group, sharding->source))
@@ -158,7 +163,8 @@ static bool tend_target(Sharding *sharding, const TableName *target, GError **er
     /* Until then, transactions ahead of the stream have gone in without their parked rows. */
     return held ||
            !checkpoint_is_past_recovery(&sharding->sync->checkpoint, &sharding->sync->read) ||
-           count_jobs(sharding, true) >= MAX_LEGS || start_leg(sharding, target, error);
+           count_jobs(sharding, true) >= MAX_CATCHUP_ROUNDS ||
+           start_catchup_round(sharding, target, error);
 }
 
 bool sharding_tend(Sharding *sharding, GError **error)
@@ -177,7 +183,7 @@ bool sharding_tend(Sharding *sharding, GError **error)
     return true;
 }
 
-int64_t sharding_patience_ms(const Sharding *sharding, int64_t at_most_ms)
+int64_t sharding_timeout_ms(const Sharding *sharding, int64_t at_most_ms)
 {
     if (sharding && sharding->heeds)
         at_most_ms = CLAMP(sharding->heed_at_ms - clock_now_ms(), 0, at_most_ms);
@@ -192,7 +198,8 @@ static bool has_work(const Sharding *sharding)
     gpointer watch;
     for (g_hash_table_iter_init(&each, sharding->watches);
          g_hash_table_iter_next(&each, NULL, &watch);)
-        if (((Watch *)watch)->job || group_has_work(((Watch *)watch)->group, sharding->source))
+        if (((WatchedGroup *)watch)->job ||
+            group_has_work(((WatchedGroup *)watch)->group, sharding->source))
             return true;
     return false;
 }

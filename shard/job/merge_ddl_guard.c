@@ -3,17 +3,17 @@
 #include "lib/base/error.h"
 #include "lib/catalog/definition.h"
 #include "lib/db/quote.h"
-#include "lib/sql/fill.h"
-#include "lib/sql/sparing.h"
+#include "lib/sql/effect/fill.h"
+#include "lib/sql/statement/sparing.h"
 
 typedef struct {
     Db *db;
     const TableName *target;
     const TableDef *def;
     bool begun;
-} Search;
+} DuplicateSearch;
 
-static bool refuse_numbers(const Search *search, Numbers numbers, const char *column,
+static bool refuse_numbers(const DuplicateSearch *search, Numbers numbers, const char *column,
                            GError **error)
 {
     const TableName *target = search->target;
@@ -37,7 +37,7 @@ static bool refuse_numbers(const Search *search, Numbers numbers, const char *co
               "then have resync-table fill in the shards' numbers");
 }
 
-static bool search_step(Search *search, const DdlStep *step, GError **error)
+static bool search_step(DuplicateSearch *search, const DdlStep *step, GError **error)
 {
     for (unsigned i = 0; i < statement_part_count(step->statement); i++) {
         g_autofree char *column = NULL;
@@ -61,8 +61,8 @@ static void follow(TableDef **def, const DdlStep *step)
     }
 }
 
-bool hazards_meet(const ChangeScript *script, Db *db, const TableName *target, bool begun,
-                  bool *lost_ignore, GError **error)
+bool merge_ddl_guard_check(const ChangeScript *script, Db *db, const TableName *target, bool begun,
+                           bool *lost_ignore, GError **error)
 {
     guint first = script->op ? script->op->statements->len : 0;
     if (first >= script->steps->len)
@@ -73,7 +73,7 @@ bool hazards_meet(const ChangeScript *script, Db *db, const TableName *target, b
     for (guint i = first; i < script->steps->len; i++) {
         DdlStep *step = script->steps->pdata[i];
         bool spared = false;
-        if (!search_step(&(Search){db, target, def, begun}, step, error) ||
+        if (!search_step(&(DuplicateSearch){db, target, def, begun}, step, error) ||
             (step->query &&
              !statement_spare_rows(step->sql, &step->query->context, &spared, error)))
             return false;

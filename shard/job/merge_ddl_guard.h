@@ -6,5 +6,5 @@
 
 /* Makes the script fit for the target table, and sets *lost_ignore if an ALTER IGNORE then runs
  * without that word. Fails with ERROR_UNSUPPORTED if it would number rows, unless it has begun. */
-bool hazards_meet(const ChangeScript *script, Db *db, const TableName *target, bool begun,
-                  bool *lost_ignore, GError **error);
+bool merge_ddl_guard_check(const ChangeScript *script, Db *db, const TableName *target, bool begun,
+                           bool *lost_ignore, GError **error);

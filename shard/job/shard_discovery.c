@@ -5,6 +5,7 @@
 #include "lib/config/task_tables.h"
 #include "lib/rpc/message.h"
 #include "meta/records/definitions.h"
+#include "relay/source/source.h"
 #include "shard/model/group_store.h"
 #include "shard/model/point.h"
 #include "syncer/route/scope.h"
@@ -14,13 +15,13 @@ enum {
 };
 
 typedef struct {
-    const Survey *survey;
+    const ShardDiscovery *discovery;
     GroupStore store;
     const char *source;
     GHashTable *targets; /* TableName to a table from a shard's name to whether it is there now */
-} Listing;
+} ShardListingRun;
 
-static GHashTable *shards_of(Listing *listing, const TableName *target)
+static GHashTable *shards_of(ShardListingRun *listing, const TableName *target)
 {
     GHashTable *shards = g_hash_table_lookup(listing->targets, target);
     if (!shards) {
@@ -31,17 +32,17 @@ static GHashTable *shards_of(Listing *listing, const TableName *target)
 }
 
 /* Sets *target, which is zeroed, if the table is replicated. */
-static bool find_target(const Listing *listing, const TableName *name, TableName *target,
+static bool find_target(const ShardListingRun *listing, const TableName *name, TableName *target,
                         GError **error)
 {
-    const SyncerOptions *options = listing->survey->options;
+    const SyncerOptions *options = listing->discovery->options;
     return task_route(options->instance->rules, options->task->meta_schema, name, target, error);
 }
 
 /* A name that the rules cannot place stops the stream if it ever comes up there. */
-static void add_names(Listing *listing, const GPtrArray *names, bool present)
+static void add_names(ShardListingRun *listing, const GPtrArray *names, bool present)
 {
-    const SyncerOptions *options = listing->survey->options;
+    const SyncerOptions *options = listing->discovery->options;
     TaskTables tables = {options->instance->rules, options->task->meta_schema, NULL,
                          &(TableSet){0}};
     for (guint i = 0; i < names->len; i++) {
@@ -53,7 +54,7 @@ static void add_names(Listing *listing, const GPtrArray *names, bool present)
     }
 }
 
-static bool list(Listing *listing, GError **error)
+static bool list(ShardListingRun *listing, GError **error)
 {
     g_autoptr(GPtrArray) tracked =
         definitions_list(listing->store.meta, listing->store.db, NULL, error);
@@ -63,7 +64,7 @@ static bool list(Listing *listing, GError **error)
     if (!earlier)
         return false;
     g_autoptr(Db) source =
-        db_connect(&listing->survey->options->source->from, listing->survey->cancel, error);
+        db_connect(&listing->discovery->options->source->from, listing->discovery->cancel, error);
     g_autoptr(GPtrArray) present =
         source ? server_list(source, LIST_TABLES | LIST_SCHEMAS, NULL, error) : NULL;
     if (!present) {
@@ -78,7 +79,7 @@ static bool list(Listing *listing, GError **error)
 }
 
 /* Those that the rules no longer send here, or that were only ever listed and are gone. */
-static void drop_strangers(const Listing *listing, Group *group, GHashTable *names)
+static void drop_strangers(const ShardListingRun *listing, Group *group, GHashTable *names)
 {
     for (guint i = group->shards->len; i > 0; i--) {
         Pb__Shard *shard = group->shards->pdata[i - 1];
@@ -89,7 +90,7 @@ static void drop_strangers(const Listing *listing, Group *group, GHashTable *nam
         shard->listed = false;
         bool belongs = find_target(listing, &name, &target, NULL) && target.schema &&
                        table_name_equal(&target, &group->target);
-        if (group_first_stretch(group, shard->lineage) || g_hash_table_contains(names, &name) ||
+        if (group_first_range(group, shard->lineage) || g_hash_table_contains(names, &name) ||
             (belongs && shard->placed))
             continue;
         if (group_is_merged(group))
@@ -99,12 +100,12 @@ static void drop_strangers(const Listing *listing, Group *group, GHashTable *nam
 }
 
 /* No source runs DDL before all surveys are in, so the target still shows how shards began. */
-static bool seed_definition(const Listing *listing, Group *group, Pb__Shard *shard,
+static bool seed_definition(const ShardListingRun *listing, Group *group, Pb__Shard *shard,
                             const TableName *name, GError **error)
 {
-    SchemaTracker *tracker = listing->survey->tracker;
+    SchemaTracker *tracker = listing->discovery->tracker;
     if (!tracker || !name->table ||
-        listing->survey->options->task->shard_mode != SHARD_MODE_OPTIMISTIC)
+        listing->discovery->options->task->shard_mode != SHARD_MODE_OPTIMISTIC)
         return true;
     if (!schema_tracker_adopt(tracker, name, error))
         return false;
@@ -112,7 +113,7 @@ static bool seed_definition(const Listing *listing, Group *group, Pb__Shard *sha
     return true;
 }
 
-static bool enter(const Listing *listing, const TableName *target, GHashTable *names,
+static bool enter(const ShardListingRun *listing, const TableName *target, GHashTable *names,
                   MetaWrites *writes, GError **error)
 {
     g_autoptr(Group) group = group_store_load(&listing->store, target, error);
@@ -132,9 +133,10 @@ static bool enter(const Listing *listing, const TableName *target, GHashTable *n
     return true;
 }
 
-static bool enter_all(const Listing *listing, const Pb__ShardSurvey *record, GError **error)
+static bool enter_all(const ShardListingRun *listing, const Pb__ShardListing *record,
+                      GError **error)
 {
-    const Survey *survey = listing->survey;
+    const ShardDiscovery *discovery = listing->discovery;
     GHashTableIter each;
     gpointer target;
     gpointer names;
@@ -148,37 +150,37 @@ static bool enter_all(const Listing *listing, const Pb__ShardSurvey *record, GEr
              count++)
             if (!enter(listing, target, names, writes, error))
                 return false;
-        if (survey->tracker)
-            definitions_write_changes(listing->store.meta, survey->tracker, writes);
+        if (discovery->tracker)
+            definitions_write_changes(listing->store.meta, discovery->tracker, writes);
         if (!more)
-            group_store_write_survey(&listing->store, listing->source, record, writes);
-        if (!checkpoint_commit(survey->checkpoint, NULL, NULL, writes, error) ||
+            group_store_write_listing(&listing->store, listing->source, record, writes);
+        if (!checkpoint_commit(discovery->checkpoint, NULL, NULL, writes, error) ||
             !shard_records_unlock(listing->store.meta, listing->store.db, error))
             return false;
     }
     return true;
 }
 
-bool survey_take(const Survey *survey, BinlogPoint *end, GError **error)
+bool shard_discovery_run(const ShardDiscovery *discovery, BinlogPoint *end, GError **error)
 {
-    const SyncerOptions *options = survey->options;
+    const SyncerOptions *options = discovery->options;
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GHashTable) targets = table_name_map_new((GDestroyNotify)g_hash_table_unref);
-    Listing listing = {survey,
-                       {survey->checkpoint->meta, survey->checkpoint->db},
-                       options->source->source_id,
-                       targets};
-    Pb__ShardSurvey *stored = NULL;
-    Pb__ShardSurvey record = PB__SHARD_SURVEY__INIT;
+    ShardListingRun listing = {discovery,
+                               {discovery->checkpoint->meta, discovery->checkpoint->db},
+                               options->source->source_id,
+                               targets};
+    Pb__ShardListing *stored = NULL;
+    Pb__ShardListing record = PB__SHARD_LISTING__INIT;
     record.run_id = message_string(arena, options->run_id);
     record.file_digest = message_string(arena, options->file_digest);
-    record.final = survey->tracker != NULL;
-    if (!group_store_read_survey(&listing.store, listing.source, arena, &stored, error))
+    record.final = discovery->tracker != NULL;
+    if (!group_store_read_listing(&listing.store, listing.source, arena, &stored, error))
         return false;
     if (stored && stored->end && g_str_equal(stored->run_id, record.run_id) &&
         g_str_equal(stored->file_digest, record.file_digest) && stored->final >= record.final)
         return shard_point_read(stored->end, end, error);
-    if (!relay_source_end(options->source, survey->cancel, end, error))
+    if (!relay_source_end(options->source, discovery->cancel, end, error))
         return false;
     record.end = shard_point_new(arena, end);
     return list(&listing, error) && enter_all(&listing, &record, error);

@@ -11,8 +11,8 @@ typedef struct {
     Checkpoint *checkpoint;
     SchemaTracker *tracker; /* NULL before a full copy, after which the survey is repeated */
     Cancel *cancel;
-} Survey;
+} ShardDiscovery;
 
 /* Does nothing if it has been done for this run and task file. Sets *end, which is zeroed, to a
  * point at or after which each listed table was there. */
-bool survey_take(const Survey *survey, BinlogPoint *end, GError **error);
+bool shard_discovery_run(const ShardDiscovery *discovery, BinlogPoint *end, GError **error);

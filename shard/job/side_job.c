@@ -17,7 +17,7 @@
 /* Its state is removed when the change is over, so a late claim would find it untouched. */
 static bool check_still_due(const SideJob *job, Db *db, GError **error)
 {
-    if (!fence_check_epoch(&job->context.principal.fence, db, error))
+    if (!fence_check_epoch(&job->context.parent_session.fence, db, error))
         return false;
     g_autoptr(Group) group = group_store_load(&(GroupStore){job->meta, db}, &job->target, error);
     if (!group)
@@ -40,12 +40,12 @@ static bool run_script(SideJob *job, const ChangeScript *script, Checkpoint *che
     bool begun = earlier.state == INTENT_DONE ||
                  (earlier.state == INTENT_STARTED &&
                   g_str_equal(earlier.operator_id, job->change->operator_id));
-    if (!hazards_meet(script, checkpoint->db, &job->target, begun, &lost_ignore, error))
+    if (!merge_ddl_guard_check(script, checkpoint->db, &job->target, begun, &lost_ignore, error))
         return false;
     if (earlier.state == INTENT_DONE)
         return true;
     DdlJob ddl = {.options = job->context.options,
-                  .board = job->context.board,
+                  .sync_status = job->context.sync_status,
                   .checkpoint = checkpoint,
                   .cancel = job->abort,
                   .stop = job->stop,
@@ -82,8 +82,8 @@ static bool run_change(SideJob *job, GError **error)
     }
     job->skipped_key_change =
         script.op && script.op->action == OPERATOR_SKIP && change_moves_primary_key(job->change);
-    g_autoptr(Db) db = fence_connect(&job->context.principal.fence, meta_connect, options->target,
-                                     job->abort, error);
+    g_autoptr(Db) db = fence_connect(&job->context.parent_session.fence, meta_connect,
+                                     options->target, job->abort, error);
     g_autoptr(Ownership) ownership = ownership_new(false);
     Checkpoint checkpoint = {0};
     bool done =
@@ -94,15 +94,16 @@ static bool run_change(SideJob *job, GError **error)
     checkpoint_clear(&checkpoint);
     if (done && script.op && script.op->action == OPERATOR_SKIP && !job->skipped_key_change) {
         g_autofree char *name = table_name_format(&job->target);
-        board_warn(job->context.board,
-                   "an operator skipped the DDL for %s at %s, so the target may differ from the "
-                   "sources",
-                   name, job->position);
+        sync_status_warn(
+            job->context.sync_status,
+            "an operator skipped the DDL for %s at %s, so the target may differ from the "
+            "sources",
+            name, job->position);
     }
     return done;
 }
 
-static bool run_leg(SideJob *job, GError **error)
+static bool run_catchup_round(SideJob *job, GError **error)
 {
     g_autofree char *name = side_state_name(job->id);
     g_autoptr(Ownership) ownership = ownership_new(false);
@@ -118,9 +119,10 @@ static bool run_leg(SideJob *job, GError **error)
                      .resumed = true,
                      .overwrite = job->context.overwrite,
 
-                     .gate = pass_gate(job->pass),
-                     .pass = job->pass};
-    bool done = catchup_run_round(syncer, run, pass_start(job->pass), &job->until, error);
+                     .gate = catchup_ranges_gate(job->catchup),
+                     .ranges = job->catchup};
+    bool done =
+        catchup_run_round(syncer, run, catchup_ranges_start(job->catchup), &job->until, error);
     syncer_status(syncer, &job->outcome);
     fault_point("shard-after-leg");
     return done;
@@ -130,7 +132,7 @@ static void *run(void *data)
 {
     SideJob *job = data;
     int64_t start_ms = clock_now_ms();
-    (job->pass ? run_leg : run_change)(job, &job->failure);
+    (job->catchup ? run_catchup_round : run_change)(job, &job->failure);
     /* Whether another worker has the task is for the main stream's next claim to say. */
     if (error_is(job->failure, ERROR_FENCED)) {
         g_clear_error(&job->failure);
@@ -139,7 +141,7 @@ static void *run(void *data)
     job->took_ms = clock_now_ms() - start_ms;
     job->over = true;
     *job->context.news = true;
-    board_wake_reader(job->context.board);
+    sync_status_wake_reader(job->context.sync_status);
     return NULL;
 }
 
@@ -169,32 +171,33 @@ SideJob *side_job_run_change(const SideContext *context, const TableName *target
     return job->joinable ? g_steal_pointer(&job) : NULL;
 }
 
-static bool add_stretch(SideJob *job, const Pb__ShardStretch *stretch, GError **error)
+static bool add_range(SideJob *job, const Pb__ShardDeferredRange *range, GError **error)
 {
     g_auto(BinlogPoint) start = {0};
     g_auto(BinlogPoint) opened = {0};
     g_auto(BinlogPoint) closed = {0};
-    if (!shard_point_read(stretch->start, &start, error) ||
-        !shard_point_read(stretch->opened, &opened, error) ||
-        (stretch->closed && !shard_point_read(stretch->closed, &closed, error)))
+    if (!shard_point_read(range->start, &start, error) ||
+        !shard_point_read(range->opened, &opened, error) ||
+        (range->closed && !shard_point_read(range->closed, &closed, error)))
         return false;
-    if (!job->pass)
-        job->pass = pass_new(&job->context.principal, &start);
-    TrackedRecord table = {{stretch->schema, stretch->table},
-                           *stretch->definition ? stretch->definition : NULL,
-                           stretch->unconfirmed};
-    pass_add(job->pass, &table, &opened, &closed, stretch->held);
+    if (!job->catchup)
+        job->catchup = catchup_ranges_new(&job->context.parent_session, &start);
+    TrackedRecord table = {{range->schema, range->table},
+                           *range->definition ? range->definition : NULL,
+                           range->unconfirmed};
+    catchup_ranges_add(job->catchup, &table, &opened, &closed, range->held);
     return true;
 }
 
-SideJob *side_job_run_leg(const SideContext *context, const Group *group, const char *pass_id,
-                          const BinlogPoint *until, GError **error)
+SideJob *side_job_run_catchup_round(const SideContext *context, const Group *group,
+                                    const char *catchup_id, const BinlogPoint *until,
+                                    GError **error)
 {
-    g_autoptr(SideJob) job = job_new(context, &group->target, pass_id);
+    g_autoptr(SideJob) job = job_new(context, &group->target, catchup_id);
     binlog_point_copy(&job->until, until);
-    for (guint i = 0; i < group->stretches->len; i++) {
-        const Pb__ShardStretch *stretch = group->stretches->pdata[i];
-        if (g_str_equal(stretch->pass, pass_id) && !add_stretch(job, stretch, error))
+    for (guint i = 0; i < group->ranges->len; i++) {
+        const Pb__ShardDeferredRange *range = group->ranges->pdata[i];
+        if (g_str_equal(range->catchup, catchup_id) && !add_range(job, range, error))
             return NULL;
     }
     job->joinable = thread_start(&job->thread, run, job, error);
@@ -221,7 +224,7 @@ void side_job_free(SideJob *job)
     cancel_free(job->abort);
     meta_free(job->meta);
     g_clear_pointer(&job->arena, arena_free);
-    pass_free(job->pass);
+    catchup_ranges_free(job->catchup);
     binlog_point_clear(&job->until);
     g_clear_error(&job->failure);
     syncer_status_clear(&job->outcome);
@@ -233,11 +236,11 @@ void side_job_free(SideJob *job)
 bool side_job_has_caught_up(SideJob *job, const BinlogPoint *point)
 {
     const BinlogPoint *reached = &job->outcome.applied;
-    pass_place(job->pass, reached, NULL);
-    if (pass_is_over(job->pass))
+    catchup_ranges_place(job->catchup, reached, NULL);
+    if (catchup_ranges_are_over(job->catchup))
         return true;
     /* DDL that the main stream has read since the leg began may have closed a stretch. */
-    if (!pass_has_left_closed(job->pass) || !point_reached(&job->until, point))
+    if (!catchup_ranges_left_closed(job->catchup) || !point_reached(&job->until, point))
         return false;
-    return catchup_stands_at(pass_start(job->pass), reached, point);
+    return catchup_stands_at(catchup_ranges_start(job->catchup), reached, point);
 }

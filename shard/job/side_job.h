@@ -14,8 +14,8 @@
 typedef struct {
     const SyncerOptions *options; /* the main syncer's, as are the next three */
     const SyncerRun *run;
-    Board *board;
-    Principal principal;
+    SyncStatus *sync_status;
+    ParentSession parent_session;
     atomic_bool *news; /* set, and the board's reader woken, when a job is over */
     bool overwrite;
 } SideContext;
@@ -34,7 +34,7 @@ typedef struct {
     Arena *arena;            /* of a DDL, as are the next two */
     Pb__ShardChange *change; /* a copy */
     char *position;
-    Pass *pass; /* of a leg, as is the next */
+    CatchupRanges *catchup; /* of a leg, as is the next */
     BinlogPoint until;
 
     /* Once it is over. */
@@ -49,8 +49,9 @@ typedef struct {
 SideJob *side_job_run_change(const SideContext *context, const TableName *target,
                              const Pb__ShardChange *change, const char *position, GError **error);
 /* until is where the main stream stands. */
-SideJob *side_job_run_leg(const SideContext *context, const Group *group, const char *pass_id,
-                          const BinlogPoint *until, GError **error);
+SideJob *side_job_run_catchup_round(const SideContext *context, const Group *group,
+                                    const char *catchup_id, const BinlogPoint *until,
+                                    GError **error);
 /* It ends early if the main syncer is aborted; a leg also if that is stopped. */
 void side_job_wait(SideJob *job);
 /* Ends it at once. */

@@ -18,6 +18,6 @@ bool side_state_find_statement(const TaskConfig *task, const char *change_id, Ca
     g_autofree char *name = side_state_name(change_id);
     g_autoptr(Meta) meta = meta_of_task(task, name);
     g_autoptr(GError) cause = NULL;
-    *found = !meta_take_seat(meta, db, SEAT_STATEMENT, &cause);
+    *found = !connection_lock_take(meta, db, CONNECTION_STATEMENT, &cause);
     return !*found || error_is(cause, ERROR_DB_BUSY) || error_move(error, &cause);
 }

@@ -3,7 +3,7 @@
 #include "lib/base/error.h"
 #include "lib/db/quote.h"
 #include "lib/rpc/message.h"
-#include "lib/sql/meaning.h"
+#include "lib/sql/effect/meaning.h"
 #include "syncer/operator/operator_steps.h"
 
 /* The altered table may be a shadow, or a shard that only another source's rules know. */
@@ -11,11 +11,11 @@ typedef struct {
     const Rules *rules;
     const Statement *statement;
     const TableName *target;
-} Aim;
+} RouteToTarget;
 
 static bool route_to_target(const void *data, const TableName *from, TableName *to, GError **error)
 {
-    const Aim *aim = data;
+    const RouteToTarget *aim = data;
     const TableName *altered = &statement_part(aim->statement, 0)->table;
     if (from->table ? !table_name_equal(from, altered)
                     : !g_str_equal(from->schema, altered->schema))
@@ -66,7 +66,7 @@ Pb__ShardChange *change_new(Arena *arena, const GPtrArray *steps, const Rules *r
     g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < steps->len; i++) {
         const DdlStep *step = steps->pdata[i];
-        Router router = {route_to_target, &(Aim){rules, step->statement, target}};
+        Router router = {route_to_target, &(RouteToTarget){rules, step->statement, target}};
         MESSAGE_APPEND(arena, change, steps, store_step(arena, step));
         for (unsigned k = 0; k < statement_part_count(step->statement); k++) {
             if (!step->keep[k])
@@ -170,12 +170,13 @@ static bool add_clauses(ChangeScript *script, const char *clauses, const TableNa
     for (unsigned i = 0; i < statement_part_count(step->statement); i++)
         adds |= statement_part(step->statement, i)->clause == CLAUSE_ADD_COLUMN;
     if (!adds)
-        step->evidence = EVIDENCE_NOT_NEEDED;
+        step->recovery = RECOVER_BY_REPEATING;
     g_ptr_array_add(script->steps, step);
     return true;
 }
 
-static bool add_own_step(ChangeScript *script, const Pb__ShardStep *stored, Aim aim, GError **error)
+static bool add_own_step(ChangeScript *script, const Pb__ShardStep *stored, RouteToTarget aim,
+                         GError **error)
 {
     if (*stored->clauses)
         return add_clauses(script, stored->clauses, aim.target, error);
@@ -213,7 +214,7 @@ bool change_script_read(ChangeScript *script, const Pb__ShardChange *change, con
         script->steps = g_ptr_array_new_with_free_func((GDestroyNotify)ddl_step_free);
     }
     for (size_t i = 0; i < change->n_steps; i++)
-        if (!add_own_step(script, change->steps[i], (Aim){rules, NULL, target}, error))
+        if (!add_own_step(script, change->steps[i], (RouteToTarget){rules, NULL, target}, error))
             return false;
     return true;
 }

@@ -14,7 +14,7 @@ Group *group_new(const TableName *target)
     group->head = message_new(group->arena, &pb__shard_head__descriptor);
     group->rounds = g_ptr_array_new();
     group->shards = g_ptr_array_new();
-    group->stretches = g_ptr_array_new();
+    group->ranges = g_ptr_array_new();
     group->losses = g_ptr_array_new();
     group->notes = g_ptr_array_new();
     return group;
@@ -26,7 +26,7 @@ void group_free(Group *group)
         return;
     g_ptr_array_unref(group->rounds);
     g_ptr_array_unref(group->shards);
-    g_ptr_array_unref(group->stretches);
+    g_ptr_array_unref(group->ranges);
     g_ptr_array_unref(group->losses);
     g_ptr_array_unref(group->notes);
     g_clear_pointer(&group->stored, g_hash_table_unref);
@@ -42,14 +42,14 @@ static int compare_numbers(uint64_t a, uint64_t b)
 
 static int compare_rounds(gconstpointer a, gconstpointer b)
 {
-    return compare_numbers((*(Pb__ShardRound *const *)a)->level,
-                           (*(Pb__ShardRound *const *)b)->level);
+    return compare_numbers((*(Pb__ShardRound *const *)a)->version,
+                           (*(Pb__ShardRound *const *)b)->version);
 }
 
-static int compare_stretches(gconstpointer a, gconstpointer b)
+static int compare_ranges(gconstpointer a, gconstpointer b)
 {
-    return compare_numbers((*(Pb__ShardStretch *const *)a)->id,
-                           (*(Pb__ShardStretch *const *)b)->id);
+    return compare_numbers((*(Pb__ShardDeferredRange *const *)a)->id,
+                           (*(Pb__ShardDeferredRange *const *)b)->id);
 }
 
 /* --remove-meta takes a source's shards and stretches away, and leaves the rest to this. */
@@ -57,24 +57,24 @@ static void drop_forgotten(Group *group)
 {
     Pb__ShardHead *head = group->head;
     uint64_t top = head->done;
-    bool remembered = group->stretches->len > 0;
+    bool remembered = group->ranges->len > 0;
     bool busy = false;
-    for (guint i = 0; i < group->stretches->len; i++) {
-        const Pb__ShardStretch *stretch = group->stretches->pdata[i];
-        top = MAX(top, stretch->level);
-        busy |= stretch->change && g_str_equal(stretch->change->id, head->busy_change);
+    for (guint i = 0; i < group->ranges->len; i++) {
+        const Pb__ShardDeferredRange *range = group->ranges->pdata[i];
+        top = MAX(top, range->version);
+        busy |= range->change && g_str_equal(range->change->id, head->busy_change);
     }
     for (guint i = 0; i < group->shards->len; i++) {
         Pb__Shard *shard = group->shards->pdata[i];
         /* One that flows may be ahead, of a round that goes now. */
-        shard->level = MIN(shard->level, top);
+        shard->version = MIN(shard->version, top);
         shard->surely = MIN(shard->surely, top);
-        remembered |= shard->placed || shard->altered || shard->level < head->done;
+        remembered |= shard->placed || shard->altered || shard->version < head->done;
         busy |= !*head->busy_change && g_str_equal(shard->source, head->busy_source);
     }
     for (guint i = group->rounds->len; i > 0; i--) {
-        uint64_t level = ((const Pb__ShardRound *)group->rounds->pdata[i - 1])->level;
-        if (!remembered || level >= top || level + KEPT_ROUNDS < head->done)
+        uint64_t version = ((const Pb__ShardRound *)group->rounds->pdata[i - 1])->version;
+        if (!remembered || version >= top || version + KEPT_ROUNDS < head->done)
             g_ptr_array_remove_index(group->rounds, i - 1);
     }
     if (!remembered)
@@ -99,12 +99,12 @@ static void choose_owner(Group *group, Pb__ShardRound *lock)
         return;
     lock->owner = "";
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < group->stretches->len && !*lock->owner; i++) {
-        const Pb__ShardStretch *stretch = group->stretches->pdata[i];
-        if (stretch->level > lock->level && g_hash_table_add(seen, stretch->source) &&
-            group_last_arrival(group, stretch->source) &&
-            (lock->released || !awaits_a_shard_of(group, stretch->source)))
-            lock->owner = stretch->source;
+    for (guint i = 0; i < group->ranges->len && !*lock->owner; i++) {
+        const Pb__ShardDeferredRange *range = group->ranges->pdata[i];
+        if (range->version > lock->version && g_hash_table_add(seen, range->source) &&
+            group_last_arrival(group, range->source) &&
+            (lock->released || !awaits_a_shard_of(group, range->source)))
+            lock->owner = range->source;
     }
 }
 
@@ -112,14 +112,14 @@ static void choose_owner(Group *group, Pb__ShardRound *lock)
  * stands for them. Otherwise nobody could own it. */
 static void ensure_arrival(Group *group)
 {
-    Pb__ShardStretch *first = NULL;
-    for (guint i = 0; i < group->stretches->len; i++) {
-        Pb__ShardStretch *stretch = group->stretches->pdata[i];
-        if (stretch->level != group->head->done + 1)
+    Pb__ShardDeferredRange *first = NULL;
+    for (guint i = 0; i < group->ranges->len; i++) {
+        Pb__ShardDeferredRange *range = group->ranges->pdata[i];
+        if (range->version != group->head->done + 1)
             continue;
-        if (stretch->arrival)
+        if (range->arrival)
             return;
-        first = first ? first : stretch;
+        first = first ? first : range;
     }
     if (first)
         first->arrival = true;
@@ -128,7 +128,7 @@ static void ensure_arrival(Group *group)
 void group_tidy(Group *group)
 {
     g_ptr_array_sort(group->rounds, compare_rounds);
-    g_ptr_array_sort(group->stretches, compare_stretches);
+    g_ptr_array_sort(group->ranges, compare_ranges);
     drop_forgotten(group);
     Pb__ShardRound *lock = group_lock(group);
     if (!lock)
@@ -139,7 +139,7 @@ void group_tidy(Group *group)
 
 bool group_is_merged(const Group *group)
 {
-    return group->shards->len > 1 || group->losses->len > 0 || group->stretches->len > 0;
+    return group->shards->len > 1 || group->losses->len > 0 || group->ranges->len > 0;
 }
 
 Pb__Shard *group_find_shard(const Group *group, const char *source, const TableName *name)
@@ -153,10 +153,10 @@ Pb__Shard *group_find_shard(const Group *group, const char *source, const TableN
     return NULL;
 }
 
-Pb__ShardRound *group_round(const Group *group, uint64_t level)
+Pb__ShardRound *group_round(const Group *group, uint64_t version)
 {
     for (guint i = 0; i < group->rounds->len; i++)
-        if (((Pb__ShardRound *)group->rounds->pdata[i])->level == level)
+        if (((Pb__ShardRound *)group->rounds->pdata[i])->version == version)
             return group->rounds->pdata[i];
     return NULL;
 }
@@ -166,46 +166,46 @@ Pb__ShardRound *group_lock(const Group *group)
     return group_round(group, group->head->done);
 }
 
-Pb__ShardStretch *group_first_stretch(const Group *group, uint64_t lineage)
+Pb__ShardDeferredRange *group_first_range(const Group *group, uint64_t lineage)
 {
-    for (guint i = 0; i < group->stretches->len; i++)
-        if (((Pb__ShardStretch *)group->stretches->pdata[i])->lineage == lineage)
-            return group->stretches->pdata[i];
+    for (guint i = 0; i < group->ranges->len; i++)
+        if (((Pb__ShardDeferredRange *)group->ranges->pdata[i])->lineage == lineage)
+            return group->ranges->pdata[i];
     return NULL;
 }
 
-Pb__ShardStretch *group_open_stretch(const Group *group, uint64_t lineage)
+Pb__ShardDeferredRange *group_open_range(const Group *group, uint64_t lineage)
 {
-    for (guint i = group->stretches->len; i > 0; i--) {
-        Pb__ShardStretch *stretch = group->stretches->pdata[i - 1];
-        if (stretch->lineage == lineage)
-            return stretch->closed ? NULL : stretch;
+    for (guint i = group->ranges->len; i > 0; i--) {
+        Pb__ShardDeferredRange *range = group->ranges->pdata[i - 1];
+        if (range->lineage == lineage)
+            return range->closed ? NULL : range;
     }
     return NULL;
 }
 
-Pb__ShardStretch *group_oldest_stretch(const Group *group, const char *source)
+Pb__ShardDeferredRange *group_oldest_range(const Group *group, const char *source)
 {
-    for (guint i = 0; i < group->stretches->len; i++)
-        if (g_str_equal(((Pb__ShardStretch *)group->stretches->pdata[i])->source, source))
-            return group->stretches->pdata[i];
+    for (guint i = 0; i < group->ranges->len; i++)
+        if (g_str_equal(((Pb__ShardDeferredRange *)group->ranges->pdata[i])->source, source))
+            return group->ranges->pdata[i];
     return NULL;
 }
 
-Pb__ShardStretch *group_last_arrival(const Group *group, const char *source)
+Pb__ShardDeferredRange *group_last_arrival(const Group *group, const char *source)
 {
-    for (guint i = group->stretches->len; i > 0; i--) {
-        Pb__ShardStretch *stretch = group->stretches->pdata[i - 1];
-        if (stretch->arrival && stretch->level == group->head->done + 1 &&
-            g_str_equal(stretch->source, source))
-            return stretch;
+    for (guint i = group->ranges->len; i > 0; i--) {
+        Pb__ShardDeferredRange *range = group->ranges->pdata[i - 1];
+        if (range->arrival && range->version == group->head->done + 1 &&
+            g_str_equal(range->source, source))
+            return range;
     }
     return NULL;
 }
 
 bool group_has_arrived(const Group *group, const Pb__Shard *shard)
 {
-    return shard->level > group->head->done;
+    return shard->version > group->head->done;
 }
 
 char *group_lock_id(const char *task, const TableName *target)

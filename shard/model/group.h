@@ -16,11 +16,11 @@ typedef struct {
     Arena *arena;
     TableName target; /* a schema's name for the schemas that are routed to it */
     Pb__ShardHead *head;
-    GPtrArray *rounds;    /* Pb__ShardRound, by level and without a gap; old ones are dropped */
-    GPtrArray *shards;    /* Pb__Shard */
-    GPtrArray *stretches; /* Pb__ShardStretch, by ID */
-    GPtrArray *losses;    /* Pb__ShardLoss */
-    GPtrArray *notes;     /* Pb__ShardNote */
+    GPtrArray *rounds; /* Pb__ShardRound, by level and without a gap; old ones are dropped */
+    GPtrArray *shards; /* Pb__Shard */
+    GPtrArray *ranges; /* Pb__ShardDeferredRange, by ID */
+    GPtrArray *losses; /* Pb__ShardLoss */
+    GPtrArray *notes;  /* Pb__ShardNote */
     /* The ledger's. */
     GHashTable *stored;
     uint64_t head_digest;
@@ -44,16 +44,16 @@ void group_tidy(Group *group);
 bool group_is_merged(const Group *group);
 /* Each is NULL if there is none. */
 Pb__Shard *group_find_shard(const Group *group, const char *source, const TableName *name);
-Pb__ShardRound *group_round(const Group *group, uint64_t level);
+Pb__ShardRound *group_round(const Group *group, uint64_t version);
 /* The round that is next to run. */
 Pb__ShardRound *group_lock(const Group *group);
 /* A shard's oldest stretch, and the one that is still open. */
-Pb__ShardStretch *group_first_stretch(const Group *group, uint64_t lineage);
-Pb__ShardStretch *group_open_stretch(const Group *group, uint64_t lineage);
+Pb__ShardDeferredRange *group_first_range(const Group *group, uint64_t lineage);
+Pb__ShardDeferredRange *group_open_range(const Group *group, uint64_t lineage);
 /* The source's oldest stretch. */
-Pb__ShardStretch *group_oldest_stretch(const Group *group, const char *source);
+Pb__ShardDeferredRange *group_oldest_range(const Group *group, const char *source);
 /* The source's latest stretch that began with the lock's statement. */
-Pb__ShardStretch *group_last_arrival(const Group *group, const char *source);
+Pb__ShardDeferredRange *group_last_arrival(const Group *group, const char *source);
 /* Whether the lock has this shard's statement. */
 bool group_has_arrived(const Group *group, const Pb__Shard *shard);
 
@@ -119,13 +119,13 @@ void group_hold(Group *group, const Pb__Shard *shard, const ShardEvent *event);
 
 bool group_can_catch_up(const Group *group, const char *source);
 /* The ID of the source's pass, which is begun if rows can be caught up; else NULL. */
-const char *group_take_pass(Group *group, const char *source, const char *fresh_id);
+const char *group_take_catchup(Group *group, const char *source, const char *fresh_id);
 /* Its stretches are in the target, the open ones as far as the main stream has read. */
-void group_finish_pass(Group *group, const char *pass);
+void group_finish_catchup(Group *group, const char *catchup);
 /* The stretch whose own change the source is running, or may run now; else NULL. */
-Pb__ShardStretch *group_next_own_change(const Group *group, const char *source);
-void group_begin_own_change(Group *group, const Pb__ShardStretch *stretch);
-void group_finish_own_change(Group *group, Pb__ShardStretch *stretch);
+Pb__ShardDeferredRange *group_next_own_change(const Group *group, const char *source);
+void group_begin_own_change(Group *group, const Pb__ShardDeferredRange *range);
+void group_finish_own_change(Group *group, Pb__ShardDeferredRange *range);
 /* The lock, if the source owns it and it can run now. */
 Pb__ShardRound *group_ready_round(const Group *group, const char *source);
 /* The lock's statement has run on the target, or has been given up. */

@@ -12,20 +12,20 @@ static char *keep(Group *group, const char *text)
 }
 
 /* Rounds below this level await nobody. */
-static uint64_t settled_level(const Group *group)
+static uint64_t settled_version(const Group *group)
 {
     const Pb__ShardRound *lock = group_lock(group);
     return group->head->done + (lock && lock->released);
 }
 
-static uint64_t oldest_level(const Group *group)
+static uint64_t oldest_version(const Group *group)
 {
-    return group->rounds->len ? ((const Pb__ShardRound *)group->rounds->pdata[0])->level
+    return group->rounds->len ? ((const Pb__ShardRound *)group->rounds->pdata[0])->version
                               : group->head->done;
 }
 
 /* Above zero if the definition shows more of the round's work than it lacks. */
-static int evidence_of(const Pb__ShardRound *round, const GArray *features)
+static int recovery_of(const Pb__ShardRound *round, const GArray *features)
 {
     int evidence = 0;
     for (size_t i = 0; i < round->n_added; i++)
@@ -46,17 +46,17 @@ static uint64_t distance(uint64_t a, uint64_t b)
 }
 
 /* The level whose definition is most like this one; of equals, the nearest to likely. */
-static uint64_t infer_level(const Group *group, const GArray *features, uint64_t likely)
+static uint64_t infer_version(const Group *group, const GArray *features, uint64_t likely)
 {
-    uint64_t best = oldest_level(group);
+    uint64_t best = oldest_version(group);
     int best_score = 0;
     int score = 0;
     for (guint i = 0; i < group->rounds->len; i++) {
         const Pb__ShardRound *round = group->rounds->pdata[i];
-        score += features ? evidence_of(round, features) : 0;
-        if (score > best_score ||
-            (score == best_score && distance(round->level + 1, likely) < distance(best, likely))) {
-            best = round->level + 1;
+        score += features ? recovery_of(round, features) : 0;
+        if (score > best_score || (score == best_score &&
+                                   distance(round->version + 1, likely) < distance(best, likely))) {
+            best = round->version + 1;
             best_score = score;
         }
     }
@@ -64,7 +64,7 @@ static uint64_t infer_level(const Group *group, const GArray *features, uint64_t
 }
 
 /* That of the source's other shards, which a new one tends to resemble. */
-static uint64_t likely_level(const Group *group, const Pb__Shard *shard)
+static uint64_t likely_version(const Group *group, const Pb__Shard *shard)
 {
     uint64_t lowest = UINT64_MAX;
     for (guint i = 0; i < group->shards->len; i++) {
@@ -82,7 +82,7 @@ static Pb__Shard *add_shard(Group *group, const char *source, const TableName *n
     shard->schema = keep(group, name->schema);
     shard->table = keep(group, name->table);
     shard->lineage = ++group->head->counter;
-    shard->level = shard->surely = group->head->done;
+    shard->version = shard->surely = group->head->done;
     g_ptr_array_add(group->shards, shard);
     return shard;
 }
@@ -94,31 +94,33 @@ Pb__Shard *group_list(Group *group, const char *source, const TableName *name)
 }
 
 /* Returns whether the shard was parked. */
-static bool close_stretch(Group *group, const Pb__Shard *shard, const ShardEvent *event)
+static bool end_range(Group *group, const Pb__Shard *shard, const ShardEvent *event)
 {
-    Pb__ShardStretch *open = group_open_stretch(group, shard->lineage);
+    Pb__ShardDeferredRange *open = group_open_range(group, shard->lineage);
     if (open)
         open->closed = message_copy(group->arena, event->mark);
     return open != NULL;
 }
 
-static Pb__ShardStretch *open_stretch(Group *group, const Pb__Shard *shard, const ShardEvent *event)
+static Pb__ShardDeferredRange *open_range(Group *group, const Pb__Shard *shard,
+                                          const ShardEvent *event)
 {
-    Pb__ShardStretch *stretch = message_new(group->arena, &pb__shard_stretch__descriptor);
-    stretch->id = ++group->head->counter;
-    stretch->source = shard->source;
-    stretch->schema = keep(group, event->name->schema);
-    stretch->table = keep(group, event->name->table);
-    stretch->lineage = shard->lineage;
-    stretch->level = shard->level;
-    stretch->start = message_copy(group->arena, event->start);
-    stretch->opened = message_copy(group->arena, event->mark);
-    stretch->position = keep(group, event->position);
-    stretch->definition = keep(group, event->definition);
-    stretch->unconfirmed = event->unconfirmed;
-    stretch->previous = shard->definition;
-    g_ptr_array_add(group->stretches, stretch);
-    return stretch;
+    Pb__ShardDeferredRange *range =
+        message_new(group->arena, &pb__shard_deferred_range__descriptor);
+    range->id = ++group->head->counter;
+    range->source = shard->source;
+    range->schema = keep(group, event->name->schema);
+    range->table = keep(group, event->name->table);
+    range->lineage = shard->lineage;
+    range->version = shard->version;
+    range->start = message_copy(group->arena, event->start);
+    range->opened = message_copy(group->arena, event->mark);
+    range->position = keep(group, event->position);
+    range->definition = keep(group, event->definition);
+    range->unconfirmed = event->unconfirmed;
+    range->previous = shard->definition;
+    g_ptr_array_add(group->ranges, range);
+    return range;
 }
 
 static void take_name_and_definition(Group *group, Pb__Shard *shard, const ShardEvent *event)
@@ -135,12 +137,13 @@ static void take_name_and_definition(Group *group, Pb__Shard *shard, const Shard
 }
 
 /* Returns the stretch that the shard's next rows are in, or NULL if they flow. */
-static Pb__ShardStretch *move_on(Group *group, Pb__Shard *shard, const ShardEvent *event, bool park)
+static Pb__ShardDeferredRange *move_on(Group *group, Pb__Shard *shard, const ShardEvent *event,
+                                       bool park)
 {
-    park |= close_stretch(group, shard, event) || shard->level > group->head->done;
-    Pb__ShardStretch *stretch = park ? open_stretch(group, shard, event) : NULL;
+    park |= end_range(group, shard, event) || shard->version > group->head->done;
+    Pb__ShardDeferredRange *range = park ? open_range(group, shard, event) : NULL;
     take_name_and_definition(group, shard, event);
-    return stretch;
+    return range;
 }
 
 void group_redefine(Group *group, Pb__Shard *shard, const ShardEvent *event)
@@ -150,14 +153,14 @@ void group_redefine(Group *group, Pb__Shard *shard, const ShardEvent *event)
 
 bool group_correct(Group *group, const char *source, const TableName *name, const char *definition)
 {
-    for (guint i = 0; i < group->stretches->len; i++) {
-        Pb__ShardStretch *stretch = group->stretches->pdata[i];
-        if (!g_str_equal(stretch->source, source) ||
-            !table_name_equal(&(TableName){stretch->schema, stretch->table}, name))
+    for (guint i = 0; i < group->ranges->len; i++) {
+        Pb__ShardDeferredRange *range = group->ranges->pdata[i];
+        if (!g_str_equal(range->source, source) ||
+            !table_name_equal(&(TableName){range->schema, range->table}, name))
             continue;
-        stretch->definition = keep(group, definition);
-        stretch->unconfirmed = false;
-        if (stretch->closed)
+        range->definition = keep(group, definition);
+        range->unconfirmed = false;
+        if (range->closed)
             return true;
     }
     Pb__Shard *shard = group_find_shard(group, source, name);
@@ -169,9 +172,9 @@ bool group_correct(Group *group, const char *source, const TableName *name, cons
 /* Whether rows that came before a new shard's, and may share keys with them, are still to come. */
 static bool is_catching_up(const Group *group, const Pb__Shard *shard)
 {
-    for (guint i = 0; i < group->stretches->len; i++) {
-        const Pb__ShardStretch *stretch = group->stretches->pdata[i];
-        if (stretch->level <= shard->level && g_str_equal(stretch->source, shard->source))
+    for (guint i = 0; i < group->ranges->len; i++) {
+        const Pb__ShardDeferredRange *range = group->ranges->pdata[i];
+        if (range->version <= shard->version && g_str_equal(range->source, shard->source))
             return true;
     }
     return false;
@@ -194,24 +197,25 @@ void group_create(Group *group, const ShardEvent *event, const Pb__Shard *model)
     shard->listed = listed && listed->listed;
     if (model) {
         shard->placed = model->placed;
-        shard->level = model->level;
+        shard->version = model->version;
         shard->surely = model->surely;
     } else if (event->after) {
         shard->placed = true;
-        shard->level = shard->surely = infer_level(group, event->after, likely_level(group, shard));
-        while (leaves_no_trace(group_round(group, shard->level)))
-            shard->level++;
+        shard->version = shard->surely =
+            infer_version(group, event->after, likely_version(group, shard));
+        while (leaves_no_trace(group_round(group, shard->version)))
+            shard->version++;
     }
     take_name_and_definition(group, shard, event);
     if (event->after && !event->unconfirmed)
         keep_features(group, event->after, &shard->features, &shard->n_features);
-    if (shard->level > group->head->done || is_catching_up(group, shard))
-        open_stretch(group, shard, event)->previous = "";
+    if (shard->version > group->head->done || is_catching_up(group, shard))
+        open_range(group, shard, event)->previous = "";
 }
 
 void group_drop(Group *group, Pb__Shard *shard, const ShardEvent *event, bool comes_back)
 {
-    close_stretch(group, shard, event);
+    end_range(group, shard, event);
     g_ptr_array_remove(group->shards, shard);
     if (comes_back)
         add_shard(group, shard->source, &(TableName){shard->schema, shard->table})->listed = true;
@@ -265,23 +269,23 @@ static bool means(const Pb__ShardRound *round, const char *meaning)
 
 /* The level of the round that the shard's statement belongs to. A shard that was left behind may
  * repeat any round that it has missed, or none. */
-static uint64_t level_for(const Group *group, const Pb__Shard *shard, const ShardEvent *event,
-                          const char *meaning)
+static uint64_t version_for(const Group *group, const Pb__Shard *shard, const ShardEvent *event,
+                            const char *meaning)
 {
-    uint64_t level = shard->placed ? shard->surely : shard->level;
+    uint64_t version = shard->placed ? shard->surely : shard->version;
     if (!shard->placed)
-        level = MIN(level, infer_level(group, event->before, level));
-    uint64_t next = MAX(shard->level, settled_level(group));
-    for (level = MAX(level, oldest_level(group)); level < next; level++)
-        if (means(group_round(group, level), meaning) && !group_round(group, level)->skipped)
-            return level;
+        version = MIN(version, infer_version(group, event->before, version));
+    uint64_t next = MAX(shard->version, settled_version(group));
+    for (version = MAX(version, oldest_version(group)); version < next; version++)
+        if (means(group_round(group, version), meaning) && !group_round(group, version)->skipped)
+            return version;
     return next;
 }
 
 const Pb__ShardRound *group_find_conflict(const Group *group, const Pb__Shard *shard,
                                           const ShardEvent *event, const char *meaning)
 {
-    const Pb__ShardRound *round = group_round(group, level_for(group, shard, event, meaning));
+    const Pb__ShardRound *round = group_round(group, version_for(group, shard, event, meaning));
     return means(round, meaning) ? NULL : round;
 }
 
@@ -292,12 +296,12 @@ static void set_features(Group *group, const GArray *a, const GArray *b, uint64_
     keep_features(group, rest, values, count);
 }
 
-static Pb__ShardRound *open_round(Group *group, uint64_t level, const Pb__Shard *shard,
+static Pb__ShardRound *open_round(Group *group, uint64_t version, const Pb__Shard *shard,
                                   const ShardEvent *event, const Pb__ShardChange *change)
 {
     Pb__ShardRound *round = message_new(group->arena, &pb__shard_round__descriptor);
     g_autofree char *opener = group_shard_label(shard->source, shard->schema, shard->table);
-    round->level = level;
+    round->version = version;
     round->change = message_copy(group->arena, change);
     round->opener = keep(group, opener);
     round->opened_ms = event->now_ms;
@@ -315,7 +319,7 @@ static bool was_created_after(const Pb__Shard *shard, const Pb__ShardRound *roun
         return false;
     g_autoptr(GArray) features = g_array_new(false, false, sizeof(uint64_t));
     g_array_append_vals(features, shard->features, (guint)shard->n_features);
-    return evidence_of(round, features) == (int)(round->n_added + round->n_removed);
+    return recovery_of(round, features) == (int)(round->n_added + round->n_removed);
 }
 
 /* Whether the shard has made the round's change before, when it was skipped. That counts once. */
@@ -336,13 +340,13 @@ static void excuse_shards(Group *group, const Pb__ShardRound *round, const Pb__S
 {
     for (guint i = 0; i < group->shards->len; i++) {
         Pb__Shard *shard = group->shards->pdata[i];
-        if (shard == opener || shard->level != round->level ||
+        if (shard == opener || shard->version != round->version ||
             !(take_skipped(group, shard, round) || was_created_after(shard, round)))
             continue;
-        shard->level++;
-        Pb__ShardStretch *open = group_open_stretch(group, shard->lineage);
-        if (open && open->level > group->head->done && shard->n_features > 0)
-            open->level = shard->level;
+        shard->version++;
+        Pb__ShardDeferredRange *open = group_open_range(group, shard->lineage);
+        if (open && open->version > group->head->done && shard->n_features > 0)
+            open->version = shard->version;
     }
 }
 
@@ -354,7 +358,7 @@ void group_skip_for_arrived(Group *group)
         if (!group_has_arrived(group, shard))
             continue;
         shard->skipped = grown(group, shard->skipped, shard->n_skipped, sizeof(uint64_t));
-        shard->skipped[shard->n_skipped++] = lock->level;
+        shard->skipped[shard->n_skipped++] = lock->version;
     }
     lock->skipped = true;
 }
@@ -362,19 +366,19 @@ void group_skip_for_arrived(Group *group)
 Pb__ShardRound *group_arrive(Group *group, Pb__Shard *shard, const ShardEvent *event,
                              const Pb__ShardChange *change)
 {
-    uint64_t level = level_for(group, shard, event, change->meaning);
-    Pb__ShardRound *round = group_round(group, level);
+    uint64_t version = version_for(group, shard, event, change->meaning);
+    Pb__ShardRound *round = group_round(group, version);
     if (!round) {
-        round = open_round(group, level, shard, event, change);
+        round = open_round(group, version, shard, event, change);
         excuse_shards(group, round, shard);
     }
-    shard->level = shard->placed ? MAX(shard->level, level + 1) : level + 1;
-    shard->surely = level + 1;
+    shard->version = shard->placed ? MAX(shard->version, version + 1) : version + 1;
+    shard->surely = version + 1;
     shard->placed = true;
-    Pb__ShardStretch *stretch = move_on(group, shard, event, false);
-    if (stretch)
-        stretch->arrival = stretch->level == level + 1;
-    return level >= group->head->done && !round->begun ? round : NULL;
+    Pb__ShardDeferredRange *range = move_on(group, shard, event, false);
+    if (range)
+        range->arrival = range->version == version + 1;
+    return version >= group->head->done && !round->begun ? round : NULL;
 }
 
 void group_note_change(Group *group, Pb__Shard *shard, const ShardEvent *event, const char *meaning)
@@ -382,7 +386,7 @@ void group_note_change(Group *group, Pb__Shard *shard, const ShardEvent *event, 
     Pb__ShardChange change = PB__SHARD_CHANGE__INIT;
     change.meaning = (char *)meaning;
     open_round(group, group->head->done, shard, event, &change);
-    shard->level = shard->surely = ++group->head->done;
+    shard->version = shard->surely = ++group->head->done;
     shard->placed = true;
     take_name_and_definition(group, shard, event);
 }
@@ -391,17 +395,17 @@ void group_queue(Group *group, Pb__Shard *shard, const ShardEvent *event,
                  const Pb__ShardChange *change)
 {
     /* A new shard may be parked by this very event. */
-    Pb__ShardStretch *stretch = group_open_stretch(group, shard->lineage);
-    if (stretch && !*stretch->previous && g_strcmp0(stretch->position, event->position) == 0)
-        stretch->previous = shard->definition;
+    Pb__ShardDeferredRange *range = group_open_range(group, shard->lineage);
+    if (range && !*range->previous && g_strcmp0(range->position, event->position) == 0)
+        range->previous = shard->definition;
     else
-        stretch = move_on(group, shard, event, true);
-    stretch->change = message_copy(group->arena, change);
+        range = move_on(group, shard, event, true);
+    range->change = message_copy(group->arena, change);
 }
 
 void group_hold(Group *group, const Pb__Shard *shard, const ShardEvent *event)
 {
-    Pb__ShardStretch *stretch = open_stretch(group, shard, event);
-    stretch->level = MIN(stretch->level, group->head->done);
-    stretch->held = true;
+    Pb__ShardDeferredRange *range = open_range(group, shard, event);
+    range->version = MIN(range->version, group->head->done);
+    range->held = true;
 }

@@ -16,12 +16,12 @@ typedef struct {
 
 static const Kind KINDS[] = {
     {"round", &pb__shard_round__descriptor, offsetof(Group, rounds), 0,
-     offsetof(Pb__ShardRound, level), offsetof(Pb__ShardRound, change)},
+     offsetof(Pb__ShardRound, version), offsetof(Pb__ShardRound, change)},
     {"shard", &pb__shard__descriptor, offsetof(Group, shards), offsetof(Pb__Shard, source),
      offsetof(Pb__Shard, lineage), 0},
-    {"stretch", &pb__shard_stretch__descriptor, offsetof(Group, stretches),
-     offsetof(Pb__ShardStretch, source), offsetof(Pb__ShardStretch, id),
-     offsetof(Pb__ShardStretch, change)},
+    {"stretch", &pb__shard_deferred_range__descriptor, offsetof(Group, ranges),
+     offsetof(Pb__ShardDeferredRange, source), offsetof(Pb__ShardDeferredRange, id),
+     offsetof(Pb__ShardDeferredRange, change)},
     {"loss", &pb__shard_loss__descriptor, offsetof(Group, losses), offsetof(Pb__ShardLoss, source),
      0, 0},
     {"note", &pb__shard_note__descriptor, offsetof(Group, notes), 0, offsetof(Pb__ShardNote, id),
@@ -36,7 +36,7 @@ typedef struct {
     bool seen;
     /* The bytes of the record's struct, then of its change's. While they stay, so does digest. */
     uint8_t fields[];
-} Entry;
+} GroupEntry;
 
 static guint key_hash(gconstpointer data)
 {
@@ -83,10 +83,11 @@ static uint64_t digest_of(Slice bytes)
     return XXH3_64bits(bytes.data, bytes.size);
 }
 
-static Entry *add_entry(Group *group, const Kind *kind, void *record)
+static GroupEntry *add_entry(Group *group, const Kind *kind, void *record)
 {
-    Entry *entry = arena_alloc0(group->arena, sizeof(Entry) + kind->type->sizeof_message +
-                                                  (kind->change ? sizeof(Pb__ShardChange) : 0));
+    GroupEntry *entry =
+        arena_alloc0(group->arena, sizeof(GroupEntry) + kind->type->sizeof_message +
+                                       (kind->change ? sizeof(Pb__ShardChange) : 0));
     entry->key = key_of(kind, record);
     entry->record = record;
     g_hash_table_insert(entries_of(group), &entry->key, entry);
@@ -102,7 +103,7 @@ static bool copy_if_different(uint8_t *copy, const void *original, size_t size)
 }
 
 /* Returns whether any has been assigned since the last call. */
-static bool note_fields(Entry *entry, const Kind *kind)
+static bool note_fields(GroupEntry *entry, const Kind *kind)
 {
     size_t size = kind->type->sizeof_message;
     const void *change = kind->change ? G_STRUCT_MEMBER(void *, entry->record, kind->change) : NULL;
@@ -127,7 +128,7 @@ bool group_ledger_put(Group *group, const RecordKey *key, Slice bytes, GError **
         group->head_digest = digest_of(bytes);
         return true;
     }
-    Entry *entry = g_hash_table_lookup(entries_of(group), key);
+    GroupEntry *entry = g_hash_table_lookup(entries_of(group), key);
     if (entry) {
         memcpy(entry->record, record, kind->type->sizeof_message);
     } else {
@@ -141,7 +142,7 @@ bool group_ledger_put(Group *group, const RecordKey *key, Slice bytes, GError **
 
 void group_ledger_remove(Group *group, const RecordKey *key)
 {
-    const Entry *entry = g_hash_table_lookup(entries_of(group), key);
+    const GroupEntry *entry = g_hash_table_lookup(entries_of(group), key);
     if (!entry)
         return;
     g_ptr_array_remove(records_of(group, find_kind(key->kind)), entry->record);
@@ -152,8 +153,8 @@ static void compare_record(Group *group, const Kind *kind, void *record, Arena *
                            GArray *changes)
 {
     RecordKey key = key_of(kind, record);
-    Entry *known = g_hash_table_lookup(entries_of(group), &key);
-    Entry *entry = known ? known : add_entry(group, kind, record);
+    GroupEntry *known = g_hash_table_lookup(entries_of(group), &key);
+    GroupEntry *entry = known ? known : add_entry(group, kind, record);
     entry->record = record;
     entry->seen = true;
     if (!note_fields(entry, kind))
@@ -177,7 +178,7 @@ GArray *group_ledger_take_changes(Group *group, Arena *arena)
     gpointer value;
     for (g_hash_table_iter_init(&each, entries_of(group));
          g_hash_table_iter_next(&each, NULL, &value);) {
-        Entry *entry = value;
+        GroupEntry *entry = value;
         if (!entry->seen) {
             RecordChange change = {.key = entry->key, .gone = true};
             g_array_append_val(changes, change);

@@ -2,27 +2,28 @@
 
 #include "lib/base/error.h"
 
-Pb__ShardStretch *group_find_own_change(const Group *group, const char *source,
-                                        const TableName *name)
+Pb__ShardDeferredRange *group_find_own_change(const Group *group, const char *source,
+                                              const TableName *name)
 {
-    for (guint i = 0; i < group->stretches->len; i++) {
-        Pb__ShardStretch *stretch = group->stretches->pdata[i];
-        if (stretch->change && stretch->level <= group->head->done &&
-            g_str_equal(stretch->source, source) && g_str_equal(stretch->schema, name->schema) &&
-            g_str_equal(stretch->table, name->table))
-            return stretch;
+    for (guint i = 0; i < group->ranges->len; i++) {
+        Pb__ShardDeferredRange *range = group->ranges->pdata[i];
+        if (range->change && range->version <= group->head->done &&
+            g_str_equal(range->source, source) && g_str_equal(range->schema, name->schema) &&
+            g_str_equal(range->table, name->table))
+            return range;
     }
     return NULL;
 }
 
-bool group_release_own_change(Group *group, Pb__ShardStretch *stretch, bool skip, GError **error)
+bool group_release_own_change(Group *group, Pb__ShardDeferredRange *range, bool skip,
+                              GError **error)
 {
-    if (skip && g_str_equal(stretch->change->id, group->head->busy_change))
-        group_finish_own_change(group, stretch);
+    if (skip && g_str_equal(range->change->id, group->head->busy_change))
+        group_finish_own_change(group, range);
     else if (skip)
-        stretch->change = NULL;
-    else if (group_next_own_change(group, stretch->source) == stretch)
-        group_begin_own_change(group, stretch);
+        range->change = NULL;
+    else if (group_next_own_change(group, range->source) == range)
+        group_begin_own_change(group, range);
     else
         return error_set(error, ERROR_NOT_READY,
                          "earlier rows or changes have to be applied first");
@@ -33,14 +34,14 @@ bool group_withdraw(Group *group, const GPtrArray *sources, const Pb__Shard *sha
 {
     g_autoptr(GPtrArray) leaving = g_ptr_array_new();
     bool others_wait = false;
-    for (guint i = 0; i < group->stretches->len; i++) {
-        Pb__ShardStretch *stretch = group->stretches->pdata[i];
-        if (stretch->level != group->head->done + 1)
+    for (guint i = 0; i < group->ranges->len; i++) {
+        Pb__ShardDeferredRange *range = group->ranges->pdata[i];
+        if (range->version != group->head->done + 1)
             continue;
-        if (shard ? stretch->lineage == shard->lineage
-                  : g_ptr_array_find_with_equal_func((GPtrArray *)sources, stretch->source,
+        if (shard ? range->lineage == shard->lineage
+                  : g_ptr_array_find_with_equal_func((GPtrArray *)sources, range->source,
                                                      g_str_equal, NULL))
-            g_ptr_array_add(leaving, stretch);
+            g_ptr_array_add(leaving, range);
         else
             others_wait = true;
     }
@@ -49,9 +50,9 @@ bool group_withdraw(Group *group, const GPtrArray *sources, const Pb__Shard *sha
         return false;
     }
     for (guint i = 0; i < leaving->len; i++) {
-        Pb__ShardStretch *stretch = leaving->pdata[i];
-        stretch->level--;
-        stretch->arrival = false;
+        Pb__ShardDeferredRange *range = leaving->pdata[i];
+        range->version--;
+        range->arrival = false;
     }
     group_tidy(group);
     return true;

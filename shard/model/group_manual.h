@@ -4,10 +4,11 @@
 #include "shard/model/group.h"
 
 /* The shard's oldest change of its own that has not run, or NULL. */
-Pb__ShardStretch *group_find_own_change(const Group *group, const char *source,
-                                        const TableName *name);
+Pb__ShardDeferredRange *group_find_own_change(const Group *group, const char *source,
+                                              const TableName *name);
 /* Drops that change, or begins it as it stands. ERROR_NOT_READY if it is not its turn. */
-bool group_release_own_change(Group *group, Pb__ShardStretch *stretch, bool skip, GError **error);
+bool group_release_own_change(Group *group, Pb__ShardDeferredRange *range, bool skip,
+                              GError **error);
 
 /* Lets the rows of some shards go on without the lock's statement: those of the sources (IDs), or
  * just that shard, if it is not NULL. They still count as having arrived. Returns true if the lock

@@ -159,7 +159,7 @@ GPtrArray *group_store_list(const GroupStore *store, GroupChoice choice, const c
                             GError **error)
 {
     static const char *const KINDS[] = {[GROUPS_WITH_SHARDS] = "shard",
-                                        [GROUPS_WITH_STRETCHES] = "stretch",
+                                        [GROUPS_WITH_RANGES] = "stretch",
                                         [GROUPS_WITH_LOSSES] = "loss"};
     ShardRecord pattern = {.source = source, .kind = KINDS[choice]};
     return shard_records_list_targets(store->meta, store->db, &pattern, error);
@@ -199,31 +199,32 @@ static const TableName NO_TARGET = {"", NULL};
 
 typedef struct {
     Arena *arena;
-    Pb__ShardSurvey **survey;
-} SurveyReading;
+    Pb__ShardListing **discovery;
+} ListingRead;
 
-static bool take_survey(void *data, const ShardRecord *record, GError **error)
+static bool discover_shards(void *data, const ShardRecord *record, GError **error)
 {
-    const SurveyReading *into = data;
-    *into->survey = message_unpack(into->arena, &pb__shard_survey__descriptor, record->bytes, NULL);
-    return *into->survey ||
+    const ListingRead *into = data;
+    *into->discovery =
+        message_unpack(into->arena, &pb__shard_listing__descriptor, record->bytes, NULL);
+    return *into->discovery ||
            error_set(error, ERROR_META_CORRUPT, "a stored list of shards cannot be read");
 }
 
-bool group_store_read_survey(const GroupStore *store, const char *source, Arena *arena,
-                             Pb__ShardSurvey **survey, GError **error)
+bool group_store_read_listing(const GroupStore *store, const char *source, Arena *arena,
+                              Pb__ShardListing **discovery, GError **error)
 {
-    *survey = NULL;
+    *discovery = NULL;
     return shard_records_read(store->meta, store->db,
-                              &(ShardRecord){&NO_TARGET, source, .kind = "survey"}, 0, take_survey,
-                              &(SurveyReading){arena, survey}, error);
+                              &(ShardRecord){&NO_TARGET, source, .kind = "survey"}, 0,
+                              discover_shards, &(ListingRead){arena, discovery}, error);
 }
 
-void group_store_write_survey(const GroupStore *store, const char *source,
-                              const Pb__ShardSurvey *survey, MetaWrites *writes)
+void group_store_write_listing(const GroupStore *store, const char *source,
+                               const Pb__ShardListing *discovery, MetaWrites *writes)
 {
     g_autoptr(Arena) arena = arena_new();
-    ShardRecord record = {&NO_TARGET, source, "survey", "", 0, message_pack(arena, survey)};
+    ShardRecord record = {&NO_TARGET, source, "survey", "", 0, message_pack(arena, discovery)};
     shard_records_put(store->meta, &record, writes);
 }
 

@@ -29,7 +29,7 @@ bool group_store_save(const GroupStore *store, Group *group, GError **error);
 
 typedef enum {
     GROUPS_WITH_SHARDS,
-    GROUPS_WITH_STRETCHES, /* every lock is among these */
+    GROUPS_WITH_RANGES, /* every lock is among these */
     GROUPS_WITH_LOSSES,
 } GroupChoice;
 /* The targets, as TableName, that have such records of the source, or with NULL of any. */
@@ -45,10 +45,10 @@ bool group_store_find_others(const GroupStore *store, const char *source, const 
                              const char *target_schema, bool *found, GError **error);
 
 /* Sets *survey, which lives in arena, or NULL. */
-bool group_store_read_survey(const GroupStore *store, const char *source, Arena *arena,
-                             Pb__ShardSurvey **survey, GError **error);
-void group_store_write_survey(const GroupStore *store, const char *source,
-                              const Pb__ShardSurvey *survey, MetaWrites *writes);
+bool group_store_read_listing(const GroupStore *store, const char *source, Arena *arena,
+                              Pb__ShardListing **discovery, GError **error);
+void group_store_write_listing(const GroupStore *store, const char *source,
+                               const Pb__ShardListing *discovery, MetaWrites *writes);
 
 /* The IDs of the --sharding operators that locks have taken, as strings, newest first. */
 GPtrArray *group_store_list_spent(const GroupStore *store, GError **error);

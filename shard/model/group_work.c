@@ -2,9 +2,9 @@
 #include "lib/rpc/message.h"
 #include "shard/model/group.h"
 
-static Pb__ShardStretch *stretch_at(const Group *group, guint index)
+static Pb__ShardDeferredRange *range_at(const Group *group, guint index)
 {
-    return group->stretches->pdata[index];
+    return group->ranges->pdata[index];
 }
 
 /* The source's stretches that the target is ready for, in order. A change of a shard's own holds
@@ -12,85 +12,84 @@ static Pb__ShardStretch *stretch_at(const Group *group, guint index)
 static GPtrArray *list_ready(const Group *group, const char *source)
 {
     GPtrArray *ready = g_ptr_array_new();
-    for (guint i = 0; i < group->stretches->len; i++) {
-        Pb__ShardStretch *stretch = stretch_at(group, i);
-        if (stretch->level > group->head->done || !g_str_equal(stretch->source, source))
+    for (guint i = 0; i < group->ranges->len; i++) {
+        Pb__ShardDeferredRange *range = range_at(group, i);
+        if (range->version > group->head->done || !g_str_equal(range->source, source))
             continue;
-        if (stretch->change)
+        if (range->change)
             break;
-        g_ptr_array_add(ready, stretch);
+        g_ptr_array_add(ready, range);
     }
     return ready;
 }
 
 /* Its stretches need not be among the ready ones: a round that is dropped by hand can put an older
  * change ahead of them. */
-static const char *find_pass(const Group *group, const char *source)
+static const char *find_catchup(const Group *group, const char *source)
 {
-    for (guint i = 0; i < group->stretches->len; i++)
-        if (*stretch_at(group, i)->pass && g_str_equal(stretch_at(group, i)->source, source))
-            return stretch_at(group, i)->pass;
+    for (guint i = 0; i < group->ranges->len; i++)
+        if (*range_at(group, i)->catchup && g_str_equal(range_at(group, i)->source, source))
+            return range_at(group, i)->catchup;
     return NULL;
 }
 
 bool group_can_catch_up(const Group *group, const char *source)
 {
     g_autoptr(GPtrArray) ready = list_ready(group, source);
-    return ready->len > 0 || find_pass(group, source);
+    return ready->len > 0 || find_catchup(group, source);
 }
 
-const char *group_take_pass(Group *group, const char *source, const char *fresh_id)
+const char *group_take_catchup(Group *group, const char *source, const char *fresh_id)
 {
     /* A pass may be anywhere by now, so it takes no more stretches. */
-    const char *begun = find_pass(group, source);
+    const char *begun = find_catchup(group, source);
     if (begun)
         return begun;
     g_autoptr(GPtrArray) ready = list_ready(group, source);
-    char *pass = ready->len > 0 ? message_string(group->arena, fresh_id) : NULL;
+    char *catchup = ready->len > 0 ? message_string(group->arena, fresh_id) : NULL;
     for (guint i = 0; i < ready->len; i++)
-        ((Pb__ShardStretch *)ready->pdata[i])->pass = pass;
-    return pass;
+        ((Pb__ShardDeferredRange *)ready->pdata[i])->catchup = catchup;
+    return catchup;
 }
 
-void group_finish_pass(Group *group, const char *pass)
+void group_finish_catchup(Group *group, const char *catchup)
 {
     guint kept = 0;
-    for (guint i = 0; i < group->stretches->len; i++)
-        if (!g_str_equal(stretch_at(group, i)->pass, pass))
-            group->stretches->pdata[kept++] = stretch_at(group, i);
-    g_ptr_array_set_size(group->stretches, (gint)kept);
+    for (guint i = 0; i < group->ranges->len; i++)
+        if (!g_str_equal(range_at(group, i)->catchup, catchup))
+            group->ranges->pdata[kept++] = range_at(group, i);
+    g_ptr_array_set_size(group->ranges, (gint)kept);
 }
 
-Pb__ShardStretch *group_next_own_change(const Group *group, const char *source)
+Pb__ShardDeferredRange *group_next_own_change(const Group *group, const char *source)
 {
     const Pb__ShardHead *head = group->head;
     const Pb__ShardRound *lock = group_lock(group);
-    for (guint i = 0; i < group->stretches->len; i++) {
-        Pb__ShardStretch *stretch = stretch_at(group, i);
-        if (!stretch->change || stretch->level > head->done ||
-            !g_str_equal(stretch->source, source))
+    for (guint i = 0; i < group->ranges->len; i++) {
+        Pb__ShardDeferredRange *range = range_at(group, i);
+        if (!range->change || range->version > head->done || !g_str_equal(range->source, source))
             continue;
-        if (g_str_equal(stretch->change->id, head->busy_change))
-            return stretch;
-        /* The one that is running may come later, as in find_pass. */
+        if (g_str_equal(range->change->id, head->busy_change))
+            return range;
+        /* The one that is running may come later, as in find_catchup. */
         if (*head->busy_source)
             continue;
         bool free = !(lock && lock->begun);
-        return free && group_first_stretch(group, stretch->lineage) == stretch ? stretch : NULL;
+        return free && group_first_range(group, range->lineage) == range ? range : NULL;
     }
     return NULL;
 }
 
-void group_begin_own_change(Group *group, const Pb__ShardStretch *stretch)
+void group_begin_own_change(Group *group, const Pb__ShardDeferredRange *range)
 {
-    group->head->busy_source = stretch->source;
-    group->head->busy_change = stretch->change->id;
+    group->head->busy_source = range->source;
+    group->head->busy_change = range->change->id;
 }
 
-void group_finish_own_change(Group *group, Pb__ShardStretch *stretch)
+void group_finish_own_change(Group *group, Pb__ShardDeferredRange *range)
 {
     group->head->busy_source = group->head->busy_change = "";
-    stretch->change = NULL;
+    range->change = NULL;
 }
 
 Pb__ShardRound *group_ready_round(const Group *group, const char *source)
@@ -100,8 +99,8 @@ Pb__ShardRound *group_ready_round(const Group *group, const char *source)
         return NULL;
     if (lock->begun)
         return lock;
-    for (guint i = 0; i < group->stretches->len; i++)
-        if (stretch_at(group, i)->level <= lock->level)
+    for (guint i = 0; i < group->ranges->len; i++)
+        if (range_at(group, i)->version <= lock->version)
             return NULL;
     for (guint i = 0; i < group->shards->len && !lock->released; i++)
         if (!group_has_arrived(group, group->shards->pdata[i]))

@@ -15,18 +15,18 @@ typedef struct {
     bool *keep;
     TableDef *before;
     TableDef *after;
-} Walk;
+} ChangeStep;
 
-static void walk_clear(Walk *walk)
+static void walk_clear(ChangeStep *walk)
 {
     query_clear(&walk->query);
     g_free(walk->keep);
     g_clear_pointer(&walk->before, table_def_free);
     g_clear_pointer(&walk->after, table_def_free);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Walk, walk_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ChangeStep, walk_clear)
 
-static bool walk_begin(Walk *walk, const char *definition, GError **error)
+static bool walk_begin(ChangeStep *walk, const char *definition, GError **error)
 {
     if (!*definition)
         return error_set(error, ERROR_SCHEMA_MISMATCH, "the shard's definition is not known");
@@ -34,11 +34,11 @@ static bool walk_begin(Walk *walk, const char *definition, GError **error)
     return walk->after != NULL;
 }
 
-static bool walk_to(Walk *walk, const Pb__ShardStep *step, GError **error)
+static bool walk_to(ChangeStep *walk, const Pb__ShardStep *step, GError **error)
 {
     TableDef *before = g_steal_pointer(&walk->after);
     walk_clear(walk);
-    *walk = (Walk){.before = before, .keep = g_new0(bool, step->keep.len)};
+    *walk = (ChangeStep){.before = before, .keep = g_new0(bool, step->keep.len)};
     for (size_t i = 0; i < step->keep.len; i++)
         walk->keep[i] = step->keep.data[i];
     if (!change_decode_step(step, &walk->query, error))
@@ -50,7 +50,7 @@ static bool walk_to(Walk *walk, const Pb__ShardStep *step, GError **error)
 bool optimistic_classify(const Pb__ShardChange *change, const char *before, bool *needs_all,
                          GError **error)
 {
-    g_auto(Walk) walk = {0};
+    g_auto(ChangeStep) walk = {0};
     *needs_all = false;
     if (!walk_begin(&walk, before, error))
         return false;
@@ -104,13 +104,12 @@ static bool add_other(Others *others, const char *source, const TableName *name,
 
 static bool list_others(const Group *group, Others *others, GError **error)
 {
-    for (guint i = 0; i < group->stretches->len; i++) {
-        Pb__ShardStretch *stretch = group->stretches->pdata[i];
-        bool waits = stretch->change || stretch->level > group->head->done;
-        if (g_hash_table_add(others->lineages, &stretch->lineage) &&
-            !add_other(others, stretch->source, &(TableName){stretch->schema, stretch->table},
-                       waits && *stretch->previous ? stretch->previous : stretch->definition,
-                       error))
+    for (guint i = 0; i < group->ranges->len; i++) {
+        Pb__ShardDeferredRange *range = group->ranges->pdata[i];
+        bool waits = range->change || range->version > group->head->done;
+        if (g_hash_table_add(others->lineages, &range->lineage) &&
+            !add_other(others, range->source, &(TableName){range->schema, range->table},
+                       waits && *range->previous ? range->previous : range->definition, error))
             return false;
     }
     for (guint i = 0; i < group->shards->len; i++) {
@@ -135,7 +134,7 @@ static void follow(TableDef **target, const char *sql, size_t size, const SqlCon
 }
 
 /* Adds to steps what the target must run, and takes *target past it. */
-static void add_steps(const Group *group, const Pb__ShardStep *step, const Walk *walk,
+static void add_steps(const Group *group, const Pb__ShardStep *step, const ChangeStep *walk,
                       const GString *first, GPtrArray *steps, TableDef **target)
 {
     if (first->len > 0) {
@@ -210,7 +209,7 @@ bool optimistic_judge(const Group *group, const Pb__ShardChange *change, const O
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)table_def_free),
         own->target};
     g_hash_table_add(others.lineages, (gpointer)&own->lineage);
-    g_auto(Walk) walk = {0};
+    g_auto(ChangeStep) walk = {0};
     g_autoptr(TableDef) target = table_def_copy(own->target);
     if (!list_others(group, &others, error) || !walk_begin(&walk, own->before, error))
         return false;

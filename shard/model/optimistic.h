@@ -1,7 +1,7 @@
 /* shard/model/optimistic.h: puts a shard's change to union.h, against the definitions that the
  * other shards' rows have at this moment. No I/O. */
 #pragma once
-#include "lib/sql/table_def.h"
+#include "lib/sql/definition/table_def.h"
 #include "shard/model/group.h"
 
 /* Sets *needs_all: whether it must be a round. before is the shard's definition. */

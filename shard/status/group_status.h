@@ -5,15 +5,15 @@
 #include "proto/status.pb-c.h"
 #include "shard/model/group.h"
 
-typedef struct Notice Notice;
+typedef struct GroupStatus GroupStatus;
 /* NULL if there is nothing to show. */
-Notice *notice_new(const Group *group, const char *task, const char *source);
-void notice_free(Notice *notice);
+GroupStatus *group_status_new(const Group *group, const char *task, const char *source);
+void group_status_free(GroupStatus *group_status);
 
-bool notice_is_parked(const Notice *notice);
-/* As bulletin_find_obstacle and bulletin_report. */
-char *notice_find_obstacle(const Notice *notice, const BinlogPoint *end);
-void notice_report(const Notice *notice, Arena *arena, Pb__SubTaskStatus *status);
+bool group_status_is_parked(const GroupStatus *group_status);
+/* As shard_status_find_obstacle and shard_status_report. */
+char *group_status_find_obstacle(const GroupStatus *group_status, const BinlogPoint *end);
+void group_status_report(const GroupStatus *group_status, Arena *arena, Pb__SubTaskStatus *status);
 
 /* A change's statements as DM lists them, as strings that are in change. */
-GPtrArray *notice_list_ddls(const Pb__ShardChange *change);
+GPtrArray *group_status_list_ddls(const Pb__ShardChange *change);

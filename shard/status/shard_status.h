@@ -5,34 +5,34 @@
 #include "proto/worker.pb-c.h"
 #include "shard/model/group.h"
 
-typedef struct Bulletin Bulletin;
-Bulletin *bulletin_new(const char *task, const char *source);
-void bulletin_free(Bulletin *bulletin);
+typedef struct ShardStatus ShardStatus;
+ShardStatus *shard_status_new(const char *task, const char *source);
+void shard_status_free(ShardStatus *shard_status);
 
 /* The syncer's side. */
 
 /* From the master: the run ID of each source on which the task is started, by source ID. */
-GHashTable *bulletin_copy_peers(Bulletin *bulletin);
+GHashTable *shard_status_copy_peers(ShardStatus *shard_status);
 /* From the master: the pending --sharding operators, oldest first, as Operator. */
-GPtrArray *bulletin_copy_operators(Bulletin *bulletin);
+GPtrArray *shard_status_copy_operators(ShardStatus *shard_status);
 
 /* Replaces all that is shown of the group's target: its lock, its parked shards, its warnings.
  * Post a new stretch before the position after it counts as applied. */
-void bulletin_post_group(Bulletin *bulletin, const Group *group);
-void bulletin_forget_groups(Bulletin *bulletin);
+void shard_status_post_group(ShardStatus *shard_status, const Group *group);
+void shard_status_forget_groups(ShardStatus *shard_status);
 /* A lock has taken that --sharding operator, so the master can forget it. */
-void bulletin_post_spent(Bulletin *bulletin, const char *operator_id);
+void shard_status_post_spent(ShardStatus *shard_status, const char *operator_id);
 
 /* The worker's side. */
 
 /* Takes the task's peers and operators. */
-void bulletin_post_assignment(Bulletin *bulletin, const Pb__Assignment *assignment);
+void shard_status_post_assignment(ShardStatus *shard_status, const Pb__Assignment *assignment);
 /* The IDs, as strings, of the spent operators that the master has yet to forget. */
-GPtrArray *bulletin_copy_spent(Bulletin *bulletin);
+GPtrArray *shard_status_copy_spent(ShardStatus *shard_status);
 
 /* Whether rows of this source for that target table are waiting; with NULL, for any. */
-bool bulletin_is_parked(Bulletin *bulletin, const TableName *target);
+bool shard_status_is_parked(ShardStatus *shard_status, const TableName *target);
 /* Why rows from before end are waiting, or NULL if none are. */
-char *bulletin_find_obstacle(Bulletin *bulletin, const BinlogPoint *end);
+char *shard_status_find_obstacle(ShardStatus *shard_status, const BinlogPoint *end);
 /* Adds the locks, groups and warnings to status, which has its sync. */
-void bulletin_report(Bulletin *bulletin, Arena *arena, Pb__SubTaskStatus *status);
+void shard_status_report(ShardStatus *shard_status, Arena *arena, Pb__SubTaskStatus *status);

@@ -25,11 +25,11 @@ void notes_sort(GPtrArray *notes)
 typedef struct {
     guint first;
     guint count;
-} Range;
+} NoteRange;
 
-static Range find_range(const GPtrArray *notes, const char *prefix)
+static NoteRange find_range(const GPtrArray *notes, const char *prefix)
 {
-    Range range = {0, 0};
+    NoteRange range = {0, 0};
     for (guint end = notes->len; range.first < end;) {
         guint middle = range.first + (end - range.first) / 2;
         if (strcmp(notes->pdata[middle], prefix) < 0)
@@ -46,7 +46,7 @@ static Range find_range(const GPtrArray *notes, const char *prefix)
 const char *notes_get(const GPtrArray *notes, const char *subject, const char *holder)
 {
     g_autofree char *prefix = prefix_of(subject, holder);
-    Range range = find_range(notes, prefix);
+    NoteRange range = find_range(notes, prefix);
     return range.count ? (const char *)notes->pdata[range.first] + strlen(prefix) : NULL;
 }
 
@@ -54,7 +54,7 @@ void notes_set(GPtrArray *notes, const char *subject, const char *holder, const 
 {
     g_autofree char *prefix = prefix_of(subject, holder);
     char *note = g_strconcat(prefix, value, NULL);
-    Range range = find_range(notes, prefix);
+    NoteRange range = find_range(notes, prefix);
     g_ptr_array_remove_range(notes, range.first, range.count);
     g_ptr_array_insert(notes, (gint)range.first, note);
 }
@@ -63,7 +63,7 @@ GPtrArray *notes_holders(const GPtrArray *notes, const char *subject)
 {
     GPtrArray *holders = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *prefix = prefix_of(subject, NULL);
-    Range range = find_range(notes, prefix);
+    NoteRange range = find_range(notes, prefix);
     for (guint i = 0; i < range.count; i++) {
         const char *rest = (const char *)notes->pdata[range.first + i] + strlen(prefix);
         g_autofree char *escaped = g_strndup(rest, strcspn(rest, "\t"));
@@ -75,6 +75,6 @@ GPtrArray *notes_holders(const GPtrArray *notes, const char *subject)
 void notes_forget(GPtrArray *notes, const char *subject)
 {
     g_autofree char *prefix = prefix_of(subject, NULL);
-    Range range = find_range(notes, prefix);
+    NoteRange range = find_range(notes, prefix);
     g_ptr_array_remove_range(notes, range.first, range.count);
 }

@@ -42,7 +42,7 @@ bool union_needs_all(const Statement *statement, const bool *keep, const TableDe
     return false;
 }
 
-bool judge_others_agree(const Judge *judge, const char *subject, const char *value)
+bool judge_others_agree(const UnionJudge *judge, const char *subject, const char *value)
 {
     for (size_t i = 0; i < judge->change->other_count; i++)
         if (g_strcmp0(notes_get(judge->notes, subject, judge->change->others[i].label), value) != 0)
@@ -50,14 +50,14 @@ bool judge_others_agree(const Judge *judge, const char *subject, const char *val
     return true;
 }
 
-static uint64_t count_of(const Judge *judge, const char *subject, const char *holder)
+static uint64_t count_of(const UnionJudge *judge, const char *subject, const char *holder)
 {
     const char *count = notes_get(judge->notes, subject, holder);
     return count ? g_ascii_strtoull(count, NULL, 10) : 0;
 }
 
 /* The target does it as often as the shard that has done it most. */
-static bool judge_upkeep(Judge *judge, const Effect *effect)
+static bool judge_upkeep(UnionJudge *judge, const Effect *effect)
 {
     const char *label = judge->change->before.label;
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, effect->meaning, -1);
@@ -73,7 +73,7 @@ static bool judge_upkeep(Judge *judge, const Effect *effect)
     return count > most;
 }
 
-static bool judge_part(Judge *judge, const Effect *effect, bool *runs, GError **error)
+static bool judge_part(UnionJudge *judge, const Effect *effect, bool *runs, GError **error)
 {
     switch (effect->kind) {
     case EFFECT_OTHER:
@@ -121,7 +121,7 @@ bool union_judge(const UnionCase *change, bool *keep, GPtrArray *notes, GString 
     g_autoptr(GString) clauses = g_string_new(NULL);
     g_autofree bool *runs = g_memdup2(keep, effects->len * sizeof *keep);
     g_ptr_array_extend(draft, notes, copy_note, NULL);
-    Judge judge = {change, effects, draft, clauses};
+    UnionJudge judge = {change, effects, draft, clauses};
     /* The server drops before it adds, whatever the order of the clauses. */
     for (int adding = 0; adding <= 1; adding++) {
         for (guint i = 0; i < effects->len; i++) {

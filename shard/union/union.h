@@ -1,7 +1,7 @@
 /* shard/union/union.h: in optimistic mode, what the target must do about one shard's statement to
  * stay the union of all shards, so that it holds the rows of each. No I/O. */
 #pragma once
-#include "lib/sql/table_def.h"
+#include "lib/sql/definition/table_def.h"
 
 /* Whether the kept parts (a flag for each) have no form that shards before and after it could
  * share, so that all must make the change together. before is the shard's definition. The answer

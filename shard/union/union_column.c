@@ -7,12 +7,12 @@
  * clause until all agree, so that a repeat does not run again. */
 #include "lib/base/error.h"
 #include "lib/db/quote.h"
-#include "shard/union/column_span.h"
+#include "lib/fit/column_span.h"
 #include "shard/union/union_private.h"
 
 /* One column, as everyone has it. Each definition is NULL where it is absent. */
 typedef struct {
-    Judge *judge;
+    UnionJudge *judge;
     const UnionCase *change;
     const Effect *effect;
     const ColumnDef *before;
@@ -284,7 +284,7 @@ static bool judge_default(const Column *column)
     return false;
 }
 
-static void survey(Column *column)
+static void discovery(Column *column)
 {
     const UnionCase *change = column->change;
     for (size_t i = change->other_count; i-- > 0;) {
@@ -298,7 +298,7 @@ static void survey(Column *column)
     }
 }
 
-bool judge_column(Judge *judge, const Effect *effect, bool *runs, GError **error)
+bool judge_column(UnionJudge *judge, const Effect *effect, bool *runs, GError **error)
 {
     const UnionCase *change = judge->change;
     g_auto(Column) column = {.judge = judge,
@@ -310,7 +310,7 @@ bool judge_column(Judge *judge, const Effect *effect, bool *runs, GError **error
                              .added = g_strconcat("added ", effect->name, NULL),
                              .dropped = g_strconcat("dropped ", effect->name, NULL),
                              .changed = g_strconcat("changed ", effect->name, NULL)};
-    survey(&column);
+    discovery(&column);
     *runs = false;
     if ((effect->kind == EFFECT_ADD_COLUMN) == (column.before != NULL))
         return true; /* IF [NOT] EXISTS has made nothing of it */

@@ -58,7 +58,7 @@ bool union_alters_unique_key(const TableDef *before, const TableDef *after, cons
     return false;
 }
 
-static bool is_named_by(const Judge *judge, const char *name, EffectKind kind)
+static bool is_named_by(const UnionJudge *judge, const char *name, EffectKind kind)
 {
     for (guint i = 0; i < judge->effects->len; i++) {
         const Effect *effect = &g_array_index(judge->effects, Effect, i);
@@ -68,14 +68,14 @@ static bool is_named_by(const Judge *judge, const char *name, EffectKind kind)
     return false;
 }
 
-static bool is_dropped(const Judge *judge, const char *name)
+static bool is_dropped(const UnionJudge *judge, const char *name)
 {
     return is_named_by(judge, name, EFFECT_DROP_KEY) ||
            is_named_by(judge, name, EFFECT_DROP_CONSTRAINT);
 }
 
 /* The keys that a statement adds end the definition, in the order of their clauses. */
-static const KeyDef *find_unnamed_key(const Judge *judge, const Effect *effect)
+static const KeyDef *find_unnamed_key(const UnionJudge *judge, const Effect *effect)
 {
     const TableDef *after = judge->change->after;
     guint later = 0;
@@ -90,7 +90,7 @@ static const KeyDef *find_unnamed_key(const Judge *judge, const Effect *effect)
     return NULL;
 }
 
-bool judge_added_key(const Judge *judge, const Effect *effect)
+bool judge_added_key(const UnionJudge *judge, const Effect *effect)
 {
     const UnionCase *change = judge->change;
     const KeyDef *key = effect->name ? table_def_find_key(change->after, effect->name)
@@ -116,7 +116,7 @@ static const KeyDef *find_twin(const TableDef *own_def, const KeyDef *key, const
     return NULL;
 }
 
-bool judge_dropped_key(const Judge *judge, const Effect *effect, bool *runs, GError **error)
+bool judge_dropped_key(const UnionJudge *judge, const Effect *effect, bool *runs, GError **error)
 {
     const UnionCase *change = judge->change;
     const KeyDef *key = table_def_find_key(change->before.def, effect->name);
@@ -133,7 +133,7 @@ bool judge_dropped_key(const Judge *judge, const Effect *effect, bool *runs, GEr
 }
 
 /* Definitions do not show CHECKs. Whoever has no note is as all were before the first of them. */
-bool judge_check(Judge *judge, const Effect *effect)
+bool judge_check(UnionJudge *judge, const Effect *effect)
 {
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, effect->meaning, -1);
     g_autofree char *subject = g_strconcat("check ", effect->name ? effect->name : digest, NULL);

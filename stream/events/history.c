@@ -10,7 +10,7 @@ typedef struct {
     History *history;
     bool fold_names;
     TableMaps *maps; /* of the history's Touch */
-} Scan;
+} HistoryScan;
 
 static void ddl_clear(void *ddl)
 {
@@ -150,7 +150,7 @@ static void note_statement(History *history, const Statement *statement, const B
     }
 }
 
-static bool scan_query(Scan *scan, const Event *event, const Transaction *transaction,
+static bool scan_query(HistoryScan *scan, const Event *event, const Transaction *transaction,
                        GError **error)
 {
     g_auto(Query) query = {0};
@@ -191,7 +191,7 @@ static void note_columns(RowsEvent *rows, const TableMap *map, Touch *touch)
     }
 }
 
-static bool scan_rows(Scan *scan, const Event *event, GError **error)
+static bool scan_rows(HistoryScan *scan, const Event *event, GError **error)
 {
     RowsEvent rows;
     MappedTable *mapped = table_maps_open_rows(scan->maps, event, &rows, error);
@@ -212,7 +212,7 @@ static bool scan_rows(Scan *scan, const Event *event, GError **error)
 static bool scan_transaction(void *data, TransactionReader *reader, const Transaction *transaction,
                              G_GNUC_UNUSED bool *stop, GError **error)
 {
-    Scan *scan = data;
+    HistoryScan *scan = data;
     table_maps_begin_transaction(scan->maps);
     scan->history->bytes += transaction->end_offset - transaction->start.offset;
     for (const PlacedEvent *placed = NULL; transaction_reader_next(reader, &placed, error);) {
@@ -238,7 +238,7 @@ bool history_extend(History *history, Relay *relay, BinlogPoint *point, const Bi
                     bool fold_names, Cancel *cancel, GError **error)
 {
     g_autoptr(TableMaps) maps = table_maps_new(NULL);
-    Scan scan = {history, fold_names, maps};
+    HistoryScan scan = {history, fold_names, maps};
     return scan_relay(relay, point, to, scan_transaction, &scan, cancel, error);
 }
 

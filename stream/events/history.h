@@ -1,7 +1,7 @@
 /* stream/events/history.h: which tables a stretch of the binlog touches, and how. One thread uses
  * it. */
 #pragma once
-#include "lib/sql/table_def.h"
+#include "lib/sql/definition/table_def.h"
 #include "relay/relay.h"
 
 /* A bit for each of a table's columns. The last stands for all that follow too. */

@@ -1,7 +1,7 @@
 #include "stream/events/query.h"
 
 #include "lib/binlog/collation.h"
-#include "lib/sql/implied_charset.h"
+#include "lib/sql/statement/implied_charset.h"
 
 bool query_starts_with(const QueryEvent *query, const char *words)
 {

@@ -1,7 +1,7 @@
 /* stream/events/query.h: a query event, read as the source read it. */
 #pragma once
 #include "lib/binlog/event.h"
-#include "lib/sql/statement.h"
+#include "lib/sql/statement/statement.h"
 
 /* For the words that the server itself writes, which have one spelling. */
 bool query_starts_with(const QueryEvent *query, const char *words);

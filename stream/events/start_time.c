@@ -1,7 +1,7 @@
 #include "stream/events/start_time.h"
 
 #include "lib/base/error.h"
-#include "relay/source.h"
+#include "relay/source/source.h"
 #include "stream/events/scan.h"
 
 /* A file's first event has the time at which the file was begun. */

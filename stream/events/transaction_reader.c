@@ -3,7 +3,7 @@
 #include "lib/base/error.h"
 #include "lib/binlog/boundary.h"
 #include "lib/binlog/inflate.h"
-#include "lib/sql/lexer.h"
+#include "lib/sql/lex/lexer.h"
 #include "stream/events/query.h"
 
 /* Events by their number within the transaction, from first up to but not including last. */

@@ -2,7 +2,7 @@
  * events. A transaction is scanned to its end before its first event is handed out. So its end is
  * known from the start, and what it rolled back is never seen. One thread uses a reader. */
 #pragma once
-#include "relay/reader.h"
+#include "relay/read/reader.h"
 
 typedef struct {
     BinlogPos start;

@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-#include "lib/sql/charset.h"
+#include "lib/sql/lex/charset.h"
 
 enum {
     BITS_PER_KEY = 6

@@ -4,7 +4,7 @@
  * stored. Pure. */
 #pragma once
 #include "lib/rules/rules.h"
-#include "lib/sql/table_def.h"
+#include "lib/sql/definition/table_def.h"
 
 enum {
     KEY_BLOOM_WORDS = 1 << 14 /* of 64 bits; 2 % of other keys seem to be among 100,000 */

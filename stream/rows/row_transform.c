@@ -5,7 +5,7 @@
 #include "lib/binlog/value.h"
 #include "lib/rules/extract.h"
 #include "lib/rules/mapping.h"
-#include "lib/sql/charset.h"
+#include "lib/sql/lex/charset.h"
 
 enum {
     NAME_LENGTH = 64 /* of a table or a schema, and so a fitting size for an extracted column */

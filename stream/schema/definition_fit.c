@@ -2,7 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/binlog/collation.h"
-#include "lib/sql/charset.h"
+#include "lib/sql/lex/charset.h"
 
 static const ColumnType TYPE_OF_CELL[] = {
     [CELL_INTEGER] = COLUMN_INTEGER,   [CELL_DECIMAL] = COLUMN_DECIMAL,

@@ -2,7 +2,7 @@
  */
 #pragma once
 #include "lib/binlog/table_map.h"
-#include "lib/sql/table_def.h"
+#include "lib/sql/definition/table_def.h"
 
 /* Fails with ERROR_SCHEMA_MISMATCH, saying where they first differ. */
 bool definition_fits(const TableDef *def, const TableMap *map, GError **error);

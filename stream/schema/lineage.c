@@ -6,7 +6,7 @@ typedef struct {
     const LineageOptions *options;
     Lineage *lineage;
     const Statement *statement;
-} Step;
+} LineageStep;
 
 static void descendant_free(void *data)
 {
@@ -42,7 +42,7 @@ static Descendant *find(const Lineage *lineage, const TableName *name)
     return NULL;
 }
 
-static OnlineRole role_of(const Step *step, const TableName *name, TableName *real)
+static OnlineRole role_of(const LineageStep *step, const TableName *name, TableName *real)
 {
     OnlineRole role = ONLINE_REAL;
     return rules_online_role(step->options->rules, name, &role, real, NULL) ? role : ONLINE_REAL;
@@ -50,7 +50,7 @@ static OnlineRole role_of(const Step *step, const TableName *name, TableName *re
 
 /* Whether the target surely does the same. It does not for one shard of a merged table, which any
  * routed table may be. */
-static bool reaches_target(const Step *step, unsigned index, const TableName *name)
+static bool reaches_target(const LineageStep *step, unsigned index, const TableName *name)
 {
     const Rules *rules = step->options->rules;
     bool included = false;
@@ -63,7 +63,7 @@ static bool reaches_target(const Step *step, unsigned index, const TableName *na
 }
 
 /* The tables of an online schema change are dropped on the target too, or never reach it. */
-static void drop(const Step *step, unsigned index, Descendant *descendant)
+static void drop(const LineageStep *step, unsigned index, Descendant *descendant)
 {
     g_auto(TableName) real = {0};
     if (role_of(step, &descendant->name, &real) == ONLINE_REAL)
@@ -72,7 +72,7 @@ static void drop(const Step *step, unsigned index, Descendant *descendant)
     g_ptr_array_remove(step->lineage->descendants, descendant);
 }
 
-static void drop_schema(const Step *step)
+static void drop_schema(const LineageStep *step)
 {
     const GPtrArray *descendants = step->lineage->descendants;
     for (guint i = descendants->len; i > 0; i--) {
@@ -83,7 +83,7 @@ static void drop_schema(const Step *step)
 }
 
 /* pt-online-schema-change spells its shadow out, where gh-ost says LIKE. */
-static void create(const Step *step)
+static void create(const LineageStep *step)
 {
     const StatementPart *part = statement_part(step->statement, 0);
     Descendant *replaced = find(step->lineage, &part->table);
@@ -102,7 +102,7 @@ static void create(const Step *step)
 }
 
 /* At the swap of an online schema change, the target may keep its table under the old name. */
-static void rename_part(const Step *step, unsigned index)
+static void rename_part(const LineageStep *step, unsigned index)
 {
     const StatementPart *part = statement_part(step->statement, index);
     Descendant *descendant = find(step->lineage, &part->table);
@@ -137,7 +137,7 @@ static bool has_lookalike(const TableDef *def, const char *name)
     return false;
 }
 
-static void alter(const Step *step)
+static void alter(const LineageStep *step)
 {
     Descendant *descendant = find(step->lineage, &statement_part(step->statement, 0)->table);
     if (!descendant || !lineage_reshapes(step->statement))
@@ -154,7 +154,7 @@ static void alter(const Step *step)
     step->lineage->steps++;
 }
 
-static void take_step(const Step *step)
+static void take_step(const LineageStep *step)
 {
     StatementKind kind = statement_kind(step->statement);
     if (kind == STATEMENT_DROP_DATABASE ||
@@ -183,7 +183,7 @@ Lineage *lineage_follow(const LineageOptions *options, const TableName *name, co
     for (guint i = 0; touched && i < list->len; i++) {
         const PlacedDdl *ddl = &g_array_index(list, PlacedDdl, i);
         if (binlog_pos_compare(&ddl->pos, options->from) >= 0)
-            take_step(&(Step){options, lineage, ddl->statement});
+            take_step(&(LineageStep){options, lineage, ddl->statement});
     }
     return lineage;
 }

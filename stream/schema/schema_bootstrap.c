@@ -1,12 +1,13 @@
 #include "stream/schema/schema_bootstrap.h"
 
 #include "lib/base/error.h"
+#include "lib/catalog/binlog_status.h"
 #include "lib/catalog/definition.h"
 #include "lib/catalog/exact_definition.h"
 #include "lib/db/quote.h"
 #include "lib/rules/online_ddl.h"
-#include "lib/sql/function_calls.h"
-#include "relay/source.h"
+#include "lib/sql/statement/function_calls.h"
+#include "relay/source/source.h"
 #include "stream/events/point.h"
 #include "stream/schema/definition_fit.h"
 #include "stream/schema/lineage.h"
@@ -18,8 +19,8 @@ enum {
     SERVER_NO_SUCH_ROUTINE = 1305,
 };
 
-struct Origins {
-    OriginsOptions options;
+struct SchemaBootstrap {
+    BootstrapOptions options;
     Db *source;
     char source_uuid[SERVER_UUID_SIZE];
     History *ahead; /* of the DDL to come, which is read once */
@@ -37,80 +38,83 @@ static void assumed_order_clear(AssumedOrder *order)
     binlog_point_clear(&order->until);
 }
 
-Origins *origins_new(const OriginsOptions *options)
+SchemaBootstrap *bootstrap_new(const BootstrapOptions *options)
 {
-    Origins *origins = g_new0(Origins, 1);
-    origins->options = *options;
-    origins->ahead = history_new();
-    origins->assumed = g_array_new(false, false, sizeof(AssumedOrder));
-    g_array_set_clear_func(origins->assumed, (GDestroyNotify)assumed_order_clear);
-    origins->built_in = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    origins->dead_ends = table_name_map_new(NULL);
-    return origins;
+    SchemaBootstrap *bootstrap = g_new0(SchemaBootstrap, 1);
+    bootstrap->options = *options;
+    bootstrap->ahead = history_new();
+    bootstrap->assumed = g_array_new(false, false, sizeof(AssumedOrder));
+    g_array_set_clear_func(bootstrap->assumed, (GDestroyNotify)assumed_order_clear);
+    bootstrap->built_in = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    bootstrap->dead_ends = table_name_map_new(NULL);
+    return bootstrap;
 }
 
-void origins_free(Origins *origins)
+void bootstrap_free(SchemaBootstrap *bootstrap)
 {
-    if (!origins)
+    if (!bootstrap)
         return;
-    g_clear_pointer(&origins->source, db_close);
-    history_free(origins->ahead);
-    g_array_unref(origins->assumed);
-    g_hash_table_unref(origins->dead_ends);
-    g_hash_table_unref(origins->built_in);
-    binlog_point_clear(&origins->scanned);
-    g_free(origins);
+    g_clear_pointer(&bootstrap->source, db_close);
+    history_free(bootstrap->ahead);
+    g_array_unref(bootstrap->assumed);
+    g_hash_table_unref(bootstrap->dead_ends);
+    g_hash_table_unref(bootstrap->built_in);
+    binlog_point_clear(&bootstrap->scanned);
+    g_free(bootstrap);
 }
 
-TableDef *origins_guess(Origins *origins, const TableName *name, GError **error)
+TableDef *bootstrap_guess(SchemaBootstrap *bootstrap, const TableName *name, GError **error)
 {
-    return origins->options.guess(origins->options.guess_data, name, error);
+    return bootstrap->options.guess(bootstrap->options.guess_data, name, error);
 }
 
 /* After a failover, the old server may keep a connection open and show its old tables. */
-static Db *connect_source(Origins *origins, GError **error)
+static Db *connect_source(SchemaBootstrap *bootstrap, GError **error)
 {
     g_auto(RelayStatus) relay = {0};
-    relay_status(origins->options.relay, &relay);
-    if (!g_str_equal(relay.end.server_uuid, origins->source_uuid))
-        g_clear_pointer(&origins->source, db_close);
-    if (origins->source)
-        return origins->source;
-    g_autoptr(Db) db = db_connect(&origins->options.source->from, origins->options.cancel, error);
-    if (db && source_read_uuid(db, origins->source_uuid, error))
-        origins->source = g_steal_pointer(&db);
-    return origins->source;
+    relay_status(bootstrap->options.relay, &relay);
+    if (!g_str_equal(relay.end.server_uuid, bootstrap->source_uuid))
+        g_clear_pointer(&bootstrap->source, db_close);
+    if (bootstrap->source)
+        return bootstrap->source;
+    g_autoptr(Db) db =
+        db_connect(&bootstrap->options.source->from, bootstrap->options.cancel, error);
+    if (db && source_read_uuid(db, bootstrap->source_uuid, error))
+        bootstrap->source = g_steal_pointer(&db);
+    return bootstrap->source;
 }
 
-const History *origins_read_ahead(Origins *origins, const BinlogPoint *until, GError **error)
+const History *bootstrap_read_ahead(SchemaBootstrap *bootstrap, const BinlogPoint *until,
+                                    GError **error)
 {
-    const OriginsOptions *options = &origins->options;
-    if (!point_reached(&origins->scanned, options->reading))
-        binlog_point_copy(&origins->scanned, options->reading);
-    return point_reached(&origins->scanned, until) ||
-                   history_extend(origins->ahead, options->relay, &origins->scanned, until,
+    const BootstrapOptions *options = &bootstrap->options;
+    if (!point_reached(&bootstrap->scanned, options->reading))
+        binlog_point_copy(&bootstrap->scanned, options->reading);
+    return point_reached(&bootstrap->scanned, until) ||
+                   history_extend(bootstrap->ahead, options->relay, &bootstrap->scanned, until,
                                   options->fold_names, options->cancel, error)
-               ? origins->ahead
+               ? bootstrap->ahead
                : NULL;
 }
 
-static bool read_ahead(Origins *origins, GError **error)
+static bool read_ahead(SchemaBootstrap *bootstrap, GError **error)
 {
     g_auto(BinlogPoint) end = {0};
-    return source_read_end(origins->source, &end, error) &&
-           origins_read_ahead(origins, &end, error);
+    return source_read_end(bootstrap->source, &end, error) &&
+           bootstrap_read_ahead(bootstrap, &end, error);
 }
 
-Db *origins_connect(Origins *origins, GError **error)
+Db *bootstrap_connect(SchemaBootstrap *bootstrap, GError **error)
 {
-    if (origins->source && !db_exec(origins->source, NULL, "DO 0"))
-        g_clear_pointer(&origins->source, db_close);
-    return connect_source(origins, error);
+    if (bootstrap->source && !db_exec(bootstrap->source, NULL, "DO 0"))
+        g_clear_pointer(&bootstrap->source, db_close);
+    return connect_source(bootstrap, error);
 }
 
-const History *origins_read_to_end(Origins *origins, GError **error)
+const History *bootstrap_read_to_end(SchemaBootstrap *bootstrap, GError **error)
 {
-    return connect_source(origins, error) && read_ahead(origins, error) ? origins->ahead : NULL;
+    return connect_source(bootstrap, error) && read_ahead(bootstrap, error) ? bootstrap->ahead
+                                                                            : NULL;
 }
 
 static bool is_absence(const GError *error)
@@ -126,87 +130,88 @@ typedef struct {
     TableDef *shown;           /* NULL if the source shows none */
     GError *absence;           /* why not */
     bool hurried;              /* DDL to come could matter, but was not waited for */
-} Evidence;
+} SourceTraces;
 
-static void evidence_clear(Evidence *evidence)
+static void traces_clear(SourceTraces *traces)
 {
-    g_clear_pointer(&evidence->lineage, lineage_free);
-    g_clear_pointer(&evidence->shown, table_def_free);
-    g_clear_error(&evidence->absence);
-    evidence->witness = NULL;
+    g_clear_pointer(&traces->lineage, lineage_free);
+    g_clear_pointer(&traces->shown, table_def_free);
+    g_clear_error(&traces->absence);
+    traces->witness = NULL;
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Evidence, evidence_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SourceTraces, traces_clear)
 
-static bool read_shown(Origins *origins, const TableName *name, Evidence *evidence, GError **error)
+static bool read_shown(SchemaBootstrap *bootstrap, const TableName *name, SourceTraces *traces,
+                       GError **error)
 {
-    g_clear_error(&evidence->absence);
-    evidence->shown =
-        connect_source(origins, &evidence->absence)
-            ? exact_definition_read(origins->source, name, LABELS_EXACT, &evidence->absence)
+    g_clear_error(&traces->absence);
+    traces->shown =
+        connect_source(bootstrap, &traces->absence)
+            ? exact_definition_read(bootstrap->source, name, LABELS_EXACT, &traces->absence)
             : NULL;
-    return evidence->shown || is_absence(evidence->absence) ||
-           error_move(error, &evidence->absence);
+    return traces->shown || is_absence(traces->absence) || error_move(error, &traces->absence);
 }
 
 /* A descendant that has not been altered is the better witness. */
-static bool find_witness(Origins *origins, Evidence *evidence, GError **error)
+static bool find_witness(SchemaBootstrap *bootstrap, SourceTraces *traces, GError **error)
 {
-    const GPtrArray *descendants = evidence->lineage->descendants;
-    for (guint i = 0; i < 2 * descendants->len && !evidence->shown; i++) {
+    const GPtrArray *descendants = traces->lineage->descendants;
+    for (guint i = 0; i < 2 * descendants->len && !traces->shown; i++) {
         const Descendant *descendant = descendants->pdata[i % descendants->len];
         if (descendant->altered != (i >= descendants->len))
             continue;
-        if (!read_shown(origins, &descendant->name, evidence, error))
+        if (!read_shown(bootstrap, &descendant->name, traces, error))
             return false;
-        evidence->witness = evidence->shown ? descendant : NULL;
+        traces->witness = traces->shown ? descendant : NULL;
     }
     return true;
 }
 
 /* The source goes on meanwhile, so this is repeated until no more DDL has come for the table. */
-static bool follow_ddl(Origins *origins, const TableName *name, const TableDef *guess,
-                       Evidence *evidence, GError **error)
+static bool follow_ddl(SchemaBootstrap *bootstrap, const TableName *name, const TableDef *guess,
+                       SourceTraces *traces, GError **error)
 {
-    const OriginsOptions *options = &origins->options;
-    LineageOptions following = {origins->ahead, &options->reading->pos, options->rules,
+    const BootstrapOptions *options = &bootstrap->options;
+    LineageOptions following = {bootstrap->ahead, &options->reading->pos, options->rules,
                                 options->several_sources};
     for (unsigned steps = 0;;) {
-        if (!connect_source(origins, error) || !read_ahead(origins, error))
+        if (!connect_source(bootstrap, error) || !read_ahead(bootstrap, error))
             return false;
         g_autoptr(Lineage) lineage = lineage_follow(&following, name, guess);
         if (lineage->steps == steps)
             return true;
         steps = lineage->steps;
-        evidence_clear(evidence);
-        evidence->lineage = g_steal_pointer(&lineage);
-        if (!find_witness(origins, evidence, error))
+        traces_clear(traces);
+        traces->lineage = g_steal_pointer(&lineage);
+        if (!find_witness(bootstrap, traces, error))
             return false;
     }
 }
 
 /* Sets *newer: whether the source's table may have been made after the rows were written. */
-static bool is_newer_than_rows(Origins *origins, const TableName *name, bool *newer, GError **error)
+static bool is_newer_than_rows(SchemaBootstrap *bootstrap, const TableName *name, bool *newer,
+                               GError **error)
 {
     g_autoptr(DbResult) row =
-        db_query(origins->source, error,
+        db_query(bootstrap->source, error,
                  "SELECT GREATEST(TIMESTAMPDIFF(SECOND, create_time, NOW()), 0), "
                  "ROUND(UNIX_TIMESTAMP(NOW(3)) * 1000) FROM information_schema.tables "
                  "WHERE table_schema=%q AND table_name=%q",
                  name->schema, name->table);
     if (!row)
         return false;
-    *newer =
-        !db_result_next(row) ||
-        db_result_number(row, 0) <=
-            ROUNDING_SECONDS + relay_lag_seconds(origins->options.relay, origins->options.reading,
-                                                 (int64_t)db_result_number(row, 1));
+    *newer = !db_result_next(row) ||
+             db_result_number(row, 0) <=
+                 ROUNDING_SECONDS + relay_lag_seconds(bootstrap->options.relay,
+                                                      bootstrap->options.reading,
+                                                      (int64_t)db_result_number(row, 1));
     return true;
 }
 
-static bool measure_backlog(Origins *origins, GError **error)
+static bool measure_backlog(SchemaBootstrap *bootstrap, GError **error)
 {
-    const BinlogPos *reading = &origins->options.reading->pos;
-    g_autoptr(GArray) files = source_list_files(origins->source, error);
+    const BinlogPos *reading = &bootstrap->options.reading->pos;
+    g_autoptr(GArray) files = source_list_files(bootstrap->source, error);
     uint64_t bytes = 0;
     bool reached = false;
     for (guint i = 0; files && i < files->len; i++) {
@@ -214,35 +219,35 @@ static bool measure_backlog(Origins *origins, GError **error)
         reached |= g_str_equal(end->file, reading->file);
         bytes += reached ? end->offset : 0;
     }
-    origins->measured = files != NULL;
-    origins->has_short_backlog = reached && bytes <= reading->offset + SHORT_BACKLOG_BYTES;
+    bootstrap->measured = files != NULL;
+    bootstrap->has_short_backlog = reached && bytes <= reading->offset + SHORT_BACKLOG_BYTES;
     return files != NULL;
 }
 
 /* adapted may be NULL. */
-static bool gather(Origins *origins, const TableName *name, const TableDef *adapted, bool ambiguous,
-                   Evidence *evidence, GError **error)
+static bool gather(SchemaBootstrap *bootstrap, const TableName *name, const TableDef *adapted,
+                   bool ambiguous, SourceTraces *traces, GError **error)
 {
-    if (!read_shown(origins, name, evidence, error))
+    if (!read_shown(bootstrap, name, traces, error))
         return false;
-    if (!origins->source) /* it refuses the account, and the relay is all that there is */
+    if (!bootstrap->source) /* it refuses the account, and the relay is all that there is */
         return true;
-    if (!evidence->shown || !adapted || !definitions_agree(evidence->shown, adapted))
-        return follow_ddl(origins, name, adapted, evidence, error);
+    if (!traces->shown || !adapted || !definitions_agree(traces->shown, adapted))
+        return follow_ddl(bootstrap, name, adapted, traces, error);
     g_auto(RelayStatus) relay = {0};
-    relay_status(origins->options.relay, &relay);
-    evidence->hurried = ambiguous;
+    relay_status(bootstrap->options.relay, &relay);
+    traces->hurried = ambiguous;
     if (!ambiguous || relay_duty_halts(relay.duty))
         return true;
     /* Source and target may agree now only through DDL that is still to come. But reading ahead
      * waits for the whole backlog, which the relay's disk may not even hold. */
-    if (!origins->measured && !measure_backlog(origins, error))
+    if (!bootstrap->measured && !measure_backlog(bootstrap, error))
         return false;
-    bool reads = origins->has_short_backlog;
-    if (!reads && !is_newer_than_rows(origins, name, &reads, error))
+    bool reads = bootstrap->has_short_backlog;
+    if (!reads && !is_newer_than_rows(bootstrap, name, &reads, error))
         return false;
-    evidence->hurried = !reads;
-    return !reads || follow_ddl(origins, name, adapted, evidence, error);
+    traces->hurried = !reads;
+    return !reads || follow_ddl(bootstrap, name, adapted, traces, error);
 }
 
 static bool report_doubt(const char *reason, GError **error)
@@ -256,21 +261,21 @@ static bool report_doubt(const char *reason, GError **error)
 
 /* The ALTERs to come must turn the guess into what the source shows. If it shows nothing, a wrong
  * guess does no harm only in a table that the target is going to drop. */
-static bool check_guess(const Evidence *evidence, const TableName *name, const TableDef *guess,
+static bool check_guess(const SourceTraces *traces, const TableName *name, const TableDef *guess,
                         bool ambiguous, GError **error)
 {
-    const Descendant *witness = evidence->witness;
+    const Descendant *witness = traces->witness;
     if (witness)
-        return table_def_same_order(witness->def ? witness->def : guess, evidence->shown) ||
+        return table_def_same_order(witness->def ? witness->def : guess, traces->shown) ||
                (!witness->def && !ambiguous) ||
                report_doubt("the target has the columns in another order than the source, whose "
                             "table has been altered since",
                             error);
-    if (!evidence->lineage || !ambiguous)
+    if (!traces->lineage || !ambiguous)
         return true;
-    const GPtrArray *left = evidence->lineage->descendants;
+    const GPtrArray *left = traces->lineage->descendants;
     bool stays = left->len > 0 && table_name_equal(&((Descendant *)left->pdata[0])->name, name);
-    return stays || (left->len == 0 && !evidence->lineage->outlived) ||
+    return stays || (left->len == 0 && !traces->lineage->outlived) ||
            report_doubt("the source has since dropped the table, or renamed it to one that the "
                         "account cannot see, while the target keeps its rows",
                         error);
@@ -278,51 +283,53 @@ static bool check_guess(const Evidence *evidence, const TableName *name, const T
 
 /* Whether the ALTERs to come would make the same of the guess if it were wrong. The DROP COLUMN
  * of a shard under a wildcard route does not count: a resync would delete bygone shards' rows. */
-static bool hides_order(const Origins *origins, const TableName *name, const Descendant *witness)
+static bool hides_order(const SchemaBootstrap *bootstrap, const TableName *name,
+                        const Descendant *witness)
 {
-    const OriginsOptions *options = &origins->options;
+    const BootstrapOptions *options = &bootstrap->options;
     g_auto(TableName) routed = {0};
     return witness && (witness->moved ||
                        (witness->dropped && rules_route(options->rules, name, &routed, NULL) &&
                         !rules_merge_into(options->rules, &routed)));
 }
 
-static bool assume_order(Origins *origins, const TableName *name, GError **error)
+static bool assume_order(SchemaBootstrap *bootstrap, const TableName *name, GError **error)
 {
-    g_array_append_val(origins->assumed, (AssumedOrder){0});
-    AssumedOrder *order = &g_array_index(origins->assumed, AssumedOrder, origins->assumed->len - 1);
+    g_array_append_val(bootstrap->assumed, (AssumedOrder){0});
+    AssumedOrder *order =
+        &g_array_index(bootstrap->assumed, AssumedOrder, bootstrap->assumed->len - 1);
     table_name_set(&order->table, name->schema, name->table);
-    if (source_read_end(origins->source, &order->until, error))
+    if (source_read_end(bootstrap->source, &order->until, error))
         return true;
-    g_array_set_size(origins->assumed, origins->assumed->len - 1);
+    g_array_set_size(bootstrap->assumed, bootstrap->assumed->len - 1);
     return false;
 }
 
-GArray *origins_assumed_orders(Origins *origins)
+GArray *bootstrap_assumed_orders(SchemaBootstrap *bootstrap)
 {
-    return origins->assumed;
+    return bootstrap->assumed;
 }
 
-bool origins_prove_order(Origins *origins, const TableName *name, const TableDef *def, bool *proven,
-                         GError **error)
+bool bootstrap_prove_order(SchemaBootstrap *bootstrap, const TableName *name, const TableDef *def,
+                           bool *proven, GError **error)
 {
-    g_auto(Evidence) evidence = {0};
-    if (!follow_ddl(origins, name, def, &evidence, error))
+    g_auto(SourceTraces) traces = {0};
+    if (!follow_ddl(bootstrap, name, def, &traces, error))
         return false;
-    const Descendant *witness = evidence.witness;
-    *proven = check_guess(&evidence, name, def, true, NULL) && !hides_order(origins, name, witness);
+    const Descendant *witness = traces.witness;
+    *proven = check_guess(&traces, name, def, true, NULL) && !hides_order(bootstrap, name, witness);
     return true;
 }
 
 /* Row metadata does not say what is generated. Without the source's word, a column that the target
  * generates is only compared more often. */
-static void mark_generated(Origins *origins, const TableName *name, TableDef *logged)
+static void mark_generated(SchemaBootstrap *bootstrap, const TableName *name, TableDef *logged)
 {
-    g_autoptr(TableDef) target = origins_guess(origins, name, NULL);
+    g_autoptr(TableDef) target = bootstrap_guess(bootstrap, name, NULL);
     bool generates = false;
     for (guint i = 0; target && i < target->columns->len; i++)
         generates |= table_def_column(target, i)->generated;
-    Db *source = generates ? connect_source(origins, NULL) : NULL;
+    Db *source = generates ? connect_source(bootstrap, NULL) : NULL;
     g_autoptr(TableDef) shown = source ? definition_read(source, name, NULL) : NULL;
     for (guint i = 0; shown && i < logged->columns->len; i++) {
         ColumnDef *column = g_ptr_array_index(logged->columns, i);
@@ -331,55 +338,55 @@ static void mark_generated(Origins *origins, const TableName *name, TableDef *lo
     }
 }
 
-TableDef *origins_find_for_rows(Origins *origins, const TableName *name, const TableMap *map,
-                                const TableDef *guess, GError **error)
+TableDef *bootstrap_find_for_rows(SchemaBootstrap *bootstrap, const TableName *name,
+                                  const TableMap *map, const TableDef *guess, GError **error)
 {
     TableDef *logged = definition_from_map(map);
     if (logged) {
-        mark_generated(origins, name, logged);
+        mark_generated(bootstrap, name, logged);
         return logged;
     }
-    g_autoptr(TableDef) target = origins_guess(origins, name, error);
+    g_autoptr(TableDef) target = bootstrap_guess(bootstrap, name, error);
     if (!target)
         return NULL;
     g_autoptr(TableDef) adapted = guess ? definition_adapt(guess, map) : NULL;
     bool ambiguous = definition_is_ambiguous(adapted ? guess : target, map);
     if (!adapted)
         adapted = definition_adapt(target, map);
-    g_auto(Evidence) evidence = {0};
-    if (!gather(origins, name, adapted, ambiguous, &evidence, error))
+    g_auto(SourceTraces) traces = {0};
+    if (!gather(bootstrap, name, adapted, ambiguous, &traces, error))
         return NULL;
 
     /* A guess is of the source's own CREATE TABLE IF NOT EXISTS, or has been doubted before. */
     bool is_hidden =
-        hides_order(origins, name, evidence.witness) && (!guess || evidence.witness->moved);
-    if (ambiguous && (evidence.hurried || is_hidden) && !assume_order(origins, name, error))
+        hides_order(bootstrap, name, traces.witness) && (!guess || traces.witness->moved);
+    if (ambiguous && (traces.hurried || is_hidden) && !assume_order(bootstrap, name, error))
         return NULL;
 
     /* After an ALTER, the source's definition could fit only by chance. */
-    bool unaltered = !evidence.witness || !evidence.witness->altered;
-    if (evidence.shown && unaltered && definition_fits(evidence.shown, map, &evidence.absence))
-        return g_steal_pointer(&evidence.shown);
+    bool unaltered = !traces.witness || !traces.witness->altered;
+    if (traces.shown && unaltered && definition_fits(traces.shown, map, &traces.absence))
+        return g_steal_pointer(&traces.shown);
     if (adapted)
-        return check_guess(&evidence, name, adapted, ambiguous, error) ? g_steal_pointer(&adapted)
-                                                                       : NULL;
+        return check_guess(&traces, name, adapted, ambiguous, error) ? g_steal_pointer(&adapted)
+                                                                     : NULL;
     definition_fits(target, map, error);
     g_prefix_error(error, "neither the source's definition fits (%s) nor the target's: ",
-                   evidence.absence ? evidence.absence->message : "it has changed");
+                   traces.absence ? traces.absence->message : "it has changed");
     return NULL;
 }
 
-static bool is_ahead(const Origins *origins, const PlacedDdl *ddl)
+static bool is_ahead(const SchemaBootstrap *bootstrap, const PlacedDdl *ddl)
 {
-    return binlog_pos_compare(&ddl->pos, &origins->options.reading->pos) >= 0;
+    return binlog_pos_compare(&ddl->pos, &bootstrap->options.reading->pos) >= 0;
 }
 
-static bool is_altered_ahead(const Origins *origins, const TableName *name)
+static bool is_altered_ahead(const SchemaBootstrap *bootstrap, const TableName *name)
 {
-    for (guint i = 0; i < origins->ahead->ddl->len; i++) {
-        const PlacedDdl *ddl = &g_array_index(origins->ahead->ddl, PlacedDdl, i);
+    for (guint i = 0; i < bootstrap->ahead->ddl->len; i++) {
+        const PlacedDdl *ddl = &g_array_index(bootstrap->ahead->ddl, PlacedDdl, i);
         StatementKind kind = statement_kind(ddl->statement);
-        if (!is_ahead(origins, ddl) ||
+        if (!is_ahead(bootstrap, ddl) ||
             (kind != STATEMENT_ALTER_TABLE && kind != STATEMENT_CREATE_INDEX &&
              kind != STATEMENT_DROP_INDEX))
             continue;
@@ -392,18 +399,19 @@ static bool is_altered_ahead(const Origins *origins, const TableName *name)
     return false;
 }
 
-bool origins_find_unaltered(Origins *origins, const TableName *name, TableDef **def, GError **error)
+bool bootstrap_find_unaltered(SchemaBootstrap *bootstrap, const TableName *name, TableDef **def,
+                              GError **error)
 {
-    g_auto(Evidence) evidence = {0};
+    g_auto(SourceTraces) traces = {0};
     *def = NULL;
-    if (!read_shown(origins, name, &evidence, error) ||
-        !follow_ddl(origins, name, NULL, &evidence, error))
+    if (!read_shown(bootstrap, name, &traces, error) ||
+        !follow_ddl(bootstrap, name, NULL, &traces, error))
         return false;
-    const Descendant *witness = evidence.witness;
-    if (!is_altered_ahead(origins, name) &&
+    const Descendant *witness = traces.witness;
+    if (!is_altered_ahead(bootstrap, name) &&
         (!witness ||
-         (!witness->altered && !witness->is_copy && !is_altered_ahead(origins, &witness->name))))
-        *def = g_steal_pointer(&evidence.shown);
+         (!witness->altered && !witness->is_copy && !is_altered_ahead(bootstrap, &witness->name))))
+        *def = g_steal_pointer(&traces.shown);
     return true;
 }
 
@@ -412,26 +420,27 @@ static bool is_the_table(const void *table, const TableName *name)
     return table_name_equal(table, name);
 }
 
-bool origins_swap_is_coming(Origins *origins, const TableName *name, bool *coming, GError **error)
+bool bootstrap_swap_is_coming(SchemaBootstrap *bootstrap, const TableName *name, bool *coming,
+                              GError **error)
 {
-    Db *source = connect_source(origins, error);
+    Db *source = connect_source(bootstrap, error);
     g_autoptr(DbResult) rows =
         source ? db_query(source, error,
                           "SELECT table_name FROM information_schema.tables WHERE table_schema=%q",
                           name->schema)
                : NULL;
-    if (!rows || !read_ahead(origins, error))
+    if (!rows || !read_ahead(bootstrap, error))
         return false;
     for (*coming = false; db_result_next(rows);) {
         TableName other = {name->schema, (char *)db_result_text(rows, 0)};
         g_auto(TableName) real = {0};
-        *coming |= rules_online_role_among(origins->options.rules, &other,
+        *coming |= rules_online_role_among(bootstrap->options.rules, &other,
                                            (TableSet){is_the_table, name}, &real) == ONLINE_SHADOW;
     }
     unsigned mentions = 0;
-    for (guint i = 0; i < origins->ahead->ddl->len; i++) {
-        const PlacedDdl *ddl = &g_array_index(origins->ahead->ddl, PlacedDdl, i);
-        for (unsigned k = 0; is_ahead(origins, ddl) && k < statement_part_count(ddl->statement);
+    for (guint i = 0; i < bootstrap->ahead->ddl->len; i++) {
+        const PlacedDdl *ddl = &g_array_index(bootstrap->ahead->ddl, PlacedDdl, i);
+        for (unsigned k = 0; is_ahead(bootstrap, ddl) && k < statement_part_count(ddl->statement);
              k++) {
             const StatementPart *part = statement_part(ddl->statement, k);
             bool arrives =
@@ -443,9 +452,10 @@ bool origins_swap_is_coming(Origins *origins, const TableName *name, bool *comin
     return true;
 }
 
-bool origins_find_charset(Origins *origins, const char *schema, char **charset, GError **error)
+bool bootstrap_find_charset(SchemaBootstrap *bootstrap, const char *schema, char **charset,
+                            GError **error)
 {
-    Db *source = connect_source(origins, error);
+    Db *source = connect_source(bootstrap, error);
     if (!source)
         return false;
     g_autoptr(GError) cause = NULL;
@@ -453,12 +463,12 @@ bool origins_find_charset(Origins *origins, const char *schema, char **charset, 
     return *charset || is_absence(cause) || error_move(error, &cause);
 }
 
-GArray *origins_read_foreign_keys(Origins *origins, GError **error)
+GArray *bootstrap_read_foreign_keys(SchemaBootstrap *bootstrap, GError **error)
 {
-    Db *source = connect_source(origins, error);
+    Db *source = connect_source(bootstrap, error);
     GArray *keys = source ? foreign_keys_read(source, error) : NULL;
     if (!keys)
-        g_clear_pointer(&origins->source, db_close);
+        g_clear_pointer(&bootstrap->source, db_close);
     return keys;
 }
 
@@ -473,14 +483,15 @@ static bool may_add_key(const Statement *statement, const StatementPart *part,
            (table_name_equal(made, &key->child) || table_name_equal(made, &key->parent));
 }
 
-bool origins_key_is_later(Origins *origins, const ForeignKey *key, bool *is_later, GError **error)
+bool bootstrap_key_is_later(SchemaBootstrap *bootstrap, const ForeignKey *key, bool *is_later,
+                            GError **error)
 {
-    if (!connect_source(origins, error) || !read_ahead(origins, error))
+    if (!connect_source(bootstrap, error) || !read_ahead(bootstrap, error))
         return false;
     *is_later = false;
-    for (guint i = 0; i < origins->ahead->ddl->len; i++) {
-        const PlacedDdl *ddl = &g_array_index(origins->ahead->ddl, PlacedDdl, i);
-        if (binlog_pos_compare(&ddl->pos, &origins->options.reading->pos) < 0)
+    for (guint i = 0; i < bootstrap->ahead->ddl->len; i++) {
+        const PlacedDdl *ddl = &g_array_index(bootstrap->ahead->ddl, PlacedDdl, i);
+        if (binlog_pos_compare(&ddl->pos, &bootstrap->options.reading->pos) < 0)
             continue;
         for (unsigned k = 0; k < statement_part_count(ddl->statement); k++)
             *is_later |= may_add_key(ddl->statement, statement_part(ddl->statement, k), key);
@@ -488,12 +499,13 @@ bool origins_key_is_later(Origins *origins, const ForeignKey *key, bool *is_late
     return true;
 }
 
-bool origins_leads_on(Origins *origins, const TableName *name, bool *leads_on, GError **error)
+bool bootstrap_leads_on(SchemaBootstrap *bootstrap, const TableName *name, bool *leads_on,
+                        GError **error)
 {
     *leads_on = false;
-    if (g_hash_table_contains(origins->dead_ends, name))
+    if (g_hash_table_contains(bootstrap->dead_ends, name))
         return true;
-    Db *source = connect_source(origins, error);
+    Db *source = connect_source(bootstrap, error);
     g_autoptr(DbResult) row =
         source ? db_query(
                      source, error,
@@ -504,24 +516,25 @@ bool origins_leads_on(Origins *origins, const TableName *name, bool *leads_on, G
                : NULL;
     *leads_on = row && db_result_next(row);
     if (row && !*leads_on)
-        g_hash_table_add(origins->dead_ends, table_name_copy(name));
+        g_hash_table_add(bootstrap->dead_ends, table_name_copy(name));
     return row != NULL;
 }
 
-void origins_forget_leads(Origins *origins)
+void bootstrap_forget_leads(SchemaBootstrap *bootstrap)
 {
-    g_hash_table_remove_all(origins->dead_ends);
+    g_hash_table_remove_all(bootstrap->dead_ends);
 }
 
 /* The account may not see stored functions, and this one may be gone. But the server looks for a
  * name in the default database only if it is not built in, and this connection has none. PREPARE
  * runs nothing. name is a function's, or a keyword, which is a syntax error unless it is quoted. */
-static bool is_stored_function(Origins *origins, const char *name, bool *stored, GError **error)
+static bool is_stored_function(SchemaBootstrap *bootstrap, const char *name, bool *stored,
+                               GError **error)
 {
     *stored = false;
-    if (g_hash_table_contains(origins->built_in, name))
+    if (g_hash_table_contains(bootstrap->built_in, name))
         return true;
-    Db *source = connect_source(origins, error);
+    Db *source = connect_source(bootstrap, error);
     if (!source)
         return false;
     bool is_word = !name[strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_")];
@@ -533,18 +546,19 @@ static bool is_stored_function(Origins *origins, const char *name, bool *stored,
     *stored = error_server_code(cause) == SERVER_NO_DATABASE ||
               error_server_code(cause) == SERVER_NO_SUCH_ROUTINE;
     if (!*stored)
-        g_hash_table_add(origins->built_in, g_strdup(name));
+        g_hash_table_add(bootstrap->built_in, g_strdup(name));
     return true;
 }
 
-bool origins_find_stored_call(Origins *origins, const Query *query, char **stored, GError **error)
+bool bootstrap_find_stored_call(SchemaBootstrap *bootstrap, const Query *query, char **stored,
+                                GError **error)
 {
     g_autoptr(GPtrArray) calls = function_calls_find(query->event.sql, &query->context, error);
     *stored = NULL;
     for (guint i = 0; calls && i < calls->len && !*stored; i++) {
         const TableName *call = calls->pdata[i];
         bool is_stored = true;
-        if (!call->schema && !is_stored_function(origins, call->table, &is_stored, error))
+        if (!call->schema && !is_stored_function(bootstrap, call->table, &is_stored, error))
             return false;
         if (is_stored)
             *stored = call->schema ? table_name_format(call) : sql_format("%n", call->table);

@@ -8,25 +8,25 @@
 typedef struct {
     char *text;
     bool unconfirmed;
-} Entry;
+} TrackedTable;
 
 struct SchemaTracker {
-    Origins *origins;
-    GHashTable *entries; /* TableName to Entry */
+    SchemaBootstrap *bootstrap;
+    GHashTable *entries; /* TableName to TrackedTable */
     GHashTable *changed; /* a set of TableName */
     TableDef *lent;      /* schema_tracker_get's last result */
 };
 
-static void entry_free(Entry *entry)
+static void entry_free(TrackedTable *entry)
 {
     g_free(entry->text);
     g_free(entry);
 }
 
-SchemaTracker *schema_tracker_new(Origins *origins)
+SchemaTracker *schema_tracker_new(SchemaBootstrap *bootstrap)
 {
     SchemaTracker *tracker = g_new0(SchemaTracker, 1);
-    tracker->origins = origins;
+    tracker->bootstrap = bootstrap;
     tracker->entries = table_name_map_new((GDestroyNotify)entry_free);
     tracker->changed = table_name_map_new(NULL);
     return tracker;
@@ -48,8 +48,8 @@ void schema_tracker_restore(SchemaTracker *tracker, const TrackedRecord *record)
         g_hash_table_remove(tracker->entries, &record->name);
         return;
     }
-    Entry *entry = g_new0(Entry, 1);
-    *entry = (Entry){g_strdup(record->text), record->unconfirmed};
+    TrackedTable *entry = g_new0(TrackedTable, 1);
+    *entry = (TrackedTable){g_strdup(record->text), record->unconfirmed};
     g_hash_table_insert(tracker->entries, table_name_copy(&record->name), entry);
 }
 
@@ -85,7 +85,7 @@ GPtrArray *schema_tracker_take_changes(SchemaTracker *tracker)
     for (g_hash_table_iter_init(&each, tracker->changed);
          g_hash_table_iter_next(&each, &key, NULL);) {
         const TableName *name = key;
-        const Entry *entry = g_hash_table_lookup(tracker->entries, name);
+        const TrackedTable *entry = g_hash_table_lookup(tracker->entries, name);
         TrackedRecord *record = g_new0(TrackedRecord, 1);
         table_name_set(&record->name, name->schema, name->table);
         record->text = entry ? g_strdup(entry->text) : NULL;
@@ -103,14 +103,14 @@ bool schema_tracker_has_changes(const SchemaTracker *tracker)
 
 TrackedRecord schema_tracker_record(const SchemaTracker *tracker, const TableName *name)
 {
-    const Entry *entry = g_hash_table_lookup(tracker->entries, name);
+    const TrackedTable *entry = g_hash_table_lookup(tracker->entries, name);
     return (TrackedRecord){*name, entry ? entry->text : NULL, entry && entry->unconfirmed};
 }
 
 bool schema_tracker_get(SchemaTracker *tracker, const TableName *name, const TableDef **def,
                         GError **error)
 {
-    const Entry *entry = g_hash_table_lookup(tracker->entries, name);
+    const TrackedTable *entry = g_hash_table_lookup(tracker->entries, name);
     g_clear_pointer(&tracker->lent, table_def_free);
     if (entry)
         tracker->lent = table_def_parse(entry->text, false, error);
@@ -132,7 +132,7 @@ TableDef *schema_tracker_for_rows(SchemaTracker *tracker, const TableName *name,
 
     TableDef *def = tracked && !unconfirmed
                         ? definition_from_map(map)
-                        : origins_find_for_rows(tracker->origins, name, map, tracked, error);
+                        : bootstrap_find_for_rows(tracker->bootstrap, name, map, tracked, error);
     if (def)
         put_def(tracker, name, def, false);
     else if (tracked && !unconfirmed)
@@ -146,7 +146,7 @@ bool schema_tracker_adopt(SchemaTracker *tracker, const TableName *name, GError 
     if (!name->table || g_hash_table_contains(tracker->entries, name))
         return true;
     g_autoptr(GError) cause = NULL;
-    g_autoptr(TableDef) def = origins_guess(tracker->origins, name, &cause);
+    g_autoptr(TableDef) def = bootstrap_guess(tracker->bootstrap, name, &cause);
     if (def)
         put_def(tracker, name, def, true);
     return def || error_is(cause, ERROR_NOT_FOUND) || error_move(error, &cause);
@@ -154,14 +154,14 @@ bool schema_tracker_adopt(SchemaTracker *tracker, const TableName *name, GError 
 
 void schema_tracker_doubt(SchemaTracker *tracker, const TableName *name)
 {
-    const Entry *entry = g_hash_table_lookup(tracker->entries, name);
+    const TrackedTable *entry = g_hash_table_lookup(tracker->entries, name);
     if (entry && name->table)
         put_text(tracker, name, entry->text, true);
 }
 
 static void copy_entry(SchemaTracker *tracker, const TableName *from, const TableName *to)
 {
-    const Entry *entry = g_hash_table_lookup(tracker->entries, from);
+    const TrackedTable *entry = g_hash_table_lookup(tracker->entries, from);
     put_text(tracker, to, entry ? entry->text : NULL, entry && entry->unconfirmed);
 }
 
@@ -210,10 +210,11 @@ static bool follow_create(SchemaTracker *tracker, const Statement *statement, GE
             schema_tracker_doubt(tracker, &part->table);
         return true;
     }
-    const Entry *schema =
+    const TrackedTable *schema =
         g_hash_table_lookup(tracker->entries, &(TableName){.schema = part->table.schema});
     g_autofree char *charset = schema ? g_strdup(schema->text) : NULL;
-    if (!charset && !origins_find_charset(tracker->origins, part->table.schema, &charset, error))
+    if (!charset &&
+        !bootstrap_find_charset(tracker->bootstrap, part->table.schema, &charset, error))
         return false;
     g_autoptr(GError) why_not = NULL;
     g_autoptr(TableDef) def = table_def_create(statement, charset, &why_not);

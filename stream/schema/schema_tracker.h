@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct SchemaTracker SchemaTracker;
 /* origins outlives the tracker. */
-SchemaTracker *schema_tracker_new(Origins *origins);
+SchemaTracker *schema_tracker_new(SchemaBootstrap *bootstrap);
 void schema_tracker_free(SchemaTracker *tracker);
 
 void schema_tracker_restore(SchemaTracker *tracker, const TrackedRecord *record);

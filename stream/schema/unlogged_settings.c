@@ -18,10 +18,11 @@ static bool replaces_engine(const Statement *statement, const TableName *name)
 }
 
 /* A session can have a default of its own, which shows in the table unless later DDL hides it. */
-static bool find_engine(Origins *origins, const BinlogPos *at, Query *query, GError **error)
+static bool find_engine(SchemaBootstrap *bootstrap, const BinlogPos *at, Query *query,
+                        GError **error)
 {
     const TableName *name = &statement_part(query->statement, 0)->table;
-    Db *source = origins_connect(origins, error);
+    Db *source = bootstrap_connect(bootstrap, error);
     g_autoptr(DbResult) row =
         source ? db_query(source, error,
                           "SELECT @@GLOBAL.default_storage_engine, (SELECT MAX(engine) FROM "
@@ -32,7 +33,7 @@ static bool find_engine(Origins *origins, const BinlogPos *at, Query *query, GEr
         return false;
     const char *global = db_result_text(row, 0), *own = db_result_text(row, 1);
     if (own && g_ascii_strcasecmp(own, global) != 0) {
-        const History *ahead = origins_read_to_end(origins, error);
+        const History *ahead = bootstrap_read_to_end(bootstrap, error);
         if (!ahead)
             return false;
         for (guint i = 0; i < ahead->ddl->len; i++) {
@@ -45,25 +46,26 @@ static bool find_engine(Origins *origins, const BinlogPos *at, Query *query, GEr
     return true;
 }
 
-static bool system_zone_is_utc(Origins *origins)
+static bool system_zone_is_utc(SchemaBootstrap *bootstrap)
 {
-    Db *source = origins_connect(origins, NULL);
+    Db *source = bootstrap_connect(bootstrap, NULL);
     g_autoptr(DbResult) row =
         source ? db_query(source, NULL, "SELECT @@system_time_zone='UTC'") : NULL;
     return row && db_result_next(row) && db_result_number(row, 0);
 }
 
-bool unlogged_settings_find(Origins *origins, const BinlogPos *at, Query *query, GError **error)
+bool unlogged_settings_find(SchemaBootstrap *bootstrap, const BinlogPos *at, Query *query,
+                            GError **error)
 {
     Slice zone = query->event.time_zone;
     query->in_utc = slice_equal(zone, slice_of_string("UTC")) ||
-                    (slice_equal(zone, slice_of_string("SYSTEM")) && system_zone_is_utc(origins));
+                    (slice_equal(zone, slice_of_string("SYSTEM")) && system_zone_is_utc(bootstrap));
     const Statement *statement = query->statement;
     if (statement_kind(statement) != STATEMENT_CREATE_TABLE)
         return true;
     g_autoptr(TableDef) def = table_def_create(statement, NULL, NULL);
     g_autoptr(GError) cause = NULL;
-    if (!def || def->engine || find_engine(origins, at, query, &cause))
+    if (!def || def->engine || find_engine(bootstrap, at, query, &cause))
         return true;
     /* MyISAM ignores a foreign key, and InnoDB would delete rows for it. */
     bool matters = statement_has_words(statement, "REFERENCES") || error_is(cause, ERROR_CANCELLED);

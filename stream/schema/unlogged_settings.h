@@ -6,4 +6,5 @@
 
 /* Fills in the query's default_engine and in_utc. at is where its transaction starts. A source
  * that is out of reach is no error, unless a foreign key's effect depends on the answer. */
-bool unlogged_settings_find(Origins *origins, const BinlogPos *at, Query *query, GError **error);
+bool unlogged_settings_find(SchemaBootstrap *bootstrap, const BinlogPos *at, Query *query,
+                            GError **error);

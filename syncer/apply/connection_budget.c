@@ -60,7 +60,7 @@ static bool read_capacity(FairPool *pool, Db *db, size_t *capacity, GError **err
 {
     g_autoptr(GPtrArray) results = db_query_all(
         db, error, "SELECT @@max_connections, %s; SHOW GLOBAL STATUS LIKE 'Threads_connected'",
-        db_server(db)->flavor == DB_TIDB ? "0" : "@@max_user_connections");
+        db_can(db, HAS_USER_CONNECTION_LIMIT) ? "@@max_user_connections" : "0");
     if (!results)
         return false;
     DbResult *limits = results->pdata[0];

@@ -59,7 +59,7 @@ static bool ensure_connected(Lane *lane, GError **error)
     if (lane->db)
         return true;
     g_autoptr(Db) db = open_connection(lane, error);
-    if (!db || !meta_take_seat(lane->job.fence->meta, db, (int)lane->number, error) ||
+    if (!db || !connection_lock_take(lane->job.fence->meta, db, (int)lane->number, error) ||
         !write_warnings_prepare(db, NULL, error) ||
         !db_exec(db, error, "SET foreign_key_checks=1;%s", db_reading_sql(db, DB_READS_BYTES)))
         return false;

@@ -8,20 +8,20 @@ enum {
     CHANGES_PER_LANE = 500
 };
 
-Pipeline *pipeline_new(Checkpoint *checkpoint, Board *board, const DbConfig *target,
+Pipeline *pipeline_new(Checkpoint *checkpoint, SyncStatus *sync_status, const DbConfig *target,
                        unsigned max_lanes, const BinlogPoint *start, Cancel *cancel)
 {
     Pipeline *pipeline = g_new0(Pipeline, 1);
     *pipeline = (Pipeline){.checkpoint = checkpoint,
-                           .board = board,
+                           .sync_status = sync_status,
                            .applier = applier_new(&checkpoint->fence, target, cancel),
                            .max_lanes = max_lanes,
                            .filling = batch_new(),
                            .flying = batch_new()};
     batch_budget_init(&pipeline->budget);
     binlog_point_copy(&pipeline->applied, start);
-    board_set_durable(board, start);
-    board_set_applied(board, start, 0);
+    sync_status_set_durable(sync_status, start);
+    sync_status_set_applied(sync_status, start, 0);
     return pipeline;
 }
 
@@ -40,7 +40,7 @@ void pipeline_free(Pipeline *pipeline)
 static void reach(Pipeline *pipeline, const BinlogPoint *end, uint64_t changes)
 {
     binlog_point_copy(&pipeline->applied, end);
-    board_set_applied(pipeline->board, end, changes);
+    sync_status_set_applied(pipeline->sync_status, end, changes);
 }
 
 static bool await(Pipeline *pipeline, const Batch *batch, GError **error)
@@ -60,7 +60,7 @@ bool pipeline_wait(Pipeline *pipeline, GError **error)
     if (!await(pipeline, pipeline->flying, error))
         return false;
     fault_point("batch-applied");
-    board_set_durable(pipeline->board, &pipeline->flying->start);
+    sync_status_set_durable(pipeline->sync_status, &pipeline->flying->start);
     reach(pipeline, &pipeline->flying->end, pipeline->flying->changes->len);
     batch_empty(pipeline->flying);
     pipeline->in_flight = false;
@@ -94,7 +94,7 @@ bool pipeline_submit(Pipeline *pipeline, const BinlogPoint *end, GError **error)
 {
     Batch *batch = pipeline->filling;
     unsigned lanes = CLAMP(batch->changes->len / CHANGES_PER_LANE, 1, pipeline->max_lanes);
-    batch->keeps_tie_order = pipeline->keeps_tie_order;
+    batch->keeps_fk_order = pipeline->keeps_fk_order;
     /* What the batch in flight has to report comes first. */
     g_autoptr(GError) cause = NULL;
     if (!applier_limit_lanes(pipeline->applier, pipeline->checkpoint->db, &lanes, &cause))

@@ -11,7 +11,7 @@
 
 typedef struct {
     Checkpoint *checkpoint; /* borrowed, as is the board */
-    Board *board;
+    SyncStatus *sync_status;
     FilteredLog *filtered; /* borrowed; whoever makes the pipeline sets it */
     Applier *applier;
     RowTally *tally; /* borrowed; may be NULL */
@@ -19,7 +19,7 @@ typedef struct {
     bool (*admit)(void *data, GError **error);
     void *admit_data;
     unsigned max_lanes;
-    bool keeps_tie_order; /* for each Batch */
+    bool keeps_fk_order; /* for each Batch */
     BatchBudget budget;
     Batch *filling;
     Batch *flying;
@@ -31,7 +31,7 @@ typedef struct {
 } Pipeline;
 
 /* target and cancel outlive it. */
-Pipeline *pipeline_new(Checkpoint *checkpoint, Board *board, const DbConfig *target,
+Pipeline *pipeline_new(Checkpoint *checkpoint, SyncStatus *sync_status, const DbConfig *target,
                        unsigned max_lanes, const BinlogPoint *start, Cancel *cancel);
 /* Waits for running lanes, and rolls back a streamed transaction. */
 void pipeline_free(Pipeline *pipeline);

@@ -12,15 +12,15 @@
 
 /* Decisions that outlast a session. */
 typedef struct {
-    bool overwrite;         /* for the next transaction that changes the target */
-    bool ties_are_tolerant; /* a foreign key has refused a change during the present resyncs */
+    bool overwrite;           /* for the next transaction that changes the target */
+    bool linked_are_tolerant; /* a foreign key has refused a change during the present resyncs */
 } SyncFlags;
 
 typedef struct {
     const SyncerOptions *options;
     const SyncerRun *run;
     const Meta *meta;
-    Board *board;
+    SyncStatus *sync_status;
     SyncFlags *flags;
 
     Db *db;
@@ -31,7 +31,7 @@ typedef struct {
     Scope scope;
     RowDecoder *decoder;
 
-    Enrolment enrolment;
+    Registration registration;
     LoopWatch *loops;
     GHashTable *guarded; /* a source's TableName to the ID of the TargetTable checked for it */
     GPtrArray *resyncs;  /* Resync: the task's, as this session acts on them */

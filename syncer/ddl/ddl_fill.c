@@ -2,7 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/catalog/definition.h"
-#include "lib/sql/fill.h"
+#include "lib/sql/effect/fill.h"
 
 /* Sets *table to the target's for a source's name, or to NULL if it has none. */
 static bool find_target(const Scope *scope, const TableName *name, const TargetTable **table,
@@ -14,7 +14,7 @@ static bool find_target(const Scope *scope, const TableName *name, const TargetT
         return false;
     *table = target_catalog_get(scope->catalog, &routed, &cause);
     /* A definition that cannot be read is no evidence, and no reason to stop. */
-    return *table || !(error_is_passing(cause) || error_is(cause, ERROR_CANCELLED)) ||
+    return *table || !(error_is_transient(cause) || error_is(cause, ERROR_CANCELLED)) ||
            error_move(error, &cause);
 }
 
@@ -32,10 +32,11 @@ static FillFacts facts_of(const DdlPlan *plan, const Scope *scope, const Query *
     const DbServer *server = db_server(scope->target);
     Slice zone = query->event.time_zone;
     bool is_offset = zone.size > 0 && (zone.data[0] == '+' || zone.data[0] == '-');
-    return (FillFacts){.same_server =
-                           !plan->merged && server->version == query->context.server_version &&
-                           server->flavor == (query->context.mariadb ? DB_MARIADB : DB_MYSQL),
-                       .same_clock = !plan->merged && server->flavor != DB_TIDB,
+    return (FillFacts){.same_server = !plan->merged &&
+                                      server->version == query->context.server_version &&
+                                      server_can(server, HAS_BINLOG) &&
+                                      server_is_mariadb(server) == query->context.mariadb,
+                       .same_clock = !plan->merged && !server_can(server, RUNS_DDL_AS_JOBS),
                        .zone_logged = zone.size > 0,
                        .fixed_zone = !plan->merged && (is_offset || query->in_utc),
                        .numbers_refused = plan->merged};

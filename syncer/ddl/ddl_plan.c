@@ -12,7 +12,7 @@ typedef struct {
     Router router;
     GHashTable *carried; /* excluded names that an included table has been renamed to */
     GHashTable *spares;  /* such names to the TableName that stands for each on the target */
-} Judge;
+} DdlPlanner;
 
 static void resync_need_clear(ResyncNeed *need)
 {
@@ -79,7 +79,7 @@ PartHandling ddl_plan_handling_of(const DdlPlan *plan, unsigned index)
     return plan->handling ? plan->handling[index] : PART_PLANNED;
 }
 
-static const TableName *real_name(const Judge *judge, const TableName *name)
+static const TableName *real_name(const DdlPlanner *judge, const TableName *name)
 {
     bool is_shadow =
         judge->as && table_name_equal(name, &statement_part(judge->statement, 0)->table);
@@ -88,7 +88,7 @@ static const TableName *real_name(const Judge *judge, const TableName *name)
 
 static bool route_for_judge(const void *data, const TableName *from, TableName *to, GError **error)
 {
-    const Judge *judge = data;
+    const DdlPlanner *judge = data;
     const TableName *spare = g_hash_table_lookup(judge->spares, from);
     if (spare)
         table_name_set(to, spare->schema, spare->table);
@@ -96,7 +96,8 @@ static bool route_for_judge(const void *data, const TableName *from, TableName *
 }
 
 /* Sets *concerns: whether the part changes a table of the target. */
-static bool judge_tables(Judge *judge, const StatementPart *part, bool *concerns, GError **error)
+static bool judge_tables(DdlPlanner *judge, const StatementPart *part, bool *concerns,
+                         GError **error)
 {
     *concerns = false;
     const TableName *name = real_name(judge, &part->table);
@@ -136,7 +137,7 @@ static void need_rows_of(DdlPlan *plan, const TableName *table, const TableName 
 }
 
 /* Clears *keep if the part brings rows that neither the binlog nor the target has. */
-static bool judge_unlogged_rows(const Judge *judge, const StatementPart *part, DdlPlan *plan,
+static bool judge_unlogged_rows(const DdlPlanner *judge, const StatementPart *part, DdlPlan *plan,
                                 bool *keep, GError **error)
 {
     if (*keep && part->clause == CLAUSE_TABLESPACE_FILE) {
@@ -158,7 +159,7 @@ static bool judge_unlogged_rows(const Judge *judge, const StatementPart *part, D
     return true;
 }
 
-static bool judge_part(Judge *judge, unsigned index, DdlPlan *plan, bool *keep, GError **error)
+static bool judge_part(DdlPlanner *judge, unsigned index, DdlPlan *plan, bool *keep, GError **error)
 {
     const StatementPart *part = statement_part(judge->statement, index);
     if ((!judge->as && plan->passed_over && plan->passed_over[index]) ||
@@ -201,11 +202,11 @@ bool ddl_plan_add(DdlPlan *plan, const Scope *scope, const Query *query, const T
     g_autoptr(GHashTable) carried = g_hash_table_new(table_name_hash, table_name_equal);
     g_autoptr(GHashTable) spares = g_hash_table_new_full(table_name_hash, table_name_equal, NULL,
                                                          (GDestroyNotify)table_name_free);
-    Judge judge = {.scope = scope,
-                   .statement = query->statement,
-                   .as = as,
-                   .carried = carried,
-                   .spares = spares};
+    DdlPlanner judge = {.scope = scope,
+                        .statement = query->statement,
+                        .as = as,
+                        .carried = carried,
+                        .spares = spares};
     judge.router = (Router){route_for_judge, &judge};
     unsigned parts = statement_part_count(query->statement);
     g_autofree bool *keep = g_new0(bool, parts);

@@ -3,7 +3,7 @@
 #include "lib/base/error.h"
 #include "lib/catalog/definition.h"
 #include "lib/db/quote.h"
-#include "lib/sql/charset.h"
+#include "lib/sql/lex/charset.h"
 
 static char *marker_prefix(const Meta *meta)
 {
@@ -19,7 +19,7 @@ static char *digest_definitions(Db *db, const DdlStep *step, GError **error)
             continue;
         g_autoptr(GError) cause = NULL;
         g_autofree char *text = definition_read_text(db, name, &cause);
-        if (!text && (error_is_passing(cause) || error_is(cause, ERROR_CANCELLED))) {
+        if (!text && (error_is_transient(cause) || error_is(cause, ERROR_CANCELLED))) {
             error_move(error, &cause);
             return NULL;
         }
@@ -36,17 +36,17 @@ static char *read_table_id(Db *db, const DdlStep *step, GError **error)
     const TableName *name = g_ptr_array_index(step->tables, step->tables->len - 1);
     g_autoptr(GError) cause = NULL;
     g_autoptr(DbResult) row =
-        server->flavor == DB_TIDB
+        server_can(server, IS_CLUSTER)
             ? db_query(db, &cause,
                        "SELECT tidb_table_id FROM information_schema.tables WHERE table_schema=%q "
                        "AND table_name=%q",
                        name->schema, name->table)
             : db_query(db, &cause,
                        "SELECT table_id FROM information_schema.%s WHERE name=CONCAT(%q,'/',%q)",
-                       server->flavor == DB_MYSQL && server->version >= 80000 ? "innodb_tables"
-                                                                              : "innodb_sys_tables",
+                       server_can(server, HAS_DATA_DICTIONARY) ? "innodb_tables"
+                                                               : "innodb_sys_tables",
                        name->schema, name->table);
-    if (row || !(error_is_passing(cause) || error_is(cause, ERROR_CANCELLED)))
+    if (row || !(error_is_transient(cause) || error_is(cause, ERROR_CANCELLED)))
         return g_strdup(row && db_result_next(row) ? db_result_text(row, 0) : "");
     error_move(error, &cause);
     return NULL;
@@ -68,24 +68,25 @@ static char *add_marker(const Meta *meta, Db *db, const DdlStep *step, GString *
     return added ? g_steal_pointer(&marker) : NULL;
 }
 
-char *evidence_take(const Meta *meta, Db *db, const DdlStep *step, GString *sql, GError **error)
+char *ddl_recovery_prepare(const Meta *meta, Db *db, const DdlStep *step, GString *sql,
+                           GError **error)
 {
-    switch (step->evidence) {
-    case EVIDENCE_DEFINITIONS:
-    case EVIDENCE_COLUMNS:
+    switch (step->recovery) {
+    case RECOVER_BY_DEFINITIONS:
+    case RECOVER_BY_COLUMNS:
         return digest_definitions(db, step, error);
-    case EVIDENCE_MARKER:
+    case RECOVER_BY_MARKER:
         return add_marker(meta, db, step, sql, error);
-    case EVIDENCE_TABLE_ID:
+    case RECOVER_BY_TABLE_ID:
         return read_table_id(db, step, error);
-    case EVIDENCE_NOT_NEEDED:
-    case EVIDENCE_NONE:
+    case RECOVER_BY_REPEATING:
+    case RECOVER_BY_ASKING:
         break;
     }
     return g_strdup("");
 }
 
-static bool judge_marker(const Meta *meta, Db *db, const char *marker, Outcome *outcome,
+static bool judge_marker(const Meta *meta, Db *db, const char *marker, DdlOutcome *outcome,
                          GError **error)
 {
     g_autofree char *renamed = g_strconcat(marker, "_done", NULL);
@@ -105,7 +106,7 @@ static char *format_without_defaults(TableDef *def)
 }
 
 /* An unchanged definition proves nothing if the statement would not have changed it. */
-static bool judge_columns(Db *db, const DdlStep *step, Outcome *outcome, GError **error)
+static bool judge_columns(Db *db, const DdlStep *step, DdlOutcome *outcome, GError **error)
 {
     g_autoptr(TableDef) now = definition_read(db, g_ptr_array_index(step->tables, 0), error);
     if (!now)
@@ -120,7 +121,7 @@ static bool judge_columns(Db *db, const DdlStep *step, Outcome *outcome, GError 
 /* On TiDB a statement becomes a job of the cluster, which goes on when its connection is gone. */
 static bool check_jobs_are_over(Db *db, const DdlStep *step, GError **error)
 {
-    for (guint i = 0; db_server(db)->flavor == DB_TIDB && i < step->tables->len; i++) {
+    for (guint i = 0; db_can(db, RUNS_DDL_AS_JOBS) && i < step->tables->len; i++) {
         const TableName *name = g_ptr_array_index(step->tables, i);
         g_autoptr(DbResult) job =
             db_query(db, error,
@@ -139,24 +140,24 @@ static bool check_jobs_are_over(Db *db, const DdlStep *step, GError **error)
     return true;
 }
 
-bool evidence_judge(const Meta *meta, Db *db, const DdlStep *step, const char *evidence,
-                    Outcome *outcome, GError **error)
+bool ddl_recovery_judge(const Meta *meta, Db *db, const DdlStep *step, const char *evidence,
+                        DdlOutcome *outcome, GError **error)
 {
     if (!check_jobs_are_over(db, step, error))
         return false;
-    *outcome = step->evidence == EVIDENCE_NOT_NEEDED ? OUTCOME_NOT_RUN : OUTCOME_UNKNOWN;
-    if (step->evidence == EVIDENCE_MARKER)
+    *outcome = step->recovery == RECOVER_BY_REPEATING ? OUTCOME_NOT_RUN : OUTCOME_UNKNOWN;
+    if (step->recovery == RECOVER_BY_MARKER)
         return judge_marker(meta, db, evidence, outcome, error);
-    g_autofree char *now = evidence_take(meta, db, step, NULL, error);
+    g_autofree char *now = ddl_recovery_prepare(meta, db, step, NULL, error);
     if (!now)
         return false;
     if (*now && *evidence)
         *outcome = strcmp(now, evidence) == 0 ? OUTCOME_NOT_RUN : OUTCOME_RAN;
-    return step->evidence != EVIDENCE_COLUMNS || *outcome == OUTCOME_RAN ||
+    return step->recovery != RECOVER_BY_COLUMNS || *outcome == OUTCOME_RAN ||
            judge_columns(db, step, outcome, error);
 }
 
-bool evidence_sweep(const Meta *meta, Db *db, const char *current, GError **error)
+bool ddl_recovery_sweep(const Meta *meta, Db *db, const char *current, GError **error)
 {
     g_autofree char *prefix = marker_prefix(meta);
     g_autoptr(DbResult) markers =

@@ -8,12 +8,13 @@ typedef enum {
     OUTCOME_NOT_RUN,
     OUTCOME_RAN,
     OUTCOME_UNKNOWN,
-} Outcome;
+} DdlOutcome;
 
 /* Where a marker is needed, creates it and adds its renaming to sql, the step's text. */
-char *evidence_take(const Meta *meta, Db *db, const DdlStep *step, GString *sql, GError **error);
+char *ddl_recovery_prepare(const Meta *meta, Db *db, const DdlStep *step, GString *sql,
+                           GError **error);
 /* The statement is no longer running. */
-bool evidence_judge(const Meta *meta, Db *db, const DdlStep *step, const char *evidence,
-                    Outcome *outcome, GError **error);
+bool ddl_recovery_judge(const Meta *meta, Db *db, const DdlStep *step, const char *evidence,
+                        DdlOutcome *outcome, GError **error);
 /* Drops the subtask's markers, but for that of the stored intent's evidence, which may be NULL. */
-bool evidence_sweep(const Meta *meta, Db *db, const char *current, GError **error);
+bool ddl_recovery_sweep(const Meta *meta, Db *db, const char *current, GError **error);

@@ -4,8 +4,8 @@
 #include "lib/base/fault.h"
 #include "lib/base/log.h"
 #include "lib/catalog/definition.h"
-#include "lib/sql/conditions.h"
-#include "lib/sql/dialect.h"
+#include "lib/sql/dialect/conditions.h"
+#include "lib/sql/dialect/dialect.h"
 #include "meta/schema/connection_lock.h"
 #include "syncer/ddl/ddl_recovery.h"
 #include "target/ddl/ddl_session.h"
@@ -25,25 +25,25 @@ typedef struct {
     DdlEnvironment environment;
     bool as_source; /* db has the session of a source's statement */
 
-} Runner;
+} DdlRunner;
 
-static void runner_clear(Runner *runner)
+static void runner_clear(DdlRunner *runner)
 {
     g_clear_pointer(&runner->db, db_close);
     g_ptr_array_unref(runner->environment.warnings);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Runner, runner_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DdlRunner, runner_clear)
 
 static bool uses_markers(const DdlJob *job)
 {
     for (guint i = 0; i < job->steps->len; i++)
-        if (((const DdlStep *)job->steps->pdata[i])->evidence == EVIDENCE_MARKER)
+        if (((const DdlStep *)job->steps->pdata[i])->recovery == RECOVER_BY_MARKER)
             return true;
     return job->earlier->state != INTENT_NONE;
 }
 
 /* Commits an intent, after statements (may be NULL), on db or else on the control connection. */
-static bool record(Runner *runner, Intent intent, Slice text, Db *db, MetaWrites *writes,
+static bool record(DdlRunner *runner, Intent intent, Slice text, Db *db, MetaWrites *writes,
                    GError **error)
 {
     const DdlJob *job = runner->job;
@@ -53,11 +53,11 @@ static bool record(Runner *runner, Intent intent, Slice text, Db *db, MetaWrites
     intent_write(runner->meta, &job->key, &intent, text, all);
     return checkpoint_commit(job->checkpoint, db, job->applied, all, error) &&
            (!uses_markers(job) ||
-            evidence_sweep(runner->meta, job->checkpoint->db, intent.evidence, error));
+            ddl_recovery_sweep(runner->meta, job->checkpoint->db, intent.evidence, error));
 }
 
 /* A user's statements share a session; each of the source's needs a fresh one. */
-static bool open_session(Runner *runner, const DdlStep *step, GError **error)
+static bool open_session(DdlRunner *runner, const DdlStep *step, GError **error)
 {
     const DdlJob *job = runner->job;
     if (step->query || runner->as_source)
@@ -66,16 +66,19 @@ static bool open_session(Runner *runner, const DdlStep *step, GError **error)
     if (!runner->db) {
         runner->db = fence_connect(&job->checkpoint->fence, db_connect, job->options->target,
                                    job->cancel, error);
-        if (!runner->db || !meta_take_seat(runner->meta, runner->db, SEAT_STATEMENT, error))
+        if (!runner->db ||
+            !connection_lock_take(runner->meta, runner->db, CONNECTION_STATEMENT, error))
             return false;
     }
     bool prepared = ddl_session_prepare(runner->db, step, &runner->environment, error);
     for (guint i = 0; i < runner->environment.warnings->len; i++)
-        board_warn(job->board, "%s", (const char *)runner->environment.warnings->pdata[i]);
+        sync_status_warn(job->sync_status, "%s",
+                         (const char *)runner->environment.warnings->pdata[i]);
     return prepared;
 }
 
-static bool run_in_transaction(Runner *runner, const DdlStep *step, unsigned index, GError **error)
+static bool run_in_transaction(DdlRunner *runner, const DdlStep *step, unsigned index,
+                               GError **error)
 {
     g_autoptr(MetaWrites) writes = meta_writes_new();
     meta_writes_add_target_sql(writes, step->sql->str);
@@ -88,7 +91,7 @@ static bool read_definition(void *db, const TableName *name, char **text, GError
     return definition_find_text(db, name, text, error);
 }
 
-static GString *spell_for_target(const Runner *runner, const DdlStep *step, GError **error)
+static GString *spell_for_target(const DdlRunner *runner, const DdlStep *step, GError **error)
 {
     if (!step->query)
         return g_string_new_len(step->sql->str, (gssize)step->sql->len);
@@ -96,7 +99,7 @@ static GString *spell_for_target(const Runner *runner, const DdlStep *step, GErr
     const DbServer *target = db_server(runner->db);
     Slice text = slice_of(step->sql->str, step->sql->len);
     g_autoptr(GString) decided = NULL;
-    if (context->mariadb && target->flavor != DB_MARIADB) {
+    if (context->mariadb && !server_is_mariadb(target)) {
         DefinitionReader reader = {read_definition, runner->job->checkpoint->db};
         decided = conditions_resolve(text, context, &reader, error);
         if (!decided)
@@ -106,8 +109,8 @@ static GString *spell_for_target(const Runner *runner, const DdlStep *step, GErr
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
     GString *sql = dialect_translate(text, context, target, notes, error);
     for (guint i = 0; i < notes->len; i++)
-        board_warn(runner->job->board, "DDL at %s: %s", runner->job->key.position,
-                   (const char *)notes->pdata[i]);
+        sync_status_warn(runner->job->sync_status, "DDL at %s: %s", runner->job->key.position,
+                         (const char *)notes->pdata[i]);
     return sql;
 }
 
@@ -128,7 +131,7 @@ static bool is_repeat(const GError *refusal)
            code == SERVER_NOTHING_TO_DROP;
 }
 
-static bool run_statement(const Runner *runner, const DdlStep *step, Slice text, GError **error)
+static bool run_statement(const DdlRunner *runner, const DdlStep *step, Slice text, GError **error)
 {
     const DdlJob *job = runner->job;
     g_autoptr(GPtrArray) none = g_ptr_array_new();
@@ -140,7 +143,7 @@ static bool run_statement(const Runner *runner, const DdlStep *step, Slice text,
     return metadata_lock_run(runner->db, text, &wait, error);
 }
 
-static bool run_with_intent(Runner *runner, const DdlStep *step, unsigned index, GError **error)
+static bool run_with_intent(DdlRunner *runner, const DdlStep *step, unsigned index, GError **error)
 {
     g_autoptr(GString) sql = spell_for_target(runner, step, error);
     if (!sql || sql->len == 0)
@@ -148,7 +151,7 @@ static bool run_with_intent(Runner *runner, const DdlStep *step, unsigned index,
     if (!ddl_session_settle_bounds(step, sql, &runner->environment, error))
         return false;
     g_autofree char *evidence =
-        evidence_take(runner->meta, runner->job->checkpoint->db, step, sql, error);
+        ddl_recovery_prepare(runner->meta, runner->job->checkpoint->db, step, sql, error);
     Slice text = slice_of(sql->str, sql->len);
     fault_point("ddl-before-intent");
     if (!evidence ||
@@ -172,17 +175,18 @@ static bool run_with_intent(Runner *runner, const DdlStep *step, unsigned index,
                  cause->message);
         return true;
     }
-    if (step->kind != STATEMENT_CREATE_VIEW || error_is_passing(cause))
+    if (step->kind != STATEMENT_CREATE_VIEW || error_is_transient(cause))
         return report_as_sent(text, &cause, error);
     /* A view holds no rows, and may rest on a routine or a table that is not replicated. */
     g_autofree char *name = table_name_format(g_ptr_array_index(step->tables, 0));
     g_autofree char *what = g_strdup_printf("view %s", name);
-    board_warn(runner->job->board, "the target refused %s: %s", what, cause->message);
-    board_pass_over(runner->job->board, what);
+    sync_status_warn(runner->job->sync_status, "the target refused %s: %s", what, cause->message);
+    sync_status_pass_over(runner->job->sync_status, what);
     return true;
 }
 
-static bool run_step(Runner *runner, const DdlStep *step, unsigned index, bool done, GError **error)
+static bool run_step(DdlRunner *runner, const DdlStep *step, unsigned index, bool done,
+                     GError **error)
 {
     /* What a finished step set up for the session is needed again. */
     if (step->kind == STATEMENT_USE || step->kind == STATEMENT_SET)
@@ -204,9 +208,10 @@ static bool settle(const DdlJob *job, unsigned *first, GError **error)
     *first = same_steps ? earlier->step : 0;
     if (!same_steps || earlier->state != INTENT_STARTED || *first >= job->steps->len)
         return true;
-    Outcome outcome = OUTCOME_UNKNOWN;
-    if (!evidence_judge(job->checkpoint->meta, job->checkpoint->db,
-                        g_ptr_array_index(job->steps, *first), earlier->evidence, &outcome, error))
+    DdlOutcome outcome = OUTCOME_UNKNOWN;
+    if (!ddl_recovery_judge(job->checkpoint->meta, job->checkpoint->db,
+                            g_ptr_array_index(job->steps, *first), earlier->evidence, &outcome,
+                            error))
         return false;
     if (outcome == OUTCOME_RAN) {
         log_info("the interrupted statement at %s had run", job->key.position);
@@ -221,17 +226,17 @@ static bool settle(const DdlJob *job, unsigned *first, GError **error)
 
 bool ddl_runner_run(const DdlJob *job, const DdlStep **failed, GError **error)
 {
-    g_auto(Runner) runner = {.job = job,
-                             .meta = job->checkpoint->meta,
-                             .environment = {&job->options->source->from,
-                                             job->options->task->timezone, job->cancel,
-                                             g_ptr_array_new_with_free_func(g_free)}};
+    g_auto(DdlRunner) runner = {.job = job,
+                                .meta = job->checkpoint->meta,
+                                .environment = {&job->options->source->from,
+                                                job->options->task->timezone, job->cancel,
+                                                g_ptr_array_new_with_free_func(g_free)}};
     unsigned first = 0;
     if (!settle(job, &first, error))
         return false;
     for (unsigned i = 0; i < job->steps->len; i++) {
         const DdlStep *step = g_ptr_array_index(job->steps, i);
-        board_count_ddl(job->board);
+        sync_status_count_ddl(job->sync_status);
         if (!run_step(&runner, step, i, i < first, error)) {
             *failed = step;
             return false;

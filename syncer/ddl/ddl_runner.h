@@ -12,7 +12,7 @@
 /* All borrowed. No lane is at work. */
 typedef struct {
     const SyncerOptions *options;
-    Board *board;
+    SyncStatus *sync_status;
     Checkpoint *checkpoint;
     Cancel *cancel;
     Cancel *stop;               /* ends a wait for a metadata lock, but no statement */

@@ -6,16 +6,16 @@
 
 struct TemporaryTables {
     const Scope *scope;
-    Origins *origins;
+    SchemaBootstrap *bootstrap;
     GHashTable *known; /* a set of key_of's strings */
     BinlogPos at;
 };
 
-TemporaryTables *temporary_tables_new(const Scope *scope, Origins *origins)
+TemporaryTables *temporary_tables_new(const Scope *scope, SchemaBootstrap *bootstrap)
 {
     TemporaryTables *tables = g_new0(TemporaryTables, 1);
     tables->scope = scope;
-    tables->origins = origins;
+    tables->bootstrap = bootstrap;
     tables->known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return tables;
 }
@@ -93,7 +93,7 @@ static bool source_shows(const TemporaryTables *tables, const TableName *name, b
                          GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    Db *source = origins_connect(tables->origins, &cause);
+    Db *source = bootstrap_connect(tables->bootstrap, &cause);
     g_autofree char *text = source ? definition_read_text(source, name, &cause) : NULL;
     *shown = text && g_str_has_prefix(text, "CREATE TABLE");
     return !error_is(cause, ERROR_CANCELLED) || error_move(error, &cause);
@@ -129,7 +129,7 @@ static bool has_stayed(const TemporaryTables *tables, const Statement *rename,
     if (!shown && arrived)
         return true;
     g_autoptr(GError) cause = NULL;
-    const History *ahead = origins_read_to_end(tables->origins, &cause);
+    const History *ahead = bootstrap_read_to_end(tables->bootstrap, &cause);
     if (!ahead) /* the relay's backlog is applied while the source is down */
         return !(shown || error_is(cause, ERROR_CANCELLED)) || error_move(error, &cause);
     for (guint i = 0; i < ahead->ddl->len; i++) {

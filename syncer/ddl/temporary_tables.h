@@ -13,7 +13,7 @@
 
 typedef struct TemporaryTables TemporaryTables;
 /* Both outlive it. */
-TemporaryTables *temporary_tables_new(const Scope *scope, Origins *origins);
+TemporaryTables *temporary_tables_new(const Scope *scope, SchemaBootstrap *bootstrap);
 void temporary_tables_free(TemporaryTables *tables);
 
 /* Takes note of CREATE and DROP TEMPORARY TABLE. at is where the query's transaction starts. */

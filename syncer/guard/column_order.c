@@ -9,7 +9,7 @@
 
 bool column_order_save(SyncContext *sync, GError **error)
 {
-    GArray *orders = origins_assumed_orders(sync->scope.origins);
+    GArray *orders = bootstrap_assumed_orders(sync->scope.bootstrap);
     if (orders->len == 0)
         return true;
     const Meta *meta = sync->meta;
@@ -65,7 +65,7 @@ static bool check_table(SyncContext *sync, const Statement *statement, DdlPlan *
     bool is_dropped =
         statement_kind(statement) == STATEMENT_DROP_TABLE && plan->complete && plan->steps->len > 0;
     bool proven = !def || is_dropped || point_reached(&sync->read, &until);
-    if (!proven && !origins_prove_order(sync->scope.origins, name, def, &proven, error))
+    if (!proven && !bootstrap_prove_order(sync->scope.bootstrap, name, def, &proven, error))
         return false;
     if (proven)
         return true;

@@ -6,7 +6,6 @@
 #include "lib/config/task_tables.h"
 #include "lib/db/quote.h"
 #include "meta/records/writer_locks.h"
-#include "syncer/session/syncer.h"
 
 typedef struct {
     const SyncContext *sync;
@@ -45,7 +44,7 @@ static bool is_own_by_name(const Contents *contents, const char *table, bool is_
     const SyncContext *sync = contents->sync;
     const TableName name = {(char *)contents->source, (char *)table};
     *own = false;
-    if (!enrolment_is_ahead(&sync->enrolment, &sync->read) ||
+    if (!registration_is_ahead(&sync->registration, &sync->read) ||
         !g_str_equal(contents->source, contents->target) ||
         schema_tracker_record(sync->scope.tracker, &(TableName){.schema = name.schema}).text)
         return true;
@@ -60,8 +59,8 @@ static bool is_own_by_name(const Contents *contents, const char *table, bool is_
                 (is_view || table_has_rows(sync->db, &name, &has_rows, error));
     *own = !reason && !has_rows;
     if (has_rows && !reason)
-        board_warn(
-            sync->board,
+        sync_status_warn(
+            sync->sync_status,
             "`%s`.`%s` stays on the target after DROP DATABASE: it has rows, and the task has "
             "not seen the source have it. Drop it if it was the source's",
             name.schema, name.table);
@@ -86,8 +85,7 @@ static bool list_target(Contents *contents, GError **error)
         contents->others += !own;
     }
     /* Sluice makes none. In a schema of the source's own name they stand for the source's. */
-    if (!rows || g_str_equal(contents->source, contents->target) ||
-        db_server(db)->flavor == DB_TIDB)
+    if (!rows || g_str_equal(contents->source, contents->target) || !db_can(db, HAS_PROGRAMS))
         return rows != NULL;
     g_autoptr(DbResult) programs =
         db_query(db, error,
@@ -116,7 +114,7 @@ static bool add_drop(const Contents *contents, bool views, DdlPlan *plan, GError
     DdlStep *step = ddl_step_from_text(sql->str, NULL, NULL, error);
     if (!step)
         return false;
-    step->evidence = EVIDENCE_NOT_NEEDED;
+    step->recovery = RECOVER_BY_REPEATING;
     g_ptr_array_add(plan->steps, step);
     return true;
 }
@@ -160,8 +158,8 @@ bool drop_schema_confine(const SyncContext *sync, DdlPlan *plan, MetaWrites *clo
         writers_drop(sync->meta, sync->db, target, closing);
         return true;
     }
-    board_warn(
-        sync->board,
+    sync_status_warn(
+        sync->sync_status,
         "DROP DATABASE of `%s` drops only the task's tables: `%s` on the target holds others",
         contents.source, contents.target);
     g_ptr_array_set_size(plan->steps, 0);

@@ -2,7 +2,7 @@
 
 #include "lib/base/error.h"
 #include "meta/records/kept.h"
-#include "relay/source.h"
+#include "relay/source/source.h"
 
 /* The note's lines are "SERVER/FILE/CREATED", the newest first. */
 enum {

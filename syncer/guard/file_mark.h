@@ -3,7 +3,7 @@
  * That is stored before anything of the file is applied. */
 #pragma once
 #include "meta/progress/checkpoint.h"
-#include "relay/reader.h"
+#include "relay/read/reader.h"
 
 /* Call it where the reader starts, and then after it has begun each transaction. *entered is zeroed
  * at first, and keeps the file last seen. Fails with ERROR_RELAY_SOURCE_CHANGED after a reset. */

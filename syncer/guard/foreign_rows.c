@@ -72,7 +72,7 @@ static bool check_no_other_shard(const SyncContext *sync, const TableName *name,
                                  const TableName *routed, GError **error)
 {
     if (sync->flags->overwrite || sync->options->task->instances->len == 1 || !sync->sharding ||
-        !enrolment_is_ahead(&sync->enrolment, &sync->read) ||
+        !registration_is_ahead(&sync->registration, &sync->read) ||
         !rules_merge_into(sync->scope.rules, routed) ||
         schema_tracker_record(sync->scope.tracker, &(TableName){.schema = name->schema}).text)
         return true;
@@ -129,7 +129,7 @@ static bool check_is_known(const SyncContext *sync, const TableName *name, const
 static void enter(const SyncContext *sync, const TableName *name, const TableName *routed,
                   MetaWrites *writes)
 {
-    enrolment_add(&sync->enrolment, name, routed, loop_watch_feeders(sync->loops), writes);
+    registration_add(&sync->registration, name, routed, loop_watch_feeders(sync->loops), writes);
 }
 
 /* A second syncer leaves it to the first. */
@@ -147,7 +147,7 @@ static bool note_earlier_rows(const SyncContext *sync, const Statement *statemen
     bool known = statement_replaces(statement), has_rows = false;
     bool may_be_there = statement_is_conditional(statement) || sync->in_safe_mode;
     /* Before the listing, a target's table of the same name counts as the source's copy. */
-    known |= may_be_there && enrolment_is_ahead(&sync->enrolment, &sync->read) &&
+    known |= may_be_there && registration_is_ahead(&sync->registration, &sync->read) &&
              table_name_equal(name, routed);
     if (!known && may_be_there && !source_had(sync, name, routed, &known, error))
         return false;
@@ -164,8 +164,8 @@ static bool note_earlier_rows(const SyncContext *sync, const Statement *statemen
     }
     writers_add_unknown(meta, sync->db, routed, closing);
     g_autofree char *label = table_name_format(routed);
-    board_warn(sync->board, "%s had rows on the target when the source created it; they stay",
-               label);
+    sync_status_warn(sync->sync_status,
+                     "%s had rows on the target when the source created it; they stay", label);
     return writers != NULL;
 }
 
@@ -178,7 +178,8 @@ static bool guard_part(SyncContext *sync, const DdlStep *step, const StatementPa
     bool moves = renames(step->statement, part);
     bool creates = step->kind == STATEMENT_CREATE_TABLE || step->kind == STATEMENT_CREATE_VIEW ||
                    step->kind == STATEMENT_CREATE_DATABASE;
-    if (step->query && !name_case_check(&sync->enrolment, tracker, &part->table, routed[0], error))
+    if (step->query &&
+        !name_case_check(&sync->registration, tracker, &part->table, routed[0], error))
         return false;
     bool drops_column = part->clause == CLAUSE_DROP_COLUMN;
     if ((moves || drops_column || removes_rows(step->statement, part)) &&
@@ -238,11 +239,11 @@ bool foreign_rows_meet_table(SyncContext *sync, const TableName *name, const Tar
         GPOINTER_TO_UINT(id) == target->id)
         return true;
     const SyncerOptions *options = sync->options;
-    bool may_have_triggers = target->tie.group && !target->tie.rank;
+    bool may_have_triggers = target->fk_group.group && !target->fk_group.rank;
     bool is_on_record = false;
     g_auto(TableName) routed = {0};
     if (!rules_route(sync->scope.rules, name, &routed, error) ||
-        !name_case_check(&sync->enrolment, sync->scope.tracker, name, &routed, error) ||
+        !name_case_check(&sync->registration, sync->scope.tracker, name, &routed, error) ||
         (may_have_triggers && !twin_triggers_are_allowed(options->task) &&
          !twin_triggers_check(&options->source->from, name, sync->db, &routed, sync->run->stop,
                               error)) ||

@@ -1,8 +1,8 @@
 #include "syncer/online/definition_diff.h"
 
 #include "lib/db/quote.h"
+#include "lib/fit/column_span.h"
 #include "lib/fit/fit.h"
-#include "shard/union/column_span.h"
 
 static const ColumnDef *namesake(const TableDef *def, const ColumnDef *column)
 {

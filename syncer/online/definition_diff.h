@@ -1,7 +1,7 @@
 /* syncer/online/definition_diff.h: how two definitions of a table differ, as far as a TableDef
  * shows. What only the families of server spell differently is no difference. No I/O. */
 #pragma once
-#include "lib/sql/table_def.h"
+#include "lib/sql/definition/table_def.h"
 
 /* Whether a has a column that b has not. */
 bool definition_has_other_column(const TableDef *a, const TableDef *b);

@@ -55,10 +55,11 @@ static void note_passed_over(void *data, const TableName *name)
     g_autofree char *plain = g_strconcat(routed.schema, ".", routed.table, NULL);
     g_autofree char *table = shell_word(plain);
     g_autofree char *task = shell_word(sync->options->task->name);
-    board_warn(sync->board,
-               "changes to %s are passed over, as the target lacks it. Unless an online schema "
-               "change has left it, run `resync-table %s %s`",
-               label, task, table);
+    sync_status_warn(
+        sync->sync_status,
+        "changes to %s are passed over, as the target lacks it. Unless an online schema "
+        "change has left it, run `resync-table %s %s`",
+        label, task, table);
 }
 
 /* With no note, the table is from before the task's start, or was copied. A route may then lead

@@ -14,7 +14,7 @@ typedef struct {
     bool to_tools;      /* to is a tool's name for a table that the target has */
     bool follows_other; /* the statement first moves another table away from to */
     PartHandling handling;
-} Move;
+} OnlineRename;
 
 typedef struct {
     OnlineDdl *online;
@@ -22,10 +22,10 @@ typedef struct {
     GArray *moves;
 } Renames;
 
-static Move *find_move(const Renames *renames, const TableName *name, bool by_end)
+static OnlineRename *find_move(const Renames *renames, const TableName *name, bool by_end)
 {
     for (guint i = 0; i < renames->moves->len; i++) {
-        Move *move = &g_array_index(renames->moves, Move, i);
+        OnlineRename *move = &g_array_index(renames->moves, OnlineRename, i);
         if (table_name_equal(by_end ? move->to : move->from, name))
             return move;
     }
@@ -41,7 +41,7 @@ static bool share_target(const Renames *renames, const TableName *a, const Table
 }
 
 /* The source's name was free, so rows that the target has under it are its own. */
-static bool check_name(OnlineDdl *online, const Move *move, GError **error)
+static bool check_name(OnlineDdl *online, const OnlineRename *move, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     if (move->follows_other || online->refusal ||
@@ -54,7 +54,7 @@ static bool check_name(OnlineDdl *online, const Move *move, GError **error)
 }
 
 /* A table whose rows the target lacks gets a name that is replicated. */
-static bool bring_in(OnlineDdl *online, const Move *move, GError **error)
+static bool bring_in(OnlineDdl *online, const OnlineRename *move, GError **error)
 {
     bool merged = false;
     const char *found = fact_target_text(online, move->to, error);
@@ -73,7 +73,7 @@ static bool bring_in(OnlineDdl *online, const Move *move, GError **error)
 }
 
 /* The target does not get the table under its new name. */
-static bool leave_behind(OnlineDdl *online, const Move *move, GError **error)
+static bool leave_behind(OnlineDdl *online, const OnlineRename *move, GError **error)
 {
     if (!move->is_taken)
         return true;
@@ -103,7 +103,7 @@ static void end_retirement(OnlineDdl *online, const TableName *name)
 }
 
 /* old is the move that has cleared the name; NULL if an earlier statement has. */
-static bool swap_in_place(OnlineDdl *online, Move *move, Move *old, GError **error)
+static bool swap_in_place(OnlineDdl *online, OnlineRename *move, OnlineRename *old, GError **error)
 {
     move->handling = move->role == TABLE_INCLUDED ? PART_DROPPED : PART_TAKEN_OVER;
     if (old)
@@ -117,8 +117,8 @@ static bool swap_in_place(OnlineDdl *online, Move *move, Move *old, GError **err
 }
 
 /* Sets *in_place: whether the target's table must stay, though the source swaps it for another. */
-static bool judge_swap(const Renames *renames, const Move *move, const Move *old, bool *in_place,
-                       GError **error)
+static bool judge_swap(const Renames *renames, const OnlineRename *move, const OnlineRename *old,
+                       bool *in_place, GError **error)
 {
     OnlineDdl *online = renames->online;
     OnlineRole named = ONLINE_REAL;
@@ -139,10 +139,10 @@ static bool judge_swap(const Renames *renames, const Move *move, const Move *old
 }
 
 /* move ends at a name that is replicated. */
-static bool follow_arrival(const Renames *renames, Move *move, GError **error)
+static bool follow_arrival(const Renames *renames, OnlineRename *move, GError **error)
 {
     OnlineDdl *online = renames->online;
-    Move *old = find_move(renames, move->to, false);
+    OnlineRename *old = find_move(renames, move->to, false);
     g_autofree char *retired = NULL;
     if (old && old->role != TABLE_INCLUDED)
         old = NULL;
@@ -181,7 +181,8 @@ static bool is_swap_coming(OnlineDdl *online, const TableName *name, bool *comin
     if (known)
         return true;
     /* The relay's backlog is applied while the source is down. */
-    *coming = origins_swap_is_coming(online->sync->scope.origins, name, coming, &cause) && *coming;
+    *coming =
+        bootstrap_swap_is_coming(online->sync->scope.bootstrap, name, coming, &cause) && *coming;
     fact_note(online, "swap of ", name, *coming ? "yes" : "");
     return !error_is(cause, ERROR_CANCELLED) || error_move(error, &cause);
 }
@@ -220,7 +221,7 @@ static void retire(OnlineDdl *online, const TableName *name, const TableName *as
 }
 
 /* move is of a replicated table whose name no other takes. */
-static bool follow_departure(const Renames *renames, Move *move, GError **error)
+static bool follow_departure(const Renames *renames, OnlineRename *move, GError **error)
 {
     OnlineDdl *online = renames->online;
     OnlineRole named = ONLINE_REAL;
@@ -267,12 +268,13 @@ bool renames_follow_drop(OnlineDdl *online, const TableName *name, GError **erro
     *ddl_plan_handling(online->plan, online->query->statement, 0) = PART_TAKEN_OVER;
     retire(online, name, &(TableName){0});
     g_autofree char *label = table_name_format(name);
-    board_warn(online->sync->board,
-               "%s was dropped, but stays on the target for its shadow to take its place", label);
+    sync_status_warn(online->sync->sync_status,
+                     "%s was dropped, but stays on the target for its shadow to take its place",
+                     label);
     return true;
 }
 
-static bool describe_move(const Renames *renames, Move *move, GError **error)
+static bool describe_move(const Renames *renames, OnlineRename *move, GError **error)
 {
     OnlineDdl *online = renames->online;
     OnlineRole named = ONLINE_REAL;
@@ -302,7 +304,7 @@ static bool describe_move(const Renames *renames, Move *move, GError **error)
 }
 
 /* What no swap has claimed: a table stays replicated, or passed over, under its new name. */
-static bool follow_rest(const Renames *renames, Move *move, GError **error)
+static bool follow_rest(const Renames *renames, OnlineRename *move, GError **error)
 {
     if (move->role == TABLE_SHADOW) {
         move->handling = PART_TAKEN_OVER;
@@ -320,14 +322,15 @@ static void trace(const Renames *renames, const Statement *statement, guint *mov
     bool alters = statement_kind(statement) != STATEMENT_RENAME_TABLE;
     for (unsigned i = 0; i < statement_part_count(statement); i++) {
         const StatementPart *part = statement_part(statement, i);
-        Move *move = find_move(renames, &part->table, !alters);
+        OnlineRename *move = find_move(renames, &part->table, !alters);
         if (!move) {
-            g_array_append_val(renames->moves, ((Move){.from = &part->table, .to = &part->table}));
-            move = &g_array_index(renames->moves, Move, renames->moves->len - 1);
+            g_array_append_val(renames->moves,
+                               ((OnlineRename){.from = &part->table, .to = &part->table}));
+            move = &g_array_index(renames->moves, OnlineRename, renames->moves->len - 1);
         }
         if (part->clause == CLAUSE_RENAME_TABLE)
             move->to = &part->other;
-        move_of[i] = (guint)(move - &g_array_index(renames->moves, Move, 0));
+        move_of[i] = (guint)(move - &g_array_index(renames->moves, OnlineRename, 0));
     }
 }
 
@@ -336,7 +339,7 @@ static bool publish(const Renames *renames, const guint *move_of, GError **error
     OnlineDdl *online = renames->online;
     const Statement *statement = online->query->statement;
     for (unsigned i = 0; i < statement_part_count(statement); i++) {
-        const Move *move = &g_array_index(renames->moves, Move, move_of[i]);
+        const OnlineRename *move = &g_array_index(renames->moves, OnlineRename, move_of[i]);
         const StatementPart *part = statement_part(statement, i);
         g_auto(TableName) routed = {0};
         if (move->handling != PART_PLANNED)
@@ -352,21 +355,21 @@ static bool publish(const Renames *renames, const guint *move_of, GError **error
 
 bool renames_follow(OnlineDdl *online, GError **error)
 {
-    g_autoptr(GArray) moves = g_array_new(false, true, sizeof(Move));
+    g_autoptr(GArray) moves = g_array_new(false, true, sizeof(OnlineRename));
     g_autofree guint *move_of = g_new0(guint, statement_part_count(online->query->statement));
     Renames renames = {online, &online->sync->scope, moves};
     trace(&renames, online->query->statement, move_of);
-    Move *first = &g_array_index(moves, Move, 0), *end = first + moves->len;
-    for (Move *move = first; move < end; move++)
+    OnlineRename *first = &g_array_index(moves, OnlineRename, 0), *end = first + moves->len;
+    for (OnlineRename *move = first; move < end; move++)
         if (!describe_move(&renames, move, error))
             return false;
     /* The real tables first, as their swaps decide what becomes of the tools' names. */
     for (int of_tools = 0; of_tools < 2; of_tools++)
-        for (Move *move = first; move < end; move++)
+        for (OnlineRename *move = first; move < end; move++)
             if (move->handling == PART_PLANNED && move->is_taken && move->to_tools == of_tools &&
                 !follow_arrival(&renames, move, error))
                 return false;
-    for (Move *move = first; move < end; move++)
+    for (OnlineRename *move = first; move < end; move++)
         if ((move->handling == PART_PLANNED && move->role == TABLE_INCLUDED &&
              !find_move(&renames, move->from, true) && !follow_departure(&renames, move, error)) ||
             (move->handling == PART_PLANNED && !follow_rest(&renames, move, error)))

@@ -2,7 +2,7 @@
  * shadow's own ALTERs, and then whatever still differs from the shadow's definition. */
 #include "lib/base/error.h"
 #include "lib/db/quote.h"
-#include "lib/sql/constraints.h"
+#include "lib/sql/definition/constraints.h"
 #include "meta/records/kept.h"
 #include "syncer/online/definition_diff.h"
 #include "syncer/online/online_private.h"
@@ -146,7 +146,7 @@ static bool read_swap(Swap *swap, GError **error)
 static TableDef *read_target(OnlineDdl *online, const TableName *name, GError **error)
 {
     const char *text = fact_target_text(online, name, error);
-    bool mariadb = db_server(online->sync->db)->flavor == DB_MARIADB;
+    bool mariadb = db_is_mariadb(online->sync->db);
     return text ? table_def_parse(text, mariadb, error) : NULL;
 }
 
@@ -256,7 +256,7 @@ static bool match_constraints(const Swap *swap, const TableDef *source, GError *
     const DbServer *server = db_server(online->sync->db);
     SqlContext ours = {.default_schema = swap->real->schema,
                        .server_version = server->version,
-                       .mariadb = server->flavor == DB_MARIADB};
+                       .mariadb = server_is_mariadb(server)};
     SqlContext theirs = swap->create->context;
     theirs.charset = NULL;
     theirs.default_schema = swap->shadow->schema;

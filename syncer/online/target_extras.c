@@ -23,7 +23,7 @@ bool online_find_definition(OnlineDdl *online, const TableName *name, TableDef *
         /* The relay's backlog is applied while the source is down. */
         g_autoptr(TableDef) shown = NULL;
         g_autoptr(GError) cause = NULL;
-        if (!origins_find_unaltered(sync->scope.origins, name, &shown, &cause) &&
+        if (!bootstrap_find_unaltered(sync->scope.bootstrap, name, &shown, &cause) &&
             error_is(cause, ERROR_CANCELLED))
             return error_move(error, &cause);
         found = shown ? table_def_format(shown, name->table) : NULL;

@@ -4,7 +4,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/log.h"
-#include "lib/sql/statement.h"
+#include "lib/sql/statement/statement.h"
 
 static const char *const ACTION_NAMES[] = {"SKIP", "REPLACE", "INJECT"};
 static const char *const ANCHOR_NAMES[] = {"end", "start", "transaction"};

@@ -11,7 +11,7 @@ void operators_note_server(const GPtrArray *operators, const char *server_uuid)
 }
 
 /* For a stretch of a file of op's server, if it has one. */
-static bool is_in_stretch(const Operator *op, const BinlogPos *start, uint64_t end_offset)
+static bool is_in_range(const Operator *op, const BinlogPos *start, uint64_t end_offset)
 {
     const BinlogPos *pos = op->position ? &op->pos : &op->matched;
     uint64_t inner = op->position && op->anchor == ANCHOR_START ? pos->offset + 1 : pos->offset;
@@ -23,12 +23,12 @@ static bool is_in_stretch(const Operator *op, const BinlogPos *start, uint64_t e
 bool operator_is_between(const Operator *op, const BinlogPoint *start, uint64_t end_offset)
 {
     return (!op->server_uuid[0] || g_str_equal(op->server_uuid, start->server_uuid)) &&
-           is_in_stretch(op, &start->pos, end_offset);
+           is_in_range(op, &start->pos, end_offset);
 }
 
 bool operator_is_within(const Operator *op, const Transaction *transaction)
 {
-    return !op->elsewhere && is_in_stretch(op, &transaction->start, transaction->end_offset);
+    return !op->elsewhere && is_in_range(op, &transaction->start, transaction->end_offset);
 }
 
 bool operators_touch(const GPtrArray *operators, const Transaction *transaction)

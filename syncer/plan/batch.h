@@ -12,9 +12,9 @@ typedef struct {
     size_t kept_bytes;    /* its largest size since it was trimmed */
     BinlogPoint start;
     BinlogPoint end;
-    bool idempotent;      /* overwrite whatever the target holds */
-    bool row_by_row;      /* a statement for each change, so that a failure names one */
-    bool keeps_tie_order; /* tied tables stay in source order; see syncer/plan/waves.h */
+    bool idempotent;     /* overwrite whatever the target holds */
+    bool row_by_row;     /* a statement for each change, so that a failure names one */
+    bool keeps_fk_order; /* tied tables stay in source order; see syncer/plan/waves.h */
     /* Of a transaction with an intent: an earlier attempt may have left rows in tables that cannot
      * roll back; and it ended in a crash or a lost connection, not in a refusal. */
     bool attempted;

@@ -8,22 +8,22 @@
 typedef struct {
     uint32_t hash;
     uint32_t row; /* an index plus 1; 0 if the slot is free */
-} Slot;
+} CompactorSlot;
 
 /* What is kept beside a NetRow, and out of the slots so that they fit a cache. */
 typedef struct {
     const Cell *identity;  /* any image of the row */
     const Binding *writer; /* of its last change */
-} Trace;
+} NetRowOrigin;
 
 struct Compactor {
     GArray *rows;
     GArray *key_updates;
     Grouping *grouping;
     KeyHasher *hasher;
-    Slot *slots;
+    CompactorSlot *slots;
     size_t mask;
-    Trace *traces;
+    NetRowOrigin *traces;
 };
 
 Compactor *compactor_new(GArray *rows, GArray *key_updates, Grouping *grouping, KeyHasher *hasher,
@@ -31,8 +31,13 @@ Compactor *compactor_new(GArray *rows, GArray *key_updates, Grouping *grouping, 
 {
     Compactor *compactor = g_new0(Compactor, 1);
     size_t size = (size_t)1 << g_bit_storage(changes * 2);
-    *compactor = (Compactor){rows,     key_updates,          grouping, hasher, g_new0(Slot, size),
-                             size - 1, g_new(Trace, changes)};
+    *compactor = (Compactor){rows,
+                             key_updates,
+                             grouping,
+                             hasher,
+                             g_new0(CompactorSlot, size),
+                             size - 1,
+                             g_new(NetRowOrigin, changes)};
     return compactor;
 }
 
@@ -81,11 +86,11 @@ static NetRow *find_row(Compactor *compactor, const Change *change, const Cell *
     uint64_t hash = hash_cells(binding, identity, image);
     size_t index = hash & compactor->mask;
     for (; compactor->slots[index].row; index = (index + 1) & compactor->mask) {
-        const Slot *slot = &compactor->slots[index];
+        const CompactorSlot *slot = &compactor->slots[index];
         if (slot->hash != (uint32_t)(hash >> 32))
             continue;
         NetRow *row = &g_array_index(compactor->rows, NetRow, slot->row - 1);
-        Trace *trace = &compactor->traces[slot->row - 1];
+        NetRowOrigin *trace = &compactor->traces[slot->row - 1];
         if (row->binding->target == binding->target &&
             cells_equal(identity, trace->identity, image)) {
             grouping_join(compactor->grouping, row->transaction, change->transaction);
@@ -100,9 +105,9 @@ static NetRow *find_row(Compactor *compactor, const Change *change, const Cell *
         unsigned cell = g_array_index(identity, unsigned, i);
         row.order[i] = order_of(binding_column(binding, cell), &image[cell]);
     }
-    compactor->traces[compactor->rows->len] = (Trace){image, binding};
+    compactor->traces[compactor->rows->len] = (NetRowOrigin){image, binding};
     g_array_append_val(compactor->rows, row);
-    compactor->slots[index] = (Slot){(uint32_t)(hash >> 32), compactor->rows->len};
+    compactor->slots[index] = (CompactorSlot){(uint32_t)(hash >> 32), compactor->rows->len};
     return &g_array_index(compactor->rows, NetRow, compactor->rows->len - 1);
 }
 

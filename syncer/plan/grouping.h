@@ -16,7 +16,8 @@ void grouping_follow(Grouping *grouping, uint32_t transaction, uint64_t key);
 /* The key that stands for a whole table, and all that are tied to it. */
 static inline uint64_t grouping_key_of_table(const TargetTable *table)
 {
-    return table->tie.group ? (uint64_t)table->tie.group * 2 : (uint64_t)table->id * 2 + 1;
+    return table->fk_group.group ? (uint64_t)table->fk_group.group * 2
+                                 : (uint64_t)table->id * 2 + 1;
 }
 /* The first transaction of its group. */
 uint32_t grouping_find(Grouping *grouping, uint32_t transaction);

@@ -3,7 +3,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "target/table/text_fold.h"
+#include "target/row/text_fold.h"
 
 typedef enum {
     STYLE_NONE,
@@ -24,13 +24,13 @@ typedef struct {
     Domain *domain;
     const BoundColumn *column; /* NULL if the source lacks it */
     TextFold fold;
-} Part;
+} HashedKeyPart;
 
 struct KeyHasher {
     const Batch *batch;
     GHashTable *domains; /* by ID */
-    /* A Binding to a GPtrArray with a GArray of Part for each key, and then for each reference.
-     * NULL until the first hash is asked for. */
+    /* A Binding to a GPtrArray with a GArray of HashedKeyPart for each key, and then for each
+     * reference. NULL until the first hash is asked for. */
     GHashTable *recipes;
 };
 
@@ -86,14 +86,14 @@ static void add_part(KeyHasher *hasher, GArray *parts, const Binding *binding, c
     }
     if (domain->style != style || (style == STYLE_ENCODED && domain->shape != binding->shape))
         domain->style = STYLE_NONE;
-    Part part = {domain, column && !column->target->generated ? column : NULL,
-                 style == STYLE_TEXT ? text_fold_of(column) : FOLD_NONE};
+    HashedKeyPart part = {domain, column && !column->target->generated ? column : NULL,
+                          style == STYLE_TEXT ? text_fold_of(column) : FOLD_NONE};
     g_array_append_val(parts, part);
 }
 
 static GArray *add_key(GPtrArray *recipe)
 {
-    GArray *parts = g_array_new(false, false, sizeof(Part));
+    GArray *parts = g_array_new(false, false, sizeof(HashedKeyPart));
     g_ptr_array_add(recipe, parts);
     return parts;
 }
@@ -113,7 +113,7 @@ static GPtrArray *recipe_new(KeyHasher *hasher, const Binding *binding)
         }
     }
     for (guint i = 0; table->references && i < table->references->len; i++) {
-        const Reference *reference = table->references->pdata[i];
+        const ForeignKeyColumns *reference = table->references->pdata[i];
         GArray *parts = add_key(recipe);
         for (guint k = 0; k < reference->columns->len; k++)
             add_part(hasher, parts, binding, reference->columns->pdata[k], &reference->parent,
@@ -127,7 +127,7 @@ static void check_texts(const GPtrArray *recipe, const Cell *image)
     for (guint i = 0; image && i < recipe->len; i++) {
         const GArray *parts = recipe->pdata[i];
         for (guint k = 0; k < parts->len; k++) {
-            const Part *part = &g_array_index(parts, Part, k);
+            const HashedKeyPart *part = &g_array_index(parts, HashedKeyPart, k);
             uint64_t hash = 0;
             if (part->domain->style == STYLE_TEXT &&
                 !text_fold_hash(part->fold, cell_bytes(&image[part->column->cell]), &hash))
@@ -136,7 +136,7 @@ static void check_texts(const GPtrArray *recipe, const Cell *image)
     }
 }
 
-static void survey_batch(KeyHasher *hasher)
+static void classify_batch(KeyHasher *hasher)
 {
     hasher->recipes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
     for (guint i = 0; i < hasher->batch->changes->len; i++) {
@@ -153,7 +153,7 @@ static void survey_batch(KeyHasher *hasher)
     }
 }
 
-static uint64_t value_of(const Part *part, Slice bytes)
+static uint64_t value_of(const HashedKeyPart *part, Slice bytes)
 {
     uint64_t value = 0;
     switch (part->domain->style) {
@@ -183,12 +183,12 @@ bool key_hash_unique(KeyHasher *hasher, const Binding *binding, unsigned index, 
                      uint64_t *hash)
 {
     if (!hasher->recipes)
-        survey_batch(hasher);
+        classify_batch(hasher);
     const GPtrArray *recipe = g_hash_table_lookup(hasher->recipes, binding);
     const GArray *parts = recipe->pdata[index];
     *hash = 0;
     for (guint i = 0; i < parts->len; i++) {
-        const Part *part = &g_array_index(parts, Part, i);
+        const HashedKeyPart *part = &g_array_index(parts, HashedKeyPart, i);
         const Cell *cell = part->column ? &image[part->column->cell] : NULL;
         if (cell && cell->state == CELL_NULL)
             return false;

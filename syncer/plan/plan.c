@@ -20,20 +20,20 @@ typedef struct {
     GArray *key_updates; /* KeyUpdate, in source order */
     GHashTable *rekeyed; /* a set of TargetTable: those that have any */
     guint compacted;     /* how many changes went into the plan's rows */
-} Planner;
+} BatchPlanner;
 
-static const Change *change_at(const Planner *planner, guint index)
+static const Change *change_at(const BatchPlanner *planner, guint index)
 {
     return &g_array_index(planner->batch->changes, Change, index);
 }
 
-static bool is_late(const Planner *planner, uint32_t transaction)
+static bool is_late(const BatchPlanner *planner, uint32_t transaction)
 {
     return planner->is_late && planner->is_late[transaction];
 }
 
 /* A batch is far larger than the caches. */
-PREFETCHER prefetch_changes_after(const Planner *planner, guint index)
+PREFETCHER prefetch_changes_after(const BatchPlanner *planner, guint index)
 {
     if (index + 2 * PREFETCH_STRIDE >= planner->batch->changes->len)
         return;
@@ -47,7 +47,7 @@ PREFETCHER prefetch_changes_after(const Planner *planner, guint index)
     binding_prefetch_values(near->binding, near->after);
 }
 
-static void choose_paths(Planner *planner)
+static void choose_paths(BatchPlanner *planner)
 {
     const Binding *previous = NULL;
     for (guint i = 0; i < planner->batch->changes->len && !planner->serial; i++) {
@@ -60,7 +60,7 @@ static void choose_paths(Planner *planner)
         }
         /* Which rows an overwrite displaces is unknown, so it is not compacted. */
         bool ordered = planner->batch->idempotent || !compactor_takes(change) ||
-                       (binding->target->tie.group && !planner->is_late);
+                       (binding->target->fk_group.group && !planner->is_late);
         bool is_early = !is_late(planner, change->transaction);
         if (binding != previous && is_early) {
             const Binding *first = g_hash_table_lookup(planner->shapes, binding->target);
@@ -76,20 +76,20 @@ static void choose_paths(Planner *planner)
     }
 }
 
-static bool is_ordered(const Planner *planner, const Change *change)
+static bool is_ordered(const BatchPlanner *planner, const Change *change)
 {
     return planner->serial || !change->binding || is_late(planner, change->transaction) ||
            (g_hash_table_size(planner->ordered) > 0 &&
             g_hash_table_contains(planner->ordered, change->binding->target));
 }
 
-static bool is_keyless(const Planner *planner, const Change *change)
+static bool is_keyless(const BatchPlanner *planner, const Change *change)
 {
     return !planner->serial && change->binding->keys->len == 0 &&
            !g_hash_table_contains(planner->as_is, change->binding->target);
 }
 
-static bool group_changes(Planner *planner, Grouping *grouping)
+static bool group_changes(BatchPlanner *planner, Grouping *grouping)
 {
     guint count = planner->batch->changes->len;
     g_autoptr(Compactor) compactor =
@@ -111,7 +111,7 @@ static bool group_changes(Planner *planner, Grouping *grouping)
     return true;
 }
 
-static LanePlan *lane_at(const Planner *planner, guint index)
+static LanePlan *lane_at(const BatchPlanner *planner, guint index)
 {
     return &g_array_index(planner->plan->lanes, LanePlan, index);
 }
@@ -133,7 +133,7 @@ static void add_lane(Plan *plan)
 
 /* Fills one lane after another: neighbouring transactions tend to touch neighbouring keys, and a
  * run of them is short to list in a progress row. */
-static void assign_lanes(Planner *planner, Grouping *grouping, unsigned lanes)
+static void assign_lanes(BatchPlanner *planner, Grouping *grouping, unsigned lanes)
 {
     guint transactions = planner->batch->transactions->len;
     guint changes = planner->batch->changes->len;
@@ -157,7 +157,7 @@ static void assign_lanes(Planner *planner, Grouping *grouping, unsigned lanes)
     }
 }
 
-static void add_second_wave(Planner *planner)
+static void add_second_wave(BatchPlanner *planner)
 {
     Plan *plan = planner->plan;
     for (uint32_t i = 0; i < planner->batch->transactions->len; i++) {
@@ -173,7 +173,7 @@ static void add_second_wave(Planner *planner)
 
 /* A row that the source deleted and inserted again can be updated instead, unless that would keep
  * the target's own columns, or another row may have held one of its key values meanwhile. */
-static bool is_updated(const Planner *planner, const NetRow *row)
+static bool is_updated(const BatchPlanner *planner, const NetRow *row)
 {
     const Binding *binding = row->binding;
     if (!row->original || !row->current || !row->reborn)
@@ -183,7 +183,7 @@ static bool is_updated(const Planner *planner, const NetRow *row)
 }
 
 /* A row's last key update brings it all the way to its final state. */
-static void place_key_updates(const Planner *planner)
+static void place_key_updates(const BatchPlanner *planner)
 {
     Plan *plan = planner->plan;
     guint count = planner->key_updates->len;
@@ -204,7 +204,7 @@ static void place_key_updates(const Planner *planner)
     }
 }
 
-static void place_row(const Planner *planner, NetRow *row)
+static void place_row(const BatchPlanner *planner, NetRow *row)
 {
     LanePlan *lane = lane_at(planner, planner->lane_of[row->transaction]);
     const Binding *binding = row->binding;
@@ -223,7 +223,8 @@ static int compare_rows(gconstpointer a, gconstpointer b)
 {
     const NetRow *left = *(const NetRow *const *)a;
     const NetRow *right = *(const NetRow *const *)b;
-    unsigned ranks[] = {left->binding->target->tie.rank, right->binding->target->tie.rank};
+    unsigned ranks[] = {left->binding->target->fk_group.rank,
+                        right->binding->target->fk_group.rank};
     if (ranks[0] != ranks[1])
         return ranks[0] < ranks[1] ? -1 : 1;
     if (left->binding->target != right->binding->target)
@@ -273,7 +274,7 @@ static void note_table(LanePlan *lane, GHashTable *places, const Change *change,
     lane->repeatable &= binding->has_identity && !change->partial;
 }
 
-static void list_tables(const Planner *planner)
+static void list_tables(const BatchPlanner *planner)
 {
     /* If one lane sends each change as it is, a new foreign key acts on it as on the source's. That
      * spares most small batches the search for one, which is slow on some servers. */
@@ -291,7 +292,7 @@ static void list_tables(const Planner *planner)
     }
 }
 
-static void fill_lanes(const Planner *planner)
+static void fill_lanes(const BatchPlanner *planner)
 {
     place_key_updates(planner);
     for (guint i = 0; i < planner->batch->changes->len; i++) {
@@ -352,17 +353,17 @@ Plan *plan_new(Batch *batch, unsigned max_lanes, unsigned changes_per_lane)
     g_autoptr(KeyHasher) hasher = key_hasher_new(batch);
     unsigned lanes = CLAMP(batch->changes->len / changes_per_lane, 1, max_lanes);
     g_autofree bool *late = lanes > 1 ? waves_split(batch, hasher) : NULL;
-    Planner planner = {.batch = batch,
-                       .hasher = hasher,
-                       .is_late = late,
-                       .plan = plan,
-                       .shapes = shapes,
-                       .ordered = ordered,
-                       .as_is = as_is,
-                       .serial = batch->row_by_row,
-                       .lane_of = lane_of,
-                       .key_updates = key_updates,
-                       .rekeyed = rekeyed};
+    BatchPlanner planner = {.batch = batch,
+                            .hasher = hasher,
+                            .is_late = late,
+                            .plan = plan,
+                            .shapes = shapes,
+                            .ordered = ordered,
+                            .as_is = as_is,
+                            .serial = batch->row_by_row,
+                            .lane_of = lane_of,
+                            .key_updates = key_updates,
+                            .rekeyed = rekeyed};
     choose_paths(&planner);
     if (!planner.serial && !group_changes(&planner, grouping)) {
         planner.serial = true;

@@ -6,10 +6,10 @@
 typedef struct {
     bool has_late;   /* it has a change in the second wave */
     bool is_blocked; /* what one of those depends on is not known, so all later ones follow it */
-} Family;
+} TableFamily;
 
 typedef struct {
-    Family *family;
+    TableFamily *family;
     uint64_t shape;
     bool is_opaque;   /* its rows do not show all that they depend on */
     bool is_unranked; /* a row's parent may be in its own table, or in a later one */
@@ -19,7 +19,7 @@ typedef struct {
     const Batch *batch;
     KeyHasher *hasher;
     GHashTable *tables;   /* TargetTable to TableFacts */
-    GHashTable *families; /* a number to Family */
+    GHashTable *families; /* a number to TableFamily */
     GHashTable *late_keys;
 } Splitter;
 
@@ -28,7 +28,7 @@ static const Change *change_at(const Batch *batch, guint index)
     return &g_array_index(batch->changes, Change, index);
 }
 
-static bool is_key_of(const Reference *reference, const TableDef *table, const KeyDef *key)
+static bool is_key_of(const ForeignKeyColumns *reference, const TableDef *table, const KeyDef *key)
 {
     const GPtrArray *names = reference->parent_columns;
     bool same = key->parts->len == names->len;
@@ -40,7 +40,7 @@ static bool is_key_of(const Reference *reference, const TableDef *table, const K
 }
 
 /* The binding's key that a child refers to; NULL if InnoDB has let it refer to a plain index. */
-static const BoundKey *find_referenced(const Binding *binding, const Reference *reference)
+static const BoundKey *find_referenced(const Binding *binding, const ForeignKeyColumns *reference)
 {
     for (guint i = 0; i < binding->keys->len; i++)
         if (is_key_of(reference, binding->target->def, binding_key(binding, i)->def))
@@ -48,17 +48,17 @@ static const BoundKey *find_referenced(const Binding *binding, const Reference *
     return NULL;
 }
 
-static void describe_ties(const Binding *binding, TableFacts *facts)
+static void describe_foreign_keys(const Binding *binding, TableFacts *facts)
 {
     const TargetTable *table = binding->target;
     facts->is_opaque =
         !table->references || !table->referrers || table->has_triggers || binding->has_extras;
-    facts->is_unranked = table->tie.rank == 0;
+    facts->is_unranked = table->fk_group.rank == 0;
     for (guint i = 0; !facts->is_opaque && i < table->referrers->len; i++)
         facts->is_opaque = !find_referenced(binding, table->referrers->pdata[i]);
     for (guint i = 0; !facts->is_opaque && i < table->references->len; i++)
         facts->is_unranked |= table_name_equal(
-            &((const Reference *)table->references->pdata[i])->parent, &table->stored_name);
+            &((const ForeignKeyColumns *)table->references->pdata[i])->parent, &table->stored_name);
 }
 
 static const TableFacts *facts_of(Splitter *splitter, const Binding *binding)
@@ -69,12 +69,12 @@ static const TableFacts *facts_of(Splitter *splitter, const Binding *binding)
         return facts;
     gpointer number = GSIZE_TO_POINTER(grouping_key_of_table(table));
     if (!g_hash_table_contains(splitter->families, number))
-        g_hash_table_insert(splitter->families, number, g_new0(Family, 1));
+        g_hash_table_insert(splitter->families, number, g_new0(TableFamily, 1));
     facts = g_new0(TableFacts, 1);
     facts->family = g_hash_table_lookup(splitter->families, number);
     facts->shape = binding->shape;
-    if (table->tie.group)
-        describe_ties(binding, facts);
+    if (table->fk_group.group)
+        describe_foreign_keys(binding, facts);
     g_hash_table_insert(splitter->tables, (gpointer)table, facts);
     return facts;
 }
@@ -97,7 +97,7 @@ static bool is_opaque(const Change *change, const TableFacts *facts)
 {
     if (facts->is_opaque || facts->shape != change->binding->shape || !compactor_takes(change))
         return true;
-    return change->binding->target->tie.group &&
+    return change->binding->target->fk_group.group &&
            (!change->foreign_key_checks || changes_referenced_key(change));
 }
 
@@ -155,16 +155,16 @@ static bool has_late_parent(const Splitter *splitter, const Change *change)
 static bool must_be_late(Splitter *splitter, const Change *change)
 {
     const TableFacts *facts = facts_of(splitter, change->binding);
-    bool is_tied = change->binding->target->tie.group != 0;
+    bool is_linked = change->binding->target->fk_group.group != 0;
     if (facts->family->is_blocked)
         return true;
     if (is_opaque(change, facts))
-        return is_tied || facts->family->has_late;
-    if (is_tied && needs_source_order(change, facts))
+        return is_linked || facts->family->has_late;
+    if (is_linked && needs_source_order(change, facts))
         return true;
     return facts->family->has_late &&
            (visit_keys(splitter->hasher, change, is_among, splitter->late_keys) ||
-            (is_tied && has_late_parent(splitter, change)));
+            (is_linked && has_late_parent(splitter, change)));
 }
 
 static void note_late(Splitter *splitter, const Change *change)
@@ -178,19 +178,19 @@ static void note_late(Splitter *splitter, const Change *change)
 
 static bool may_split(const Batch *batch)
 {
-    bool has_ties = false;
+    bool has_foreign_keys = false;
     for (guint i = 0; i < batch->changes->len; i++) {
         const Binding *binding = change_at(batch, i)->binding;
         if (!binding || !binding->target->transactional || binding->target->is_union)
             return false;
-        has_ties |= binding->target->tie.group != 0;
+        has_foreign_keys |= binding->target->fk_group.group != 0;
     }
-    return has_ties;
+    return has_foreign_keys;
 }
 
 bool *waves_split(const Batch *batch, KeyHasher *hasher)
 {
-    if (batch->idempotent || batch->row_by_row || batch->keeps_tie_order || !may_split(batch))
+    if (batch->idempotent || batch->row_by_row || batch->keeps_fk_order || !may_split(batch))
         return NULL;
     g_autoptr(GHashTable) tables = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GHashTable) families = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -217,7 +217,7 @@ void waves_join_families(const Batch *batch, const bool *is_late, KeyHasher *has
     for (guint i = 0; i < batch->changes->len; i++) {
         const Change *change = change_at(batch, i);
         const Binding *binding = change->binding;
-        if (is_late[change->transaction] || !binding->target->tie.group ||
+        if (is_late[change->transaction] || !binding->target->fk_group.group ||
             binding->target->referrers->len == 0)
             continue;
         for (guint k = 0; k < binding->keys->len; k++) {
@@ -229,7 +229,7 @@ void waves_join_families(const Batch *batch, const bool *is_late, KeyHasher *has
     for (guint i = 0; i < batch->changes->len; i++) {
         const Change *change = change_at(batch, i);
         const Binding *binding = change->binding;
-        if (is_late[change->transaction] || !binding->target->tie.group || !change->after)
+        if (is_late[change->transaction] || !binding->target->fk_group.group || !change->after)
             continue;
         for (guint k = 0; k < binding->target->references->len; k++) {
             uint64_t hash = 0;

@@ -2,7 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/catalog/definition.h"
-#include "lib/sql/show_create.h"
+#include "lib/sql/definition/show_create.h"
 #include "syncer/resync/own_data.h"
 
 /* One table through all the pairs of a RENAME. Its names are the statement's. */
@@ -12,14 +12,14 @@ typedef struct {
     unsigned first_part;
     bool followed; /* the target has it, and renames it too */
     bool stays;    /* the target has it, and leaves it in place */
-} Move;
+} RenameChain;
 
 typedef struct {
     SyncContext *sync;
     const Statement *statement;
     DdlPlan *plan;
     GPtrArray *moves;
-    Move **of_part; /* NULL for a part that renames nothing */
+    RenameChain **of_part; /* NULL for a part that renames nothing */
 } Renaming;
 
 /* Of an ALTER's several RENAME clauses, the last counts. */
@@ -33,17 +33,17 @@ static bool list_moves(Renaming *renaming, GError **error)
         if ((!has_pairs && part->clause != CLAUSE_RENAME_TABLE) ||
             ddl_plan_handling_of(renaming->plan, i) != PART_PLANNED)
             continue;
-        Move *move = g_hash_table_lookup(by_name, &part->table);
+        RenameChain *move = g_hash_table_lookup(by_name, &part->table);
         g_hash_table_remove(by_name, &part->table);
         if (!move) {
             TableRole role = TABLE_EXCLUDED;
             const Scope *scope = &renaming->sync->scope;
             if (!scope_role(scope, &part->table, &role, error))
                 return false;
-            move = g_new(Move, 1);
-            *move = (Move){&part->table, NULL, i,
-                           .followed =
-                               role == TABLE_INCLUDED && !scope_is_rebuilding(scope, &part->table)};
+            move = g_new(RenameChain, 1);
+            *move = (RenameChain){&part->table, NULL, i,
+                                  .followed = role == TABLE_INCLUDED &&
+                                              !scope_is_rebuilding(scope, &part->table)};
             g_ptr_array_add(renaming->moves, move);
         }
         move->to = &part->other;
@@ -53,10 +53,10 @@ static bool list_moves(Renaming *renaming, GError **error)
     return true;
 }
 
-static Move *find_leaver(const Renaming *renaming, const TableName *name)
+static RenameChain *find_leaver(const Renaming *renaming, const TableName *name)
 {
     for (guint i = 0; i < renaming->moves->len; i++)
-        if (table_name_equal(((Move *)renaming->moves->pdata[i])->from, name))
+        if (table_name_equal(((RenameChain *)renaming->moves->pdata[i])->from, name))
             return renaming->moves->pdata[i];
     return NULL;
 }
@@ -74,7 +74,7 @@ static bool find_on_target(const SyncContext *sync, const TableName *name,
 }
 
 /* A table that stays is dropped in the end, and is stale until then. */
-static bool decide_to_stay(const SyncContext *sync, Move *move, GError **error)
+static bool decide_to_stay(const SyncContext *sync, RenameChain *move, GError **error)
 {
     const TargetTable *table = NULL;
     const TableDef *def = NULL;
@@ -82,7 +82,7 @@ static bool decide_to_stay(const SyncContext *sync, Move *move, GError **error)
     if (!find_on_target(sync, move->from, &table, error) ||
         !schema_tracker_get(sync->scope.tracker, move->from, &def, error))
         return false;
-    if (!table || table->tie.group)
+    if (!table || table->fk_group.group)
         return true;
     OwnDataQuestion question = {sync->meta, sync->db, sync->scope.rules,
                                 move->from, def,      &table->name};
@@ -115,7 +115,7 @@ static void need_rebuild(DdlPlan *plan, const TableName *name, const char *how,
     ddl_plan_need_resync(plan, name, RESYNC_REBUILD, reason);
 }
 
-static bool arrive(const Renaming *renaming, const Move *move, GError **error)
+static bool arrive(const Renaming *renaming, const RenameChain *move, GError **error)
 {
     const SyncContext *sync = renaming->sync;
     TableRole role = TABLE_EXCLUDED;
@@ -124,7 +124,7 @@ static bool arrive(const Renaming *renaming, const Move *move, GError **error)
     if (role != TABLE_INCLUDED)
         return true;
     need_rebuild(renaming->plan, move->to, "renamed from", move->from);
-    Move *leaver = find_leaver(renaming, move->to);
+    RenameChain *leaver = find_leaver(renaming, move->to);
     if (!leaver)
         return arrivals_check_name(sync, move->to, error);
     bool kept = true;
@@ -143,7 +143,7 @@ static bool find_renamed(Renaming *renaming, GError **error)
     if (!list_moves(renaming, error))
         return false;
     for (guint i = 0; i < renaming->moves->len; i++) {
-        const Move *move = renaming->moves->pdata[i];
+        const RenameChain *move = renaming->moves->pdata[i];
         if (!move->followed && !move->stays && !arrive(renaming, move, error))
             return false;
     }
@@ -211,6 +211,6 @@ bool arrivals_find(SyncContext *sync, const Query *query, DdlPlan *plan, GError 
                    ? find_made_alike(sync, statement, plan, error)
                    : find_printed(sync, query, plan, error);
     g_autoptr(GPtrArray) moves = g_ptr_array_new_with_free_func(g_free);
-    g_autofree Move **of_part = g_new0(Move *, parts);
+    g_autofree RenameChain **of_part = g_new0(RenameChain *, parts);
     return find_renamed(&(Renaming){sync, statement, plan, moves, of_part}, error);
 }

@@ -24,7 +24,7 @@ typedef struct {
     SyncContext *sync;
     DdlPlan *plan;
     MetaWrites *closing;
-} Following;
+} ResyncUpdate;
 
 static TableName *target_of(const SyncContext *sync, const TableName *source, GError **error)
 {
@@ -43,7 +43,7 @@ static const Resync *find_record(const SyncContext *sync, const TableName *sourc
 
 /* Also at once: a table that has been built must not be swapped in while the statement is half
  * done, or the next attempt would plan other steps. */
-static bool restart_named(const Following *following, const Statement *statement, GError **error)
+static bool restart_named(const ResyncUpdate *following, const Statement *statement, GError **error)
 {
     SyncContext *sync = following->sync;
     g_autoptr(MetaWrites) writes = meta_writes_new();
@@ -77,7 +77,7 @@ static bool names_table(const GPtrArray *steps, const TableName *target)
 }
 
 /* The source's table has gone from the name, so the stale one that stood in for it goes too. */
-static bool give_up_rebuild(const Following *following, const TableName *source, GError **error)
+static bool give_up_rebuild(const ResyncUpdate *following, const TableName *source, GError **error)
 {
     const Meta *meta = following->sync->meta;
     const Resync *resync = find_record(following->sync, source);
@@ -92,12 +92,13 @@ static bool give_up_rebuild(const Following *following, const TableName *source,
     DdlStep *step = ddl_step_from_text(sql, NULL, NULL, error);
     if (!step)
         return false;
-    step->evidence = EVIDENCE_NOT_NEEDED;
+    step->recovery = RECOVER_BY_REPEATING;
     g_ptr_array_insert(following->plan->steps, 0, step);
     return true;
 }
 
-static bool follow_rebuilds(const Following *following, const Statement *statement, GError **error)
+static bool follow_rebuilds(const ResyncUpdate *following, const Statement *statement,
+                            GError **error)
 {
     const Scope *scope = &following->sync->scope;
     g_autoptr(GList) sources = g_hash_table_get_keys(scope->rebuilding);
@@ -118,7 +119,7 @@ static bool follow_rebuilds(const Following *following, const Statement *stateme
     return true;
 }
 
-static void request(const Following *following, const TableName *source, const TableName *target,
+static void request(const ResyncUpdate *following, const TableName *source, const TableName *target,
                     bool rebuilds, const char *reason)
 {
     SyncContext *sync = following->sync;
@@ -134,14 +135,14 @@ static void request(const Following *following, const TableName *source, const T
     resync_request(sync->meta, &resync, following->closing);
     g_auto(TableName) routed = {0};
     if (rebuilds && rules_route(sync->scope.rules, source, &routed, NULL))
-        enrolment_add(&sync->enrolment, source, &routed, loop_watch_feeders(sync->loops),
-                      following->closing);
+        registration_add(&sync->registration, source, &routed, loop_watch_feeders(sync->loops),
+                         following->closing);
     g_autofree char *name = table_name_format(target);
     log_info("task %s: %s will be resynced: %s", options->task->name, name, text);
 }
 
 /* routed is the part's table on the target, and then its other table if it has one. */
-static void follow_part(const Following *following, const DdlStep *step, unsigned index,
+static void follow_part(const ResyncUpdate *following, const DdlStep *step, unsigned index,
                         TableName *const *routed)
 {
     const SyncContext *sync = following->sync;
@@ -160,7 +161,7 @@ static void follow_part(const Following *following, const DdlStep *step, unsigne
 
 /* A table that is renamed out of the task keeps no record. Two that exchange rows share their
  * faults. */
-static bool follow_other(const Following *following, const StatementPart *part,
+static bool follow_other(const ResyncUpdate *following, const StatementPart *part,
                          TableName *const *routed, GError **error)
 {
     SyncContext *sync = following->sync;
@@ -179,7 +180,7 @@ static bool follow_other(const Following *following, const StatementPart *part,
     return true;
 }
 
-static bool follow_step(const Following *following, const DdlStep *step, GError **error)
+static bool follow_step(const ResyncUpdate *following, const DdlStep *step, GError **error)
 {
     for (unsigned round = 0; round < 2; round++) {
         TableName *const *routed = (TableName *const *)step->tables->pdata;
@@ -253,7 +254,7 @@ static bool check_rebuild_loses_nothing(SyncContext *sync, const TableName *sour
     const TableDef *tracked = NULL;
     if (!table || !schema_tracker_get(sync->scope.tracker, source, &tracked, error))
         return !table;
-    Db *db = tracked ? NULL : origins_connect(sync->scope.origins, error);
+    Db *db = tracked ? NULL : bootstrap_connect(sync->scope.bootstrap, error);
     if (!tracked && !db)
         return false;
     g_autoptr(TableDef) shown = db ? definition_read(db, source, NULL) : NULL;
@@ -273,7 +274,7 @@ static bool check_rebuild_loses_nothing(SyncContext *sync, const TableName *sour
 }
 
 /* An operator's statements may have the same effect on the rows, but leave nothing to build. */
-static bool follow_need(const Following *following, const Statement *statement,
+static bool follow_need(const ResyncUpdate *following, const Statement *statement,
                         const ResyncNeed *need, const Operator *op, GError **error)
 {
     SyncContext *sync = following->sync;
@@ -294,13 +295,13 @@ static bool follow_need(const Following *following, const Statement *statement,
             request(following, &need->table, target, rebuilds, need->reason);
         return true;
     }
-    return (op && !error_is_passing(cause)) || error_move(error, &cause);
+    return (op && !error_is_transient(cause)) || error_move(error, &cause);
 }
 
 bool resync_follow_plan(SyncContext *sync, const Statement *statement, DdlPlan *plan,
                         const Operator *op, MetaWrites *closing, GError **error)
 {
-    Following following = {sync, plan, closing};
+    ResyncUpdate following = {sync, plan, closing};
     if (!restart_named(&following, statement, error) ||
         (!op && !follow_rebuilds(&following, statement, error)))
         return false;
@@ -374,7 +375,7 @@ bool resync_fall_back(SyncContext *sync, const TableName *source, const GError *
         g_strdup_printf("the target refused a statement that the source ran, with error %u",
                         error_server_code(refusal));
     g_ptr_array_set_size(plan->steps, 0);
-    request(&(Following){sync, plan, closing}, source, target, true, reason);
+    request(&(ResyncUpdate){sync, plan, closing}, source, target, true, reason);
     return true;
 }
 
@@ -404,7 +405,7 @@ bool resync_rebuild_for_rows(SyncContext *sync, const GError *cause)
         !may_rebuild(sync, source, &may, NULL) || !may)
         return false;
     g_autoptr(MetaWrites) writes = meta_writes_new();
-    request(&(Following){sync, NULL, writes}, source, &resync->target, true,
+    request(&(ResyncUpdate){sync, NULL, writes}, source, &resync->target, true,
             "the target lacks the table, or one of its columns");
     return checkpoint_commit(&sync->checkpoint, NULL, NULL, writes, NULL);
 }

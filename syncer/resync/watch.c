@@ -14,8 +14,8 @@
 
 TableName *resync_watch_name(const SyncContext *sync, const TableName *routed)
 {
-    return target_stored_name(routed->schema, routed->table,
-                              db_server(sync->db)->lower_case_table_names != 0);
+    return table_name_as_stored(routed->schema, routed->table,
+                                db_server(sync->db)->lower_case_table_names != 0);
 }
 
 /* After update-task, the source's table may go elsewhere. */
@@ -45,7 +45,7 @@ static void adopt(SyncContext *sync, GPtrArray *list)
         sync->swap_is_due |= resync->stage == RESYNC_BUILT;
     }
     sync->swap_is_due &= !syncer_is_secondary(sync->options);
-    sync->flags->ties_are_tolerant &= list->len > 0;
+    sync->flags->linked_are_tolerant &= list->len > 0;
     row_decoder_forget(sync->decoder);
 }
 
@@ -54,7 +54,7 @@ static GPtrArray *read_list(const SyncContext *sync, GError **error)
     int64_t began_us = g_get_monotonic_time();
     GPtrArray *list = resync_list_read(sync->meta, sync->db, NULL, error);
     if (list)
-        board_set_resyncs(sync->board, list, began_us);
+        sync_status_set_resyncs(sync->sync_status, list, began_us);
     return list;
 }
 
@@ -90,7 +90,7 @@ static bool add_step(GPtrArray *steps, char *sql, GError **error)
     g_free(sql);
     if (!step)
         return false;
-    step->evidence = EVIDENCE_NOT_NEEDED;
+    step->recovery = RECOVER_BY_REPEATING;
     g_ptr_array_add(steps, step);
     return true;
 }
@@ -130,7 +130,7 @@ static bool swap_in(SyncContext *sync, const Resync *resync, GError **error)
     kept_delete(sync->meta, KEPT(KEPT_ROWS_KEPT, &resync->target), closing);
     g_autofree char *position = binlog_pos_format(&sync->read.pos);
     DdlJob job = {.options = sync->options,
-                  .board = sync->board,
+                  .sync_status = sync->sync_status,
                   .checkpoint = &sync->checkpoint,
                   .cancel = sync->run->abort,
                   .stop = sync->run->stop,
@@ -154,7 +154,7 @@ static bool swap_in(SyncContext *sync, const Resync *resync, GError **error)
 
 bool resync_watch_is_due(SyncContext *sync)
 {
-    return board_take_resyncs_changed(sync->board) || sync->swap_is_due;
+    return sync_status_take_resyncs_changed(sync->sync_status) || sync->swap_is_due;
 }
 
 bool resync_watch_tend(SyncContext *sync, GError **error)
@@ -173,19 +173,19 @@ bool resync_watch_tend(SyncContext *sync, GError **error)
     return resync_watch_reload(sync, error);
 }
 
-static bool is_tied_to(const SyncContext *sync, const TargetTable *table, const TableName *name)
+static bool is_linked_to(const SyncContext *sync, const TargetTable *table, const TableName *name)
 {
     const TargetTable *other = target_catalog_get(sync->scope.catalog, name, NULL);
-    return other && other->tie.group == table->tie.group;
+    return other && other->fk_group.group == table->fk_group.group;
 }
 
-static bool find_tie_to_resync(const SyncContext *sync, const TargetTable *table)
+static bool find_linked_to_resync(const SyncContext *sync, const TargetTable *table)
 {
     for (guint i = 0; i < sync->resyncs->len; i++) {
         const Resync *resync = sync->resyncs->pdata[i];
         g_autoptr(TableName) aside = resync_aside_name(sync->meta, &resync->target);
-        if (is_tied_to(sync, table, &resync->target) ||
-            (resync_rebuilds(resync) && is_tied_to(sync, table, aside)))
+        if (is_linked_to(sync, table, &resync->target) ||
+            (resync_rebuilds(resync) && is_linked_to(sync, table, aside)))
             return true;
     }
     return false;
@@ -195,7 +195,8 @@ void resync_watch_mark_rows(SyncContext *sync, GArray *changes, guint first)
 {
     const TargetTable *table = g_array_index(changes, Change, first).binding->target;
     if (!resync_list_find(sync->resyncs, &table->stored_name) &&
-        !(sync->flags->ties_are_tolerant && table->tie.group && find_tie_to_resync(sync, table)))
+        !(sync->flags->linked_are_tolerant && table->fk_group.group &&
+          find_linked_to_resync(sync, table)))
         return;
     for (guint i = first; i < changes->len; i++)
         g_array_index(changes, Change, i).tolerant = true;
@@ -203,16 +204,16 @@ void resync_watch_mark_rows(SyncContext *sync, GArray *changes, guint first)
 
 bool resync_watch_tries_again(SyncContext *sync, FailurePlace place, const GError *cause)
 {
-    if (error_is_passing(cause) && !error_is(cause, ERROR_RESYNC_OVER))
+    if (error_is_transient(cause) && !error_is(cause, ERROR_RESYNC_OVER))
         return false;
     g_autoptr(GPtrArray) list = read_list(sync, NULL);
     if (!list)
         return false;
-    bool blames_tie = list->len > 0 && !sync->flags->ties_are_tolerant &&
-                      place == FAILED_IN_BATCH &&
-                      write_is_foreign_key_conflict(error_server_code(cause));
-    sync->flags->ties_are_tolerant |= blames_tie;
-    return blames_tie || !resync_lists_agree(list, sync->resyncs) ||
+    bool blames_foreign_key = list->len > 0 && !sync->flags->linked_are_tolerant &&
+                              place == FAILED_IN_BATCH &&
+                              write_is_foreign_key_conflict(error_server_code(cause));
+    sync->flags->linked_are_tolerant |= blames_foreign_key;
+    return blames_foreign_key || !resync_lists_agree(list, sync->resyncs) ||
            (place == FAILED_AT_EVENT && resync_rebuild_for_rows(sync, cause));
 }
 

@@ -45,7 +45,7 @@ static bool note_creation(const Meta *meta, const Scope *scope, const TableName 
         return true;
     if (error_is(cause, ERROR_NOT_FOUND))
         filtered_rows_note_empty(meta, name, writes);
-    return !error_is_passing(cause) || error_move(error, &cause);
+    return !error_is_transient(cause) || error_move(error, &cause);
 }
 
 bool filtered_log_follow(const Meta *meta, const Scope *scope, const Statement *statement,

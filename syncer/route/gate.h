@@ -2,7 +2,7 @@
  * data is still being copied. Its functions run on the stream's thread; each may be NULL. */
 #pragma once
 #include "lib/binlog/rows.h"
-#include "lib/sql/table_def.h"
+#include "lib/sql/definition/table_def.h"
 
 typedef enum {
     ADMIT_ALL,

@@ -26,13 +26,13 @@ struct RowEvaluator {
 RowEvaluator *row_evaluator_new(const Scope *scope, const TableName *name, const TableMap *map,
                                 const TableDef *def, GError **error)
 {
-    DbFlavor flavor = db_server(scope->target)->flavor;
+
     TableDef *plain = table_def_copy(def);
     for (guint i = 0; i < plain->columns->len; i++) {
         ColumnDef *column = g_ptr_array_index(plain->columns, i);
         column->nullable = true;
         column->auto_increment = false;
-        if (column->members || (column->type == COLUMN_JSON && flavor == DB_MARIADB)) {
+        if (column->members || (column->type == COLUMN_JSON && db_is_mariadb(scope->target))) {
             column->type = COLUMN_TEXT;
             column->text_size = LARGEST_TEXT_SIZE;
         }
@@ -40,8 +40,9 @@ RowEvaluator *row_evaluator_new(const Scope *scope, const TableName *name, const
     RowEvaluator *evaluator = g_new0(RowEvaluator, 1);
     evaluator->scope = scope;
     evaluator->tables = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    evaluator->stand_in = target_table_new(name, plain, 0, (Tie){0});
-    evaluator->binding = binding_new(map, def, evaluator->stand_in, flavor, error);
+    evaluator->stand_in = target_table_new(name, plain, 0, (FkGroup){0});
+    evaluator->binding =
+        binding_new(map, def, evaluator->stand_in, db_server(scope->target)->flavor, error);
     if (!evaluator->binding)
         g_clear_pointer(&evaluator, row_evaluator_free);
     return evaluator;

@@ -6,8 +6,8 @@
 #include "lib/catalog/definition.h"
 #include "lib/db/quote.h"
 #include "lib/rules/expression.h"
-#include "lib/sql/dialect.h"
-#include "lib/sql/lexer.h"
+#include "lib/sql/dialect/dialect.h"
+#include "lib/sql/lex/lexer.h"
 #include "syncer/route/row_condition.h"
 
 enum {
@@ -54,7 +54,7 @@ static GArray *row_tests_new(void)
 static bool check_reads_no_json(const RowFilter *filter, const char *name, const char *text,
                                 const ConditionContext *context, GError **error)
 {
-    if (!text || context->mariadb == (db_server(filter->scope->target)->flavor == DB_MARIADB))
+    if (!text || context->mariadb == (db_is_mariadb(filter->scope->target)))
         return true;
     Lexer lexer = lexer_of(slice_of_string(text), &(SqlContext){.mariadb = context->mariadb});
     for (Token token; lexer_next(&lexer, &token, NULL) && token.kind != TOKEN_END;) {
@@ -133,7 +133,7 @@ static bool complete_collations(RowFilter *filter, const TableName *name, const 
                                     ? collation_name(id, map->mariadb)
                                     : column->collation;
         if (!collation && !shown && !cause) {
-            Db *source = origins_connect(filter->scope->origins, &cause);
+            Db *source = bootstrap_connect(filter->scope->bootstrap, &cause);
             shown = source ? definition_read(source, name, &cause) : NULL;
         }
         if (!collation)

@@ -34,7 +34,7 @@ typedef struct {
     Db *target;
     TargetCatalog *catalog;
     SchemaTracker *tracker;
-    Origins *origins;
+    SchemaBootstrap *bootstrap;
     GHashTable *filtered; /* owns a TableName and its FilteredChanges; the stream adds to it */
     void (*warn)(void *data, const char *text); /* for the task's status */
     void *warn_data;

@@ -34,7 +34,7 @@ void session_leave_barrier(Session *session, const GError *cause)
     }
     /* What was sent on a lost connection may have taken effect. */
     bool exact = !pipeline->streaming && !error_is(cause, ERROR_FENCED) &&
-                 !(cause && error_is_passing(cause)) &&
+                 !(cause && error_is_transient(cause)) &&
                  checkpoint_is_past_recovery(&session->sync.checkpoint, &pipeline->applied) &&
                  (pipeline->failed ? left_nothing(pipeline->failed, cause) : !pipeline->in_flight);
     g_auto(BinlogPoint) at = {0};

@@ -23,7 +23,7 @@ static bool run_job(Session *session, DdlJob job, const Operator *op, GError **e
 {
     Syncer *syncer = session->syncer;
     job.options = &syncer->options;
-    job.board = syncer->board;
+    job.sync_status = syncer->sync_status;
     job.checkpoint = &session->sync.checkpoint;
     job.cancel = session->sync.run->abort;
     job.stop = session->sync.run->stop;
@@ -132,9 +132,10 @@ static bool track(Session *session, const Query *query, const DdlPlan *plan, con
         bool is_routed = rules_route(session->sync.scope.rules, name, &routed, NULL);
         g_autofree char *command = resync_format_command(session->syncer->options.task->name,
                                                          is_routed ? &routed : name, "--rebuild ");
-        board_warn(session->syncer->board,
-                   "a change of the primary key of %s was skipped; to copy the table again: %s",
-                   label, command);
+        sync_status_warn(
+            session->syncer->sync_status,
+            "a change of the primary key of %s was skipped; to copy the table again: %s", label,
+            command);
     } else if (op && op->action == OPERATOR_SKIP) {
         operator_effect_record_ddl(session, statement);
     }
@@ -153,7 +154,7 @@ static bool plan_event(Session *session, OnlineDdl *online, const Query *query, 
         g_free(session->reading.event_sql);
         session->reading.event_sql = g_strdup_printf("[%s]", plan->error_sql->str);
     }
-    return planned || (op && !error_is_passing(cause) && !error_is(cause, ERROR_CANCELLED)) ||
+    return planned || (op && !error_is_transient(cause) && !error_is(cause, ERROR_CANCELLED)) ||
            error_move(error, &cause);
 }
 
@@ -242,7 +243,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(MergedEvent, merged_event_clear)
 bool session_run_ddl(Session *session, const Query *query, bool filtered, Operator *op,
                      GError **error)
 {
-    const Reading *reading = &session->reading;
+    const OpenTransaction *reading = &session->reading;
     const Syncer *syncer = session->syncer;
     if (session->pipeline->filling->changes->len > 0 || session->pipeline->streaming)
         return error_set(error, ERROR_UNSUPPORTED, "DDL comes after rows in one transaction");
@@ -254,7 +255,7 @@ bool session_run_ddl(Session *session, const Query *query, bool filtered, Operat
     if (!intent_read(syncer->meta, session->sync.db, &job.key, &earlier, error))
         return false;
     if (earlier.state == INTENT_DONE)
-        return evidence_sweep(syncer->meta, session->sync.db, NULL, error);
+        return ddl_recovery_sweep(syncer->meta, session->sync.db, NULL, error);
     if (!resync_watch_reload(&session->sync, error))
         return false;
 
@@ -280,8 +281,8 @@ bool session_run_ddl(Session *session, const Query *query, bool filtered, Operat
         (is_ddl && !op && !foreign_rows_guard(&session->sync, plan, closing, error)) ||
         (is_ddl && !op &&
          !column_order_check(&session->sync, query->statement, plan, closing, error)) ||
-        (is_ddl && !cascade_watch_follow(syncer->cascades, &session->sync.enrolment, query, closing,
-                                         error)) ||
+        (is_ddl && !cascade_watch_follow(syncer->cascades, &session->sync.registration, query,
+                                         closing, error)) ||
         !(is_ddl ? follow_and_run(session, query, plan, job, op, error)
                  : run_event(session, query, plan, job, op, error)) ||
         !shards.hooks->ddl_end(shards.ddl, error) || !resync_watch_reload(&session->sync, error))

@@ -7,12 +7,12 @@
 #include "target/row/row_sql.h"
 
 enum {
-    TIE_ORDER_MS = 5 * 60 * 1000
+    FK_ORDER_MS = 5 * 60 * 1000
 };
 
 bool session_drop_failed_operator(Session *session, const Operator *op, GError **error)
 {
-    if (error_is_passing(*error) || error_is(*error, ERROR_CANCELLED))
+    if (error_is_transient(*error) || error_is(*error, ERROR_CANCELLED))
         return false;
     g_autoptr(GError) cause = NULL;
     if (!operator_store_remove(&session->sync.store, op, "its SQL failed", &cause)) {
@@ -27,7 +27,7 @@ static void report(Session *session, const FailedEvent *event, GError **error)
     g_autofree char *position = binlog_pos_format(event->pos);
     g_prefix_error(error, "at %s: ", position);
     stop_hint_set(session, event, error);
-    board_set_failure(session->syncer->board, event->pos, event->inner, event->sql);
+    sync_status_set_failure(session->syncer->sync_status, event->pos, event->inner, event->sql);
 }
 
 void session_report(Session *session, const BinlogPos *pos, unsigned inner, const char *sql,
@@ -69,7 +69,7 @@ static void explain_batch(Session *session, GError **error)
                               ? CAUTION_SMALL_BATCHES
                               : CAUTION_ROW_BY_ROW;
         binlog_point_copy(&syncer->caution_until, &batch->end);
-        syncer->keeps_tie_order_until_ms = clock_now_ms() + TIE_ORDER_MS;
+        syncer->keeps_fk_order_until_ms = clock_now_ms() + FK_ORDER_MS;
         syncer->narrowed = true;
         return;
     }
@@ -79,7 +79,7 @@ static void explain_batch(Session *session, GError **error)
     BinlogPos pos = batch->end.pos;
     pos.offset = fault->change->event_end;
     name_change(session, fault->change, error);
-    if (!error_is_passing(*error))
+    if (!error_is_transient(*error))
         report(session, &(FailedEvent){&pos, fault->change->inner, fault->sql, fault->change},
                error);
 }
@@ -97,9 +97,9 @@ static bool resync_gets_past(Session *session, const GError *cause)
 
 void session_explain(Session *session, GError **error)
 {
-    const Reading *reading = &session->reading;
+    const OpenTransaction *reading = &session->reading;
     if (session_plans_again(session, *error) || resync_gets_past(session, *error) ||
-        error_is_passing(*error) || !session->pipeline)
+        error_is_transient(*error) || !session->pipeline)
         return;
     if (session->pipeline->failed || reading->source)
         merging(session)->note_other_failure(session->syncer->merger);

@@ -49,7 +49,7 @@ bool session_is_at_limit(const Session *session, const Transaction *next)
     const BinlogPoint *until = session->sync.run->until;
     if (!until)
         return false;
-    if (is_shard_catchup(session) && pass_is_over(session->sync.run->pass))
+    if (is_shard_catchup(session) && catchup_ranges_are_over(session->sync.run->ranges))
         return true;
     if (!until->pos.file[0])
         return gtid_set_covers(session->sync.read.gtids, until->gtids) ||

@@ -20,9 +20,9 @@ typedef struct {
     RowCount *rows;
     unsigned ordinal;
     uint64_t xa_commit_end;
-} Count;
+} EventNumbering;
 
-static bool is_counted(const Count *count, const PlacedEvent *placed, unsigned inner)
+static bool is_counted(const EventNumbering *count, const PlacedEvent *placed, unsigned inner)
 {
     const Session *session = count->session;
     if (count->op)
@@ -32,7 +32,7 @@ static bool is_counted(const Count *count, const PlacedEvent *placed, unsigned i
            (count->end_offset == placed->end_offset && (!count->inner || count->inner == inner));
 }
 
-static void keep_event(const Count *count, const Event *event)
+static void keep_event(const EventNumbering *count, const Event *event)
 {
     Session *session = count->session;
     g_autoptr(MetaWrites) writes = meta_writes_new();
@@ -41,16 +41,17 @@ static void keep_event(const Count *count, const Event *event)
     session_add_writes(session, writes);
 }
 
-static bool count_event(Count *count, const PlacedEvent *placed, GError **error);
+static bool count_event(EventNumbering *count, const PlacedEvent *placed, GError **error);
 
 static bool count_prepared_event(void *data, const Event *event, GError **error)
 {
-    Count *count = data;
+    EventNumbering *count = data;
     uint64_t end = count->xa_commit_end;
     return count_event(count, &(PlacedEvent){*event, end, end, .inner = true}, error);
 }
 
-static bool count_query(Count *count, const PlacedEvent *placed, bool counted, GError **error)
+static bool count_query(EventNumbering *count, const PlacedEvent *placed, bool counted,
+                        GError **error)
 {
     g_auto(Query) query = {0};
     if (!query_decode(&placed->event, false, false, &query, error))
@@ -71,7 +72,7 @@ static bool count_query(Count *count, const PlacedEvent *placed, bool counted, G
     return true;
 }
 
-static bool count_event(Count *count, const PlacedEvent *placed, GError **error)
+static bool count_event(EventNumbering *count, const PlacedEvent *placed, GError **error)
 {
     const Event *event = &placed->event;
     count->ordinal++;
@@ -90,7 +91,7 @@ static bool count_event(Count *count, const PlacedEvent *placed, GError **error)
 }
 
 /* Sets *text as row_count_format gives it. */
-static bool count_rows(Count count, char **text, GError **error)
+static bool count_rows(EventNumbering count, char **text, GError **error)
 {
     TransactionReader *reader = count.session->reader;
     g_autoptr(RowCount) rows = row_count_new(&count.session->sync.scope);
@@ -110,8 +111,9 @@ static bool count_rows(Count count, char **text, GError **error)
 char *operator_effect_of_skip(Session *session, uint64_t end_offset, unsigned inner)
 {
     char *text = NULL;
-    return count_rows((Count){.session = session, .end_offset = end_offset, .inner = inner}, &text,
-                      NULL)
+    return count_rows(
+               (EventNumbering){.session = session, .end_offset = end_offset, .inner = inner},
+               &text, NULL)
                ? text
                : g_strdup("an unknown number of rows");
 }
@@ -125,7 +127,7 @@ bool operator_effect_record_rows(Session *session, GError **error)
         if (!op->matched.file[0] || op->action == OPERATOR_INJECT ||
             !operator_is_within(op, transaction))
             continue;
-        Count count = {session, op, .kept = transaction->prepared_xid[0] ? NULL : &kept};
+        EventNumbering count = {session, op, .kept = transaction->prepared_xid[0] ? NULL : &kept};
         g_autofree char *rows = NULL;
         if (!count_rows(count, &rows, error))
             return false;
@@ -133,10 +135,11 @@ bool operator_effect_record_rows(Session *session, GError **error)
             continue;
         g_autofree char *position = binlog_pos_format(&op->matched);
         g_autofree char *task = shell_word(session->syncer->options.task->name);
-        board_warn(session->syncer->board,
-                   "an operator %s the changes to %s at %s, so the target may differ from the "
-                   "source: `check-data %s --repair` makes it equal",
-                   op->action == OPERATOR_SKIP ? "skipped" : "replaced", rows, position, task);
+        sync_status_warn(
+            session->syncer->sync_status,
+            "an operator %s the changes to %s at %s, so the target may differ from the "
+            "source: `check-data %s --repair` makes it equal",
+            op->action == OPERATOR_SKIP ? "skipped" : "replaced", rows, position, task);
     }
     return true;
 }
@@ -145,9 +148,10 @@ void operator_effect_record_ddl(const Session *session, const Statement *stateme
 {
     g_autofree char *name = table_name_format(&statement_part(statement, 0)->table);
     g_autofree char *position = binlog_pos_format(&session->reading.event_end);
-    board_warn(session->syncer->board,
-               "an operator skipped the DDL on %s at %s, so the target may differ from the source",
-               name, position);
+    sync_status_warn(
+        session->syncer->sync_status,
+        "an operator skipped the DDL on %s at %s, so the target may differ from the source", name,
+        position);
 }
 
 const char *operator_effect_of_overwrite(const Session *session, const Change *change)
@@ -181,9 +185,10 @@ void operator_effect_record_overwrite(const Session *session)
         if (!effect)
             continue;
         g_hash_table_add(warned, (gpointer)change->binding);
-        board_warn(session->syncer->board,
-                   "the transaction at %s overwrote rows of %s, which may %s: `check-data %s` "
-                   "shows whether the target differs",
-                   position, change->binding->target->quoted_name, effect, task);
+        sync_status_warn(
+            session->syncer->sync_status,
+            "the transaction at %s overwrote rows of %s, which may %s: `check-data %s` "
+            "shows whether the target differs",
+            position, change->binding->target->quoted_name, effect, task);
     }
 }

@@ -75,13 +75,13 @@ static bool pass_over_statement_rows(const Session *session, const Query *query,
     g_autofree char *function = NULL;
     if (schema_is_system(table->schema))
         return true;
-    if (!origins_find_stored_call(session->sync.scope.origins, query, &function, error) ||
-        (!creates && !origins_leads_on(session->sync.scope.origins, table, &leads_on, error)))
+    if (!bootstrap_find_stored_call(session->sync.scope.bootstrap, query, &function, error) ||
+        (!creates && !bootstrap_leads_on(session->sync.scope.bootstrap, table, &leads_on, error)))
         return false;
     g_autofree char *name = table_name_format(table);
     if (!leads_on && !function) {
-        board_warn(
-            session->syncer->board,
+        sync_status_warn(
+            session->syncer->sync_status,
             "changes to %s, which is left out, are logged as statements (binlog_format): "
             "what they write to other tables through unseen triggers or views is not replicated",
             name);
@@ -124,7 +124,7 @@ static bool pass_over_program(Session *session, const Statement *statement, GErr
         return false;
     g_hash_table_remove_all(session->sync.guarded); /* it may be a trigger that the target has */
     if (in_scope)
-        board_pass_over(session->syncer->board, statement_subject(statement));
+        sync_status_pass_over(session->syncer->sync_status, statement_subject(statement));
     return true;
 }
 
@@ -174,7 +174,7 @@ static bool read_other(Session *session, const Query *query, GError **error)
     case STATEMENT_PROGRAM:
         return pass_over_program(session, statement, error);
     case STATEMENT_ACCOUNT:
-        board_pass_over(session->syncer->board, session->reading.event_sql);
+        sync_status_pass_over(session->syncer->sync_status, session->reading.event_sql);
         return true;
     case STATEMENT_UNKNOWN:
         return error_set(error, ERROR_UNSUPPORTED, "the statement [%s] is not understood",
@@ -208,7 +208,7 @@ static bool replace_among_rows(Session *session, const Statement *statement, con
 /* The transaction is alone. */
 static bool read_ddl(Session *session, Query *query, bool filtered, GError **error)
 {
-    const Reading *reading = &session->reading;
+    const OpenTransaction *reading = &session->reading;
     const BinlogPos *at = &reading->source->start;
     g_autofree char *id = transaction_id_format(&reading->id);
     g_auto(Intent) earlier = {0};
@@ -226,7 +226,7 @@ static bool read_ddl(Session *session, Query *query, bool filtered, GError **err
     bool in_scope = true;
     is_in_scope(session, &statement_part(query->statement, 0)->table, &in_scope, NULL);
     return (filtered || !in_scope ||
-            unlogged_settings_find(session->sync.scope.origins, at, query, error)) &&
+            unlogged_settings_find(session->sync.scope.bootstrap, at, query, error)) &&
            session_run_ddl(session, query, filtered, NULL, error);
 }
 
@@ -259,7 +259,7 @@ bool session_read_query(Session *session, const Event *event, Operator *op, GErr
         return replace_among_rows(session, query.statement, op, error);
 
     if (kind != STATEMENT_DML)
-        origins_forget_leads(session->sync.scope.origins);
+        bootstrap_forget_leads(session->sync.scope.bootstrap);
     bool kept = true;
     if (!op && !rules_keep_text(session->sync.scope.rules, query.schema, query.text,
                                 query.statement, &kept, error))

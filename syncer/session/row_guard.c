@@ -24,7 +24,7 @@ static bool guard_transaction(Session *session, const Change *change, bool can_r
                               GError **error)
 {
     const TargetTable *table = change->binding->target;
-    Reading *reading = &session->reading;
+    OpenTransaction *reading = &session->reading;
     Batch *batch = session->pipeline->filling;
     if (!reading->guarded) {
         g_autofree char *id = transaction_id_format(&reading->id);
@@ -115,7 +115,7 @@ bool session_plans_again(Session *session, const GError *cause)
     if (!session->pipeline)
         return false;
     const Batch *failed = session->pipeline->failed;
-    if (failed && session->reading.guarded && !failed->interrupted && !error_is_passing(cause))
+    if (failed && session->reading.guarded && !failed->interrupted && !error_is_transient(cause))
         note_refusal(session);
     /* An alteration that cannot be seen again stays a transient error, and is retried later. */
     g_autoptr(GError) alteration = NULL;

@@ -26,7 +26,7 @@ bool session_drain(Session *session, GError **error)
 
 static bool take_up_operators(Session *session, GError **error)
 {
-    if (!board_take_operators_changed(session->syncer->board))
+    if (!sync_status_take_operators_changed(session->syncer->sync_status))
         return true;
     g_clear_pointer(&session->sync.operators, g_ptr_array_unref);
     session->sync.operators = operator_store_load(&session->sync.store, error);
@@ -90,7 +90,7 @@ static bool save_checkpoint(Session *session, int64_t at_most_every_ms, GError *
         if (!checkpoint_commit(checkpoint, NULL, applied, NULL, error))
             return false;
     }
-    board_set_durable(session->syncer->board, applied);
+    sync_status_set_durable(session->syncer->sync_status, applied);
     return true;
 }
 
@@ -104,7 +104,7 @@ static bool save_checkpoint_if_due(Session *session, GError **error)
 static bool submit(Session *session, GError **error)
 {
     session->unsubmitted = 0;
-    session->pipeline->keeps_tie_order = clock_now_ms() < session->syncer->keeps_tie_order_until_ms;
+    session->pipeline->keeps_fk_order = clock_now_ms() < session->syncer->keeps_fk_order_until_ms;
     return pipeline_submit(session->pipeline, &session->sync.read, error) &&
            save_checkpoint_if_due(session, error);
 }
@@ -139,15 +139,17 @@ static bool batch_is_full(Session *session)
 }
 
 /* A stretch holds from the start of the transaction that opens it, which may bring rows too. */
-static bool move_pass(Session *session, const Transaction *transaction, GError **error)
+static bool move_ranges(Session *session, const Transaction *transaction, GError **error)
 {
     if (!is_shard_catchup(session) ||
-        !(transaction->has_query || pass_has_hold_at(session->sync.run->pass, &session->sync.read)))
+        !(transaction->has_query ||
+          catchup_ranges_hold_at(session->sync.run->ranges, &session->sync.read)))
         return true;
     g_auto(BinlogPoint) end = {0};
     binlog_point_copy(&end, &session->sync.read);
     transaction_reader_advance(session->reader, &end);
-    if (!pass_move(session->sync.run->pass, &session->sync.read, &end, session->sync.scope.tracker))
+    if (!catchup_ranges_move(session->sync.run->ranges, &session->sync.read, &end,
+                             session->sync.scope.tracker))
         return true;
     if (!session_drain(session, error))
         return false;
@@ -184,7 +186,7 @@ static bool step(Session *session, BinlogPos *entered, GError **error)
     if (session_is_at_limit(session, transaction))
         return session_stop_at_limit(session, error);
     if (!follow_file(session, entered, error) || !aim_operators(session, error) ||
-        !move_pass(session, transaction, error) ||
+        !move_ranges(session, transaction, error) ||
         !session_read_transaction(session, transaction, error))
         return false;
     transaction_reader_advance(session->reader, &session->sync.read);
@@ -200,7 +202,7 @@ static bool step(Session *session, BinlogPos *entered, GError **error)
 bool session_run(Syncer *syncer, const SyncerRun *run, GError **error)
 {
     g_auto(Session) session = {.syncer = syncer,
-                               .sync = {&syncer->options, run, syncer->meta, syncer->board,
+                               .sync = {&syncer->options, run, syncer->meta, syncer->sync_status,
                                         &syncer->flags, .event_end = &session.reading.event_end}};
     BinlogPos entered = {0};
     g_autoptr(GError) cause = NULL;

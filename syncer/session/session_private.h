@@ -7,11 +7,11 @@
 #include "syncer/apply/pipeline.h"
 #include "syncer/ddl/ddl_plan.h"
 #include "syncer/ddl/temporary_tables.h"
-#include "syncer/guard/lost_cascades.h"
 #include "syncer/route/row_decoder.h"
 #include "syncer/session/session.h"
 #include "syncer/session/syncer.h"
 #include "syncer/state/barrier.h"
+#include "syncer/writers/lost_cascades.h"
 
 /* After a batch fails, smaller ones follow up to its end, until the failure has one event. */
 typedef enum {
@@ -28,7 +28,7 @@ enum {
 struct Syncer {
     SyncerOptions options;
     Meta *meta;
-    Board *board;
+    SyncStatus *sync_status;
     Merger *merger;
     Barrier *barrier;
 
@@ -36,8 +36,8 @@ struct Syncer {
     SyncFlags flags;
     Caution caution;
     BinlogPoint caution_until;
-    int64_t keeps_tie_order_until_ms; /* after a batch has failed; see syncer/plan/waves.h */
-    bool enrolled;                    /* in this run */
+    int64_t keeps_fk_order_until_ms; /* after a batch has failed; see syncer/plan/waves.h */
+    bool registered;                 /* in this run */
     bool narrowed; /* the last session failed in a way that a more cautious one can name */
 };
 
@@ -59,7 +59,7 @@ typedef struct {
     ThrottleAmount unpaid;       /* its rows that the throttle has yet to admit */
     BinlogPos event_end;
     char *event_sql; /* for the report of a failure; may be NULL */
-} Reading;
+} OpenTransaction;
 
 struct Session {
     Syncer *syncer;
@@ -69,7 +69,7 @@ struct Session {
     TransactionReader *reader;
     TemporaryTables *temporary_tables;
     FilteredLog *filtered;
-    Reading reading;
+    OpenTransaction reading;
     bool after_dm;        /* this session found DM's checkpoint */
     BinlogPoint replay;   /* DM may have applied what comes before this; zeroed if it did not run */
     unsigned unsubmitted; /* transactions read since the last batch was started */

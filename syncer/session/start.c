@@ -4,6 +4,7 @@
 #include "meta/records/definitions.h"
 #include "meta/records/dm_checkpoint.h"
 #include "meta/records/kept.h"
+#include "relay/source/source.h"
 #include "stream/events/point.h"
 #include "stream/events/start_time.h"
 #include "syncer/online/online_ddl.h"
@@ -18,7 +19,7 @@ static bool find_first_point(Session *session, BinlogPoint *start, GError **erro
     Syncer *syncer = session->syncer;
     const SyncerOptions *options = &syncer->options;
     if (is_shard_catchup(session)) {
-        binlog_point_copy(start, pass_start(session->sync.run->pass));
+        binlog_point_copy(start, catchup_ranges_start(session->sync.run->ranges));
         return true;
     }
     if (options->start_time)
@@ -85,7 +86,7 @@ static bool open_relay(Session *session, GError **error)
         return false;
     session->reader = transaction_reader_new(session->relay);
     binlog_point_copy(&session->sync.read, relay_reader_start(session->relay));
-    board_set_reader(session->syncer->board, session->relay);
+    sync_status_set_reader(session->syncer->sync_status, session->relay);
     g_autoptr(MetaWrites) writes = meta_writes_new();
     bool replays = session->after_dm || (is_first && !is_shard_catchup(session) &&
                                          session->syncer->options.instance->safe_mode);
@@ -103,7 +104,8 @@ static bool learn_name_folding(Session *session, GError **error)
 {
     const Syncer *syncer = session->syncer;
     if (is_shard_catchup(session)) {
-        session->sync.scope.fold_names = pass_principal(session->sync.run->pass)->fold_names;
+        session->sync.scope.fold_names =
+            catchup_ranges_parent(session->sync.run->ranges)->fold_names;
         return true;
     }
     g_autofree char *known = NULL;
@@ -128,9 +130,9 @@ static bool learn_name_folding(Session *session, GError **error)
     return checkpoint_commit(&session->sync.checkpoint, NULL, NULL, writes, error);
 }
 
-static void warn_of_stream(void *board, const char *text)
+static void warn_of_stream(void *sync_status, const char *text)
 {
-    board_warn(board, "%s", text);
+    sync_status_warn(sync_status, "%s", text);
 }
 
 static TableDef *copy_from_target(void *data, const TableName *name, GError **error)
@@ -149,20 +151,21 @@ static bool open_stream(Session *session, GError **error)
     const SyncerOptions *options = &syncer->options;
     TargetCatalog *catalog = target_catalog_new(session->sync.db);
     target_catalog_set_zone(catalog, options->task->timezone);
-    session->sync.scope.origins =
-        origins_new(&(OriginsOptions){.source = options->source,
-                                      .rules = options->instance->rules,
-                                      .relay = options->relay,
-                                      .guess = copy_from_target,
-                                      .guess_data = &session->sync.scope,
-                                      .reading = &session->sync.read,
-                                      .fold_names = session->sync.scope.fold_names,
-                                      .several_sources = options->task->instances->len > 1,
-                                      .cancel = session->sync.run->stop});
-    const Pass *pass = session->sync.run->pass;
-    session->filtered = filtered_log_new(pass ? pass_principal(pass)->fence.meta : syncer->meta);
+    session->sync.scope.bootstrap =
+        bootstrap_new(&(BootstrapOptions){.source = options->source,
+                                          .rules = options->instance->rules,
+                                          .relay = options->relay,
+                                          .guess = copy_from_target,
+                                          .guess_data = &session->sync.scope,
+                                          .reading = &session->sync.read,
+                                          .fold_names = session->sync.scope.fold_names,
+                                          .several_sources = options->task->instances->len > 1,
+                                          .cancel = session->sync.run->stop});
+    const CatchupRanges *ranges = session->sync.run->ranges;
+    session->filtered =
+        filtered_log_new(ranges ? catchup_ranges_parent(ranges)->fence.meta : syncer->meta);
     session->temporary_tables =
-        temporary_tables_new(&session->sync.scope, session->sync.scope.origins);
+        temporary_tables_new(&session->sync.scope, session->sync.scope.bootstrap);
     session->sync.scope = (Scope){.rules = options->instance->rules,
                                   .gate = session->sync.run->gate,
                                   .online = online_tables_of(&session->sync),
@@ -171,15 +174,16 @@ static bool open_stream(Session *session, GError **error)
                                   .fold_names = session->sync.scope.fold_names,
                                   .target = session->sync.db,
                                   .catalog = catalog,
-                                  .tracker = schema_tracker_new(session->sync.scope.origins),
-                                  .origins = session->sync.scope.origins,
+                                  .tracker = schema_tracker_new(session->sync.scope.bootstrap),
+                                  .bootstrap = session->sync.scope.bootstrap,
                                   .filtered = session->filtered->pending,
                                   .warn = warn_of_stream,
-                                  .warn_data = syncer->board};
+                                  .warn_data = syncer->sync_status};
     session->sync.decoder = row_decoder_new(&session->sync.scope);
     if (!is_shard_catchup(session))
         return definitions_load(syncer->meta, session->sync.db, session->sync.scope.tracker, error);
-    pass_place(session->sync.run->pass, &session->sync.read, session->sync.scope.tracker);
+    catchup_ranges_place(session->sync.run->ranges, &session->sync.read,
+                         session->sync.scope.tracker);
     return true;
 }
 
@@ -203,13 +207,13 @@ static bool open_guards(Session *session, GError **error)
 {
     Syncer *syncer = session->syncer;
     const SyncerOptions *options = &syncer->options;
-    session->sync.enrolment =
-        (Enrolment){options, &session->sync.checkpoint, .cancel = session->sync.run->stop};
-    session->sync.loops = loop_watch_new(&session->sync.enrolment);
+    session->sync.registration =
+        (Registration){options, &session->sync.checkpoint, .cancel = session->sync.run->stop};
+    session->sync.loops = loop_watch_new(&session->sync.registration);
     session->sync.guarded = table_name_map_new(NULL);
-    bool ask_source = !syncer->enrolled && options->role == SYNCER_MAIN;
-    syncer->enrolled = enrolment_open(&session->sync.enrolment, ask_source, error);
-    return syncer->enrolled;
+    bool ask_source = !syncer->registered && options->role == SYNCER_MAIN;
+    syncer->registered = registration_open(&session->sync.registration, ask_source, error);
+    return syncer->registered;
 }
 
 bool session_start(Session *session, GError **error)
@@ -217,35 +221,36 @@ bool session_start(Session *session, GError **error)
     Syncer *syncer = session->syncer;
     const SyncerOptions *options = &syncer->options;
     const DbConfig *target = options->target;
-    const Principal *principal =
-        is_shard_catchup(session) ? pass_principal(session->sync.run->pass) : NULL;
-    session->sync.db = principal ? fence_connect(&principal->fence, meta_connect, target,
-                                                 session->sync.run->abort, error)
-                                 : meta_connect(target, session->sync.run->abort, error);
+    const ParentSession *parent_session =
+        is_shard_catchup(session) ? catchup_ranges_parent(session->sync.run->ranges) : NULL;
+    session->sync.db = parent_session ? fence_connect(&parent_session->fence, meta_connect, target,
+                                                      session->sync.run->abort, error)
+                                      : meta_connect(target, session->sync.run->abort, error);
     Claim claim = syncer_claim(options);
     if (!session->sync.db ||
-        (principal && !fence_check_epoch(&principal->fence, session->sync.db, error)) ||
+        (parent_session && !fence_check_epoch(&parent_session->fence, session->sync.db, error)) ||
         !checkpoint_claim(&session->sync.checkpoint, syncer->meta, session->sync.db, &claim,
                           error) ||
-        (principal && !fence_check_epoch(&principal->fence, session->sync.db, error)))
+        (parent_session && !fence_check_epoch(&parent_session->fence, session->sync.db, error)))
         return false;
     if (!refuse_partial_copy(session, error) || !learn_name_folding(session, error) ||
         !open_relay(session, error) || !open_guards(session, error) ||
         !open_stream(session, error) || !resync_watch_open(&session->sync, error) ||
         !merging(session)->open(syncer->merger, session, &session->sync.sharding, error))
         return false;
-    session->sync.store = (OperatorStore){principal ? principal->fence.meta : syncer->meta,
-                                          session->sync.db, options->task->name, options->run_id};
-    board_operators_changed(syncer->board);
-    session->pipeline = pipeline_new(&session->sync.checkpoint, syncer->board, target, claim.lanes,
-                                     &session->sync.read, session->sync.run->abort);
+    session->sync.store =
+        (OperatorStore){parent_session ? parent_session->fence.meta : syncer->meta,
+                        session->sync.db, options->task->name, options->run_id};
+    sync_status_operators_changed(syncer->sync_status);
+    session->pipeline = pipeline_new(&session->sync.checkpoint, syncer->sync_status, target,
+                                     claim.lanes, &session->sync.read, session->sync.run->abort);
     session->pipeline->filtered = session->filtered;
     session->pipeline->admit = session_throttle_batch;
     session->pipeline->admit_data = session;
     session->pipeline->tally = session->sync.run->tally;
     g_autofree char *position = binlog_pos_format(&session->sync.read.pos);
     log_info("task %s, source %s: %s from %s", options->task->name, options->source->source_id,
-             principal ? "catching up parked rows" : "replicating", position);
+             parent_session ? "catching up parked rows" : "replicating", position);
     return true;
 }
 
@@ -257,13 +262,13 @@ void session_clear(Session *session)
     g_clear_pointer(&session->sync.resyncs, g_ptr_array_unref);
     g_clear_pointer(&session->sync.scope.rebuilding, g_hash_table_unref);
     loop_watch_free(session->sync.loops);
-    enrolment_clear(&session->sync.enrolment);
+    registration_clear(&session->sync.registration);
     g_clear_pointer(&session->filtered, filtered_log_free);
     schema_tracker_free(session->sync.scope.tracker);
     temporary_tables_free(session->temporary_tables);
-    origins_free(session->sync.scope.origins);
+    bootstrap_free(session->sync.scope.bootstrap);
     target_catalog_free(session->sync.scope.catalog);
-    board_set_reader(session->syncer->board, NULL);
+    sync_status_set_reader(session->syncer->sync_status, NULL);
     transaction_reader_free(session->reader);
     g_clear_pointer(&session->relay, relay_reader_close);
     g_clear_pointer(&session->sync.operators, g_ptr_array_unref);

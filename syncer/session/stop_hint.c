@@ -39,7 +39,7 @@ static void add_operator(const Hint *hint, const char *command, const char *flag
 typedef enum {
     OVERWRITE_NEVER,
     OVERWRITE_FIRST, /* it gives the target the source's row */
-    OVERWRITE_AFTER_MENDING,
+    OVERWRITE_AFTER_FIX,
 } OverwriteRank;
 
 /* Sets *mending if the cause is known better than the target's error tells. */
@@ -49,7 +49,7 @@ static OverwriteRank judge_overwrite(const Hint *hint, char **mending)
     if (!change || !change->binding)
         return OVERWRITE_NEVER;
     if (error_is(hint->cause, ERROR_TARGET_DRIFT))
-        return operator_effect_of_overwrite(hint->session, change) ? OVERWRITE_AFTER_MENDING
+        return operator_effect_of_overwrite(hint->session, change) ? OVERWRITE_AFTER_FIX
                                                                    : OVERWRITE_FIRST;
     if (!duplicate_key_is_cause(hint->cause) || !change->after)
         return OVERWRITE_NEVER;
@@ -64,7 +64,7 @@ static OverwriteRank judge_overwrite(const Hint *hint, char **mending)
     if (*mending)
         return OVERWRITE_NEVER;
     return held && !operator_effect_of_overwrite(hint->session, change) ? OVERWRITE_FIRST
-                                                                        : OVERWRITE_AFTER_MENDING;
+                                                                        : OVERWRITE_AFTER_FIX;
 }
 
 static void add_overwrite(const Hint *hint, OverwriteRank rank)
@@ -209,7 +209,7 @@ static void add_ways(const Hint *hint)
     add_mending(hint, mending);
     if (overwrite != OVERWRITE_NEVER)
         add_resync(hint);
-    if (overwrite == OVERWRITE_AFTER_MENDING)
+    if (overwrite == OVERWRITE_AFTER_FIX)
         add_overwrite(hint, overwrite);
     /* The next event would fail in the same way. */
     if (error_is(hint->cause, ERROR_FENCED) || error_is(hint->cause, ERROR_DB_ACCESS))

@@ -4,9 +4,9 @@
 #include "meta/progress/probe.h"
 #include "syncer/session/session_private.h"
 
-static void wake_session(void *board)
+static void wake_session(void *sync_status)
 {
-    board_wake_reader(board);
+    sync_status_wake_reader(sync_status);
 }
 
 Syncer *syncer_new(const SyncerOptions *options)
@@ -19,9 +19,9 @@ Syncer *syncer_new(const SyncerOptions *options)
                                                                    : options->source->source_id);
     syncer->options.warnings =
         warnings_new(options->task->meta_schema, options->task->name, options->source->source_id);
-    syncer->board = board_new(label, syncer->options.warnings);
+    syncer->sync_status = sync_status_new(label, syncer->options.warnings);
     syncer->merger = options->merge_hooks->new_merger(&syncer->options);
-    syncer->barrier = barrier_new(wake_session, syncer->board);
+    syncer->barrier = barrier_new(wake_session, syncer->sync_status);
     syncer->cascades = cascade_watch_new(options);
     return syncer;
 }
@@ -33,7 +33,7 @@ void syncer_free(Syncer *syncer)
     meta_free(syncer->meta);
     barrier_free(syncer->barrier);
     cascade_watch_free(syncer->cascades);
-    board_free(syncer->board);
+    sync_status_free(syncer->sync_status);
     warnings_free(syncer->options.warnings);
     syncer->options.merge_hooks->free_merger(syncer->merger);
     binlog_point_clear(&syncer->caution_until);
@@ -42,11 +42,11 @@ void syncer_free(Syncer *syncer)
 
 bool syncer_run(Syncer *syncer, const SyncerRun *run, GError **error)
 {
-    board_begin_run(syncer->board);
+    sync_status_begin_run(syncer->sync_status);
     if (run->resumed)
         syncer->flags.overwrite =
             !syncer->options.merge_hooks->resume(syncer->merger, run->overwrite) && run->overwrite;
-    syncer->enrolled = false;
+    syncer->registered = false;
     cascade_watch_forget(syncer->cascades);
     SyncerRun each = *run;
     g_autoptr(GError) cause = NULL;
@@ -57,16 +57,16 @@ bool syncer_run(Syncer *syncer, const SyncerRun *run, GError **error)
         each.on_started = NULL;
         each.until_is_new = false;
     } while (syncer->narrowed);
-    board_end_run(syncer->board);
+    sync_status_end_run(syncer->sync_status);
     return !cause || error_move(error, &cause);
 }
 
 void syncer_forget(Syncer *syncer)
 {
     const BinlogPoint unknown = {0};
-    board_set_applied(syncer->board, &unknown, 0);
-    board_set_durable(syncer->board, &unknown);
-    board_set_parked(syncer->board, &unknown);
+    sync_status_set_applied(syncer->sync_status, &unknown, 0);
+    sync_status_set_durable(syncer->sync_status, &unknown);
+    sync_status_set_parked(syncer->sync_status, &unknown);
     syncer->options.merge_hooks->forget(syncer->merger);
     barrier_leave(syncer->barrier, &unknown, false);
     syncer->flags.overwrite = false; /* it was meant for a later transaction */
@@ -74,12 +74,12 @@ void syncer_forget(Syncer *syncer)
 
 void syncer_warn(Syncer *syncer, const char *text)
 {
-    board_warn(syncer->board, "%s", text);
+    sync_status_warn(syncer->sync_status, "%s", text);
 }
 
 void syncer_status(Syncer *syncer, SyncerStatus *status)
 {
-    board_read(syncer->board, status);
+    sync_status_read(syncer->sync_status, status);
 }
 
 void syncer_status_clear(SyncerStatus *status)
@@ -95,7 +95,7 @@ void syncer_status_clear(SyncerStatus *status)
 
 bool syncer_wait_applied(Syncer *syncer, const BinlogPoint *end, int64_t timeout_ms)
 {
-    return board_wait_applied(syncer->board, end, timeout_ms);
+    return sync_status_wait_applied(syncer->sync_status, end, timeout_ms);
 }
 
 bool syncer_is_parked(Syncer *syncer, const TableName *target)
@@ -125,7 +125,7 @@ bool syncer_probe_target(const Syncer *syncer, const OwnershipState *state, bool
     g_autoptr(GPtrArray) resyncs =
         progress_probe(syncer->meta, syncer->options.target, state, for_writing, cancel, error);
     if (resyncs && ownership_is_settled(state))
-        board_set_resyncs(syncer->board, resyncs, began_us);
+        sync_status_set_resyncs(syncer->sync_status, resyncs, began_us);
     return resyncs != NULL;
 }
 

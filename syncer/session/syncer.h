@@ -13,7 +13,7 @@ void syncer_free(Syncer *syncer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Syncer, syncer_free)
 
 /* Recovers, then replicates until it is stopped (true) or fails. Call it again after a delay if
- * error_is_passing. The error's hint has the commands that get past it. */
+ * error_is_transient. The error's hint has the commands that get past it. */
 bool syncer_run(Syncer *syncer, const SyncerRun *run, GError **error);
 /* For after ERROR_TARGET_WENT_BACK, while no run is going on: nothing counts as applied. */
 void syncer_forget(Syncer *syncer);

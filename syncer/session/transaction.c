@@ -118,8 +118,8 @@ static bool read_rows(Session *session, const PlacedEvent *placed, GError **erro
     const TargetTable *table = change->binding->target;
     const TableName *name = row_decoder_last_table(session->sync.decoder);
     if (!foreign_rows_meet_table(&session->sync, name, table, error) ||
-        !cascade_watch_check(session->syncer->cascades, session->sync.scope.origins,
-                             &session->sync.enrolment, name, change, batch->changes->len - first,
+        !cascade_watch_check(session->syncer->cascades, session->sync.scope.bootstrap,
+                             &session->sync.registration, name, change, batch->changes->len - first,
                              error))
         return false;
     resync_watch_mark_rows(&session->sync, batch->changes, first);
@@ -163,7 +163,7 @@ static void spare_operator(Session *session, const Event *event, Operator **op)
         *op = NULL;
 }
 
-static void enter_event(Reading *reading, const PlacedEvent *placed)
+static void enter_event(OpenTransaction *reading, const PlacedEvent *placed)
 {
     reading->ordinal++;
     reading->inner = placed->inner ? reading->ordinal : 0;
@@ -198,7 +198,7 @@ static bool read_map(Session *session, const Event *event, GError **error)
     g_autoptr(GError) cause = NULL;
     if (row_decoder_read_map(session->sync.decoder, event, &included, &cause))
         return !transaction->prepared_xid[0] || session_keep_xa_event(session, event, error);
-    if (error_is_passing(cause) || error_is(cause, ERROR_CANCELLED))
+    if (error_is_transient(cause) || error_is(cause, ERROR_CANCELLED))
         return error_move(error, &cause);
     if (operators_touch(session->sync.operators, transaction))
         return true;
@@ -208,7 +208,7 @@ static bool read_map(Session *session, const Event *event, GError **error)
 
 bool session_read_event(Session *session, const PlacedEvent *placed, GError **error)
 {
-    Reading *reading = &session->reading;
+    OpenTransaction *reading = &session->reading;
     const Event *event = &placed->event;
     enter_event(reading, placed);
     if (event->type == EVENT_TABLE_MAP)
@@ -236,7 +236,7 @@ bool session_read_event(Session *session, const PlacedEvent *placed, GError **er
 
 static bool read_events(Session *session, GError **error)
 {
-    Reading *reading = &session->reading;
+    OpenTransaction *reading = &session->reading;
     reading->ordinal = 0;
     reading->unpaid = (ThrottleAmount){0};
     reading->first_byte = batch_bytes(session->pipeline->filling);
@@ -265,9 +265,9 @@ static void finish_operators(Session *session)
         if (op->matched.file[0])
             operator_record_delete(session->sync.store.meta, op->id, writes);
         else if (!session->reading.spared && !is_shard_catchup(session))
-            board_warn(session->syncer->board,
-                       "operator %s did not match: no event that it can act on is at %s", op->id,
-                       op->position);
+            sync_status_warn(session->syncer->sync_status,
+                             "operator %s did not match: no event that it can act on is at %s",
+                             op->id, op->position);
     }
     session_add_writes(session, writes);
 }
@@ -292,7 +292,7 @@ static bool inject(Session *session, Operator *op, GError **error)
 static bool read_alone(Session *session, GError **error)
 {
     Syncer *syncer = session->syncer;
-    Reading *reading = &session->reading;
+    OpenTransaction *reading = &session->reading;
     const Transaction *transaction = reading->source;
     if (!session_drain(session, error) || !session_throttle_batch(session, error))
         return false;
@@ -318,7 +318,7 @@ static bool read_alone(Session *session, GError **error)
     syncer->flags.overwrite &= !changes_target;
     /* A lock must not take up again one that is done. */
     if (session->sync.sharding && operators_touch(session->sync.operators, transaction))
-        board_operators_changed(syncer->board);
+        sync_status_operators_changed(syncer->sync_status);
     return true;
 }
 
@@ -343,7 +343,7 @@ static bool is_applied(Session *session, const Transaction *transaction)
 
 static bool read_into_batch(Session *session, GError **error)
 {
-    Reading *reading = &session->reading;
+    OpenTransaction *reading = &session->reading;
     Batch *batch = session->pipeline->filling;
     /* A batch that begins in safe mode ends in it. */
     batch->idempotent = (batch->idempotent && batch->changes->len > 0) || is_safe_mode(session);
@@ -368,12 +368,12 @@ static bool read_into_batch(Session *session, GError **error)
 
 bool session_read_transaction(Session *session, const Transaction *transaction, GError **error)
 {
-    Reading *reading = &session->reading;
+    OpenTransaction *reading = &session->reading;
     g_free(reading->event_sql);
-    *reading = (Reading){.source = transaction,
-                         .id = {transaction->gtid, transaction->start.file,
-                                transaction->start.offset, transaction->end_offset},
-                         .event_end = transaction->start};
+    *reading = (OpenTransaction){.source = transaction,
+                                 .id = {transaction->gtid, transaction->start.file,
+                                        transaction->start.offset, transaction->end_offset},
+                                 .event_end = transaction->start};
     reading->event_end.offset = transaction->end_offset;
     if (!is_applied(session, transaction) &&
         !(must_be_alone(session, transaction) ? read_alone : read_into_batch)(session, error))

@@ -33,12 +33,12 @@ bool session_keep_xa_event(Session *session, const Event *event, GError **error)
 typedef struct {
     Session *session;
     bool met_parked;
-} Replay;
+} XaReplay;
 
 /* Its rows are applied, and can fail, at the position of the XA COMMIT. */
 static bool replay(void *data, const Event *event, GError **error)
 {
-    Replay *state = data;
+    XaReplay *state = data;
     Session *session = state->session;
     uint64_t end = session->reading.event_end.offset;
     if (!session_read_event(session, &(PlacedEvent){*event, end, end, .inner = true}, error))
@@ -52,7 +52,7 @@ bool session_read_prepared_xa(const Session *session, const char *xid, KeptEvent
 {
     if (is_shard_catchup(session)) {
         g_autofree char *commit = transaction_id_format(&session->reading.id);
-        return kept_read_events(pass_principal(session->sync.run->pass)->fence.meta,
+        return kept_read_events(catchup_ranges_parent(session->sync.run->ranges)->fence.meta,
                                 session->sync.db, KEPT(KEPT_DEFERRED_XA, .id = commit), visit, data,
                                 error);
     }
@@ -72,7 +72,7 @@ bool session_read_prepared_xa(const Session *session, const char *xid, KeptEvent
 
 bool session_end_xa(Session *session, const char *xid, bool commit, GError **error)
 {
-    Replay state = {session, false};
+    XaReplay state = {session, false};
     if (commit && !session_read_prepared_xa(session, xid, replay, &state, error))
         return false;
     if (is_shard_catchup(session))

@@ -17,8 +17,8 @@ typedef struct {
     BinlogPoint closed; /* zeroed while it is open */
 } Span;
 
-struct Pass {
-    Principal principal;
+struct CatchupRanges {
+    ParentSession parent_session;
     BinlogPoint start;
     GArray *spans;       /* Span, in source order */
     GHashTable *current; /* TableName to Span; both borrowed */
@@ -36,60 +36,60 @@ static void span_clear(void *data)
     binlog_point_clear(&span->closed);
 }
 
-Pass *pass_new(const Principal *principal, const BinlogPoint *start)
+CatchupRanges *catchup_ranges_new(const ParentSession *parent_session, const BinlogPoint *start)
 {
-    Pass *pass = g_new0(Pass, 1);
-    pass->principal = *principal;
-    binlog_point_copy(&pass->start, start);
-    pass->spans = g_array_new(false, true, sizeof(Span));
-    g_array_set_clear_func(pass->spans, span_clear);
-    pass->current = g_hash_table_new(table_name_hash, table_name_equal);
-    return pass;
+    CatchupRanges *ranges = g_new0(CatchupRanges, 1);
+    ranges->parent_session = *parent_session;
+    binlog_point_copy(&ranges->start, start);
+    ranges->spans = g_array_new(false, true, sizeof(Span));
+    g_array_set_clear_func(ranges->spans, span_clear);
+    ranges->current = g_hash_table_new(table_name_hash, table_name_equal);
+    return ranges;
 }
 
-void pass_add(Pass *pass, const TrackedRecord *table, const BinlogPoint *opened,
-              const BinlogPoint *closed, bool held)
+void catchup_ranges_add(CatchupRanges *ranges, const TrackedRecord *table,
+                        const BinlogPoint *opened, const BinlogPoint *closed, bool held)
 {
     Span span = {.held = held,
                  .record = {.text = g_strdup(table->text), .unconfirmed = table->unconfirmed}};
     table_name_set(&span.record.name, table->name.schema, table->name.table);
     binlog_point_copy(&span.opened, opened);
     binlog_point_copy(&span.closed, closed);
-    pass->closed += closed->pos.file[0] != '\0';
-    g_array_append_val(pass->spans, span);
+    ranges->closed += closed->pos.file[0] != '\0';
+    g_array_append_val(ranges->spans, span);
 }
 
-void pass_free(Pass *pass)
+void catchup_ranges_free(CatchupRanges *ranges)
 {
-    if (!pass)
+    if (!ranges)
         return;
-    g_hash_table_unref(pass->current);
-    g_array_unref(pass->spans);
-    binlog_point_clear(&pass->start);
-    g_free(pass);
+    g_hash_table_unref(ranges->current);
+    g_array_unref(ranges->spans);
+    binlog_point_clear(&ranges->start);
+    g_free(ranges);
 }
 
-const Principal *pass_principal(const Pass *pass)
+const ParentSession *catchup_ranges_parent(const CatchupRanges *ranges)
 {
-    return &pass->principal;
+    return &ranges->parent_session;
 }
 
-const BinlogPoint *pass_start(const Pass *pass)
+const BinlogPoint *catchup_ranges_start(const CatchupRanges *ranges)
 {
-    return &pass->start;
+    return &ranges->start;
 }
 
 static bool admit(void *data, const TableName *name, Admission *admission,
                   G_GNUC_UNUSED GError **error)
 {
-    const Pass *pass = data;
-    *admission = g_hash_table_contains(pass->current, name) ? ADMIT_ALL : ADMIT_NONE;
+    const CatchupRanges *ranges = data;
+    *admission = g_hash_table_contains(ranges->current, name) ? ADMIT_ALL : ADMIT_NONE;
     return true;
 }
 
-Gate pass_gate(Pass *pass)
+Gate catchup_ranges_gate(CatchupRanges *ranges)
 {
-    return (Gate){.admit_table = admit, .data = pass};
+    return (Gate){.admit_table = admit, .data = ranges};
 }
 
 /* Before its first transaction, a source is at the start of any server's history. */
@@ -100,56 +100,56 @@ static bool is_past_hold(const BinlogPoint *point, const Span *span)
                                             !g_str_equal(point->server_uuid, opened->server_uuid));
 }
 
-bool pass_has_hold_at(Pass *pass, const BinlogPoint *point)
+bool catchup_ranges_hold_at(CatchupRanges *ranges, const BinlogPoint *point)
 {
-    for (; pass->next_held < pass->spans->len; pass->next_held++) {
-        const Span *span = &g_array_index(pass->spans, Span, pass->next_held);
+    for (; ranges->next_held < ranges->spans->len; ranges->next_held++) {
+        const Span *span = &g_array_index(ranges->spans, Span, ranges->next_held);
         if (span->held && span->state == SPAN_AHEAD)
             return is_past_hold(point, span);
     }
     return false;
 }
 
-bool pass_move(Pass *pass, const BinlogPoint *from, const BinlogPoint *point,
-               SchemaTracker *tracker)
+bool catchup_ranges_move(CatchupRanges *ranges, const BinlogPoint *from, const BinlogPoint *point,
+                         SchemaTracker *tracker)
 {
     bool changed = false;
-    for (guint i = 0; i < pass->spans->len; i++) {
-        Span *span = &g_array_index(pass->spans, Span, i);
+    for (guint i = 0; i < ranges->spans->len; i++) {
+        Span *span = &g_array_index(ranges->spans, Span, i);
         if (span->state == SPAN_AHEAD &&
             (span->held ? is_past_hold(from, span) : point_reached(point, &span->opened))) {
             span->state = SPAN_CURRENT;
-            g_hash_table_replace(pass->current, &span->record.name, span);
+            g_hash_table_replace(ranges->current, &span->record.name, span);
             if (tracker)
                 schema_tracker_restore(tracker, &span->record);
             changed = true;
         }
         if (span->state == SPAN_CURRENT && point_reached(point, &span->closed)) {
             span->state = SPAN_LEFT;
-            if (g_hash_table_lookup(pass->current, &span->record.name) == span)
-                g_hash_table_remove(pass->current, &span->record.name);
-            pass->left++;
+            if (g_hash_table_lookup(ranges->current, &span->record.name) == span)
+                g_hash_table_remove(ranges->current, &span->record.name);
+            ranges->left++;
             changed = true;
         }
     }
     return changed;
 }
 
-void pass_place(Pass *pass, const BinlogPoint *point, SchemaTracker *tracker)
+void catchup_ranges_place(CatchupRanges *ranges, const BinlogPoint *point, SchemaTracker *tracker)
 {
-    g_hash_table_remove_all(pass->current);
-    pass->left = pass->next_held = 0;
-    for (guint i = 0; i < pass->spans->len; i++)
-        g_array_index(pass->spans, Span, i).state = SPAN_AHEAD;
-    pass_move(pass, point, point, tracker);
+    g_hash_table_remove_all(ranges->current);
+    ranges->left = ranges->next_held = 0;
+    for (guint i = 0; i < ranges->spans->len; i++)
+        g_array_index(ranges->spans, Span, i).state = SPAN_AHEAD;
+    catchup_ranges_move(ranges, point, point, tracker);
 }
 
-bool pass_has_left_closed(const Pass *pass)
+bool catchup_ranges_left_closed(const CatchupRanges *ranges)
 {
-    return pass->left == pass->closed;
+    return ranges->left == ranges->closed;
 }
 
-bool pass_is_over(const Pass *pass)
+bool catchup_ranges_are_over(const CatchupRanges *ranges)
 {
-    return pass->left == pass->spans->len;
+    return ranges->left == ranges->spans->len;
 }

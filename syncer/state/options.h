@@ -65,9 +65,9 @@ typedef struct {
     /* No earlier run has stopped there, so a GTID set that is applied already counts as passed,
      * unless nothing can have come after it. */
     bool until_is_new;
-    Gate gate;              /* zeroed for all that the rules include */
-    struct Pass *pass;      /* for SYNCER_SHARD_CATCHUP; else NULL */
-    struct RowTally *tally; /* gets what it applies; may be NULL */
+    Gate gate;                    /* zeroed for all that the rules include */
+    struct CatchupRanges *ranges; /* for SYNCER_SHARD_CATCHUP; else NULL */
+    struct RowTally *tally;       /* gets what it applies; may be NULL */
     /* Called on the running thread once it has reached the target and the relay; may be NULL. */
     void (*on_started)(void *data);
     void *data;

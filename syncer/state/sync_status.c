@@ -17,7 +17,7 @@ typedef struct {
     uint64_t rows;
 } Sample;
 
-struct Board {
+struct SyncStatus {
     char *label;
     atomic_bool operators_changed;
     atomic_bool resyncs_changed;
@@ -42,207 +42,210 @@ struct Board {
     unsigned failed_inner;
 };
 
-Board *board_new(const char *label, Warnings *warnings)
+SyncStatus *sync_status_new(const char *label, Warnings *warnings)
 {
-    Board *board = g_new0(Board, 1);
-    board->label = g_strdup(label);
-    board->ddl_mark = ((uint64_t)g_random_int() << 24) + 1;
-    pthread_mutex_init(&board->mutex, NULL);
-    clock_cond_init(&board->changed);
-    board->first = board->older = board->newer = (Sample){.at_ms = clock_now_ms()};
-    board->warnings = warnings;
-    board->resyncs = resync_list_new();
-    return board;
+    SyncStatus *sync_status = g_new0(SyncStatus, 1);
+    sync_status->label = g_strdup(label);
+    sync_status->ddl_mark = ((uint64_t)g_random_int() << 24) + 1;
+    pthread_mutex_init(&sync_status->mutex, NULL);
+    clock_cond_init(&sync_status->changed);
+    sync_status->first = sync_status->older = sync_status->newer =
+        (Sample){.at_ms = clock_now_ms()};
+    sync_status->warnings = warnings;
+    sync_status->resyncs = resync_list_new();
+    return sync_status;
 }
 
-void board_free(Board *board)
+void sync_status_free(SyncStatus *sync_status)
 {
-    pthread_cond_destroy(&board->changed);
-    pthread_mutex_destroy(&board->mutex);
-    binlog_point_clear(&board->applied);
-    binlog_point_clear(&board->durable);
-    binlog_point_clear(&board->parked);
-    g_free(board->failed_position);
-    g_free(board->failed_sql);
-    g_ptr_array_unref(board->resyncs);
-    g_free(board->label);
-    g_free(board);
+    pthread_cond_destroy(&sync_status->changed);
+    pthread_mutex_destroy(&sync_status->mutex);
+    binlog_point_clear(&sync_status->applied);
+    binlog_point_clear(&sync_status->durable);
+    binlog_point_clear(&sync_status->parked);
+    g_free(sync_status->failed_position);
+    g_free(sync_status->failed_sql);
+    g_ptr_array_unref(sync_status->resyncs);
+    g_free(sync_status->label);
+    g_free(sync_status);
 }
 
-void board_begin_run(Board *board)
+void sync_status_begin_run(SyncStatus *sync_status)
 {
-    board_set_failure(board, NULL, 0, NULL);
+    sync_status_set_failure(sync_status, NULL, 0, NULL);
 }
 
-void board_end_run(Board *board)
+void sync_status_end_run(SyncStatus *sync_status)
 {
-    LOCK_SCOPE(&board->mutex);
-    board->runs_ended++;
-    pthread_cond_broadcast(&board->changed);
+    LOCK_SCOPE(&sync_status->mutex);
+    sync_status->runs_ended++;
+    pthread_cond_broadcast(&sync_status->changed);
 }
 
-void board_set_reader(Board *board, RelayReader *reader)
+void sync_status_set_reader(SyncStatus *sync_status, RelayReader *reader)
 {
-    LOCK_SCOPE(&board->mutex);
-    board->reader = reader;
+    LOCK_SCOPE(&sync_status->mutex);
+    sync_status->reader = reader;
 }
 
-static void take_sample(Board *board, int64_t now)
+static void take_sample(SyncStatus *sync_status, int64_t now)
 {
-    if (now - board->newer.at_ms >= RATE_WINDOW_MS) {
-        board->older = board->newer;
-        board->newer = (Sample){now, board->rows};
+    if (now - sync_status->newer.at_ms >= RATE_WINDOW_MS) {
+        sync_status->older = sync_status->newer;
+        sync_status->newer = (Sample){now, sync_status->rows};
     }
 }
 
-void board_set_applied(Board *board, const BinlogPoint *applied, uint64_t new_rows)
+void sync_status_set_applied(SyncStatus *sync_status, const BinlogPoint *applied, uint64_t new_rows)
 {
-    LOCK_SCOPE(&board->mutex);
-    binlog_point_copy(&board->applied, applied);
-    take_sample(board, clock_now_ms());
-    board->rows += new_rows;
-    pthread_cond_broadcast(&board->changed);
+    LOCK_SCOPE(&sync_status->mutex);
+    binlog_point_copy(&sync_status->applied, applied);
+    take_sample(sync_status, clock_now_ms());
+    sync_status->rows += new_rows;
+    pthread_cond_broadcast(&sync_status->changed);
 }
 
-void board_count_rows(Board *board, uint64_t rows)
+void sync_status_count_rows(SyncStatus *sync_status, uint64_t rows)
 {
-    LOCK_SCOPE(&board->mutex);
-    take_sample(board, clock_now_ms());
-    board->rows += rows;
+    LOCK_SCOPE(&sync_status->mutex);
+    take_sample(sync_status, clock_now_ms());
+    sync_status->rows += rows;
 }
 
-void board_count_ddl(Board *board)
+void sync_status_count_ddl(SyncStatus *sync_status)
 {
-    LOCK_SCOPE(&board->mutex);
-    board->ddl_mark++;
+    LOCK_SCOPE(&sync_status->mutex);
+    sync_status->ddl_mark++;
 }
 
-void board_set_durable(Board *board, const BinlogPoint *durable)
+void sync_status_set_durable(SyncStatus *sync_status, const BinlogPoint *durable)
 {
-    LOCK_SCOPE(&board->mutex);
-    binlog_point_copy(&board->durable, durable);
+    LOCK_SCOPE(&sync_status->mutex);
+    binlog_point_copy(&sync_status->durable, durable);
 }
 
-void board_set_parked(Board *board, const BinlogPoint *parked)
+void sync_status_set_parked(SyncStatus *sync_status, const BinlogPoint *parked)
 {
-    LOCK_SCOPE(&board->mutex);
-    binlog_point_copy(&board->parked, parked);
-    pthread_cond_broadcast(&board->changed);
+    LOCK_SCOPE(&sync_status->mutex);
+    binlog_point_copy(&sync_status->parked, parked);
+    pthread_cond_broadcast(&sync_status->changed);
 }
 
-void board_set_failure(Board *board, const BinlogPos *position, unsigned inner, const char *sql)
+void sync_status_set_failure(SyncStatus *sync_status, const BinlogPos *position, unsigned inner,
+                             const char *sql)
 {
-    LOCK_SCOPE(&board->mutex);
-    g_free(board->failed_position);
-    g_free(board->failed_sql);
-    board->failed_position = position ? binlog_pos_format(position) : NULL;
-    board->failed_inner = inner;
-    board->failed_sql = position ? g_strdup(sql ? sql : "") : NULL;
+    LOCK_SCOPE(&sync_status->mutex);
+    g_free(sync_status->failed_position);
+    g_free(sync_status->failed_sql);
+    sync_status->failed_position = position ? binlog_pos_format(position) : NULL;
+    sync_status->failed_inner = inner;
+    sync_status->failed_sql = position ? g_strdup(sql ? sql : "") : NULL;
 }
 
-void board_warn(Board *board, const char *format, ...)
+void sync_status_warn(SyncStatus *sync_status, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
     g_autofree char *text = g_strdup_vprintf(format, args);
     va_end(args);
-    if (warnings_add(board->warnings, text))
-        log_warn("%s: %s", board->label, text);
+    if (warnings_add(sync_status->warnings, text))
+        log_warn("%s: %s", sync_status->label, text);
 }
 
-void board_pass_over(Board *board, const char *what)
+void sync_status_pass_over(SyncStatus *sync_status, const char *what)
 {
-    log_warn("%s: not replicated: %s", board->label, what);
-    LOCK_SCOPE(&board->mutex);
-    board->passed_over++;
+    log_warn("%s: not replicated: %s", sync_status->label, what);
+    LOCK_SCOPE(&sync_status->mutex);
+    sync_status->passed_over++;
 }
 
-void board_wake_reader(Board *board)
+void sync_status_wake_reader(SyncStatus *sync_status)
 {
-    LOCK_SCOPE(&board->mutex);
-    if (board->reader)
-        relay_reader_wake(board->reader);
+    LOCK_SCOPE(&sync_status->mutex);
+    if (sync_status->reader)
+        relay_reader_wake(sync_status->reader);
 }
 
-void board_operators_changed(Board *board)
+void sync_status_operators_changed(SyncStatus *sync_status)
 {
-    atomic_store(&board->operators_changed, true);
-    board_wake_reader(board);
+    atomic_store(&sync_status->operators_changed, true);
+    sync_status_wake_reader(sync_status);
 }
 
-bool board_take_operators_changed(Board *board)
+bool sync_status_take_operators_changed(SyncStatus *sync_status)
 {
-    return atomic_load(&board->operators_changed) &&
-           atomic_exchange(&board->operators_changed, false);
+    return atomic_load(&sync_status->operators_changed) &&
+           atomic_exchange(&sync_status->operators_changed, false);
 }
 
-void board_set_resyncs(Board *board, GPtrArray *resyncs, int64_t began_us)
+void sync_status_set_resyncs(SyncStatus *sync_status, GPtrArray *resyncs, int64_t began_us)
 {
-    LOCK_SCOPE(&board->mutex);
-    if (began_us < board->resyncs_us)
+    LOCK_SCOPE(&sync_status->mutex);
+    if (began_us < sync_status->resyncs_us)
         return;
-    if (!resync_lists_agree(resyncs, board->resyncs)) {
-        atomic_store(&board->resyncs_changed, true);
-        if (board->reader)
-            relay_reader_wake(board->reader);
+    if (!resync_lists_agree(resyncs, sync_status->resyncs)) {
+        atomic_store(&sync_status->resyncs_changed, true);
+        if (sync_status->reader)
+            relay_reader_wake(sync_status->reader);
     }
-    g_ptr_array_unref(board->resyncs);
-    board->resyncs = resync_list_copy(resyncs);
-    board->resyncs_us = began_us;
+    g_ptr_array_unref(sync_status->resyncs);
+    sync_status->resyncs = resync_list_copy(resyncs);
+    sync_status->resyncs_us = began_us;
 }
 
-bool board_take_resyncs_changed(Board *board)
+bool sync_status_take_resyncs_changed(SyncStatus *sync_status)
 {
-    return atomic_load(&board->resyncs_changed) && atomic_exchange(&board->resyncs_changed, false);
+    return atomic_load(&sync_status->resyncs_changed) &&
+           atomic_exchange(&sync_status->resyncs_changed, false);
 }
 
-static uint64_t rate_since(const Board *board, Sample sample, int64_t now)
+static uint64_t rate_since(const SyncStatus *sync_status, Sample sample, int64_t now)
 {
-    return (board->rows - sample.rows) * 1000 / (uint64_t)MAX(now - sample.at_ms, 1000);
+    return (sync_status->rows - sample.rows) * 1000 / (uint64_t)MAX(now - sample.at_ms, 1000);
 }
 
 /* point, or the start of the parked rows if that is earlier. */
-static const BinlogPoint *held_back(const Board *board, const BinlogPoint *point)
+static const BinlogPoint *held_back(const SyncStatus *sync_status, const BinlogPoint *point)
 {
-    bool parked_first =
-        board->parked.pos.file[0] && point->pos.file[0] && !point_reached(&board->parked, point);
-    return parked_first ? &board->parked : point;
+    bool parked_first = sync_status->parked.pos.file[0] && point->pos.file[0] &&
+                        !point_reached(&sync_status->parked, point);
+    return parked_first ? &sync_status->parked : point;
 }
 
-void board_read(Board *board, SyncerStatus *status)
+void sync_status_read(SyncStatus *sync_status, SyncerStatus *status)
 {
     int64_t now = clock_now_ms();
-    LOCK_SCOPE(&board->mutex);
-    take_sample(board, now);
-    binlog_point_copy(&status->applied, &board->applied);
-    binlog_point_copy(&status->oldest_unapplied, held_back(board, &board->applied));
-    binlog_point_copy(&status->oldest_needed, held_back(board, &board->durable));
-    status->change_mark = board->ddl_mark + board->rows;
-    status->total_rows = board->rows;
-    status->total_rows_per_second = rate_since(board, board->first, now);
-    status->recent_rows_per_second = rate_since(board, board->older, now);
-    status->unreplicated_statements = board->passed_over;
+    LOCK_SCOPE(&sync_status->mutex);
+    take_sample(sync_status, now);
+    binlog_point_copy(&status->applied, &sync_status->applied);
+    binlog_point_copy(&status->oldest_unapplied, held_back(sync_status, &sync_status->applied));
+    binlog_point_copy(&status->oldest_needed, held_back(sync_status, &sync_status->durable));
+    status->change_mark = sync_status->ddl_mark + sync_status->rows;
+    status->total_rows = sync_status->rows;
+    status->total_rows_per_second = rate_since(sync_status, sync_status->first, now);
+    status->recent_rows_per_second = rate_since(sync_status, sync_status->older, now);
+    status->unreplicated_statements = sync_status->passed_over;
     status->warnings = g_ptr_array_new_with_free_func(g_free);
-    warnings_list(board->warnings, status->warnings);
-    status->resyncs = resync_list_copy(board->resyncs);
-    status->failed_position = g_strdup(board->failed_position);
-    status->failed_inner = board->failed_inner;
-    status->failed_sql = g_strdup(board->failed_sql);
+    warnings_list(sync_status->warnings, status->warnings);
+    status->resyncs = resync_list_copy(sync_status->resyncs);
+    status->failed_position = g_strdup(sync_status->failed_position);
+    status->failed_inner = sync_status->failed_inner;
+    status->failed_sql = g_strdup(sync_status->failed_sql);
 }
 
-static bool has_applied(const Board *board, const BinlogPoint *goal)
+static bool has_applied(const SyncStatus *sync_status, const BinlogPoint *goal)
 {
-    return point_reached(&board->applied, goal) &&
-           (!board->parked.pos.file[0] || point_reached(&board->parked, goal));
+    return point_reached(&sync_status->applied, goal) &&
+           (!sync_status->parked.pos.file[0] || point_reached(&sync_status->parked, goal));
 }
 
-bool board_wait_applied(Board *board, const BinlogPoint *goal, int64_t timeout_ms)
+bool sync_status_wait_applied(SyncStatus *sync_status, const BinlogPoint *goal, int64_t timeout_ms)
 {
     int64_t deadline = clock_now_ms() + timeout_ms;
-    LOCK_SCOPE(&board->mutex);
-    uint64_t runs_ended = board->runs_ended;
-    while (!has_applied(board, goal) && board->runs_ended == runs_ended &&
-           clock_wait_until(&board->changed, &board->mutex, deadline))
+    LOCK_SCOPE(&sync_status->mutex);
+    uint64_t runs_ended = sync_status->runs_ended;
+    while (!has_applied(sync_status, goal) && sync_status->runs_ended == runs_ended &&
+           clock_wait_until(&sync_status->changed, &sync_status->mutex, deadline))
         continue;
-    return has_applied(board, goal);
+    return has_applied(sync_status, goal);
 }

@@ -2,13 +2,14 @@
 
 #include "lib/base/error.h"
 #include "lib/binlog/rows.h"
+#include "lib/catalog/binlog_status.h"
 #include "lib/config/task_tables.h"
 #include "meta/records/logged_writes.h"
-#include "relay/source.h"
+#include "relay/source/source.h"
 #include "syncer/writers/loop.h"
 
 struct LoopWatch {
-    const Enrolment *enrolment;
+    const Registration *registration;
     Author author;
     GPtrArray *feeders;   /* NULL until they are needed, and again when the record has changed */
     GHashTable *harmless; /* a set of "task/source/table" */
@@ -17,10 +18,10 @@ struct LoopWatch {
     char target_uuid[SERVER_UUID_SIZE];
 };
 
-LoopWatch *loop_watch_new(const Enrolment *enrolment)
+LoopWatch *loop_watch_new(const Registration *registration)
 {
     LoopWatch *watch = g_new0(LoopWatch, 1);
-    watch->enrolment = enrolment;
+    watch->registration = registration;
     watch->harmless = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return watch;
 }
@@ -60,16 +61,17 @@ const GPtrArray *loop_watch_feeders(const LoopWatch *watch)
 
 static bool learn_feeders(LoopWatch *watch, GError **error)
 {
-    const Enrolment *enrolment = watch->enrolment;
+    const Registration *registration = watch->registration;
     if (watch->feeders)
         return true;
     forget_feeders(watch);
-    Db *target = enrolment->checkpoint->db;
+    Db *target = registration->checkpoint->db;
     watch->target_id = writers_server_id(target, error);
-    if (!watch->target_id || (db_server(target)->flavor != DB_TIDB &&
-                              !source_read_uuid(target, watch->target_uuid, error)))
+    if (!watch->target_id ||
+        (db_can(target, HAS_BINLOG) && !source_read_uuid(target, watch->target_uuid, error)))
         return false;
-    g_autoptr(Db) source = db_connect(&enrolment->options->source->from, enrolment->cancel, error);
+    g_autoptr(Db) source =
+        db_connect(&registration->options->source->from, registration->cancel, error);
     watch->source_id = source ? writers_server_id(source, error) : NULL;
     watch->feeders = watch->source_id ? writers_read(source, NULL, error) : NULL;
     if (!watch->feeders)
@@ -81,7 +83,7 @@ static bool learn_feeders(LoopWatch *watch, GError **error)
 static bool loops_by_uuid(const LoopWatch *watch, const TableName *name, const char *server_uuid,
                           bool mariadb)
 {
-    const SyncerOptions *options = watch->enrolment->options;
+    const SyncerOptions *options = watch->registration->options;
     const Author *author = &watch->author;
     if (!g_str_equal(author->read_from, server_uuid))
         return *author->read_from && g_str_equal(author->read_from, watch->target_uuid);
@@ -94,7 +96,7 @@ static bool loops_by_uuid(const LoopWatch *watch, const TableName *name, const c
 static bool loops(const LoopWatch *watch, const TableName *name, const char *server_uuid,
                   bool mariadb)
 {
-    const SyncerOptions *options = watch->enrolment->options;
+    const SyncerOptions *options = watch->registration->options;
     const Rules *rules = options->instance->rules;
     g_autofree char *wanted = writers_table_id("", name);
     const Writer *any = NULL;
@@ -122,7 +124,7 @@ static bool loops(const LoopWatch *watch, const TableName *name, const char *ser
 static bool judge(LoopWatch *watch, const TableName *name, const char *what, const TableMap *map,
                   const char *server_uuid, GError **error)
 {
-    const SyncerOptions *options = watch->enrolment->options;
+    const SyncerOptions *options = watch->registration->options;
     g_autofree char *table = table_name_format(name);
     g_autofree char *key = g_strjoin("/", watch->author.task, watch->author.source_id,
                                      watch->author.read_from, table, NULL);

@@ -9,7 +9,7 @@
 
 typedef struct LoopWatch LoopWatch;
 /* enrolment outlives it. */
-LoopWatch *loop_watch_new(const Enrolment *enrolment);
+LoopWatch *loop_watch_new(const Registration *registration);
 void loop_watch_free(LoopWatch *watch);
 
 void loop_watch_begin_transaction(LoopWatch *watch);

@@ -32,10 +32,11 @@ bool name_case_check_listing(const GArray *writers, const Db *target, GError **e
 }
 
 /* A record may be of the same table under an earlier or a later name. */
-static bool are_two_tables(const Enrolment *enrolment, const SchemaTracker *tracker,
+static bool are_two_tables(const Registration *registration, const SchemaTracker *tracker,
                            const TableName *name, const TableName *other, bool *two, GError **error)
 {
-    g_autoptr(Db) source = db_connect(&enrolment->options->source->from, enrolment->cancel, error);
+    g_autoptr(Db) source =
+        db_connect(&registration->options->source->from, registration->cancel, error);
     g_autofree char *first = NULL;
     g_autofree char *second = NULL;
     if (!source || !definition_find_text(source, name, &first, error) ||
@@ -51,10 +52,10 @@ static bool are_two_tables(const Enrolment *enrolment, const SchemaTracker *trac
     return true;
 }
 
-bool name_case_check(const Enrolment *enrolment, const SchemaTracker *tracker,
+bool name_case_check(const Registration *registration, const SchemaTracker *tracker,
                      const TableName *name, const TableName *routed, GError **error)
 {
-    const Checkpoint *checkpoint = enrolment->checkpoint;
+    const Checkpoint *checkpoint = registration->checkpoint;
     if (!db_server(checkpoint->db)->lower_case_table_names || !routed->table)
         return true;
     g_autoptr(GPtrArray) writers = writers_read(checkpoint->db, routed, error);
@@ -63,8 +64,8 @@ bool name_case_check(const Enrolment *enrolment, const SchemaTracker *tracker,
         if (!writer_names_a_table(other) || !writer_is_of_task(other, checkpoint->meta) ||
             table_name_equal(&other->routed, routed))
             continue;
-        bool two = !g_str_equal(other->source_id, enrolment->options->source->source_id);
-        if (!two && !are_two_tables(enrolment, tracker, name, &other->source, &two, error))
+        bool two = !g_str_equal(other->source_id, registration->options->source->source_id);
+        if (!two && !are_two_tables(registration, tracker, name, &other->source, &two, error))
             return false;
         if (two)
             return name_case_refuse(&other->routed, routed, error);

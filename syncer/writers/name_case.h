@@ -11,5 +11,5 @@ bool name_case_refuse(const TableName *one, const TableName *other, GError **err
 bool name_case_check_listing(const GArray *writers, const Db *target, GError **error);
 /* One table against those on record. tracker, which may be NULL, has the source's tables at the
  * position being read. */
-bool name_case_check(const Enrolment *enrolment, const SchemaTracker *tracker,
+bool name_case_check(const Registration *registration, const SchemaTracker *tracker,
                      const TableName *name, const TableName *routed, GError **error);

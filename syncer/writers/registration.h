@@ -14,19 +14,19 @@ typedef struct {
     Cancel *cancel;
     char *origin;       /* writers_server_id of the source; empty if it has never answered */
     BinlogPoint listed; /* where the source's binlog ended when its tables were listed */
-} Enrolment;
+} Registration;
 
 /* Fills origin and listed, and takes the locks of writer_locks.h. With ask_source, it first lists
  * the source's tables if the records may be incomplete; a source that does not answer leaves them
  * as they are. */
-bool enrolment_open(Enrolment *enrolment, bool ask_source, GError **error);
-void enrolment_clear(Enrolment *enrolment);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Enrolment, enrolment_clear)
+bool registration_open(Registration *registration, bool ask_source, GError **error);
+void registration_clear(Registration *registration);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Registration, registration_clear)
 
 /* Whether the listing was made after that point, and so lacks tables that were dropped between. */
-bool enrolment_is_ahead(const Enrolment *enrolment, const BinlogPoint *point);
+bool registration_is_ahead(const Registration *registration, const BinlogPoint *point);
 
 /* Appends the record of one source table to statements, which owns strings. feeders, which may be
  * NULL, are the writers that the source has on record. */
-void enrolment_add(const Enrolment *enrolment, const TableName *name, const TableName *routed,
-                   const GPtrArray *feeders, MetaWrites *writes);
+void registration_add(const Registration *registration, const TableName *name,
+                      const TableName *routed, const GPtrArray *feeders, MetaWrites *writes);

@@ -3,14 +3,12 @@
 #include "lib/base/error.h"
 #include "lib/binlog/collation.h"
 #include "lib/db/quote.h"
-#include "lib/sql/cursor.h"
-#include "lib/sql/dialect.h"
+#include "lib/sql/dialect/dialect.h"
+#include "lib/sql/lex/cursor.h"
 
 enum {
     UTF8MB4_GENERAL_CI = 45,
     UTF8MB4_0900_AI_CI = 255,
-    FIRST_MYSQL_WITH_TABLE_ENCRYPTION = 80016,
-    FIRST_MARIADB_WITH_COLLATION_MAP = 110200,
     SEASONS = 4,
     SEASON_SECONDS = 91 * 24 * 3600,
 };
@@ -136,7 +134,7 @@ static bool set_table_defaults(Db *db, const DdlStep *step, GError **error)
     /* The source logs a key that it has generated. One is added here only if the target insists. */
     return attempt(db, NULL, "SET default_storage_engine=InnoDB", error) &&
            (!engine || attempt(db, NULL, engine, error)) &&
-           (db_server(db)->flavor == DB_MARIADB ||
+           (!db_can(db, HAS_PRIMARY_KEY_POLICY) ||
             (attempt(db, NULL, "SET sql_require_primary_key=0", error) &&
              attempt(db, NULL,
                      "SET sql_generate_invisible_primary_key="
@@ -147,8 +145,7 @@ static bool set_table_defaults(Db *db, const DdlStep *step, GError **error)
 /* With none logged, the source used each character set's built-in default. */
 static bool set_default_collations(Db *db, const Query *query, GError **error)
 {
-    const DbServer *server = db_server(db);
-    if (server->flavor != DB_MARIADB || server->version < FIRST_MARIADB_WITH_COLLATION_MAP)
+    if (!db_can(db, HAS_COLLATION_MAP))
         return true;
     g_autoptr(GPtrArray) names = query_default_collations(query);
     g_autoptr(GString) map = g_string_new(NULL);
@@ -164,8 +161,7 @@ static bool set_encryption(Db *db, const DdlStep *step, const DdlEnvironment *en
 {
     if (step->query->event.default_table_encryption != SETTING_ON)
         return true;
-    const DbServer *server = db_server(db);
-    if (server->flavor != DB_MYSQL || server->version < FIRST_MYSQL_WITH_TABLE_ENCRYPTION) {
+    if (!db_can(db, HAS_DEFAULT_ENCRYPTION)) {
         g_autofree char *name = table_name_format(step->tables->pdata[0]);
         g_ptr_array_add(
             environment->warnings,
@@ -189,7 +185,7 @@ static bool set_as_logged(Db *db, const Query *query, GError **error)
     const QueryEvent *event = &query->event;
     const DbServer *server = db_server(db);
     g_autofree char *mode = query_sql_mode_names(event->sql_mode, query->context.mariadb,
-                                                 server->flavor == DB_MARIADB, server->version);
+                                                 server_is_mariadb(server), server->version);
 
     return set_defaults(db, query, error) && set_default_collations(db, query, error) &&
            set_collation(db, "server", event->server_collation, query->context.mariadb, error) &&

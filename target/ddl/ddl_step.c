@@ -19,17 +19,17 @@ static bool add_table(DdlStep *step, const TableName *name, const Router *router
     return true;
 }
 
-static Evidence evidence_for(const Statement *statement)
+static RecoveryMethod recovery_for(const Statement *statement)
 {
     unsigned parts = statement_part_count(statement);
     switch (statement_kind(statement)) {
     case STATEMENT_RENAME_TABLE:
-        return parts > 1 ? EVIDENCE_MARKER : EVIDENCE_DEFINITIONS;
+        return parts > 1 ? RECOVER_BY_MARKER : RECOVER_BY_DEFINITIONS;
     case STATEMENT_TRUNCATE_TABLE:
     case STATEMENT_USE:
     case STATEMENT_SET:
     case STATEMENT_MAINTENANCE:
-        return EVIDENCE_NOT_NEEDED;
+        return RECOVER_BY_REPEATING;
     default:
         break;
     }
@@ -38,13 +38,13 @@ static Evidence evidence_for(const Statement *statement)
     for (unsigned i = 0; i < parts; i++) {
         ClauseKind clause = statement_part(statement, i)->clause;
         if (clause == CLAUSE_EXCHANGE_PARTITION)
-            return EVIDENCE_TABLE_ID;
+            return RECOVER_BY_TABLE_ID;
         renames += statement_part_renames_column(statement, i);
         others += clause == CLAUSE_ADD_COLUMN || clause == CLAUSE_DROP_COLUMN;
     }
     if (parts == 0)
-        return EVIDENCE_NONE;
-    return renames > 0 && renames + others > 1 ? EVIDENCE_COLUMNS : EVIDENCE_DEFINITIONS;
+        return RECOVER_BY_ASKING;
+    return renames > 0 && renames + others > 1 ? RECOVER_BY_COLUMNS : RECOVER_BY_DEFINITIONS;
 }
 
 /* Takes sql. */
@@ -55,7 +55,7 @@ static DdlStep *step_new(GString *sql, const Statement *statement, const bool *k
     step->sql = sql;
     step->statement = statement;
     step->kind = statement_kind(statement);
-    step->evidence = evidence_for(statement);
+    step->recovery = recovery_for(statement);
     step->schema = g_strdup(schema);
     step->tables = table_names_new();
     for (unsigned i = 0; i < statement_part_count(statement); i++) {
@@ -88,7 +88,7 @@ DdlStep *ddl_step_from_query(const Query *query, const bool *keep, const Router 
     /* The drops have gained IF EXISTS, and some servers can leave them half done. */
     if (statement_replaces(query->statement) || step->kind == STATEMENT_DROP_TABLE ||
         step->kind == STATEMENT_DROP_DATABASE)
-        step->evidence = EVIDENCE_NOT_NEEDED;
+        step->recovery = RECOVER_BY_REPEATING;
     return step;
 }
 

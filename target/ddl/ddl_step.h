@@ -1,17 +1,17 @@
 /* target/ddl/ddl_step.h: one DDL statement as it is sent to the target, routed. No I/O. */
 #pragma once
-#include "lib/sql/statement.h"
+#include "lib/sql/statement/statement.h"
 #include "stream/events/query.h"
 
 /* How to find out, after a crash, whether a statement ran. */
 typedef enum {
-    EVIDENCE_NOT_NEEDED, /* running it twice does no harm */
-    EVIDENCE_DEFINITIONS,
-    EVIDENCE_MARKER,   /* a RENAME that may swap equal tables */
-    EVIDENCE_TABLE_ID, /* it moves rows and leaves the definitions as they were */
-    EVIDENCE_COLUMNS,  /* the definitions, unless columns take each other's names and places */
-    EVIDENCE_NONE,
-} Evidence;
+    RECOVER_BY_REPEATING, /* running it twice does no harm */
+    RECOVER_BY_DEFINITIONS,
+    RECOVER_BY_MARKER,   /* a RENAME that may swap equal tables */
+    RECOVER_BY_TABLE_ID, /* it moves rows and leaves the definitions as they were */
+    RECOVER_BY_COLUMNS,  /* the definitions, unless columns take each other's names and places */
+    RECOVER_BY_ASKING,
+} RecoveryMethod;
 
 /* One statement for the target. */
 typedef struct {
@@ -19,7 +19,7 @@ typedef struct {
     const Statement *statement; /* before routing */
     Statement *owned;           /* the same, if it is a user's */
     StatementKind kind;
-    Evidence evidence;
+    RecoveryMethod recovery;
     GPtrArray *tables;  /* TableName: the target's tables and schemas that it may change */
     const Query *query; /* whose session it needs; NULL for a user's statement; borrowed */
     char *schema;       /* the default one, routed; may be NULL */

@@ -84,7 +84,7 @@ static char *format_holders_query(const MetadataWait *wait)
     bool folds = db_server(wait->observer)->lower_case_table_names != 0;
     for (guint i = 0; i < wait->tables->len; i++) {
         const TableName *given = wait->tables->pdata[i];
-        g_autoptr(TableName) name = target_stored_name(given->schema, given->table, folds);
+        g_autoptr(TableName) name = table_name_as_stored(given->schema, given->table, folds);
         sql_append(sql, " OR CAST(l.object_schema AS BINARY) = %x", name->schema);
         if (name->table)
             sql_append(sql, " AND CAST(l.object_name AS BINARY) = %x", name->table);
@@ -158,7 +158,7 @@ static bool report_suspects(Waiting *waiting, GError **error)
 
 bool metadata_lock_run(Db *db, Slice sql, const MetadataWait *wait, GError **error)
 {
-    if (db_server(db)->flavor == DB_TIDB) /* whose DDL holds up nobody while it waits */
+    if (!db_can(db, DDL_BLOCKS_OTHERS)) /* whose DDL holds up nobody while it waits */
         return db_run(db, sql, NULL, error);
     g_auto(Waiting) waiting = {.wait = wait};
     Backoff pause = {.min_ms = FIRST_PAUSE_MS, .max_ms = LONGEST_PAUSE_MS};

@@ -2,7 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/db/quote.h"
-#include "lib/sql/show_create.h"
+#include "lib/sql/definition/show_create.h"
 #include "target/row/row_sql.h"
 
 /* What is known of the row after the change. A JSON diff tells nothing that a match could use. */

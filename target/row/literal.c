@@ -1,10 +1,10 @@
 #include "target/row/literal.h"
 
 #include "lib/base/error.h"
-#include "lib/binlog/json.h"
+#include "lib/binlog/json/json.h"
 #include "lib/binlog/value.h"
 #include "lib/db/quote.h"
-#include "lib/sql/charset.h"
+#include "lib/sql/lex/charset.h"
 
 enum {
     SHOWN_BYTES = 80,

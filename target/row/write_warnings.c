@@ -53,11 +53,10 @@ bool write_warnings_prepare(Db *db, unsigned *room, GError **error)
 {
     /* MySQL wants a privilege for the first, and only later MariaDB has the second. */
     db_exec(db, NULL, "SET max_error_count=%u", (uint64_t)MOST_COUNTED);
-    DbFlavor flavor = db_server(db)->flavor;
-    if (flavor == DB_MARIADB)
+    if (db_can(db, HAS_NOTE_VERBOSITY))
         db_exec(db, NULL, "SET note_verbosity='basic'");
     g_autoptr(DbResult) row = db_query(db, error, "%sSELECT @@max_error_count",
-                                       flavor == DB_TIDB ? "" : "SET sql_notes=1;");
+                                       db_can(db, HAS_SQL_NOTES) ? "SET sql_notes=1;" : "");
     if (room && row && db_result_next(row))
         *room = (unsigned)db_result_number(row, 0);
     return row != NULL;

@@ -61,7 +61,7 @@ static void start_list_query(DefinitionQuery *query, const TargetTable *table)
 static void add_list_queries(GPtrArray *queries, QueryKind kind, const GArray *uses,
                              const DbServer *server)
 {
-    bool single = kind == QUERY_TRIGGERS && server->flavor == DB_MARIADB;
+    bool single = kind == QUERY_TRIGGERS && server_can(server, LISTS_TRIGGERS_SLOWLY);
     g_autoptr(GHashTable) of_schema = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < uses->len; i++) {
         const TableUse *use = &g_array_index(uses, TableUse, i);
@@ -93,7 +93,7 @@ GPtrArray *definition_queries_new(const GArray *uses, const DbServer *server, bo
         sql_append(add_query(queries, QUERY_TEXT, table, server)->sql, "SHOW CREATE TABLE %s",
                    table->quoted_name);
     }
-    if (server->flavor != DB_TIDB)
+    if (server_can(server, HAS_PROGRAMS))
         add_list_queries(queries, QUERY_TRIGGERS, uses, server);
     add_list_queries(queries, QUERY_CHILDREN, uses, server);
     return queries;
@@ -123,24 +123,24 @@ static bool judge_text(const TargetTable *table, const DbReply *reply, GError **
 /* The rows may name more tables than were asked for, as information_schema can ignore case. */
 static bool judge_list(const DefinitionQuery *query, const DbReply *reply, GError **error)
 {
-    g_autoptr(Ties) ties = ties_new();
+    g_autoptr(FkGraph) fk_graph = fk_graph_new();
     for (guint i = 0; i < db_reply_row_count(reply); i++) {
         char **row = db_reply_row(reply, i);
-        g_autoptr(TableName) table = target_stored_name(row[0], row[1], query->folds_names);
+        g_autoptr(TableName) table = table_name_as_stored(row[0], row[1], query->folds_names);
         if (query->kind == QUERY_TRIGGERS) {
-            ties_add_trigger(ties, table);
+            fk_graph_add_trigger(fk_graph, table);
         } else {
-            g_autoptr(TableName) child = target_stored_name(row[2], row[3], query->folds_names);
-            ties_add_foreign_key(ties, child, table, row[4]);
+            g_autoptr(TableName) child = table_name_as_stored(row[2], row[3], query->folds_names);
+            fk_graph_add_foreign_key(fk_graph, child, table, row[4]);
         }
     }
     for (guint i = 0; i < query->tables->len; i++) {
         const TargetTable *table = g_ptr_array_index(query->tables, i);
         if (query->kind == QUERY_TRIGGERS &&
-            ties_has_triggers(ties, &table->stored_name) != table->has_triggers)
+            fk_graph_has_triggers(fk_graph, &table->stored_name) != table->has_triggers)
             return report("the triggers of", table, error);
         if (query->kind == QUERY_CHILDREN &&
-            ties_children_digest(ties, &table->stored_name) != table->children_digest)
+            fk_graph_children_digest(fk_graph, &table->stored_name) != table->children_digest)
             return report("the foreign keys that refer to", table, error);
     }
     return true;

@@ -5,9 +5,9 @@ typedef struct {
     unsigned count;
 } References;
 
-typedef struct Node Node;
-struct Node {
-    Node *leader; /* union-find */
+typedef struct TableNode TableNode;
+struct TableNode {
+    TableNode *leader; /* union-find */
     unsigned number;
     bool has_triggers;
     GPtrArray *children;
@@ -18,14 +18,14 @@ struct Node {
     References inbound;
 };
 
-struct Ties {
-    GHashTable *nodes; /* TableName to Node */
-    Node *first_with_triggers;
+struct FkGraph {
+    GHashTable *nodes; /* TableName to TableNode */
+    TableNode *first_with_triggers;
 };
 
 static void reference_clear(void *data)
 {
-    Reference *reference = data;
+    ForeignKeyColumns *reference = data;
     table_name_clear(&reference->parent);
     g_ptr_array_unref(reference->columns);
     g_ptr_array_unref(reference->parent_columns);
@@ -36,7 +36,7 @@ static void reference_release(void *reference)
     g_atomic_rc_box_release_full(reference, reference_clear);
 }
 
-static void node_free(Node *node)
+static void node_free(TableNode *node)
 {
     g_ptr_array_unref(node->own.described);
     g_ptr_array_unref(node->inbound.described);
@@ -44,55 +44,55 @@ static void node_free(Node *node)
     g_free(node);
 }
 
-Ties *ties_new(void)
+FkGraph *fk_graph_new(void)
 {
-    Ties *ties = g_new0(Ties, 1);
-    ties->nodes = table_name_map_new((GDestroyNotify)node_free);
-    return ties;
+    FkGraph *fk_graph = g_new0(FkGraph, 1);
+    fk_graph->nodes = table_name_map_new((GDestroyNotify)node_free);
+    return fk_graph;
 }
 
-void ties_free(Ties *ties)
+void fk_graph_free(FkGraph *fk_graph)
 {
-    if (!ties)
+    if (!fk_graph)
         return;
-    g_hash_table_unref(ties->nodes);
-    g_free(ties);
+    g_hash_table_unref(fk_graph->nodes);
+    g_free(fk_graph);
 }
 
-static Node *node_of(Ties *ties, const TableName *name)
+static TableNode *node_of(FkGraph *fk_graph, const TableName *name)
 {
-    Node *node = g_hash_table_lookup(ties->nodes, name);
+    TableNode *node = g_hash_table_lookup(fk_graph->nodes, name);
     if (node)
         return node;
-    node = g_new(Node, 1);
-    *node = (Node){.leader = node,
-                   .number = g_hash_table_size(ties->nodes) + 1,
-                   .children = g_ptr_array_new(),
-                   .rank = 1,
-                   .own.described = g_ptr_array_new_with_free_func(reference_release),
-                   .inbound.described = g_ptr_array_new_with_free_func(reference_release)};
-    g_hash_table_insert(ties->nodes, table_name_copy(name), node);
+    node = g_new(TableNode, 1);
+    *node = (TableNode){.leader = node,
+                        .number = g_hash_table_size(fk_graph->nodes) + 1,
+                        .children = g_ptr_array_new(),
+                        .rank = 1,
+                        .own.described = g_ptr_array_new_with_free_func(reference_release),
+                        .inbound.described = g_ptr_array_new_with_free_func(reference_release)};
+    g_hash_table_insert(fk_graph->nodes, table_name_copy(name), node);
     return node;
 }
 
-static Node *root_of(Node *node)
+static TableNode *root_of(TableNode *node)
 {
     while (node->leader != node)
         node = node->leader = node->leader->leader;
     return node;
 }
 
-static void join(Node *one, Node *other)
+static void join(TableNode *one, TableNode *other)
 {
-    Node *root = root_of(other);
+    TableNode *root = root_of(other);
     root_of(one)->leader = root;
 }
 
-void ties_add_foreign_key(Ties *ties, const TableName *child, const TableName *parent,
-                          const char *actions)
+void fk_graph_add_foreign_key(FkGraph *fk_graph, const TableName *child, const TableName *parent,
+                              const char *actions)
 {
-    Node *below = node_of(ties, child);
-    Node *above = node_of(ties, parent);
+    TableNode *below = node_of(fk_graph, child);
+    TableNode *above = node_of(fk_graph, parent);
     /* A product, so that it shows when two children trade their actions. */
     above->children_digest += (table_name_hash(child) + UINT64_C(1)) * (g_str_hash(actions) | 1U);
     below->own.count++;
@@ -104,38 +104,41 @@ void ties_add_foreign_key(Ties *ties, const TableName *child, const TableName *p
     below->unranked_parents++;
 }
 
-Reference *ties_add_reference(Ties *ties, const TableName *child, const TableName *parent)
+ForeignKeyColumns *fk_graph_add_reference(FkGraph *fk_graph, const TableName *child,
+                                          const TableName *parent)
 {
-    Reference *reference = g_atomic_rc_box_new0(Reference);
+    ForeignKeyColumns *reference = g_atomic_rc_box_new0(ForeignKeyColumns);
     table_name_set(&reference->parent, parent->schema, parent->table);
     reference->columns = g_ptr_array_new_with_free_func(g_free);
     reference->parent_columns = g_ptr_array_new_with_free_func(g_free);
-    g_ptr_array_add(node_of(ties, child)->own.described, reference);
-    g_ptr_array_add(node_of(ties, parent)->inbound.described, g_atomic_rc_box_acquire(reference));
+    g_ptr_array_add(node_of(fk_graph, child)->own.described, reference);
+    g_ptr_array_add(node_of(fk_graph, parent)->inbound.described,
+                    g_atomic_rc_box_acquire(reference));
     return reference;
 }
 
-void ties_add_trigger(Ties *ties, const TableName *table)
+void fk_graph_add_trigger(FkGraph *fk_graph, const TableName *table)
 {
-    Node *node = node_of(ties, table);
+    TableNode *node = node_of(fk_graph, table);
     node->has_triggers = true;
-    if (!ties->first_with_triggers)
-        ties->first_with_triggers = node;
-    join(node, ties->first_with_triggers);
+    if (!fk_graph->first_with_triggers)
+        fk_graph->first_with_triggers = node;
+    join(node, fk_graph->first_with_triggers);
 }
 
-void ties_settle(Ties *ties)
+void fk_graph_settle(FkGraph *fk_graph)
 {
     g_autoptr(GPtrArray) ranked = g_ptr_array_new();
     GHashTableIter each;
     gpointer node;
-    for (g_hash_table_iter_init(&each, ties->nodes); g_hash_table_iter_next(&each, NULL, &node);)
-        if (((Node *)node)->unranked_parents == 0)
+    for (g_hash_table_iter_init(&each, fk_graph->nodes);
+         g_hash_table_iter_next(&each, NULL, &node);)
+        if (((TableNode *)node)->unranked_parents == 0)
             g_ptr_array_add(ranked, node);
     for (guint i = 0; i < ranked->len; i++) {
-        const Node *parent = g_ptr_array_index(ranked, i);
+        const TableNode *parent = g_ptr_array_index(ranked, i);
         for (guint k = 0; k < parent->children->len; k++) {
-            Node *child = g_ptr_array_index(parent->children, k);
+            TableNode *child = g_ptr_array_index(parent->children, k);
             child->rank = MAX(child->rank, parent->rank + 1);
             if (--child->unranked_parents == 0)
                 g_ptr_array_add(ranked, child);
@@ -143,13 +146,13 @@ void ties_settle(Ties *ties)
     }
 }
 
-Tie ties_of(const Ties *ties, const TableName *table)
+FkGroup fk_graph_group_of(const FkGraph *fk_graph, const TableName *table)
 {
-    Node *node = g_hash_table_lookup(ties->nodes, table);
+    TableNode *node = g_hash_table_lookup(fk_graph->nodes, table);
     if (!node)
-        return (Tie){0};
-    return (Tie){root_of(node)->number,
-                 node->has_triggers || node->unranked_parents > 0 ? 0 : node->rank};
+        return (FkGroup){0};
+    return (FkGroup){root_of(node)->number,
+                     node->has_triggers || node->unranked_parents > 0 ? 0 : node->rank};
 }
 
 static GPtrArray *share(const References *references)
@@ -159,26 +162,26 @@ static GPtrArray *share(const References *references)
                : NULL;
 }
 
-GPtrArray *ties_references_of(const Ties *ties, const TableName *table)
+GPtrArray *fk_graph_references_of(const FkGraph *fk_graph, const TableName *table)
 {
-    const Node *node = g_hash_table_lookup(ties->nodes, table);
+    const TableNode *node = g_hash_table_lookup(fk_graph->nodes, table);
     return share(node ? &node->own : NULL);
 }
 
-GPtrArray *ties_references_to(const Ties *ties, const TableName *table)
+GPtrArray *fk_graph_references_to(const FkGraph *fk_graph, const TableName *table)
 {
-    const Node *node = g_hash_table_lookup(ties->nodes, table);
+    const TableNode *node = g_hash_table_lookup(fk_graph->nodes, table);
     return share(node ? &node->inbound : NULL);
 }
 
-bool ties_has_triggers(const Ties *ties, const TableName *table)
+bool fk_graph_has_triggers(const FkGraph *fk_graph, const TableName *table)
 {
-    const Node *node = g_hash_table_lookup(ties->nodes, table);
+    const TableNode *node = g_hash_table_lookup(fk_graph->nodes, table);
     return node && node->has_triggers;
 }
 
-uint64_t ties_children_digest(const Ties *ties, const TableName *table)
+uint64_t fk_graph_children_digest(const FkGraph *fk_graph, const TableName *table)
 {
-    const Node *node = g_hash_table_lookup(ties->nodes, table);
+    const TableNode *node = g_hash_table_lookup(fk_graph->nodes, table);
     return node ? node->children_digest : 0;
 }

@@ -31,19 +31,19 @@ struct TargetCatalog {
     GTimeZone *zone;
     const char *foreign_key_list; /* NULL until it is known what the account can read */
     GHashTable *tables;           /* folded TableName to TargetTable */
-    Ties *ties;                   /* of folded names; NULL until read */
+    FkGraph *fk_graph;            /* of folded names; NULL until read */
     GHashTable *doubted;          /* folded names of untied tables that DDL may have tied since */
     unsigned next_id;
 };
 
-TargetTable *target_table_new(const TableName *name, TableDef *def, unsigned id, Tie tie)
+TargetTable *target_table_new(const TableName *name, TableDef *def, unsigned id, FkGroup fk_group)
 {
     TargetTable *table = g_new0(TargetTable, 1);
     table_name_set(&table->name, name->schema, name->table);
     table->quoted_name = table_name_format(name);
     table->def = def;
     table->id = id;
-    table->tie = tie;
+    table->fk_group = fk_group;
     for (guint i = 0; i < def->columns->len; i++)
         table->computes |= table_def_column(def, i)->generated;
     table->is_union = g_strcmp0(def->engine, "mrg_myisam") == 0;
@@ -78,14 +78,6 @@ int target_table_offset_now(const TargetTable *table)
     return g_time_zone_get_offset(table->zone, interval);
 }
 
-TableName *target_stored_name(const char *schema, const char *table, bool folds)
-{
-    TableName *name = table_name_copy(&(TableName){(char *)schema, (char *)table});
-    if (folds)
-        table_name_fold(name);
-    return name;
-}
-
 TargetCatalog *target_catalog_new(Db *db)
 {
     TargetCatalog *catalog = g_new0(TargetCatalog, 1);
@@ -101,7 +93,7 @@ void target_catalog_free(TargetCatalog *catalog)
         return;
     g_hash_table_unref(catalog->tables);
     g_hash_table_unref(catalog->doubted);
-    g_clear_pointer(&catalog->ties, ties_free);
+    g_clear_pointer(&catalog->fk_graph, fk_graph_free);
     g_clear_pointer(&catalog->zone, g_time_zone_unref);
     g_free(catalog);
 }
@@ -121,7 +113,7 @@ void target_catalog_set_zone(TargetCatalog *catalog, const char *zone)
 /* Names that the target takes for one table must be one table here too. */
 static TableName *folded_name(const TargetCatalog *catalog, const char *schema, const char *table)
 {
-    return target_stored_name(schema, table, db_server(catalog->db)->lower_case_table_names != 0);
+    return table_name_as_stored(schema, table, db_server(catalog->db)->lower_case_table_names != 0);
 }
 
 static TableName *name_in(const TargetCatalog *catalog, const DbResult *row, unsigned column)
@@ -131,7 +123,7 @@ static TableName *name_in(const TargetCatalog *catalog, const DbResult *row, uns
 
 static DbResult *read_foreign_keys(TargetCatalog *catalog, GError **error)
 {
-    bool is_trial = !catalog->foreign_key_list && db_server(catalog->db)->flavor == DB_MARIADB;
+    bool is_trial = !catalog->foreign_key_list && db_can(catalog->db, LISTS_INNODB_FOREIGN_KEYS);
     if (!catalog->foreign_key_list)
         catalog->foreign_key_list = is_trial ? INNODB_FOREIGN_KEYS : STANDARD_FOREIGN_KEYS;
     static const char QUERY[] = "SELECT constraint_schema, table_name, unique_constraint_schema, "
@@ -148,7 +140,7 @@ static DbResult *read_foreign_keys(TargetCatalog *catalog, GError **error)
 }
 
 /* schemas is an SQL list of those that have foreign keys. */
-static bool read_references(const TargetCatalog *catalog, const char *schemas, Ties *ties,
+static bool read_references(const TargetCatalog *catalog, const char *schemas, FkGraph *fk_graph,
                             GError **error)
 {
     g_autoptr(DbResult) rows =
@@ -160,18 +152,18 @@ static bool read_references(const TargetCatalog *catalog, const char *schemas, T
                  "CAST(table_schema AS BINARY), CAST(table_name AS BINARY), "
                  "CAST(constraint_name AS BINARY), ordinal_position",
                  schemas);
-    for (Reference *reference = NULL; rows && db_result_next(rows);) {
+    for (ForeignKeyColumns *reference = NULL; rows && db_result_next(rows);) {
         g_autoptr(TableName) child = name_in(catalog, rows, 0);
         g_autoptr(TableName) parent = name_in(catalog, rows, 2);
         if (!reference || db_result_number(rows, 6) == 1)
-            reference = ties_add_reference(ties, child, parent);
+            reference = fk_graph_add_reference(fk_graph, child, parent);
         g_ptr_array_add(reference->columns, g_strdup(db_result_text(rows, 4)));
         g_ptr_array_add(reference->parent_columns, g_strdup(db_result_text(rows, 5)));
     }
     return rows != NULL;
 }
 
-static Ties *read_ties(TargetCatalog *catalog, GError **error)
+static FkGraph *read_fk_graph(TargetCatalog *catalog, GError **error)
 {
     g_autoptr(DbResult) keys = read_foreign_keys(catalog, error);
     g_autoptr(DbResult) triggers =
@@ -181,24 +173,24 @@ static Ties *read_ties(TargetCatalog *catalog, GError **error)
              : NULL;
     if (!triggers)
         return NULL;
-    g_autoptr(Ties) ties = ties_new();
+    g_autoptr(FkGraph) fk_graph = fk_graph_new();
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GString) schemas = g_string_new(NULL);
     while (db_result_next(keys)) {
         g_autoptr(TableName) child = name_in(catalog, keys, 0);
         g_autoptr(TableName) parent = name_in(catalog, keys, 2);
-        ties_add_foreign_key(ties, child, parent, db_result_text(keys, 4));
+        fk_graph_add_foreign_key(fk_graph, child, parent, db_result_text(keys, 4));
         if (g_hash_table_add(seen, g_strdup(child->schema)))
             sql_append(schemas, schemas->len ? ",%q" : "%q", child->schema);
     }
-    if (schemas->len > 0 && !read_references(catalog, schemas->str, ties, error))
+    if (schemas->len > 0 && !read_references(catalog, schemas->str, fk_graph, error))
         return NULL;
     while (db_result_next(triggers)) {
         g_autoptr(TableName) table = name_in(catalog, triggers, 0);
-        ties_add_trigger(ties, table);
+        fk_graph_add_trigger(fk_graph, table);
     }
-    ties_settle(ties);
-    return g_steal_pointer(&ties);
+    fk_graph_settle(fk_graph);
+    return g_steal_pointer(&fk_graph);
 }
 
 /* Reading all ties opens every table on some servers. An untied table can only have become tied by
@@ -211,7 +203,7 @@ static bool check_doubted(TargetCatalog *catalog, GError **error)
     g_hash_table_iter_init(&each, catalog->doubted);
     for (; g_hash_table_iter_next(&each, &key, NULL); g_hash_table_iter_remove(&each)) {
         const TableName *name = key;
-        if (!catalog->ties)
+        if (!catalog->fk_graph)
             continue;
         g_autoptr(DbResult) row =
             db_query(catalog->db, error,
@@ -223,33 +215,33 @@ static bool check_doubted(TargetCatalog *catalog, GError **error)
         if (!row)
             return false;
         if (db_result_next(row))
-            g_clear_pointer(&catalog->ties, ties_free);
+            g_clear_pointer(&catalog->fk_graph, fk_graph_free);
     }
     return true;
 }
 
-static void take_ties(const TargetCatalog *catalog, TargetTable *table)
+static void take_fk_graph(const TargetCatalog *catalog, TargetTable *table)
 {
-    table->tie = ties_of(catalog->ties, &table->stored_name);
+    table->fk_group = fk_graph_group_of(catalog->fk_graph, &table->stored_name);
     drop_references(table);
-    table->references = ties_references_of(catalog->ties, &table->stored_name);
-    table->referrers = ties_references_to(catalog->ties, &table->stored_name);
-    table->has_triggers = ties_has_triggers(catalog->ties, &table->stored_name);
-    table->children_digest = ties_children_digest(catalog->ties, &table->stored_name);
+    table->references = fk_graph_references_of(catalog->fk_graph, &table->stored_name);
+    table->referrers = fk_graph_references_to(catalog->fk_graph, &table->stored_name);
+    table->has_triggers = fk_graph_has_triggers(catalog->fk_graph, &table->stored_name);
+    table->children_digest = fk_graph_children_digest(catalog->fk_graph, &table->stored_name);
     table->foreign_key_list = catalog->foreign_key_list;
 }
 
 /* DDL on one table can tie or untie others, whose definitions are still good. */
-static bool refresh_ties(TargetCatalog *catalog, GError **error)
+static bool refresh_fk_graph(TargetCatalog *catalog, GError **error)
 {
-    catalog->ties = read_ties(catalog, error);
-    if (!catalog->ties)
+    catalog->fk_graph = read_fk_graph(catalog, error);
+    if (!catalog->fk_graph)
         return false;
     GHashTableIter each;
     gpointer table;
     g_hash_table_iter_init(&each, catalog->tables);
     while (g_hash_table_iter_next(&each, NULL, &table))
-        take_ties(catalog, table);
+        take_fk_graph(catalog, table);
     return true;
 }
 
@@ -275,20 +267,19 @@ static bool has_own_check(const char *text)
 
 const TargetTable *target_catalog_get(TargetCatalog *catalog, const TableName *name, GError **error)
 {
-    if (!check_doubted(catalog, error) || (!catalog->ties && !refresh_ties(catalog, error)))
+    if (!check_doubted(catalog, error) || (!catalog->fk_graph && !refresh_fk_graph(catalog, error)))
         return NULL;
     TableName *folded = folded_name(catalog, name->schema, name->table);
     TargetTable *table = g_hash_table_lookup(catalog->tables, folded);
     g_autofree char *text = table ? NULL : definition_read_text(catalog->db, name, error);
-    TableDef *def =
-        text ? table_def_parse(text, db_server(catalog->db)->flavor == DB_MARIADB, error) : NULL;
+    TableDef *def = text ? table_def_parse(text, db_is_mariadb(catalog->db), error) : NULL;
     if (!def) {
         table_name_free(folded);
         return table;
     }
-    table = target_table_new(name, def, catalog->next_id++, (Tie){0});
+    table = target_table_new(name, def, catalog->next_id++, (FkGroup){0});
     table_name_set(&table->stored_name, folded->schema, folded->table);
-    take_ties(catalog, table);
+    take_fk_graph(catalog, table);
     table->text = definition_without_counters(text);
     table->zone = catalog->zone ? g_time_zone_ref(catalog->zone) : NULL;
     table->utc_offset = target_table_offset_now(table);
@@ -303,15 +294,15 @@ const TargetTable *target_catalog_get(TargetCatalog *catalog, const TableName *n
 void target_catalog_forget(TargetCatalog *catalog, const TableName *name)
 {
     if (!name || !name->table) {
-        g_clear_pointer(&catalog->ties, ties_free);
+        g_clear_pointer(&catalog->fk_graph, fk_graph_free);
         g_hash_table_remove_all(catalog->tables);
         return;
     }
     TableName *folded = folded_name(catalog, name->schema, name->table);
     g_hash_table_remove(catalog->tables, folded);
-    if (catalog->ties && (ties_of(catalog->ties, folded).group ||
-                          g_hash_table_size(catalog->doubted) >= MOST_DOUBTED))
-        g_clear_pointer(&catalog->ties, ties_free);
+    if (catalog->fk_graph && (fk_graph_group_of(catalog->fk_graph, folded).group ||
+                              g_hash_table_size(catalog->doubted) >= MOST_DOUBTED))
+        g_clear_pointer(&catalog->fk_graph, fk_graph_free);
     g_hash_table_add(catalog->doubted, folded);
 }
 

@@ -3,10 +3,10 @@
  * Others may alter a table at any time, so whoever writes by one runs definition_check.h first. */
 #pragma once
 #include "lib/db/db.h"
-#include "lib/sql/table_def.h"
+#include "lib/sql/definition/table_def.h"
 #include "target/table/fk_graph.h"
 
-/* What to select from a foreign_key_list for ties_add_foreign_key. */
+/* What to select from a foreign_key_list for fk_graph_add_foreign_key. */
 #define FOREIGN_KEY_ACTIONS "CONCAT_WS('/', delete_rule, update_rule)"
 
 typedef struct {
@@ -16,9 +16,9 @@ typedef struct {
     unsigned id; /* distinct among the tables of one catalog */
     bool transactional;
     bool is_union; /* a MERGE table: its rows are other tables', and unique only within each */
-    Tie tie;
-    GPtrArray *references; /* as from ties_references_of */
-    GPtrArray *referrers;  /* as from ties_references_to */
+    FkGroup fk_group;
+    GPtrArray *references; /* as from fk_graph_references_of */
+    GPtrArray *referrers;  /* as from fk_graph_references_to */
     bool zoned;            /* a stored generated column is computed from a TIMESTAMP */
     bool computes;         /* it has a generated column, or a CHECK other than for valid JSON */
     bool has_triggers;
@@ -34,14 +34,12 @@ typedef struct {
 } TargetTable;
 
 /* Takes def. */
-TargetTable *target_table_new(const TableName *name, TableDef *def, unsigned id, Tie tie);
+TargetTable *target_table_new(const TableName *name, TableDef *def, unsigned id, FkGroup fk_group);
 void target_table_free(TargetTable *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TargetTable, target_table_free)
 
 /* What utc_offset would be if the table were read now. */
 int target_table_offset_now(const TargetTable *table);
-/* A name as the target keeps it: in lower case if it folds names. */
-TableName *target_stored_name(const char *schema, const char *table, bool folds);
 
 typedef struct TargetCatalog TargetCatalog;
 /* db outlives the catalog. */

@@ -28,7 +28,8 @@ guint cascades_find_end(const GPtrArray *changes, guint index)
     guint end = index + 1;
     for (; end < changes->len; end++) {
         const Change *change = g_ptr_array_index(changes, end);
-        if (!change->follows_parent_delete || (change->after && change->binding->target->tie.group))
+        if (!change->follows_parent_delete ||
+            (change->after && change->binding->target->fk_group.group))
             break;
     }
     return end;

@@ -44,9 +44,9 @@ bool keyless_takes(const Change *change)
 {
     const Binding *binding = change->binding;
     return binding->keys->len == 0 && !binding->has_extras && !binding->compares &&
-           binding->flavor != DB_TIDB && !binding->target->tie.group &&
-           binding->target->transactional && !change->may_be_gone && !change->tolerant &&
-           is_whole(change) &&
+           server_can(&(DbServer){.flavor = binding->flavor}, WRITES_BY_TEMPORARY_TABLE) &&
+           !binding->target->fk_group.group && binding->target->transactional &&
+           !change->may_be_gone && !change->tolerant && is_whole(change) &&
            !(change->before && binding_row_has_enum_error(binding, change->before)) &&
            !(change->after && binding_row_has_enum_error(binding, change->after));
 }
@@ -101,7 +101,7 @@ static bool measure_table(Script *script, const TargetTable *table, TableState *
                        table->quoted_name)
             : NULL;
     if (plan && db_result_next(plan))
-        state->rows = db_result_number(plan, db_server(script->db)->flavor == DB_MARIADB ? 8 : 9);
+        state->rows = db_result_number(plan, db_is_mariadb(script->db) ? 8 : 9);
     state->is_measured = true;
     return plan != NULL;
 }

@@ -187,7 +187,7 @@ static bool delete_common_rows(const KeylessScan *scan, Script *script, uint64_t
 static bool restore_spare_copies(const KeylessScan *scan, Script *script, uint64_t count,
                                  GError **error)
 {
-    bool is_mariadb = db_server(script->db)->flavor == DB_MARIADB;
+    bool is_mariadb = db_is_mariadb(script->db);
     sql_append(script_open(script), "SET %s=4294967295",
                is_mariadb ? "max_recursive_iterations" : "cte_max_recursion_depth");
     if (!script_close(script, ANY_ROWS, NULL, error))

@@ -11,24 +11,24 @@ typedef enum {
     CHECKS_UNKNOWN,
     CHECKS_OFF,
     CHECKS_ON,
-} Checks;
+} ForeignKeyChecks;
 
 typedef struct {
     Script *script;
     const WriteMode *mode;
     const GPtrArray *changes;
     guint next;
-    Checks foreign_key_checks;
+    ForeignKeyChecks foreign_key_checks;
     guint cascade_end; /* before it, a cascade may take the row of a delete; see cascades.h */
-} Writer;
+} OrderedWriter;
 
 /* A table that is not tied needs no setting, but for foreign keys that the account cannot see. */
-static bool set_checks(Writer *writer, const Change *change, bool on, GError **error)
+static bool set_checks(OrderedWriter *writer, const Change *change, bool on, GError **error)
 {
-    Checks wanted = on ? CHECKS_ON : CHECKS_OFF;
-    bool is_tied = !change || !change->binding || change->binding->target->tie.group;
+    ForeignKeyChecks wanted = on ? CHECKS_ON : CHECKS_OFF;
+    bool is_linked = !change || !change->binding || change->binding->target->fk_group.group;
     if (writer->foreign_key_checks == wanted ||
-        (on && !is_tied && writer->foreign_key_checks == CHECKS_UNKNOWN))
+        (on && !is_linked && writer->foreign_key_checks == CHECKS_UNKNOWN))
         return true;
     writer->foreign_key_checks = wanted;
     return script_add(writer->script, on ? "SET foreign_key_checks=1" : "SET foreign_key_checks=0",
@@ -60,7 +60,7 @@ static uint64_t rows_of(const Change *change, bool checked)
     return checked && !change->may_be_gone ? 1 : ANY_ROWS;
 }
 
-static bool write_delete(Writer *writer, const Change *change, bool checked, GError **error)
+static bool write_delete(OrderedWriter *writer, const Change *change, bool checked, GError **error)
 {
     GString *sql = script_open_for(writer->script, change->binding);
     sql_append(sql, "DELETE%s FROM %s WHERE ", ignore_for(change),
@@ -78,7 +78,7 @@ typedef enum {
     UPDATE_IF_DIFFERENT, /* the same, on the row that has the new identity but not all the values */
 } UpdateWay;
 
-static bool write_update(Writer *writer, const Change *change, UpdateWay way, GError **error)
+static bool write_update(OrderedWriter *writer, const Change *change, UpdateWay way, GError **error)
 {
     const Binding *binding = change->binding;
     Write write = write_of(change);
@@ -100,7 +100,7 @@ static bool write_update(Writer *writer, const Change *change, UpdateWay way, GE
 }
 
 /* The next change, if it can share head's statement. */
-static const Change *next_like(const Writer *writer, const Change *head)
+static const Change *next_like(const OrderedWriter *writer, const Change *head)
 {
     if (writer->next >= writer->changes->len || writer->mode->row_by_row || is_lenient(head) ||
         head->tolerant)
@@ -118,7 +118,7 @@ static const Change *next_like(const Writer *writer, const Change *head)
 
 /* Takes in the like changes that follow. To overwrite, an upsert deletes nothing and keeps the
  * columns that only the target has, but only REPLACE clears another row from a second key. */
-static bool write_insert(Writer *writer, const Change *head, bool overwrite, GError **error)
+static bool write_insert(OrderedWriter *writer, const Change *head, bool overwrite, GError **error)
 {
     const Binding *binding = head->binding;
     bool spares_rows = binding->has_extras || binding->keys->len == 1;
@@ -149,7 +149,7 @@ static bool write_insert(Writer *writer, const Change *head, bool overwrite, GEr
 
 /* Writes the new image unless the table has the row sought, which is one of the change's images.
  * With displaces, it takes the place of rows that have one of its unique values. */
-static bool write_if_absent(Writer *writer, const Change *change, const Cell *sought,
+static bool write_if_absent(OrderedWriter *writer, const Change *change, const Cell *sought,
                             bool displaces, GError **error)
 {
     const Binding *binding = change->binding;
@@ -186,7 +186,7 @@ static bool append_old_row(GString *sql, const Change *change, GError **error)
 }
 
 /* Real drift must still stop the task, so the rows that a cascade may take are looked for first. */
-static bool require_rows(Writer *writer, guint first, GError **error)
+static bool require_rows(OrderedWriter *writer, guint first, GError **error)
 {
     Script *script = writer->script;
     for (guint i = first; i < writer->cascade_end; i++) {
@@ -205,7 +205,7 @@ static bool require_rows(Writer *writer, guint first, GError **error)
 
 /* A row with no key cannot be found by an image from before SET NULL, so it is deleted before its
  * parent. A variable tells whether it was, as the image may also be from after. */
-static bool delete_ahead(Writer *writer, guint first, GError **error)
+static bool delete_ahead(OrderedWriter *writer, guint first, GError **error)
 {
     for (uint64_t i = first; i < writer->cascade_end; i++) {
         const Change *change = g_ptr_array_index(writer->changes, i);
@@ -223,7 +223,7 @@ static bool delete_ahead(Writer *writer, guint first, GError **error)
     return true;
 }
 
-static bool delete_unless_ahead(Writer *writer, const Change *change, uint64_t index,
+static bool delete_unless_ahead(OrderedWriter *writer, const Change *change, uint64_t index,
                                 GError **error)
 {
     Script *script = writer->script;
@@ -241,7 +241,7 @@ static bool delete_unless_ahead(Writer *writer, const Change *change, uint64_t i
     return script_close(script, ANY_ROWS, change, error);
 }
 
-static bool write_strict_delete(Writer *writer, const Change *change, GError **error)
+static bool write_strict_delete(OrderedWriter *writer, const Change *change, GError **error)
 {
     guint index = writer->next - 1;
     if (index < writer->cascade_end)
@@ -253,7 +253,7 @@ static bool write_strict_delete(Writer *writer, const Change *change, GError **e
            write_delete(writer, change, true, error);
 }
 
-static bool write_strictly(Writer *writer, const Change *change, GError **error)
+static bool write_strictly(OrderedWriter *writer, const Change *change, GError **error)
 {
     /* A filter may have dropped the row's insert, and lets its new image through. Unlike an upsert,
      * this cannot overwrite another row. In a resync it brings a missing row that changes too often
@@ -273,12 +273,12 @@ static bool write_strictly(Writer *writer, const Change *change, GError **error)
 
 /* Triggers and foreign keys see an UPDATE of a row that is there, and an INSERT of one that is not.
  * A row is deleted only if another has taken its new key. */
-static bool overwrite_keyed(Writer *writer, const Change *change, GError **error)
+static bool overwrite_keyed(OrderedWriter *writer, const Change *change, GError **error)
 {
     const Binding *binding = change->binding;
     bool moves = change->before &&
                  !cells_equal(binding_key(binding, 0)->inputs, change->before, change->after);
-    if (change->before && (moves || binding->target->tie.group) &&
+    if (change->before && (moves || binding->target->fk_group.group) &&
         !write_update(writer, change, UPDATE_IF_ABLE, error))
         return false;
     /* With checks on, the rest could cascade to children that the source has kept. */
@@ -293,7 +293,7 @@ static bool overwrite_keyed(Writer *writer, const Change *change, GError **error
 
 /* Has the target refuse the new image as a duplicate, if it would take the place of a row that the
  * source tells apart from it. */
-static bool check_collation(Writer *writer, const Change *change, GError **error)
+static bool check_collation(OrderedWriter *writer, const Change *change, GError **error)
 {
     const Binding *binding = change->binding;
     GString *sql = script_open_for(writer->script, binding);
@@ -305,7 +305,7 @@ static bool check_collation(Writer *writer, const Change *change, GError **error
 }
 
 /* Leaves the row as the change did, whatever the target held of it. */
-static bool write_overwriting(Writer *writer, const Change *change, GError **error)
+static bool write_overwriting(OrderedWriter *writer, const Change *change, GError **error)
 {
     const Binding *binding = change->binding;
     if (!change->after)
@@ -320,7 +320,7 @@ static bool write_overwriting(Writer *writer, const Change *change, GError **err
         return overwrite_keyed(writer, change, error);
     /* An insert would move the row of a MERGE table to another of its tables. */
     if (change->before &&
-        (change->keeps_others || binding->target->tie.group || binding->target->is_union))
+        (change->keeps_others || binding->target->fk_group.group || binding->target->is_union))
         return write_update(writer, change, UPDATE_IF_THERE, error) &&
                set_checks(writer, change, false, error) &&
                write_if_absent(writer, change, change->after, !change->keeps_others, error);
@@ -330,7 +330,7 @@ static bool write_overwriting(Writer *writer, const Change *change, GError **err
 }
 
 /* For the changes from first on that have just been written. */
-static bool check_generated(const Writer *writer, guint first, GError **error)
+static bool check_generated(const OrderedWriter *writer, guint first, GError **error)
 {
     const Change *head = g_ptr_array_index(writer->changes, first);
     /* After a filter has dropped an update, the row's other columns are not the source's. */
@@ -344,7 +344,7 @@ static bool check_generated(const Writer *writer, guint first, GError **error)
                                  changes->len == 1 || head->tolerant ? head : NULL, error);
 }
 
-static bool write_row(Writer *writer, const Change *change, GError **error)
+static bool write_row(OrderedWriter *writer, const Change *change, GError **error)
 {
     /* A table that cannot roll back may hold part of a failed attempt. */
     const Binding *binding = change->binding;
@@ -376,7 +376,7 @@ static bool write_statement(Script *script, const Change *change, GError **error
 bool lane_sql_write_ordered(Script *script, const WriteMode *mode, const GPtrArray *changes,
                             GError **error)
 {
-    Writer writer = {.script = script, .mode = mode, .changes = changes};
+    OrderedWriter writer = {.script = script, .mode = mode, .changes = changes};
     /* The last piece of a large transaction may have ended with the parent's delete. */
     if (changes->len > 0 && changes->pdata[0] == mode->first && mode->first->follows_parent_delete)
         writer.cascade_end = cascades_find_end(changes, 0);

@@ -9,7 +9,7 @@ static bool may_move(const Change *change)
     const Binding *binding = change->binding;
     return binding && change->after && !change->partial && !change->may_be_gone &&
            binding->target->transactional &&
-           (!binding->target->tie.group || binding->target->tie.rank) &&
+           (!binding->target->fk_group.group || binding->target->fk_group.rank) &&
            !binding_row_has_enum_error(binding, change->after);
 }
 
@@ -31,8 +31,8 @@ static int compare_changes(const void *a, const void *b)
     const TargetTable *theirs = right->binding->target;
     if (!left->before != !right->before)
         return left->before ? 1 : -1;
-    if (ours->tie.rank != theirs->tie.rank)
-        return ours->tie.rank < theirs->tie.rank ? -1 : 1;
+    if (ours->fk_group.rank != theirs->fk_group.rank)
+        return ours->fk_group.rank < theirs->fk_group.rank ? -1 : 1;
     if (ours != theirs)
         return ours->id < theirs->id ? -1 : 1;
     return (left > right) - (left < right);

@@ -24,13 +24,13 @@ typedef struct {
     Write write;                  /* if it has a definition, its text ends with WARNINGS_SQL */
     const Binding *compares; /* NULL unless it compares that binding's generated column at cell */
     unsigned cell;
-} Entry;
+} ScriptStatement;
 
 void script_init(Script *script, Db *db)
 {
     *script = (Script){.db = db,
                        .sql = g_string_new(NULL),
-                       .statements = g_array_new(false, false, sizeof(Entry)),
+                       .statements = g_array_new(false, false, sizeof(ScriptStatement)),
                        .misfits = g_hash_table_new(NULL, NULL),
                        .moved_keys = g_hash_table_new(NULL, NULL),
                        .checks = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref)};
@@ -54,7 +54,7 @@ static GString *start_statement(Script *script)
     return script->sql;
 }
 
-static void end_statement(Script *script, Entry entry)
+static void end_statement(Script *script, ScriptStatement entry)
 {
     entry.start = script->start;
     entry.end = script->sql->len;
@@ -68,7 +68,7 @@ static void set_zone(Script *script, int utc_offset)
     script->utc_offset = utc_offset;
     g_autofree char *sql = literal_zone_sql(utc_offset);
     g_string_append(start_statement(script), sql);
-    end_statement(script, (Entry){.rows = ANY_ROWS});
+    end_statement(script, (ScriptStatement){.rows = ANY_ROWS});
 }
 
 GString *script_open(Script *script)
@@ -96,7 +96,7 @@ static bool flush_if_full(Script *script, GError **error)
 
 bool script_close(Script *script, uint64_t rows, const Change *change, GError **error)
 {
-    end_statement(script, (Entry){.rows = rows, .change = change});
+    end_statement(script, (ScriptStatement){.rows = rows, .change = change});
     return flush_if_full(script, error);
 }
 
@@ -104,14 +104,15 @@ bool script_close_write(Script *script, const Write *write, uint64_t rows, const
                         GError **error)
 {
     g_string_append(script->sql, SEPARATOR WARNINGS_SQL);
-    end_statement(script, (Entry){.rows = rows, .change = change, .write = *write});
+    end_statement(script, (ScriptStatement){.rows = rows, .change = change, .write = *write});
     return flush_if_full(script, error);
 }
 
 bool script_close_comparison(Script *script, const Binding *binding, unsigned cell,
                              const Change *change, GError **error)
 {
-    end_statement(script, (Entry){.rows = 0, .change = change, .compares = binding, .cell = cell});
+    end_statement(
+        script, (ScriptStatement){.rows = 0, .change = change, .compares = binding, .cell = cell});
     return flush_if_full(script, error);
 }
 
@@ -121,7 +122,7 @@ bool script_check_tables(Script *script, const GArray *uses, GError **error)
     g_ptr_array_add(script->checks, queries);
     for (guint i = 0; i < queries->len; i++) {
         g_string_append(script_open(script), definition_query_sql(queries->pdata[i]));
-        end_statement(script, (Entry){.rows = ANY_ROWS, .query = queries->pdata[i]});
+        end_statement(script, (ScriptStatement){.rows = ANY_ROWS, .query = queries->pdata[i]});
         if (!flush_if_full(script, error))
             return false;
     }
@@ -136,10 +137,10 @@ bool script_add(Script *script, const char *sql, const Change *change, GError **
 
 void script_close_fence(Script *script)
 {
-    end_statement(script, (Entry){.rows = 1, .is_fence = true});
+    end_statement(script, (ScriptStatement){.rows = 1, .is_fence = true});
 }
 
-static void blame(Script *script, const Entry *entry)
+static void blame(Script *script, const ScriptStatement *entry)
 {
     size_t size =
         entry->end - entry->start - (entry->write.def ? strlen(SEPARATOR WARNINGS_SQL) : 0);
@@ -150,7 +151,8 @@ static void blame(Script *script, const Entry *entry)
 }
 
 /* replies are the entry's own: two for a write, and else one. */
-static bool judge(Script *script, const Entry *entry, const DbReply *replies, GError **error)
+static bool judge(Script *script, const ScriptStatement *entry, const DbReply *replies,
+                  GError **error)
 {
     if (entry->query)
         return definition_query_judge(entry->query, replies, error);
@@ -173,7 +175,7 @@ static bool judge(Script *script, const Entry *entry, const DbReply *replies, GE
     return false;
 }
 
-static bool send_packet(Script *script, const Entry *entries, guint count, GError **error)
+static bool send_packet(Script *script, const ScriptStatement *entries, guint count, GError **error)
 {
     g_autoptr(GArray) replies = db_replies_new();
     g_autoptr(GError) cause = NULL;
@@ -194,7 +196,7 @@ static bool send_packet(Script *script, const Entry *entries, guint count, GErro
     }
     if (!cause)
         return true;
-    const Entry *failed = &entries[MIN(done, count - 1)];
+    const ScriptStatement *failed = &entries[MIN(done, count - 1)];
     if (failed->query)
         definition_query_explain(failed->query, &cause);
     blame(script, failed);
@@ -204,7 +206,7 @@ static bool send_packet(Script *script, const Entry *entries, guint count, GErro
 bool script_flush(Script *script, GError **error)
 {
     set_zone(script, 0);
-    const Entry *entries = (const Entry *)script->statements->data;
+    const ScriptStatement *entries = (const ScriptStatement *)script->statements->data;
     guint count = script->statements->len;
     /* A statement that needs most of the target's largest packet goes alone. */
     uint64_t room = db_server(script->db)->max_allowed_packet / 2;

@@ -37,7 +37,7 @@ static bool define(Decoder *decoder, const char *name, const char *create, GErro
     if (!def)
         return false;
     Table *table = g_new0(Table, 1);
-    table->target = target_table_new(&(TableName){"sbtest", (char *)name}, def, 0, (Tie){0});
+    table->target = target_table_new(&(TableName){"sbtest", (char *)name}, def, 0, (FkGroup){0});
     g_hash_table_insert(decoder->by_name, (gpointer)name, table);
     return true;
 }

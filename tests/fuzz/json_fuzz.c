@@ -1,6 +1,6 @@
 /* Binary JSON, read as a document and as a partial update. */
 #include "lib/base/error.h"
-#include "lib/binlog/json.h"
+#include "lib/binlog/json/json.h"
 
 /* SQL bytes for each byte of input; an empty BLOB member takes the most. */
 static const size_t MAX_GROWTH = 64;

@@ -3,7 +3,7 @@
 #include "lib/base/error.h"
 #include "lib/binlog/boundary.h"
 #include "lib/binlog/inflate.h"
-#include "lib/binlog/json.h"
+#include "lib/binlog/json/json.h"
 #include "lib/binlog/value.h"
 
 enum {

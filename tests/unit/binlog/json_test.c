@@ -1,7 +1,7 @@
 /* The documents are as MySQL 8.4 logs them, and it makes the same ones from the expected SQL. */
 #include "tests/unit/binlog/support.h"
 
-#include "lib/binlog/json.h"
+#include "lib/binlog/json/json.h"
 
 #define TYPED(value, type)                                                                  \
     "(SELECT CAST(v AS JSON) FROM JSON_TABLE(CAST(" value " AS JSON), '$' COLUMNS (v " type \

@@ -1,4 +1,4 @@
-#include "lib/binlog/json_text.h"
+#include "lib/binlog/json/text.h"
 
 #include "lib/base/error.h"
 #include "tests/unit/unit.h"

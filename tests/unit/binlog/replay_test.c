@@ -3,7 +3,7 @@
 
 #include "lib/binlog/boundary.h"
 #include "lib/binlog/inflate.h"
-#include "lib/binlog/json.h"
+#include "lib/binlog/json/json.h"
 #include "lib/binlog/value.h"
 
 static void assert_same_lines(const char *name, const char *actual, const char *expected)

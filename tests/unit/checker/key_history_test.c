@@ -1,4 +1,4 @@
-#include "checker/live/key_history.h"
+#include "checker/binlog/key_history.h"
 
 #include "tests/unit/unit.h"
 

@@ -1,7 +1,7 @@
 /* What a scan keeps beyond its memory, and how fast it goes. */
-#include "checker/buckets.h"
-#include "checker/pace.h"
-#include "checker/tally.h"
+#include "checker/scan/buckets.h"
+#include "checker/scan/pace.h"
+#include "checker/scan/tally.h"
 #include "tests/unit/unit.h"
 
 enum {

@@ -1,9 +1,9 @@
 #include <float.h>
 #include <math.h>
 
-#include "checker/cause.h"
-#include "checker/json_hash.h"
-#include "checker/value.h"
+#include "checker/row/cause.h"
+#include "checker/row/json_hash.h"
+#include "checker/row/value.h"
 #include "tests/unit/unit.h"
 
 static void assert_form(ValueForm form, const char *wire, const char *expected)

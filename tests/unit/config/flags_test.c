@@ -1,7 +1,7 @@
 #include "tests/unit/unit.h"
 
 #include "lib/base/error.h"
-#include "lib/config/flags.h"
+#include "lib/config/flags/flags.h"
 
 static const Flag TABLE[] = {
     {"worker", 'w', "NAME", "a worker"},

@@ -1,5 +1,5 @@
-#include "lib/config/node.h"
 #include "lib/config/server.h"
+#include "lib/config/syntax/node.h"
 #include "tests/unit/config/support.h"
 
 UNIT_TEST(a_1_0_master_lists_its_workers)

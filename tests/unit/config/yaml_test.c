@@ -1,4 +1,4 @@
-#include "lib/config/node.h"
+#include "lib/config/syntax/node.h"
 #include "lib/config/text.h"
 #include "tests/unit/config/support.h"
 

@@ -1,10 +1,10 @@
 /* Commands run with no master known: one that passes its checks fails only for want of one. */
 #include "tests/unit/unit.h"
 
-#include "ctl/line.h"
-#include "ctl/output.h"
-#include "ctl/session.h"
-#include "ctl/status.h"
+#include "ctl/commands/status.h"
+#include "ctl/output/output.h"
+#include "ctl/parse/line.h"
+#include "ctl/session/session.h"
 
 #define ACCEPTED "--master-addr not provided"
 
@@ -16,7 +16,7 @@ static void assert_error(const char *line, const char *expected)
     Settings settings = {0};
     json_t *reply = NULL;
     if (invocation && settings_apply(&settings, invocation->flags, &error)) {
-        Session *session = session_new(&settings);
+        CtlSession *session = session_new(&settings);
         reply = invocation->command->run(invocation, session, &error);
         session_end(session);
     }

@@ -1,8 +1,8 @@
 #include "tests/unit/unit.h"
 
-#include "ctl/editor.h"
-#include "ctl/help.h"
-#include "ctl/line.h"
+#include "ctl/parse/help.h"
+#include "ctl/parse/line.h"
+#include "ctl/shell/editor.h"
 
 /* Takes words. */
 static void assert_words(char **words, const char *expected)

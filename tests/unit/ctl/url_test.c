@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "ctl/init/url.h"
+#include "ctl/parse/url.h"
 
 static void assert_parses(const char *text, const char *expected)
 {

@@ -104,7 +104,7 @@ UNIT_TEST(a_server_that_is_full_is_tried_again)
 {
     static const char FULL[] = "\x17\0\0\0\xff\x10\x04Too many connections";
     g_autoptr(GError) error = fail_to_connect(&(Mock){.greeting = slice_of(FULL, sizeof FULL - 1)});
-    assert_true(error_is_passing(error));
+    assert_true(error_is_transient(error));
     assert_contains(error->message, "Too many connections");
 }
 

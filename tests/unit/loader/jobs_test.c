@@ -1,4 +1,4 @@
-#include "loader/jobs.h"
+#include "loader/steps/jobs.h"
 
 #include "tests/unit/unit.h"
 
@@ -7,34 +7,35 @@ static const SourceObject TABLE = {0};
 static Ledger *ledger;
 
 /* As after an interrupted copy, so that nothing needs cutting. The gauge numbers the table. */
-static Job *add_table(Jobs *jobs, unsigned chunks)
+static CopyJob *add_table(Jobs *jobs, unsigned chunks)
 {
-    GArray *gaps = g_array_set_size(g_array_new(false, true, sizeof(Chunk)), chunks);
+    GArray *gaps = g_array_set_size(g_array_new(false, true, sizeof(CopyChunk)), chunks);
     g_autofree char *table = g_strdup_printf("t%u", jobs_all(jobs)->len);
     TableName name = {"d", table};
     return copy_jobs_add(jobs,
-                         &(Job){.table = &TABLE,
-                                .entry = ledger_add(ledger, &name, &name, ENTRY_COUNTED),
-                                .gauge = jobs_all(jobs)->len},
+                         &(CopyJob){.table = &TABLE,
+                                    .entry = ledger_add(ledger, &name, &name, ENTRY_COUNTED),
+                                    .gauge = jobs_all(jobs)->len},
                          gaps);
 }
 
 static int take(Jobs *jobs)
 {
     uint64_t rows = 0;
-    const Job *job = jobs_take(jobs, &(Chunk){0}, &rows);
+    const CopyJob *job = jobs_take(jobs, &(CopyChunk){0}, &rows);
     return job ? (int)job->gauge : -1;
 }
 
 static bool end_chunk(Jobs *jobs, unsigned table)
 {
-    return jobs_end_chunk(jobs, g_ptr_array_index(jobs_all(jobs), table), &(Chunk){.rows = 1}, 1);
+    return jobs_end_chunk(jobs, g_ptr_array_index(jobs_all(jobs), table), &(CopyChunk){.rows = 1},
+                          1);
 }
 
 UNIT_TEST(a_child_comes_after_its_parent)
 {
     g_autoptr(Jobs) jobs = copy_jobs_new((JobLimits){.chunk_rows = 1});
-    Job *child = add_table(jobs, 1);
+    CopyJob *child = add_table(jobs, 1);
     job_wait_for(child, add_table(jobs, 2));
     assert_int_equal(take(jobs), 1);
     assert_int_equal(take(jobs), 1);

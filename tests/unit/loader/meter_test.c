@@ -1,4 +1,4 @@
-#include "loader/meter.h"
+#include "loader/state/meter.h"
 
 #include "tests/unit/unit.h"
 

@@ -1,4 +1,4 @@
-#include "loader/plain_keys.h"
+#include "loader/steps/plain_keys.h"
 
 #include "tests/unit/unit.h"
 

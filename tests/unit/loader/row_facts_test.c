@@ -1,4 +1,4 @@
-#include "loader/row_facts.h"
+#include "loader/source/row_facts.h"
 
 #include "tests/unit/unit.h"
 
@@ -118,7 +118,7 @@ UNIT_TEST(the_highest_count_that_is_left_has_the_snapshots_rows)
     TableMap map = {.column_count = COLUMNS, .columns = columns};
     TableDef *def = table_def_parse("CREATE TABLE t (k TINYINT PRIMARY KEY, a TINYINT, b TINYINT)",
                                     false, NULL);
-    g_autoptr(TargetTable) table = target_table_new(&(TableName){"d", "t"}, def, 0, (Tie){0});
+    g_autoptr(TargetTable) table = target_table_new(&(TableName){"d", "t"}, def, 0, (FkGroup){0});
     g_autoptr(Binding) binding = binding_new(&map, def, table, DB_MYSQL, NULL);
     unsigned placed[2] = {0};
     for (guint32 seed = 0; seed < SEEDS; seed++)

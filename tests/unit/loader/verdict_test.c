@@ -1,4 +1,4 @@
-#include "loader/verdict.h"
+#include "loader/steps/reuse.h"
 
 #include "tests/unit/unit.h"
 
@@ -48,15 +48,15 @@ static char *bound_of(int number)
 
 static void add_chunk(LedgerEntry *entry, uint64_t number, char *after, char *through)
 {
-    g_array_append_vals(entry->chunks, &(Chunk){number, {after, through}, 1}, 1);
+    g_array_append_vals(entry->chunks, &(CopyChunk){number, {after, through}, 1}, 1);
 }
 
-static VerdictKind judge(const World *world, const LedgerEntry *entry)
+static ReuseKind judge(const World *world, const LedgerEntry *entry)
 {
-    g_autoptr(Lineup) lineup = lineup_new(world->inventory);
-    g_autoptr(GHashTable) verdicts =
-        verdicts_on(world->ledger, world->inventory, lineup, world->history);
-    return ((const Verdict *)g_hash_table_lookup(verdicts, &entry->name))->kind;
+    g_autoptr(CopyOrder) copy_order = copy_order_new(world->inventory);
+    g_autoptr(GHashTable) reuses =
+        reuse_decide(world->ledger, world->inventory, copy_order, world->history);
+    return ((const Reuse *)g_hash_table_lookup(reuses, &entry->name))->kind;
 }
 
 static bool range_holds(const RangeKey *key, const KeyRange *range, const char *bound)
@@ -88,8 +88,9 @@ UNIT_TEST(gate_and_gaps_share_out_all_keys)
                           i + 1 < CHUNKS ? bound_of(FIRST + (i + 1) * WIDTH) : NULL);
         g_autoptr(GArray) gaps = ledger_entry_gaps(entry);
         g_autoptr(RangeKey) key = range_key_new(inventory_find(world.inventory, &entry->name)->def);
-        g_autoptr(Lineup) lineup = lineup_new(world.inventory);
-        g_autoptr(ChunkGate) chunks = chunk_gate_new(world.ledger, world.inventory, lineup, NULL);
+        g_autoptr(CopyOrder) copy_order = copy_order_new(world.inventory);
+        g_autoptr(ChunkGate) chunks =
+            chunk_gate_new(world.ledger, world.inventory, copy_order, NULL);
         Gate gate = chunk_gate_as_gate(chunks);
         for (int32_t k = FIRST + 1; k <= FIRST + CHUNKS * WIDTH; k++) {
             bool copied = done >> (k - FIRST - 1) / WIDTH & 1;
@@ -102,7 +103,7 @@ UNIT_TEST(gate_and_gaps_share_out_all_keys)
             g_autofree char *bound = bound_of(k);
             unsigned holders = 0;
             for (guint i = 0; i < gaps->len; i++)
-                holders += range_holds(key, &g_array_index(gaps, Chunk, i).range, bound);
+                holders += range_holds(key, &g_array_index(gaps, CopyChunk, i).range, bound);
             assert_int_equal(holders, !copied);
         }
     }
@@ -116,29 +117,29 @@ UNIT_TEST(a_partial_copy_is_kept_only_if_the_binlog_can_place_its_rows)
     LedgerEntry *text = add_table(&world, "text", "CHAR(3)");
     add_chunk(number, 0, NULL, bound_of(5));
     add_chunk(text, 0, NULL, bound_of(5));
-    assert_int_equal(judge(&world, text), VERDICT_KEEP);
+    assert_int_equal(judge(&world, text), REUSE_KEEP);
 
     history_touch(world.history, &number->name)->changed = true;
     history_touch(world.history, &text->name)->changed = true;
-    assert_int_equal(judge(&world, number), VERDICT_KEEP);
-    assert_int_equal(judge(&world, text), VERDICT_KEEP);
+    assert_int_equal(judge(&world, number), REUSE_KEEP);
+    assert_int_equal(judge(&world, text), REUSE_KEEP);
 
     history_touch(world.history, &number->name)->partial = true;
     history_touch(world.history, &number->name)->assigned = column_mask_of(1);
-    assert_int_equal(judge(&world, number), VERDICT_KEEP);
+    assert_int_equal(judge(&world, number), REUSE_KEEP);
     history_touch(world.history, &number->name)->assigned = column_mask_of(0);
     add_chunk(text, 1, bound_of(5), NULL);
-    assert_int_equal(judge(&world, number), VERDICT_RECOPY);
-    assert_int_equal(judge(&world, text), VERDICT_KEEP);
+    assert_int_equal(judge(&world, number), REUSE_RECOPY);
+    assert_int_equal(judge(&world, text), REUSE_KEEP);
     World blind = world;
     blind.history = NULL;
-    assert_int_equal(judge(&blind, text), VERDICT_RECOPY);
+    assert_int_equal(judge(&blind, text), REUSE_RECOPY);
 
     world.instance.copy.where = "k > 1";
-    assert_int_equal(judge(&world, text), VERDICT_RECOPY);
+    assert_int_equal(judge(&world, text), REUSE_RECOPY);
     *history_touch(world.history, &(TableName){.schema = "d"}) =
         (Touch){.first_ddl = {.file = "b.000001"}, .dropped = true};
-    assert_int_equal(judge(&world, text), VERDICT_REDEFINE);
+    assert_int_equal(judge(&world, text), REUSE_REDEFINE);
 }
 
 UNIT_TEST(cascades_are_followed_through_tables)
@@ -158,14 +159,14 @@ UNIT_TEST(cascades_are_followed_through_tables)
         g_array_append_val(world.inventory->cascades, cascade);
     }
     *history_touch(world.history, &entries[2]->name) = (Touch){.changed = true, .updated = true};
-    assert_int_equal(judge(&world, entries[1]), VERDICT_KEEP);
+    assert_int_equal(judge(&world, entries[1]), REUSE_KEEP);
     history_touch(world.history, &entries[2]->name)->deleted = true;
-    assert_int_equal(judge(&world, entries[0]), VERDICT_KEEP);
+    assert_int_equal(judge(&world, entries[0]), REUSE_KEEP);
 
     /* The target cannot cascade from rows that it does not have. */
-    g_array_index(entries[2]->chunks, Chunk, 0).range.through = bound_of(5);
-    assert_int_equal(judge(&world, entries[0]), VERDICT_RECOPY);
-    assert_int_equal(judge(&world, entries[2]), VERDICT_KEEP);
+    g_array_index(entries[2]->chunks, CopyChunk, 0).range.through = bound_of(5);
+    assert_int_equal(judge(&world, entries[0]), REUSE_RECOPY);
+    assert_int_equal(judge(&world, entries[2]), REUSE_KEEP);
 }
 
 int main(void)

@@ -1,4 +1,4 @@
-#include "master/etcd/cache.h"
+#include "master/store/etcd/cache.h"
 
 #include "tests/unit/unit.h"
 

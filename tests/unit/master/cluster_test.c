@@ -2,7 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/rpc/message.h"
-#include "master/scheduler.h"
+#include "master/schedule/scheduler.h"
 #include "tests/unit/master/fixture.h"
 
 enum {

@@ -1,5 +1,5 @@
 #include "lib/rpc/message.h"
-#include "master/scheduler.h"
+#include "master/schedule/scheduler.h"
 #include "tests/unit/master/fixture.h"
 
 enum {
@@ -75,7 +75,7 @@ static void reschedule(World *world, int64_t now_ms)
     int64_t before[SOURCES];
     for (int i = 0; i < SOURCES; i++)
         before[i] = down_since(world, world->cluster->sources->pdata[i]);
-    Moment now = {now_ms, g_rand_int_range(world->random, -100, 1000)};
+    SchedulerTime now = {now_ms, g_rand_int_range(world->random, -100, 1000)};
     g_ptr_array_unref(scheduler_mark_lost(world->cluster, world->liveness, now));
     g_autoptr(GPtrArray) moved = scheduler_rescue(world->cluster, world->liveness, now);
     for (int i = 0; i < SOURCES; i++) {

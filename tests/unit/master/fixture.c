@@ -3,7 +3,7 @@
 #include <glib/gstdio.h>
 
 #include "lib/rpc/message.h"
-#include "master/etcd/store.h"
+#include "master/store/etcd/store.h"
 
 static void close_store(Fixture *fixture)
 {

@@ -1,8 +1,8 @@
 /* tests/unit/master/fixture.h: a store in a temporary directory, and records to put in it.
  * With URLs in $SLUICE_ETCD, the store is in that etcd instead. */
 #pragma once
-#include "master/cluster.h"
-#include "master/etcd/election.h"
+#include "master/store/cluster.h"
+#include "master/store/etcd/election.h"
 #include "tests/unit/unit.h"
 
 typedef struct {

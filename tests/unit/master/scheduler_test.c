@@ -1,6 +1,6 @@
-#include "master/scheduler.h"
+#include "master/schedule/scheduler.h"
 
-#include "master/job.h"
+#include "master/schedule/job.h"
 #include "tests/unit/master/fixture.h"
 
 /* s1 and s2 on w2, s3 on w1, none on w3; task t on s1 and s3. */

@@ -1,7 +1,7 @@
 #include "tests/unit/relay/support.h"
 
 #include "lib/base/log.h"
-#include "relay/purge.h"
+#include "relay/store/purge.h"
 
 /* Two files of one server and three of the next, with one transaction each. */
 static Site *open_site(void)

@@ -1,7 +1,7 @@
 #include "tests/unit/relay/support.h"
 
 #include "lib/base/log.h"
-#include "relay/recover.h"
+#include "relay/store/recover.h"
 
 #define FILE_NAME "bin.000002"
 

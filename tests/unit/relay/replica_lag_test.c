@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "relay/replica_lag.h"
+#include "relay/source/replica_lag.h"
 
 static const int64_t SECOND = G_TIME_SPAN_SECOND;
 

@@ -3,7 +3,7 @@
 #include "tests/unit/unit.h"
 
 #include "lib/base/error.h"
-#include "relay/reader.h"
+#include "relay/read/reader.h"
 
 #define SERVER_A "aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa"
 #define SERVER_B "bbbbbbbb-bbbb-bbbb-bbbb-bbbbbbbbbbbb"

@@ -1,7 +1,8 @@
 #include "tests/unit/relay/support.h"
 
-#include "relay/names.h"
-#include "relay/tail.h"
+#include "lib/catalog/binlog_status.h"
+#include "relay/source/names.h"
+#include "relay/store/tail.h"
 
 /* The tail looks only at these events' types and sizes. */
 static void advance(Tail *tail, uint8_t type, size_t size)

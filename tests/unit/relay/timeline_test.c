@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "relay/timeline.h"
+#include "relay/store/timeline.h"
 
 enum {
     HOUR_MS = 3600000

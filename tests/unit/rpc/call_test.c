@@ -12,7 +12,7 @@
 #include "proto/master.pb-c.h"
 
 enum {
-    PATIENCE_MS = 60000,
+    TIMEOUT_MS = 60000,
     BLOCKED_CALLS = 40,
 };
 
@@ -35,7 +35,7 @@ static void count(Peer *peer, int *counter)
 
 static void await_count(Peer *peer, const int *counter, int expected)
 {
-    int64_t deadline = clock_now_ms() + PATIENCE_MS;
+    int64_t deadline = clock_now_ms() + TIMEOUT_MS;
     LOCK_SCOPE(&peer->mutex);
     while (*counter < expected && clock_wait_until(&peer->changed, &peer->mutex, deadline))
         continue;
@@ -53,9 +53,9 @@ static bool handle(RpcCall *call, const void *in, void *out, GError **error)
         return error_set_hint(error, "try `é`\nagain");
     }
     if (strcmp(request->name, "block") == 0)
-        cancel_sleep(call->cancel, 2 * PATIENCE_MS, NULL);
+        cancel_sleep(call->cancel, 2 * TIMEOUT_MS, NULL);
     if (strcmp(request->name, "deaf") == 0)
-        cancel_sleep(peer->release, 2 * PATIENCE_MS, NULL);
+        cancel_sleep(peer->release, 2 * TIMEOUT_MS, NULL);
     reply->msg = strcmp(request->name, "peer") == 0 ? (char *)call->peer : request->name;
     count(peer, &peer->left);
     return true;

@@ -35,9 +35,9 @@ UNIT_TEST(only_what_has_changed_is_handed_on)
 
     first->table = message_string(writer->arena, "t1");
     assert_int_equal(relay(writer, reader), 0);
-    second->level = 3;
+    second->version = 3;
     assert_int_equal(relay(writer, reader), 1);
-    assert_int_equal(group_find_shard(reader, "b", &(TableName){"s", "t1"})->level, 3);
+    assert_int_equal(group_find_shard(reader, "b", &(TableName){"s", "t1"})->version, 3);
 
     g_ptr_array_remove(writer->shards, first);
     assert_int_equal(relay(writer, reader), 1);

@@ -45,7 +45,7 @@ static bool is_noticed(Flaw flaw, const char *as)
 UNIT_TEST(a_syncer_that_breaks_a_rule_is_caught)
 {
     assert_true(is_noticed(FLAW_POSITION_APART, "taken for a conflict"));
-    assert_true(is_noticed(FLAW_SHORT_PASS, "is lost"));
+    assert_true(is_noticed(FLAW_SHORT_CATCHUP, "is lost"));
     assert_true(is_noticed(FLAW_HASTY_ROUND, "meets the wrong one"));
     assert_true(is_noticed(FLAW_NO_INTENT, "runs twice"));
     assert_true(is_noticed(FLAW_NO_FINISH, "is left"));

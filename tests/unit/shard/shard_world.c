@@ -16,15 +16,15 @@ typedef struct {
     char *id;
     /* On the target. */
     unsigned checkpoint;
-    const char *pass; /* which has applied all before pass_checkpoint */
+    const char *catchup; /* which has applied all before pass_checkpoint */
     unsigned pass_checkpoint;
     const char *intent; /* the ID of the last change that was sent */
     bool statement_runs;
     /* In memory. */
     unsigned position;
     Group *seen;
-    Group *leg; /* as it was when the pass's present leg began */
-    unsigned leg_end;
+    Group *catchup_round; /* as it was when the pass's present leg began */
+    unsigned catchup_round_end;
     const char *job; /* the ID of the change that it has begun */
 } Source;
 
@@ -70,16 +70,16 @@ static Group *load(World *world)
                      .head = copy_record(world, stored->head),
                      .rounds = copy_records(world, stored->rounds),
                      .shards = copy_records(world, stored->shards),
-                     .stretches = copy_records(world, stored->stretches),
+                     .ranges = copy_records(world, stored->ranges),
                      .losses = copy_records(world, stored->losses),
                      .notes = copy_records(world, stored->notes)};
     for (guint i = 0; i < group->rounds->len; i++) {
         Pb__ShardRound *round = group->rounds->pdata[i];
         round->change = copy_record(world, round->change);
     }
-    for (guint i = 0; i < group->stretches->len; i++) {
-        Pb__ShardStretch *stretch = group->stretches->pdata[i];
-        stretch->change = copy_record(world, stretch->change);
+    for (guint i = 0; i < group->ranges->len; i++) {
+        Pb__ShardDeferredRange *range = group->ranges->pdata[i];
+        range->change = copy_record(world, range->change);
     }
     group_tidy(group);
     return group;
@@ -102,7 +102,7 @@ static void crash(World *world, Source *source)
     world->tally->crashes++;
     source->position = source->checkpoint;
     source->seen = world->stored;
-    source->leg = NULL;
+    source->catchup_round = NULL;
     source->job = NULL;
 }
 
@@ -241,7 +241,7 @@ static void read_entry(World *world, Source *source)
     }
     world->tally->stale_reads += source->seen != world->stored;
     const Pb__Shard *shard = shard_of(world, source->seen, source, entry->table);
-    if (!shard || !group_open_stretch(source->seen, shard->lineage)) {
+    if (!shard || !group_open_range(source->seen, shard->lineage)) {
         target_apply_row(&world->target, source->number, source->position);
         source->checkpoint = source->position + 1;
         world->tally->rows++;
@@ -251,46 +251,46 @@ static void read_entry(World *world, Source *source)
 
 /* Catch-up passes */
 
-static bool is_in_pass(const Source *source, const Pb__ShardStretch *stretch)
+static bool is_in_catchup(const Source *source, const Pb__ShardDeferredRange *range)
 {
-    return g_str_equal(stretch->pass, source->pass);
+    return g_str_equal(range->catchup, source->catchup);
 }
 
-static void start_leg(World *world, Source *source)
+static void start_catchup_round(World *world, Source *source)
 {
     Group *group = load(world);
     const char *id =
-        group_take_pass(group, source->id, message_printf(world->arena, "%u", world->next_id++));
+        group_take_catchup(group, source->id, message_printf(world->arena, "%u", world->next_id++));
     if (!commit(world, source, group, true) || !id)
         return;
-    source->leg = group;
-    source->leg_end = source->position;
-    if (g_strcmp0(source->pass, id) == 0)
+    source->catchup_round = group;
+    source->catchup_round_end = source->position;
+    if (g_strcmp0(source->catchup, id) == 0)
         return;
-    source->pass = id;
-    for (guint i = group->stretches->len; i > 0; i--) {
-        const Pb__ShardStretch *stretch = group->stretches->pdata[i - 1];
-        if (is_in_pass(source, stretch))
-            source->pass_checkpoint = (unsigned)stretch->start->offset;
+    source->catchup = id;
+    for (guint i = group->ranges->len; i > 0; i--) {
+        const Pb__ShardDeferredRange *range = group->ranges->pdata[i - 1];
+        if (is_in_catchup(source, range))
+            source->pass_checkpoint = (unsigned)range->start->offset;
     }
 }
 
 /* Whether a stretch of the pass holds that place: in the table, or with NULL there or later. */
 static bool pass_covers(const Source *source, unsigned index, const char *table)
 {
-    for (guint i = 0; i < source->leg->stretches->len; i++) {
-        const Pb__ShardStretch *stretch = source->leg->stretches->pdata[i];
-        if (is_in_pass(source, stretch) && (!stretch->closed || index < stretch->closed->offset) &&
-            (!table || (index >= stretch->opened->offset && g_str_equal(stretch->table, table))))
+    for (guint i = 0; i < source->catchup_round->ranges->len; i++) {
+        const Pb__ShardDeferredRange *range = source->catchup_round->ranges->pdata[i];
+        if (is_in_catchup(source, range) && (!range->closed || index < range->closed->offset) &&
+            (!table || (index >= range->opened->offset && g_str_equal(range->table, table))))
             return true;
     }
     return false;
 }
 
-static void continue_leg(World *world, Source *source)
+static void continue_catchup_round(World *world, Source *source)
 {
     const Entry *entries = world->script.binlogs[source->number].entries;
-    while (source->pass_checkpoint < source->leg_end) {
+    while (source->pass_checkpoint < source->catchup_round_end) {
         unsigned index = source->pass_checkpoint++;
         if (entries[index].kind == ENTRY_ROW &&
             pass_covers(source, index, name_of(world, entries[index].table).table)) {
@@ -299,13 +299,14 @@ static void continue_leg(World *world, Source *source)
             return;
         }
     }
-    bool over = source->leg_end == source->position || world->flaw == FLAW_SHORT_PASS ||
-                !pass_covers(source, source->leg_end, NULL);
-    source->leg = NULL;
+    bool over = source->catchup_round_end == source->position ||
+                world->flaw == FLAW_SHORT_CATCHUP ||
+                !pass_covers(source, source->catchup_round_end, NULL);
+    source->catchup_round = NULL;
     if (!over)
         return;
     Group *group = load(world);
-    group_finish_pass(group, source->pass);
+    group_finish_catchup(group, source->catchup);
     commit(world, source, group, true);
 }
 
@@ -315,28 +316,28 @@ static void continue_leg(World *world, Source *source)
 static uint32_t columns_of_others(const Group *group, uint64_t lineage)
 {
     uint32_t columns = 0;
-    for (guint i = 0; i < group->stretches->len; i++) {
-        const Pb__ShardStretch *stretch = group->stretches->pdata[i];
-        bool waits = stretch->change || stretch->level > group->head->done;
-        const char *text = waits && *stretch->previous ? stretch->previous : stretch->definition;
-        if (stretch->lineage != lineage && group_first_stretch(group, stretch->lineage) == stretch)
+    for (guint i = 0; i < group->ranges->len; i++) {
+        const Pb__ShardDeferredRange *range = group->ranges->pdata[i];
+        bool waits = range->change || range->version > group->head->done;
+        const char *text = waits && *range->previous ? range->previous : range->definition;
+        if (range->lineage != lineage && group_first_range(group, range->lineage) == range)
             columns |= (uint32_t)g_ascii_strtoull(text, NULL, 10);
     }
     for (guint i = 0; i < group->shards->len; i++) {
         const Pb__Shard *shard = group->shards->pdata[i];
-        if (shard->lineage != lineage && !group_first_stretch(group, shard->lineage))
+        if (shard->lineage != lineage && !group_first_range(group, shard->lineage))
             columns |= (uint32_t)g_ascii_strtoull(shard->definition, NULL, 10);
     }
     return columns;
 }
 
 /* The first shard adds a column, and the last drops one. */
-static void judge(const World *world, const Group *group, Pb__ShardStretch *stretch)
+static void judge(const World *world, const Group *group, Pb__ShardDeferredRange *range)
 {
-    const Change *change = &world->script.changes[number_of(stretch->change->id)];
-    uint32_t spare = world->target.definition & ~columns_of_others(group, stretch->lineage);
+    const Change *change = &world->script.changes[number_of(range->change->id)];
+    uint32_t spare = world->target.definition & ~columns_of_others(group, range->lineage);
     if (!(change->adds & ~world->target.definition) && !(change->drops & spare))
-        stretch->change->n_steps = 0;
+        range->change->n_steps = 0;
 }
 
 static Pb__ShardRound *ready_round(const World *world, const Group *group, const Source *source)
@@ -349,7 +350,7 @@ static Pb__ShardRound *ready_round(const World *world, const Group *group, const
 static void begin_change(World *world, Source *source)
 {
     Group *group = load(world);
-    Pb__ShardStretch *own = group_next_own_change(group, source->id);
+    Pb__ShardDeferredRange *own = group_next_own_change(group, source->id);
     Pb__ShardRound *lock = own ? NULL : ready_round(world, group, source);
     if (own && !g_str_equal(group->head->busy_change, own->change->id))
         judge(world, group, own);
@@ -372,7 +373,7 @@ static void finish_change(World *world, Source *source)
 {
     Group *group = load(world);
     const char *job = g_steal_pointer(&source->job);
-    Pb__ShardStretch *own = group_next_own_change(group, source->id);
+    Pb__ShardDeferredRange *own = group_next_own_change(group, source->id);
     const Pb__ShardRound *lock = group_lock(group);
     if (own && g_str_equal(own->change->id, job)) {
         group_finish_own_change(group, own);
@@ -392,10 +393,10 @@ static void work(World *world, Source *source)
         target_run(&world->target, number_of(source->intent));
     } else if (source->job) {
         finish_change(world, source);
-    } else if (source->leg) {
-        continue_leg(world, source);
+    } else if (source->catchup_round) {
+        continue_catchup_round(world, source);
     } else if (group_can_catch_up(source->seen, source->id)) {
-        start_leg(world, source);
+        start_catchup_round(world, source);
     } else if (group_has_work(source->seen, source->id) ||
                ready_round(world, source->seen, source)) {
         begin_change(world, source);
@@ -412,7 +413,7 @@ static void unlock(World *world, const Source *owner)
     const char *chosen = !lock->begun && pick(world->random, 2) ? owner->id : NULL;
     if (!group_release(group, chosen, false, NULL))
         return;
-    world->target.unawaited = (unsigned)lock->level + 1;
+    world->target.unawaited = (unsigned)lock->version + 1;
     world->tally->unlocks++;
     if (!lock->begun && pick(world->random, 3) == 0) {
         /* The user makes the change by hand, and has the lock skip it or drops the lock. */
@@ -465,7 +466,7 @@ static bool is_at_rest(const World *world)
         if (world->sources[i].position < world->script.binlogs[i].length ||
             world->sources[i].statement_runs)
             return false;
-    return world->stored->stretches->len == 0 && !group_lock(world->stored) &&
+    return world->stored->ranges->len == 0 && !group_lock(world->stored) &&
            !*world->stored->head->busy_source;
 }
 

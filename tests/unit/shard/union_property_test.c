@@ -137,9 +137,9 @@ static bool has_key(const TableDef *def, const TableDef *model, const KeyDef *ke
 }
 
 /* What keeps the target from holding the rows of a shard that has made level changes; else NULL. */
-static const char *find_fault(const Series *series, const TableDef *target, guint level)
+static const char *find_fault(const Series *series, const TableDef *target, guint version)
 {
-    const TableDef *shard = series->defs->pdata[level];
+    const TableDef *shard = series->defs->pdata[version];
     for (guint i = 0; i < shard->columns->len; i++) {
         const ColumnDef *own = table_def_column(shard, i), *held = find_column(target, own->name);
         if (!held || !is_within(own, held) || (own->nullable && !held->nullable))
@@ -149,7 +149,7 @@ static const char *find_fault(const Series *series, const TableDef *target, guin
         const ColumnDef *held = table_def_column(target, i), *coming = NULL;
         if (find_column(shard, held->name))
             continue;
-        for (guint later = level; later < series->defs->len && !coming; later++)
+        for (guint later = version; later < series->defs->len && !coming; later++)
             coming = find_column(series->defs->pdata[later], held->name);
         if (!held->nullable && !held->default_value)
             return "a column cannot be left out";

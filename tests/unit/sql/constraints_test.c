@@ -1,7 +1,7 @@
-#include "lib/sql/constraints.h"
+#include "lib/sql/definition/constraints.h"
 
-#include "lib/sql/canonical.h"
-#include "lib/sql/view_def.h"
+#include "lib/sql/definition/canonical.h"
+#include "lib/sql/definition/view_def.h"
 #include "tests/unit/unit.h"
 
 UNIT_TEST(a_table_s_constraints_are_read)

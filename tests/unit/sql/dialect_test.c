@@ -1,4 +1,4 @@
-#include "lib/sql/dialect.h"
+#include "lib/sql/dialect/dialect.h"
 
 #include "tests/unit/unit.h"
 

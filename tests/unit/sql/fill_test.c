@@ -1,6 +1,6 @@
-#include "lib/sql/fill.h"
+#include "lib/sql/effect/fill.h"
 
-#include "lib/sql/implied_charset.h"
+#include "lib/sql/statement/implied_charset.h"
 #include "tests/unit/sql/support.h"
 
 #define TABLE                                                                                     \

@@ -1,11 +1,11 @@
 /* tests/unit/sql/invariants.h: what must hold for any text at all. The mutation test and the fuzz
  * target both check it. */
 #pragma once
-#include "lib/sql/conditions.h"
-#include "lib/sql/dialect.h"
-#include "lib/sql/effect.h"
-#include "lib/sql/lexer.h"
-#include "lib/sql/table_def.h"
+#include "lib/sql/definition/table_def.h"
+#include "lib/sql/dialect/conditions.h"
+#include "lib/sql/dialect/dialect.h"
+#include "lib/sql/effect/effect.h"
+#include "lib/sql/lex/lexer.h"
 
 static bool survives_storing(const TableDef *def, bool mariadb)
 {

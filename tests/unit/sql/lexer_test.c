@@ -1,4 +1,4 @@
-#include "lib/sql/lexer.h"
+#include "lib/sql/lex/lexer.h"
 #include "tests/unit/sql/support.h"
 
 /* expected has a letter for each token's kind, then its text, then a space. */

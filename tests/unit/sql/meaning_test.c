@@ -1,6 +1,6 @@
-#include "lib/sql/meaning.h"
+#include "lib/sql/effect/meaning.h"
 
-#include "lib/sql/lexer.h"
+#include "lib/sql/lex/lexer.h"
 #include "tests/unit/sql/support.h"
 
 /* Each entry has spellings of one change, with bars between them, and no two entries are the same

@@ -1,4 +1,4 @@
-#include "lib/sql/show_create.h"
+#include "lib/sql/definition/show_create.h"
 
 #include "tests/unit/unit.h"
 

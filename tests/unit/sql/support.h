@@ -1,7 +1,7 @@
 /* tests/unit/sql/support.h: what the tests of lib/sql share. */
 #pragma once
 #include "lib/base/error.h"
-#include "lib/sql/table_def.h"
+#include "lib/sql/definition/table_def.h"
 #include "tests/unit/unit.h"
 
 /* MySQL 8.4 and MariaDB 10.11, in the schema d. */

@@ -16,7 +16,7 @@ typedef struct {
     const char *target; /* NULL if the same */
     bool keyed;
     bool folds;
-    Tie tie;
+    FkGroup fk_group;
 } Design;
 
 static const Design DESIGNS[] = {
@@ -53,7 +53,7 @@ typedef struct {
 typedef struct {
     Row rows[TABLES][MAX_ROWS];
     int counts[TABLES];
-    uint64_t tied_history; /* the order of changes to tables with triggers */
+    uint64_t linked_history; /* the order of changes to tables with triggers */
 } Model;
 
 typedef struct {
@@ -69,11 +69,11 @@ static char *const NAMES[TABLES] = {"a", "b", "c", "d", "e", "f", "g", "h", "i"}
 static int set_up(void **state)
 {
     Tables *tables = g_new0(Tables, 1);
-    g_autoptr(Ties) ties = ties_new();
+    g_autoptr(FkGraph) ties = fk_graph_new();
     for (unsigned i = YOUNGEST; i + 1 < TABLES; i++) {
         TableName child = {"d", NAMES[i]}, parent = {"d", NAMES[i + 1]};
-        ties_add_foreign_key(ties, &child, &parent, "");
-        Reference *reference = ties_add_reference(ties, &child, &parent);
+        fk_graph_add_foreign_key(ties, &child, &parent, "");
+        ForeignKeyColumns *reference = fk_graph_add_reference(ties, &child, &parent);
         g_ptr_array_add(reference->columns, g_strdup("u"));
         g_ptr_array_add(reference->parent_columns, g_strdup("id"));
     }
@@ -87,10 +87,10 @@ static int set_up(void **state)
         TableDef *target =
             table_def_parse(design->target ? design->target : design->source, false, NULL);
         TableName name = {"d", NAMES[i]};
-        tables->targets[i] = target_table_new(&name, target, i, design->tie);
+        tables->targets[i] = target_table_new(&name, target, i, design->fk_group);
         table_name_set(&tables->targets[i]->stored_name, name.schema, name.table);
-        tables->targets[i]->references = ties_references_of(ties, &name);
-        tables->targets[i]->referrers = ties_references_to(ties, &name);
+        tables->targets[i]->references = fk_graph_references_of(ties, &name);
+        tables->targets[i]->referrers = fk_graph_references_to(ties, &name);
         tables->bindings[i] =
             binding_new(&tables->maps[i], tables->defs[i], tables->targets[i], DB_MYSQL, NULL);
     }
@@ -166,9 +166,9 @@ static bool apply(Model *model, unsigned table, const Row *before, const Row *af
     rows[index] = after ? *after : rows[--model->counts[table]];
     if (after)
         rows[index].is_old = was_old;
-    if (DESIGNS[table].tie.group && !DESIGNS[table].tie.rank)
-        model->tied_history = model->tied_history * 1000003 + table +
-                              (unsigned)(after ? after : before)->values[0] * 8;
+    if (DESIGNS[table].fk_group.group && !DESIGNS[table].fk_group.rank)
+        model->linked_history = model->linked_history * 1000003 + table +
+                                (unsigned)(after ? after : before)->values[0] * 8;
     return true;
 }
 
@@ -268,7 +268,7 @@ static int compare_rows(const void *a, const void *b)
 
 static void assert_models_equal(Model *a, Model *b)
 {
-    assert_true(a->tied_history == b->tied_history);
+    assert_true(a->linked_history == b->linked_history);
     for (unsigned table = 0; table < TABLES; table++) {
         assert_int_equal(a->counts[table], b->counts[table]);
         qsort(a->rows[table], (size_t)a->counts[table], sizeof(Row), compare_rows);

@@ -1,4 +1,4 @@
-#include "worker/converge.h"
+#include "worker/source/converge.h"
 
 #include "lib/rpc/message.h"
 #include "tests/unit/unit.h"

@@ -1,4 +1,4 @@
-#include "worker/relay_dir.h"
+#include "worker/source/relay_dir.h"
 
 #include <ftw.h>
 #include <stdio.h>

@@ -1,9 +1,0 @@
-/* ctl/check_report.h: what check-data shows on stderr, from the JSON of checker/check.h. */
-#pragma once
-#include "ctl/ticker.h"
-#include "lib/rpc/json.h"
-
-/* Draws the bar from check_progress's object. */
-void check_report_progress(Ticker *ticker, const json_t *progress);
-/* A line for each table, the first findings and warnings, and the verdict. */
-void check_report_summary(const json_t *reply);

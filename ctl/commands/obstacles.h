@@ -1,0 +1,24 @@
+/* ctl/commands/obstacles.h: what stands in the way of a cutover and will not go by waiting, and
+ * which of it the user has accepted. An obstacle's ID is a digest of its text, so it is the same in
+ * each run. The list is the array `obstacles` of cutover's reply. */
+#pragma once
+#include <stdbool.h>
+
+#include "lib/rpc/json.h"
+
+typedef struct {
+    const char *kind;
+    const char *text;
+    const char *hint;
+    bool allows_no_verdict;
+} Obstacle;
+
+/* accepted has the IDs and kinds of --accept. */
+void obstacles_add(json_t *list, const Obstacle *obstacle, const char *const *accepted);
+size_t obstacles_count(const json_t *list, bool accepted);
+/* Whether one that is not accepted is certain, and not just a doubt. */
+bool obstacles_are_certain(const json_t *list);
+/* The first few texts of those that are accepted, or of the others. g_free it. */
+char *obstacles_describe(const json_t *list, bool accepted);
+/* The ways out of those that are not accepted, on lines of their own. g_free it. */
+char *obstacles_hint(const json_t *list, const char *task);

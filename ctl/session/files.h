@@ -1,0 +1,8 @@
+/* ctl/session/files.h: the files that commands name. Results live in the arena. */
+#pragma once
+#include "lib/rpc/text_file.h"
+
+/* Whether an argument that may be either is a YAML file and not a name. */
+bool file_is_yaml(const char *argument);
+/* The argument itself, or the name in the task file that it is. NULL gives "". */
+char *file_or_task_name(Arena *arena, const char *argument, GError **error);

@@ -1,0 +1,77 @@
+/* lib/db/abilities.h: the kinds of server, and what each can do from which version on. Code outside
+ * lib/db asks for an ability, and never for the kind or the version. The exception is the SQL
+ * dialect, of which there are two: MariaDB's, and everyone else's. Pure. */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum {
+    DB_MYSQL,
+    DB_MARIADB,
+    DB_TIDB,
+} DbFlavor;
+
+typedef struct {
+    DbFlavor flavor;
+    unsigned version;            /* the flavor's own, as 80402 or 101119 */
+    uint64_t max_allowed_packet; /* less framing: the longest text that can be sent */
+    unsigned lower_case_table_names;
+} DbServer;
+
+typedef enum {
+    IS_SUPPORTED_SOURCE,
+    IS_SUPPORTED_TARGET,
+
+    /* As a source */
+    HAS_BINLOG,
+    HAS_BINARY_LOG_STATUS,    /* the later name of SHOW MASTER STATUS */
+    TELLS_SNAPSHOT_POSITION,  /* in Binlog_snapshot_file and _position */
+    DROPS_TEMPORARY_UNLOGGED, /* so making a temporary table leaves its binlog alone */
+
+    /* The catalog */
+    HAS_PROGRAMS,               /* triggers, routines and events */
+    HAS_DATA_DICTIONARY,        /* in place of .frm files and mysql.proc */
+    HAS_SHOW_ROUTINE,           /* the privilege */
+    HAS_MYSQL_PRIVILEGES,       /* MySQL's rules for what an account may see and set */
+    CACHES_TABLE_STATISTICS,    /* for information_schema_stats_expiry seconds */
+    LISTS_TRIGGERS_SLOWLY,      /* it reads a schema's folder unless it is given one table */
+    LISTS_INNODB_FOREIGN_KEYS,  /* in innodb_sys_foreign, which is quicker */
+    CONVERTS_SHOWN_DEFINITIONS, /* SHOW CREATE TABLE can turn a byte into "?" */
+    SHOWS_MEMBERS_BY_RECURSION, /* two ways to read the exact bytes of an ENUM's members */
+    SHOWS_MEMBERS_BY_TEMPORARY_TABLE,
+
+    /* Values */
+    KEEPS_JSON_TYPES, /* dates, decimals and bytes inside a document */
+    HAS_JSON_TABLE,   /* by which those types can be read */
+    KEEPS_MINUS_ZERO,
+    HAS_TIMESTAMPS_AFTER_2038,
+    DEFAULTS_TO_0900_COLLATION, /* for utf8mb4 */
+    HAS_COLLATION_MAP,          /* character_set_collations */
+
+    /* Sessions */
+    HAS_USER_CONNECTION_LIMIT, /* max_user_connections */
+    HAS_READ_ONLY_SESSIONS,
+    HAS_SQL_NOTES,
+    HAS_NOTE_VERBOSITY,     /* not in its older versions, which refuse the setting */
+    HAS_PRIMARY_KEY_POLICY, /* sql_require_primary_key; likewise */
+    HAS_DEFAULT_ENCRYPTION, /* default_table_encryption */
+    HAS_LOCAL_NAMED_LOCKS,  /* GET_LOCK is quick, and tells who holds a lock */
+    IS_CLUSTER, /* many servers show one store, each with its own AUTO_INCREMENT range */
+
+    /* Statements */
+    DDL_BLOCKS_OTHERS,         /* while it waits for a metadata lock, or copies a table */
+    RUNS_DDL_AS_JOBS,          /* which outlive their connection, and ignore its clock */
+    SORTS_INDEX_BUILDS,        /* so an index is cheaper to add after a load */
+    LOADS_DATA_IN_TRANSACTION, /* before 7.6, TiDB's LOAD DATA commits */
+    WRITES_BY_TEMPORARY_TABLE, /* it is quick to delete by a join with one */
+    SCANS_IN_KEY_ORDER,        /* an aggregate gets rows in the order of the primary key */
+} Ability;
+
+bool server_can(const DbServer *server, Ability ability);
+/* As "MySQL". */
+const char *server_kind_name(const DbServer *server);
+
+static inline bool server_is_mariadb(const DbServer *server)
+{
+    return server->flavor == DB_MARIADB;
+}

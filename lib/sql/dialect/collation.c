@@ -1,0 +1,86 @@
+#include <string.h>
+
+#include "lib/sql/dialect/dialect.h"
+
+enum {
+    FIRST_WITH_UCA1400 = 101000,
+};
+
+/* MySQL's language tags, and MariaDB's names for the same tailorings. */
+static const struct {
+    const char *mysql;
+    const char *mariadb;
+} LANGUAGES[] = {
+    {"", ""},
+    {"cs_", "czech_"},
+    {"da_", "danish_"},
+    {"de_pb_", "german2_"},
+    {"eo_", "esperanto_"},
+    {"es_", "spanish_"},
+    {"es_trad_", "spanish2_"},
+    {"et_", "estonian_"},
+    {"hr_", "croatian_"},
+    {"hu_", "hungarian_"},
+    {"is_", "icelandic_"},
+    {"la_", "roman_"},
+    {"lt_", "lithuanian_"},
+    {"lv_", "latvian_"},
+    {"pl_", "polish_"},
+    {"ro_", "romanian_"},
+    {"sk_", "slovak_"},
+    {"sl_", "slovenian_"},
+    {"sv_", "swedish_"},
+    {"tr_", "turkish_"},
+    {"vi_", "vietnamese_"},
+};
+
+static char *collation_for_mariadb(const char *name, unsigned version)
+{
+    const char *mark = strstr(name, "_0900_");
+    if (!mark || !g_str_has_prefix(name, "utf8mb4_"))
+        return g_strdup(name);
+    const char *strength = mark + strlen("_0900_");
+    bool blind = g_str_equal(strength, "ai_ci");
+    if (g_str_equal(strength, "bin") || (version < FIRST_WITH_UCA1400 && !blind))
+        return g_strdup("utf8mb4_nopad_bin");
+    if (version < FIRST_WITH_UCA1400)
+        return g_strdup("utf8mb4_unicode_520_nopad_ci");
+    const char *tag = name + strlen("utf8mb4_");
+    g_autofree char *language = g_strndup(tag, (size_t)(mark + 1 - tag));
+    const char *tailoring = "";
+    for (size_t i = 0; i < G_N_ELEMENTS(LANGUAGES); i++)
+        if (g_str_equal(language, LANGUAGES[i].mysql))
+            tailoring = LANGUAGES[i].mariadb;
+    return g_strdup_printf("utf8mb4_uca1400_%snopad_%.5s", tailoring, strength);
+}
+
+static char *collation_for_mysql(const char *name)
+{
+    const char *mark = strstr(name, "uca1400_");
+    if (!mark && !strstr(name, "_nopad_"))
+        return g_strdup(name);
+    bool blind = g_str_has_suffix(name, "_ci") && !g_str_has_suffix(name, "_as_ci");
+    if (mark != name && !g_str_has_prefix(name, "utf8mb4_")) {
+        if (mark)
+            return g_strdup_printf("%.*s%s", (int)(mark - name), name,
+                                   blind ? "unicode_520_ci" : "bin");
+        GString *padded = g_string_new(name);
+        g_string_replace(padded, "_nopad_", "_", 1);
+        return g_string_free(padded, false);
+    }
+    if (g_str_has_suffix(name, "_bin"))
+        return g_strdup("utf8mb4_0900_bin");
+    if (g_str_has_suffix(name, "_as_ci"))
+        return g_strdup("utf8mb4_0900_as_ci");
+    const char *language = "";
+    for (size_t i = 0; mark && i < G_N_ELEMENTS(LANGUAGES); i++)
+        if (g_str_has_prefix(mark + strlen("uca1400_"), LANGUAGES[i].mariadb))
+            language = LANGUAGES[i].mysql;
+    return g_strdup_printf("utf8mb4_%s0900_%s", language, blind ? "ai_ci" : "as_cs");
+}
+
+char *dialect_collation(const char *collation, const DbServer *target)
+{
+    return server_is_mariadb(target) ? collation_for_mariadb(collation, target->version)
+                                     : collation_for_mysql(collation);
+}

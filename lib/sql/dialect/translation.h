@@ -1,0 +1,55 @@
+/* lib/sql/dialect/translation.h: edits to a statement's tokens, and what each target needs of them.
+ * Tokens are edited one by one, so that the comments between them stay whole. Private to the
+ * dialect files. */
+#pragma once
+#include "lib/sql/dialect/dialect.h"
+#include "lib/sql/lex/cursor.h"
+
+typedef struct Translation Translation;
+
+/* What one family needs done to the other's DDL. */
+typedef struct {
+    void (*tokens)(Translation *translation, Cursor all);
+    void (*column)(Translation *translation, Cursor after_name);
+    /* A key or constraint. False if it is to be left out. */
+    bool (*key)(Translation *translation, Cursor element);
+    /* A clause of ALTER TABLE that defines no column or key. False if it is a list of options. */
+    bool (*clause)(Translation *translation, Cursor clause);
+    void (*options)(Translation *translation, Cursor options, bool of_table);
+} DialectRules;
+
+extern const DialectRules FOR_MARIADB;
+extern const DialectRules FOR_MYSQL;
+
+/* Each is NULL or owned. */
+typedef struct {
+    char *before;
+    char *instead;
+    char *after;
+} TokenEdit;
+
+struct Translation {
+    TokenList *list;
+    const SqlContext *context;
+    const DbServer *target;
+    const DialectRules *family; /* NULL within one family */
+    TokenEdit *edits;           /* for each token */
+    GPtrArray *notes;
+    bool adding; /* the element at hand is a clause of ALTER TABLE, outside any list */
+};
+
+void translation_replace(Translation *translation, unsigned from, unsigned to, const char *text);
+/* If one of phrases is next, passes over it and has text stand for it. */
+bool translation_respell(Translation *translation, Cursor *cursor, const char *phrases,
+                         const char *text);
+void translation_prepend(Translation *translation, unsigned token, const char *text);
+void translation_append(Translation *translation, unsigned token, const char *text);
+/* Removes an option that has one of those names, with its value, if it is next. */
+bool translation_drop_option(Translation *translation, Cursor *cursor, const char *names);
+/* Makes part of a column's definition, which ends before end, an element of its own after it. */
+void translation_lift(Translation *translation, Cursor part, unsigned end);
+/* Whether nothing is left of the tokens. */
+bool translation_is_blank(const Translation *translation, Cursor tokens);
+/* Appends the edited tokens with what stands between them. */
+void translation_write(const Translation *translation, Cursor tokens, GString *out);
+void translation_note(Translation *translation, const char *text);

@@ -1,0 +1,92 @@
+/* show-ddl-locks and shard-ddl-lock. */
+#include "lib/base/error.h"
+#include "master/api/api.h"
+#include "master/shard_lock/lock_entry.h"
+#include "master/shard_lock/task_groups.h"
+
+typedef struct {
+    RpcCall *call;
+    const Cluster *cluster;
+    const Pb__ShowDDLLocksRequest *request;
+    const GPtrArray *jobs; /* of the selected sources */
+    Pb__ShowDDLLocksResponse *reply;
+} LockListing;
+
+static bool is_selected(const LockListing *listing, const char *source)
+{
+    for (guint i = 0; i < listing->jobs->len; i++)
+        if (g_str_equal(((const Job *)listing->jobs->pdata[i])->subject->source, source))
+            return true;
+    return false;
+}
+
+static bool involves_selected(const LockListing *listing, const Group *group)
+{
+    for (guint i = 0; i < group->shards->len; i++)
+        if (is_selected(listing, ((const Pb__Shard *)group->shards->pdata[i])->source))
+            return true;
+    return listing->request->n_workers == 0;
+}
+
+/* NULL if it cannot be had, which only makes the entry less exact. */
+static TableDef *read_definition(Db *db, const TableName *table)
+{
+    g_autoptr(DbResult) row =
+        db_query(db, NULL, "SHOW CREATE TABLE %t", table->schema, table->table);
+    return row && db_result_next(row) ? table_def_parse(db_result_text(row, 1), false, NULL) : NULL;
+}
+
+static Pb__DDLLock *describe(const LockListing *listing, const TaskGroups *groups,
+                             const Group *group)
+{
+    LockView view = {groups->config, listing->cluster, listing->request->bysource,
+                     g_get_real_time() / 1000, listing->call->arena};
+    Pb__DDLLock *entry = lock_entry_new(&view, group);
+    if (entry || !lock_entry_shards_differ(group))
+        return entry;
+    g_autoptr(TableDef) target = read_definition(groups->store.db, &group->target);
+    return lock_entry_of_differences(&view, group, target);
+}
+
+static bool list_task(const LockListing *listing, const Pb__SubtaskSpec *subtask, GError **error)
+{
+    g_autoptr(TaskGroups) groups =
+        task_groups_open(subtask->config, subtask->task, listing->call->cancel, error);
+    if (!groups)
+        return false;
+    bool optimistic = groups->config->shard_mode == SHARD_MODE_OPTIMISTIC;
+    g_autoptr(GPtrArray) targets =
+        task_groups_list(groups, optimistic ? GROUPS_WITH_SHARDS : GROUPS_WITH_RANGES, error);
+    for (guint i = 0; targets && i < targets->len; i++) {
+        g_autoptr(Group) group = group_store_load(&groups->store, targets->pdata[i], error);
+        if (!group)
+            return false;
+        Pb__DDLLock *entry =
+            involves_selected(listing, group) ? describe(listing, groups, group) : NULL;
+        if (entry)
+            MESSAGE_APPEND(listing->call->arena, listing->reply, locks, entry);
+    }
+    return targets != NULL;
+}
+
+bool api_show_ddl_locks(RpcCall *call, const Pb__ShowDDLLocksRequest *request,
+                        Pb__ShowDDLLocksResponse *reply, GError **error)
+{
+    const char *task = *request->task ? request->task : NULL;
+    g_autoptr(Cluster) cluster = cluster_load(api_store(call), error);
+    g_autoptr(GPtrArray) jobs =
+        cluster ? jobs_select(cluster, NULL, request->workers, request->n_workers, error) : NULL;
+    if (!jobs)
+        return false;
+    LockListing listing = {call, cluster, request, jobs, reply};
+    g_autoptr(GError) first_failure = NULL; /* one target that is down must not hide the others */
+    for (guint i = 0; i < cluster->subtasks->len; i++) {
+        const Pb__SubtaskSpec *subtask = cluster->subtasks->pdata[i];
+        if ((!task || g_str_equal(subtask->task, task)) &&
+            cluster_task(cluster, subtask->task) == subtask)
+            list_task(&listing, subtask, first_failure ? NULL : &first_failure);
+    }
+    if (reply->n_locks == 0)
+        reply->msg = "no DDL lock exists";
+    return !first_failure || error_move(error, &first_failure);
+}

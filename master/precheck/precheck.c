@@ -1,0 +1,238 @@
+/* Finds out which tables a task takes and where they go, and runs each precheck on them. */
+#include "lib/base/error.h"
+#include "lib/catalog/listing.h"
+#include "lib/rpc/message.h"
+#include "lib/rules/online_ddl.h"
+#include "master/precheck/precheck_private.h"
+#include "meta/progress/progress.h"
+
+typedef struct {
+    const PrecheckOptions *options;
+    Findings *findings;
+    Db *target;
+    GPtrArray *inventories;  /* which hold the shards' tables */
+    GPtrArray *destinations; /* Destination, in the order in which they were met */
+    GHashTable *by_name;     /* TableName to Destination */
+    bool any_continues;
+    bool any_old;
+    GPtrArray *connections;
+} PrecheckRun;
+
+static GPtrArray *list_included_schemas(const SourceCheck *check, GError **error)
+{
+    g_autoptr(GPtrArray) listed = server_list(check->db, LIST_SCHEMAS, NULL, error);
+    if (!listed)
+        return NULL;
+    g_autoptr(GPtrArray) schemas = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < listed->len; i++) {
+        TableName name = *(TableName *)listed->pdata[i];
+        bool included = false;
+        if (!rules_include(check->source->instance->rules, &name, &included, error))
+            return NULL;
+        if (included)
+            g_ptr_array_add(schemas, g_strdup(name.schema));
+    }
+    return g_steal_pointer(&schemas);
+}
+
+static const char *label_of(Arena *arena, const TableName *name, const char *source_id)
+{
+    g_autofree char *quoted = table_name_format(name);
+    return source_id ? message_printf(arena, "%s of source %s", quoted, source_id)
+                     : message_string(arena, quoted);
+}
+
+static void free_destination(void *data)
+{
+    Destination *destination = data;
+    table_name_clear(&destination->name);
+    g_ptr_array_unref(destination->shards);
+    g_free(destination);
+}
+
+static void route_shard(PrecheckRun *run, Shard *shard)
+{
+    g_auto(TableName) to = {0};
+    g_autoptr(GError) cause = NULL;
+    if (!rules_route(shard->rules, &shard->table->name, &to, &cause)) {
+        findings_add(run->findings, shard->copied ? SEVERITY_ERROR : SEVERITY_WARNING,
+                     "table_schema", "change the routes so that only one of them matches", "%s: %s",
+                     shard->label, cause->message);
+        return;
+    }
+    Destination *destination = g_hash_table_lookup(run->by_name, &to);
+    if (!destination) {
+        destination = g_new0(Destination, 1);
+        table_name_set(&destination->name, to.schema, to.table);
+        destination->label = label_of(run->findings->arena, &to, NULL);
+        destination->shards = g_ptr_array_new();
+        g_ptr_array_add(run->destinations, destination);
+        g_hash_table_insert(run->by_name, &destination->name, destination);
+    }
+    destination->copied |= shard->copied;
+    g_ptr_array_add(destination->shards, shard);
+}
+
+static bool is_in_inventory(const void *inventory, const TableName *name)
+{
+    return precheck_inventory_find(inventory, name) != NULL;
+}
+
+/* Adds a Shard to shards if the task takes the table. */
+static bool consider_table(PrecheckRun *run, const SourceCheck *check,
+                           const ServerInventory *inventory, const InventoryTable *table,
+                           GPtrArray *shards, GError **error)
+{
+    const InstanceConfig *instance = check->source->instance;
+    Arena *arena = run->findings->arena;
+    TableSet present = {is_in_inventory, inventory};
+    g_auto(TableName) real = {0};
+    OnlineRole role = rules_online_role_among(instance->rules, &table->name, present, &real);
+    bool included = false;
+    bool selected = false;
+    if (!rules_include(instance->rules, &table->name, &included, error) ||
+        !copy_config_selects(&instance->copy, &table->name, &selected, error))
+        return false;
+    /* Replication passes over a tool's table that the target lacks. */
+    bool left_out =
+        role != ONLINE_REAL && (!check->copies || !included ||
+                                rules_online_leaves_out(instance->rules, &table->name, present));
+    if (left_out && role == ONLINE_SHADOW && !check->continues &&
+        run->options->task->mode != TASK_MODE_FULL)
+        findings_add(run->findings, SEVERITY_WARNING, "online_ddl",
+                     "to spare that, wait until the tool has finished; if this is a real table, "
+                     "set online-ddl: false",
+                     "%s is the shadow of an online schema change: unless the target has it, the "
+                     "table that it replaces is resynced at the swap",
+                     label_of(arena, &table->name, check->id));
+    if (!included || left_out || (!selected && run->options->task->mode == TASK_MODE_FULL))
+        return true;
+    Shard *shard = arena_array(arena, Shard, 1);
+    *shard = (Shard){check->id,
+                     label_of(arena, &table->name, check->id),
+                     table,
+                     instance->rules,
+                     check->copies && selected,
+                     &check->source->config->from};
+    g_ptr_array_add(shards, shard);
+    precheck_shard(run->findings, shard);
+    route_shard(run, shard);
+    return true;
+}
+
+static bool check_source(PrecheckRun *run, SourceCheck *check, GError **error)
+{
+    Findings *findings = run->findings;
+    g_autoptr(Db) db = check->db =
+        db_connect(&check->source->config->from, run->options->cancel, error);
+    g_autoptr(GPtrArray) schemas = db ? list_included_schemas(check, error) : NULL;
+    if (!schemas || !precheck_source_server(findings, check, error))
+        return false;
+    precheck_connection(findings, run->connections, check->id, &check->source->config->from, db);
+    run->any_old |= !db_can(db, DEFAULTS_TO_0900_COLLATION);
+    if (run->options->task->mode != TASK_MODE_FULL &&
+        (!precheck_binlog(findings, check, error) ||
+         !precheck_cascades(findings, check, run->target, error)))
+        return false;
+    if (!precheck_loop(findings, check, run->target, error) ||
+        !precheck_twin_programs(findings, check, run->target, error))
+        return false;
+    ServerInventory *inventory = inventory_read(db, schemas, error);
+    if (!inventory)
+        return false;
+    g_ptr_array_add(run->inventories, inventory);
+    const GPtrArray *tables = inventory_tables(inventory);
+    g_autoptr(GPtrArray) shards = g_ptr_array_new();
+    for (guint i = 0; i < tables->len; i++)
+        if (!consider_table(run, check, inventory, g_ptr_array_index(tables, i), shards, error))
+            return false;
+    return !check->copies || precheck_copy_privileges(findings, check, shards, error);
+}
+
+static bool check_sources(PrecheckRun *run, GError **error)
+{
+    const PrecheckOptions *options = run->options;
+    for (size_t i = 0; i < options->source_count; i++) {
+        const PrecheckSource *source = &options->sources[i];
+        SourceCheck check = {.source = source, .id = source->config->source_id};
+        if (!options->remove_meta &&
+            !progress_exists(run->target, options->task->meta_schema, options->task->name, check.id,
+                             &check.continues, error))
+            return false;
+        check.copies = options->task->mode != TASK_MODE_INCREMENTAL && !check.continues;
+        run->any_continues |= check.continues;
+        if (!check_source(run, &check, error)) {
+            g_prefix_error(error, "source %s: ", check.id);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool check_target(PrecheckRun *run, GError **error)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GPtrArray) schemas = g_ptr_array_new();
+    for (guint i = 0; i < run->destinations->len; i++) {
+        const Destination *destination = g_ptr_array_index(run->destinations, i);
+        if (g_hash_table_add(seen, destination->name.schema))
+            g_ptr_array_add(schemas, destination->name.schema);
+    }
+    g_autoptr(ServerInventory) inventory = inventory_read(run->target, schemas, error);
+    if (!inventory)
+        return false;
+    for (guint i = 0; i < run->destinations->len; i++) {
+        Destination *destination = g_ptr_array_index(run->destinations, i);
+        destination->actual = precheck_inventory_find(inventory, &destination->name);
+        precheck_destination(run->findings, destination);
+    }
+    return precheck_target_server(run->findings, run->target, error) &&
+           precheck_guards(run->findings, run->target, run->destinations, error) &&
+           precheck_target_rows(run->findings, run->target, run->destinations, error) &&
+           precheck_target_privileges(run->findings, run->target, run->destinations,
+                                      run->any_continues, error) &&
+           precheck_target_grants(run->findings, run->target, run->destinations, run->any_old,
+                                  error);
+}
+
+static bool check_all(Findings *findings, GPtrArray *connections, GError **error)
+{
+    const PrecheckOptions *options = findings->options;
+    g_autoptr(GPtrArray) inventories =
+        g_ptr_array_new_with_free_func((GDestroyNotify)precheck_inventory_free);
+    g_autoptr(GPtrArray) destinations = g_ptr_array_new_with_free_func(free_destination);
+    g_autoptr(GHashTable) by_name = g_hash_table_new(table_name_hash, table_name_equal);
+    g_autoptr(Db) target = db_connect(&options->task->target, options->cancel, error);
+    PrecheckRun run = {.options = options,
+                       .findings = findings,
+                       .target = target,
+                       .inventories = inventories,
+                       .destinations = destinations,
+                       .by_name = by_name,
+                       .connections = connections};
+    if (target)
+        precheck_connection(findings, connections, NULL, &options->task->target, target);
+    if (target && !check_sources(&run, error))
+        return false;
+    if (target && check_target(&run, error))
+        return true;
+    g_prefix_error(error, "target: ");
+    return false;
+}
+
+GPtrArray *precheck_run(const PrecheckOptions *options, Arena *arena, GError **error)
+{
+    Findings findings;
+    findings_init(&findings, options, arena);
+    GPtrArray *connections = g_ptr_array_new();
+    bool complete = !findings_want(&findings, "all") || check_all(&findings, connections, error);
+    g_autoptr(GPtrArray) list = findings_finish(&findings);
+    g_ptr_array_extend_and_steal(list, connections);
+    if (complete)
+        return g_steal_pointer(&list);
+    g_prefix_error(error, "precheck: ");
+    if (error && !*error_hint(*error))
+        error_set_hint(error, "check the address, the account and the TLS files; if they work only "
+                              "from the workers' hosts, set ignore-checking-items: [all]");
+    return NULL;
+}

@@ -1,0 +1,36 @@
+/* master/precheck/precheck.h: what can be known to go wrong with a task before it starts.
+ * The master asks the servers itself, and changes nothing on them. An error blocks the start and a
+ * warning does not. What only a fresh start depends on is never an error for a subtask whose
+ * progress is on the target. */
+#pragma once
+#include "lib/config/task.h"
+#include "master/schedule/job.h"
+
+/* One of the task's sources. */
+typedef struct {
+    const SourceConfig *config;
+    const InstanceConfig *instance;
+    Job *job;           /* for asking its worker */
+    int64_t start_time; /* Unix time; 0 if not given */
+} PrecheckSource;
+
+typedef struct {
+    const TaskConfig *task; /* with task_config_apply_source done */
+    const PrecheckSource *sources;
+    size_t source_count;
+    bool remove_meta;
+    int64_t max_errors; /* listed for one item, as is the next; 0 for DM's default */
+    int64_t max_warnings;
+    Cancel *cancel;
+} PrecheckOptions;
+
+/* The severity of an entry that is no finding: it says how one connection is protected. */
+#define PRECHECK_CONNECTION "connection"
+
+/* The findings, as Pb__CheckFinding in arena: errors first, and the connections last. NULL if a
+ * server cannot be asked. */
+GPtrArray *precheck_run(const PrecheckOptions *options, Arena *arena, GError **error);
+/* Fails with ERROR_PRECHECK, in DM's words and with the errors, if there is one. */
+bool precheck_judge(const GPtrArray *findings, GError **error);
+/* The warnings, one a line; empty if there are none. */
+char *precheck_format_warnings(const GPtrArray *findings, Arena *arena);

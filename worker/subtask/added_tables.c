@@ -1,0 +1,221 @@
+#include "worker/subtask/added_tables.h"
+
+#include "lib/base/error.h"
+#include "lib/catalog/definition.h"
+#include "lib/db/quote.h"
+#include "lib/rules/online_ddl.h"
+#include "loader/source/inventory.h"
+
+/* Sets *to, which is zeroed, unless the rules leave the name out. */
+static bool find_target(const Rules *rules, const TableName *name, TableName *to, GError **error)
+{
+    bool included = false;
+    return rules_include(rules, name, &included, error) &&
+           (!included || rules_route(rules, name, to, error));
+}
+
+static bool has_new_target(const AddedTables *added_tables, const TableName *name, bool *is_new,
+                           GError **error)
+{
+    const InstanceConfig *after = added_tables->after.instance;
+    const InstanceConfig *before = task_config_instance(added_tables->before, after->source_id);
+    g_auto(TableName) now = {0};
+    g_auto(TableName) then = {0};
+    if (!find_target(after->rules, name, &now, error))
+        return false;
+    /* Rules that could not route a table have stopped at it, so it has missed nothing. */
+    *is_new = now.schema && find_target(before->rules, name, &then, NULL) &&
+              !(then.schema && table_name_equal(&now, &then));
+    return true;
+}
+
+/* An online schema change's tables go with the table that it changes. */
+static bool is_newcomer(void *data, const TableName *name, bool *is_new, GError **error)
+{
+    const AddedTables *added_tables = data;
+    OnlineRole role = ONLINE_REAL;
+    g_auto(TableName) real = {0};
+    if (!has_new_target(added_tables, name, is_new, error) ||
+        (!*is_new && name->table &&
+         !rules_online_role(added_tables->after.instance->rules, name, &role, &real, error)))
+        return false;
+    return role == ONLINE_REAL || has_new_target(added_tables, &real, is_new, error);
+}
+
+static bool admit_if(void *data, const TableName *name, bool wanted, Admission *admission,
+                     GError **error)
+{
+    bool is_new = false;
+    bool judged = is_newcomer(data, name, &is_new, error);
+    *admission = is_new == wanted ? ADMIT_ALL : ADMIT_NONE;
+    return judged;
+}
+
+static bool admit_new(void *data, const TableName *name, Admission *admission, GError **error)
+{
+    return admit_if(data, name, true, admission, error);
+}
+
+static bool admit_old(void *data, const TableName *name, Admission *admission, GError **error)
+{
+    return admit_if(data, name, false, admission, error);
+}
+
+/* -B, -T and --regex were written for the first copy, and a table that they hid would flow without
+ * its rows. */
+LoaderOptions added_tables_copy(AddedTables *added_tables)
+{
+    return (LoaderOptions){
+        added_tables->after, {is_newcomer, added_tables}, .ignores_selection = true};
+}
+
+Gate added_tables_only(AddedTables *added_tables)
+{
+    return (Gate){.admit_table = admit_new, .data = added_tables};
+}
+
+Gate added_tables_held_back(AddedTables *added_tables)
+{
+    return (Gate){.admit_table = admit_old, .data = added_tables};
+}
+
+typedef struct {
+    AddedTables *added_tables;
+    Db *target;
+    GHashTable *fresh;   /* the source's names of the newcomers, to SourceObject */
+    GHashTable *flowing; /* the target's names of all others, and of those being copied */
+    bool under_way;      /* other sources' copies may have begun */
+    GPtrArray *notes;
+} AddedTableScan;
+
+/* The two would be at different points for a while, so keys would fail and cascades miss rows. */
+static bool check_foreign_keys(const AddedTableScan *scan, const Inventory *inventory, Db *source,
+                               GError **error)
+{
+    g_autoptr(GArray) keys = foreign_keys_read(source, error);
+    for (guint i = 0; keys && i < keys->len; i++) {
+        TableName child = g_array_index(keys, ForeignKey, i).child;
+        TableName parent = g_array_index(keys, ForeignKey, i).parent;
+        bool child_is_new = g_hash_table_contains(scan->fresh, &child);
+        if (!inventory_find(inventory, &child) || !inventory_find(inventory, &parent) ||
+            child_is_new == g_hash_table_contains(scan->fresh, &parent))
+            continue;
+        g_autofree char *copied = table_name_format(child_is_new ? &child : &parent);
+        g_autofree char *flowing = table_name_format(child_is_new ? &parent : &child);
+        error_report(error, ERROR_UNSUPPORTED,
+                     "%s cannot be copied while %s flows: a foreign key ties them", copied,
+                     flowing);
+        return error_set_hint(error, "leave both out with one update-task, drop them on the "
+                                     "target, and include both with another");
+    }
+    return keys != NULL;
+}
+
+/* Other sources' tables cannot be listed from here, so any route may be a merge. */
+static bool is_merged(const AddedTableScan *scan, const SourceObject *table)
+{
+    const GPtrArray *instances = scan->added_tables->before->instances;
+    if (g_hash_table_contains(scan->flowing, &table->target) ||
+        (instances->len > 1 &&
+         (scan->under_way || !table_name_equal(&table->name, &table->target))))
+        return true;
+    for (guint i = 0; i < instances->len; i++) {
+        const InstanceConfig *other = g_ptr_array_index(instances, i);
+        g_auto(TableName) to = {0};
+        if (find_target(other->rules, &table->name, &to, NULL) && to.schema &&
+            table_name_equal(&to, &table->target))
+            return true;
+    }
+    return false;
+}
+
+static bool check_no_stale_rows(const AddedTableScan *scan, const SourceObject *table,
+                                GError **error)
+{
+    g_autofree char *text = NULL;
+    if (!definition_find_text(scan->target, &table->target, &text, error))
+        return false;
+    if (!text)
+        return true;
+    g_autoptr(DbResult) row = db_query(scan->target, error, "SELECT 1 FROM %t LIMIT 1",
+                                       table->target.schema, table->target.table);
+    if (!row || !db_result_next(row))
+        return row != NULL;
+    g_autofree char *from = table_name_format(&table->name);
+    g_autofree char *to = table_name_format(&table->target);
+    if (is_merged(scan, table)) {
+        g_ptr_array_add(scan->notes,
+                        g_strdup_printf("%s is copied into %s, which has rows already: none of "
+                                        "them may have come from it",
+                                        from, to));
+        return true;
+    }
+    error_report(error, ERROR_EXISTS,
+                 "%s would be copied on top of the rows that %s has on the target", from, to);
+    return error_set_hint(error, "drop %s on the target first", to);
+}
+
+static bool note_unselected(const AddedTableScan *scan, const SourceObject *table, GError **error)
+{
+    bool selected = false;
+    if (!copy_config_selects(&scan->added_tables->after.instance->copy, &table->name, &selected,
+                             error))
+        return false;
+    g_autofree char *name = table_name_format(&table->name);
+    if (!selected)
+        g_ptr_array_add(
+            scan->notes,
+            g_strdup_printf("%s is copied: -B, -T and --regex narrow only the first copy", name));
+    return true;
+}
+
+static bool sort_objects(const AddedTableScan *scan, const Inventory *inventory, GError **error)
+{
+    for (guint i = 0; i < inventory->objects->len; i++) {
+        SourceObject *object = g_ptr_array_index(inventory->objects, i);
+        bool is_new = false;
+        if (!is_newcomer(scan->added_tables, &object->name, &is_new, error))
+            return false;
+        if (is_new)
+            g_hash_table_insert(scan->fresh, &object->name, object);
+        else
+            g_hash_table_add(scan->flowing, &object->target);
+    }
+    return true;
+}
+
+bool added_tables_exist(AddedTables *added_tables, const DbServer *target, Cancel *cancel,
+                        bool *exist, GError **error)
+{
+    LoaderOptions options = added_tables_copy(added_tables);
+    g_autoptr(Db) source = db_connect(&added_tables->after.source->from, cancel, error);
+    g_autoptr(Inventory) inventory =
+        source ? inventory_list(&options, source, target, error) : NULL;
+    *exist = inventory && inventory->objects->len > 0;
+    return inventory != NULL;
+}
+
+bool added_tables_inspect(AddedTables *added_tables, Db *target, const Ledger *copying,
+                          Cancel *cancel, unsigned *count, GPtrArray *notes, GError **error)
+{
+    LoaderOptions everything = {.subtask = added_tables->after, .ignores_selection = true};
+    g_autoptr(Db) source = db_connect(&added_tables->after.source->from, cancel, error);
+    g_autoptr(Inventory) inventory =
+        source ? inventory_list(&everything, source, db_server(target), error) : NULL;
+    g_autoptr(GHashTable) fresh = g_hash_table_new(table_name_hash, table_name_equal);
+    g_autoptr(GHashTable) flowing = g_hash_table_new(table_name_hash, table_name_equal);
+    AddedTableScan scan = {added_tables, target, fresh, flowing, copying != NULL, notes};
+    g_autoptr(GList) entries = copying ? g_hash_table_get_values(copying->entries) : NULL;
+    for (const GList *each = entries; each; each = each->next)
+        g_hash_table_add(flowing, &((LedgerEntry *)each->data)->target);
+    if (!inventory || !sort_objects(&scan, inventory, error))
+        return false;
+    *count = g_hash_table_size(fresh);
+    for (guint i = 0; i < inventory->objects->len; i++) {
+        const SourceObject *object = g_ptr_array_index(inventory->objects, i);
+        if (object->kind == OBJECT_TABLE && g_hash_table_contains(fresh, &object->name) &&
+            !(check_no_stale_rows(&scan, object, error) && note_unselected(&scan, object, error)))
+            return false;
+    }
+    return *count == 0 || check_foreign_keys(&scan, inventory, source, error);
+}
