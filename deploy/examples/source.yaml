@@ -1,6 +1,6 @@
 # One MySQL or MariaDB server to replicate from. Register it with:
 #   dmctl operate-source create source.yaml
-# docs/moving-from-dm.md lists every key.
+# docs/reference/keys.md lists every key.
 
 source-id: mysql-01     # the name that task files use for this server
 

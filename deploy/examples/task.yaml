@@ -1,6 +1,6 @@
 # What to replicate, and where to. Start it with:
 #   dmctl start-task task.yaml
-# docs/moving-from-dm.md lists every key.
+# docs/reference/keys.md lists every key.
 
 name: shop
 task-mode: incremental  # apply the binlog, from the position under meta
