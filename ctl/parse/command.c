@@ -51,7 +51,7 @@ static const struct {
     {FLAG_UNLOCK, {"action", 'a', "skip|exec", "by default exec, and skip with --table"}},
     {FLAG_BREAK, {"remove-id", 'i', "ID", "the lock, if the worker is waiting for several"}},
     {FLAG_BREAK, {"exec", 'e', NULL, "this worker runs the DDL"}},
-    {FLAG_BREAK, {"skip", 's', NULL, "nobody runs the DDL"}},
+    {FLAG_BREAK, {"skip", 's', NULL, "this worker goes on without the DDL"}},
     {FLAG_MEMBER_LEADER, {"leader", 'l', NULL, "the leader"}},
     {FLAG_MEMBER, {"master", 'm', NULL, "masters"}},
     {FLAG_MEMBER, {"worker", 'w', NULL, "workers"}},

@@ -7,7 +7,6 @@
 #include "master/schedule/scheduler.h"
 #include "master/task/sharding_operator.h"
 #include "meta/progress/takeover.h"
-#include "syncer/state/options.h"
 
 static void log_job(const Job *job, const char *what)
 {
@@ -85,13 +84,8 @@ static void fence_if_silent(const Job *job, const GPtrArray *ended, Cancel *canc
         g_autoptr(GError) error = NULL;
         g_autoptr(TaskConfig) task =
             task_config_parse(slice_of_string(spec->config), spec->task, &error);
-        SyncerOptions options = {.task = task,
-                                 .run_id = spec->run_id,
-                                 .remove_meta = spec->remove_meta,
-                                 .generation = spec->generation};
-        if (!task ||
-            (!task->validates_only && !takeover_subtask((&options)->target, syncer_claim(&options),
-                                                        spec->source, cancel, &error)))
+        Claim claim = {.task = task, .run_id = spec->run_id, .remove_meta = spec->remove_meta, .generation = spec->generation};
+        if (!task || (!task->validates_only && !takeover_subtask(&task->target, claim, spec->source, cancel, &error)))
             log_warn("task %s, source %s: shut out its worker: %s", spec->task, spec->source,
                      error->message);
     }
