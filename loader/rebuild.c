@@ -7,6 +7,7 @@
 #include "lib/sql/definition/show_create.h"
 #include "loader/steps/attempt.h"
 #include "meta/progress/removal.h"
+#include "target/ddl/table_sql.h"
 
 /* No source has such an ID. */
 #define STATE_NAME "/resync"
@@ -51,8 +52,8 @@ static bool replace_aside(CopyAttempt *attempt, SourceObject *table, const Aside
     if (earlier)
         keep_plain_columns(earlier, table,
                            server_is_mariadb(&attempt->snapshot->inventory->server));
-    return db_exec(attempt->target, error, "SET foreign_key_checks=0; DROP TABLE IF EXISTS %t",
-                   aside->schema, aside->table) &&
+    g_autofree char *drop = target_sql_drop_table(aside);
+    return db_exec(attempt->target, error, "SET foreign_key_checks=0; %s", drop) &&
            attempt_create_aside(attempt, table, aside, options->like_target, error);
 }
 

@@ -13,23 +13,6 @@ bool definition_is_absent(const GError *error)
     return code == SERVER_UNKNOWN_DATABASE || code == SERVER_UNKNOWN_TABLE;
 }
 
-/* The options follow the line that closes the list of columns. */
-char *definition_without_counters(const char *text)
-{
-    static const char *const COUNTERS[] = {" AUTO_INCREMENT=", " AUTO_RANDOM_BASE="};
-    char *copy = g_strdup(text);
-    const char *options = strstr(copy, "\n)");
-    for (size_t i = 0; options && i < G_N_ELEMENTS(COUNTERS); i++) {
-        char *counter = strstr(options, COUNTERS[i]);
-        if (!counter)
-            continue;
-        const char *rest = counter + strlen(COUNTERS[i]);
-        rest += strspn(rest, "0123456789");
-        memmove(counter, rest, strlen(rest) + 1);
-    }
-    return copy;
-}
-
 char *definition_read_text(Db *db, const TableName *name, GError **error)
 {
     g_autoptr(GError) cause = NULL;

@@ -9,8 +9,6 @@ char *definition_read_text(Db *db, const TableName *name, GError **error);
 bool definition_find_text(Db *db, const TableName *name, char **text, GError **error);
 /* Whether the server's error says that a table or its schema does not exist. */
 bool definition_is_absent(const GError *error);
-/* SHOW CREATE TABLE's text without the next automatic ID, which writes move. */
-char *definition_without_counters(const char *text);
 TableDef *definition_read(Db *db, const TableName *name, GError **error);
 /* A table that is absent has none. */
 bool table_has_rows(Db *db, const TableName *name, bool *has_rows, GError **error);

@@ -3,6 +3,7 @@
 #include "lib/base/error.h"
 #include "lib/catalog/definition.h"
 #include "lib/db/quote.h"
+#include "lib/sql/definition/show_create.h"
 
 static void foreign_key_clear(ForeignKey *key)
 {
@@ -32,11 +33,14 @@ static bool read_child(Db *db, const TableName *child, char **text, GError **err
 static void read_actions(const char *text, const char *constraint, ForeignKey *key)
 {
     g_autofree char *opening = sql_format("CONSTRAINT %n FOREIGN KEY", constraint);
-    const char *start = text ? strstr(text, opening) : NULL;
-    g_autofree char *line = start ? g_strndup(start, strcspn(start, "\n")) : NULL;
-    key->on_update = !line || strstr(line, " ON UPDATE CASCADE") || strstr(line, " ON UPDATE SET ");
-    key->clears = line && strstr(line, " ON DELETE SET ");
-    key->on_delete = !line || key->clears || strstr(line, " ON DELETE CASCADE");
+    g_auto(GStrv) elements = show_create_elements(text ? text : "");
+    const char *line = NULL;
+    for (char **element = elements; *element; element++)
+        line = g_str_has_prefix(*element, opening) ? *element : line;
+    key->on_update = !line || show_create_count(line, "ON UPDATE CASCADE") ||
+                     show_create_count(line, "ON UPDATE SET");
+    key->clears = line && show_create_count(line, "ON DELETE SET");
+    key->on_delete = !line || key->clears || show_create_count(line, "ON DELETE CASCADE");
 }
 
 static GArray *read_where(Db *db, const char *condition, GError **error)

@@ -2,12 +2,13 @@
  * first queries would be planned for an empty table. */
 #include "lib/base/error.h"
 #include "loader/steps/attempt.h"
+#include "target/ddl/table_sql.h"
 
 /* A table that had rows may be in use, and on some servers ANALYZE makes its queries wait for the
  * longest that is running. */
 bool attempt_analyze_tables(CopyAttempt *attempt, GError **error)
 {
-    bool is_tidb = db_can(attempt->target, IS_CLUSTER);
+
     g_autoptr(GHashTable) done = g_hash_table_new(table_name_hash, table_name_equal);
     g_autoptr(GList) entries = g_hash_table_get_values(attempt->ledger->entries);
     for (const GList *each = entries; each; each = each->next) {
@@ -17,8 +18,8 @@ bool attempt_analyze_tables(CopyAttempt *attempt, GError **error)
             continue;
         g_autoptr(GError) cause = NULL;
         g_autofree char *label = table_name_format(&entry->target);
-        if (db_exec(attempt->target, &cause, "ANALYZE %sTABLE %s",
-                    is_tidb ? "" : "NO_WRITE_TO_BINLOG ", label))
+        g_autofree char *sql = target_sql_analyze(&entry->target, db_server(attempt->target));
+        if (db_exec(attempt->target, &cause, "%s", sql))
             continue;
         if (!error_is(cause, ERROR_DB_REFUSED) && !error_is(cause, ERROR_DB_BUSY))
             return error_move(error, &cause);

@@ -9,6 +9,8 @@
 #include "meta/records/deferred_index_records.h"
 #include "meta/records/writers.h"
 #include "syncer/guard/twin_triggers.h"
+#include "target/ddl/ddl_session.h"
+#include "target/ddl/table_sql.h"
 
 static bool refuse_inexact(const SourceObject *table, GError **error)
 {
@@ -73,8 +75,8 @@ static bool ensure_schema(const CopyAttempt *attempt, const SourceObject *object
     if (found || model)
         return found || run_definition(attempt, model,
                                        &(Router){route_to_schema, object->target.schema}, error);
-    return db_exec(attempt->target, error, "CREATE DATABASE IF NOT EXISTS %n",
-                   object->target.schema);
+    g_autofree char *sql = target_sql_create_schema(object->target.schema, NULL);
+    return db_exec(attempt->target, error, "%s", sql);
 }
 
 static bool create(const CopyAttempt *attempt, const SourceObject *object, GError **error)
@@ -194,21 +196,9 @@ static bool prepare(CopyAttempt *attempt, const SourceObject *object, GHashTable
     return meta_writes_run(writes, attempt->target, error) && create(attempt, object, error);
 }
 
-/* What SHOW CREATE leaves unsaid must mean on the target what it meant on the source. A target
- * that lacks either variable has one meaning only. */
-static void match_defaults(const CopyAttempt *attempt)
-{
-    const DbServer *source = &attempt->snapshot->inventory->server;
-    db_exec(attempt->target, NULL, "SET explicit_defaults_for_timestamp=1");
-    /* Older servers made tables whose widest possible row does not fit a page. */
-    db_exec(attempt->target, NULL, "SET innodb_strict_mode=0");
-    if (!server_can(source, DEFAULTS_TO_0900_COLLATION))
-        db_exec(attempt->target, NULL, "SET default_collation_for_utf8mb4=utf8mb4_general_ci");
-}
-
 bool attempt_create_tables(CopyAttempt *attempt, GError **error)
 {
-    match_defaults(attempt);
+    ddl_session_match_source(attempt->target, &attempt->snapshot->inventory->server);
     g_autoptr(GHashTable) by_target = g_hash_table_new(table_name_hash, table_name_equal);
     g_autoptr(GList) entries = g_hash_table_get_values(attempt->ledger->entries);
     for (const GList *each = entries; each; each = each->next)
@@ -253,13 +243,13 @@ bool attempt_create_aside(CopyAttempt *attempt, const SourceObject *table, const
     const Rules *rules = attempt->options->subtask.instance->rules;
     g_autoptr(GPtrArray) extracted = rules_extract(rules, &table->name, error);
     bool exists = false;
-    match_defaults(attempt);
+    ddl_session_match_source(attempt->target, &attempt->snapshot->inventory->server);
     if (!extracted || !ensure_schema(attempt, table, error) ||
         !find_on_target(attempt, &table->target, &exists, error))
         return false;
+    g_autofree char *like = target_sql_create_like(aside, &table->target);
     if (exists && (like_target || extracted->len > 0))
-        return db_exec(attempt->target, error, "CREATE TABLE %t LIKE %t", aside->schema,
-                       aside->table, table->target.schema, table->target.table);
+        return db_exec(attempt->target, error, "%s", like);
     return run_definition(attempt, table,
                           &(Router){route_aside, &(AsideRoute){rules, &table->name, aside}}, error);
 }

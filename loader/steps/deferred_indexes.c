@@ -5,11 +5,12 @@
 #include "lib/base/thread.h"
 #include "lib/catalog/definition.h"
 #include "lib/db/quote.h"
+#include "lib/sql/definition/plain_keys.h"
 #include "loader/steps/attempt.h"
-#include "loader/steps/plain_keys.h"
 #include "meta/records/deferred_index_records.h"
 #include "meta/schema/connection_lock.h"
 #include "target/ddl/metadata_lock.h"
+#include "target/ddl/table_sql.h"
 #include "target/table/target_table.h"
 
 enum {
@@ -34,7 +35,7 @@ static bool drop_keys(CopyAttempt *attempt, const TableName *table, const GArray
     const Meta *meta = attempt->meta;
     g_autoptr(MetaWrites) records = meta_writes_new();
     g_autoptr(GString) drop = g_string_new(NULL);
-    sql_append(drop, "ALTER TABLE %t ", table->schema, table->table);
+
     for (guint i = 0; i < keys->len; i++) {
         const PlainKey *key = &g_array_index(keys, PlainKey, i);
         deferred_index_add(meta, table, i, key->name, key->text, records);
@@ -45,7 +46,8 @@ static bool drop_keys(CopyAttempt *attempt, const TableName *table, const GArray
     fault_point("copy-before-drop-keys");
     /* A refusal, as for the only key of a counter, leaves the keys in place and nothing owed. */
     g_autoptr(GError) cause = NULL;
-    return db_exec(attempt->target, &cause, "%s", drop->str) || error_is(cause, ERROR_DB_REFUSED) ||
+    g_autofree char *sql = target_sql_alter(table, drop->str);
+    return db_exec(attempt->target, &cause, "%s", sql) || error_is(cause, ERROR_DB_REFUSED) ||
            error_move(error, &cause);
 }
 
@@ -106,7 +108,7 @@ static bool build(const CopyAttempt *attempt, Db *db, const TableName *table, GE
     g_autofree char *forget = meta_writes_format(writes);
     if (clauses->len > 0) {
         meter_log(attempt->meter, "building the keys of %s", label);
-        g_autofree char *sql = sql_format("ALTER TABLE %s %s", label, clauses->str);
+        g_autofree char *sql = target_sql_alter(table, clauses->str);
         if (!metadata_lock_run_on(db, sql, table, attempt->halt, attempt->options->subtask.throttle,
                                   error)) {
             g_prefix_error(error, "build the keys of %s on the target: ", label);

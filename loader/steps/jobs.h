@@ -3,8 +3,8 @@
  * share a big table. Callable from any thread once all jobs are added. */
 #pragma once
 #include "loader/source/inventory.h"
-#include "loader/write/row_format.h"
 #include "meta/records/copy_ledger.h"
+#include "target/load/row_format.h"
 
 typedef struct CopyJob {
     const SourceObject *table;

@@ -6,7 +6,7 @@
 #include "lib/base/thread.h"
 #include "lib/db/bulk.h"
 #include "lib/db/quote.h"
-#include "loader/write/sink.h"
+#include "loader/steps/sink.h"
 #include "relay/source/source.h"
 
 enum {

@@ -16,6 +16,7 @@
 #include "syncer/catchup/catchup.h"
 #include "syncer/writers/lost_cascades.h"
 #include "target/ddl/metadata_lock.h"
+#include "target/ddl/table_sql.h"
 
 typedef struct {
     LedgerEntry *entry;
@@ -128,8 +129,8 @@ static bool empty_target(CopyAttempt *attempt, const SharedTarget *group, bool d
         ledger_write_state(attempt->meta,
                            &g_array_index(group->members, CopiedTable, i).entry->name,
                            group->counted ? ENTRY_CUT_SHORT : ENTRY_UNSETTLED, writes);
-    g_autofree char *sql = sql_format("%s TABLE %t", drop ? "DROP" : "TRUNCATE",
-                                      group->target->schema, group->target->table);
+    g_autofree char *sql =
+        drop ? target_sql_drop_table(group->target) : target_sql_truncate(group->target);
     return checkpoint_commit(&attempt->checkpoint, NULL, NULL, writes, error) &&
            metadata_lock_run_on(attempt->target, sql, group->target, attempt->halt,
                                 attempt->options->subtask.throttle, error);
@@ -191,16 +192,15 @@ static bool reset_other(CopyAttempt *attempt, const LedgerEntry *entry, GError *
     if (entry->state == ENTRY_VIEW) {
         g_autoptr(MetaWrites) writes = meta_writes_new();
         ledger_forget_entry(attempt->meta, &entry->name, writes);
-        return db_exec(attempt->target, error, "DROP VIEW IF EXISTS %t", target->schema,
-                       target->table) &&
+        g_autofree char *drop = target_sql_drop(&target, 1, true);
+        return db_exec(attempt->target, error, "%s", drop) &&
                checkpoint_commit(&attempt->checkpoint, NULL, NULL, writes, error);
     }
     if (!schema || g_strcmp0(schema->collation, entry->fingerprint) == 0)
         return true;
     g_autofree char *collation = dialect_collation(schema->collation, db_server(attempt->target));
-    return db_exec(attempt->target, error,
-                   "CREATE DATABASE IF NOT EXISTS %n; ALTER DATABASE %n COLLATE %n", target->schema,
-                   target->schema, collation);
+    g_autofree char *sql = target_sql_create_schema(target->schema, collation);
+    return db_exec(attempt->target, error, "%s", sql);
 }
 
 static bool remove_outdated(CopyAttempt *attempt, const Review *review, GError **error)

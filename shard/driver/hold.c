@@ -31,8 +31,7 @@ static bool may_block(const Sharding *sharding, const Group *group, const Pb__Sh
         return false;
     for (guint i = 0; i < script.steps->len; i++) {
         const DdlStep *step = script.steps->pdata[i];
-        if (!step->statement || strstr(step->sql->str, "FULLTEXT") ||
-            strstr(step->sql->str, "SPATIAL"))
+        if (!step->statement || statement_has_words(step->statement, "FULLTEXT|SPATIAL"))
             return true;
         for (unsigned k = 0; k < statement_part_count(step->statement); k++)
             if ((!step->keep || step->keep[k]) &&

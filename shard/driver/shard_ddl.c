@@ -6,6 +6,7 @@
 #include "lib/db/quote.h"
 #include "lib/sql/statement/sparing.h"
 #include "shard/driver/dropped_shards.h"
+#include "target/ddl/table_sql.h"
 
 enum {
     /* For another source, before the wait shows as a fault. */
@@ -345,17 +346,17 @@ void shard_ddl_free(ShardDdl *ddl)
 /* The target's schema stays for the sake of other rows, but the tables that are not merged go. */
 static bool drop_unmerged_tables(ShardDdl *ddl, GError **error)
 {
-    g_autoptr(GString) sql = g_string_new(NULL);
+    g_autoptr(GPtrArray) names = table_names_new();
     for (guint i = 0; i < ddl->dropped->len; i++) {
         g_auto(TableName) target = {0};
         bool merged = true;
         if (shard_ddl_find(ddl, ddl->dropped->pdata[i], &target, &merged) && !merged)
-            sql_append(sql, "%s%t", sql->len ? ", " : "DROP TABLE IF EXISTS ", target.schema,
-                       target.table);
+            g_ptr_array_add(names, table_name_copy(&target));
     }
-    if (sql->len == 0)
+    if (names->len == 0)
         return true;
-    DdlStep *step = ddl_step_from_text(sql->str, NULL, NULL, error);
+    g_autofree char *sql = target_sql_drop((const TableName **)names->pdata, names->len, false);
+    DdlStep *step = ddl_step_from_text(sql, NULL, NULL, error);
     if (!step)
         return false;
     step->recovery = RECOVER_BY_REPEATING;

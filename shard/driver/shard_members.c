@@ -34,10 +34,10 @@ static void described_clear(Described *described)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Described, described_clear)
 
-static Described describe(const MemberUpdate *following, const TableName *name)
+static Described describe(const MemberUpdate *update, const TableName *name)
 {
-    TrackedRecord tracked = schema_tracker_record(following->sharding->sync->scope.tracker, name);
-    Described described = {following->event, NULL};
+    TrackedRecord tracked = schema_tracker_record(update->sharding->sync->scope.tracker, name);
+    Described described = {update->event, NULL};
     described.event.name = name;
     if (!name->table || !tracked.text)
         return described;
@@ -49,23 +49,23 @@ static Described describe(const MemberUpdate *following, const TableName *name)
 }
 
 /* NULL if the event does not concern the table. All the event's groups are loaded by now. */
-static Group *group_of(const MemberUpdate *following, const TableName *name, bool *merged)
+static Group *group_of(const MemberUpdate *update, const TableName *name, bool *merged)
 {
     g_auto(TableName) target = {0};
-    return shard_ddl_find(following->ddl, name, &target, merged)
-               ? sharding_edit(following->sharding, &target, NULL)
+    return shard_ddl_find(update->ddl, name, &target, merged)
+               ? sharding_edit(update->sharding, &target, NULL)
                : NULL;
 }
 
-static void note_loss(const MemberUpdate *following, Group *group, const TableName *name,
-                      bool warns, const char *what)
+static void note_loss(const MemberUpdate *update, Group *group, const TableName *name, bool warns,
+                      const char *what)
 {
-    const Sharding *sharding = following->sharding;
+    const Sharding *sharding = update->sharding;
     g_autofree char *shard = table_name_format(name);
     g_autofree char *target = table_name_format(&group->target);
     g_autofree char *warning =
         g_strdup_printf("%s of the shard %s at %s was passed over: %s keeps its rows", what, shard,
-                        following->event.position, target);
+                        update->event.position, target);
     group_note_loss(group, sharding->source);
     if (!warns)
         return;
@@ -74,192 +74,189 @@ static void note_loss(const MemberUpdate *following, Group *group, const TableNa
              warning);
 }
 
-static void drop(const MemberUpdate *following, const TableName *name, bool warns, const char *what)
+static void drop(const MemberUpdate *update, const TableName *name, bool warns, const char *what)
 {
-    const Sharding *sharding = following->sharding;
+    const Sharding *sharding = update->sharding;
     bool merged = false;
-    Group *group = group_of(following, name, &merged);
+    Group *group = group_of(update, name, &merged);
     Pb__Shard *shard = group ? group_find_shard(group, sharding->source, name) : NULL;
     if (!shard)
         return;
     bool comes_back = shard->listed && !point_reached(&sharding->sync->read, &sharding->listed);
     /* IF EXISTS is logged for a table that is yet to be made, too. */
     bool was_there =
-        shard->placed || !comes_back || !statement_is_conditional(following->ddl->statement);
+        shard->placed || !comes_back || !statement_is_conditional(update->ddl->statement);
     if (merged)
-        note_loss(following, group, name, warns && was_there && name->table, what);
-    group_drop(group, shard, &following->event, comes_back);
+        note_loss(update, group, name, warns && was_there && name->table, what);
+    group_drop(group, shard, &update->event, comes_back);
 }
 
-static bool was_passed_over(const MemberUpdate *following, const TableName *name)
+static bool was_passed_over(const MemberUpdate *update, const TableName *name)
 {
-    return g_hash_table_contains(following->ddl->passed_over, name);
+    return g_hash_table_contains(update->ddl->passed_over, name);
 }
 
 /* Returns whether a shard has joined its group. */
-static bool create(const MemberUpdate *following, const TableName *name, const TableName *like)
+static bool create(const MemberUpdate *update, const TableName *name, const TableName *like)
 {
-    const char *source = following->sharding->source;
-    const Statement *statement = following->ddl->statement;
+    const char *source = update->sharding->source;
+    const Statement *statement = update->ddl->statement;
     bool merged = false;
-    Group *group = group_of(following, name, &merged);
+    Group *group = group_of(update, name, &merged);
     if (!group)
         return false;
     const Pb__Shard *known = group_find_shard(group, source, name);
     /* MySQL logs CREATE .. IF NOT EXISTS even when it did nothing. */
     if (known && (!name->table || (statement_is_conditional(statement) &&
-                                   (known->placed || following->ddl->was_tracked))))
+                                   (known->placed || update->ddl->was_tracked))))
         return false;
-    if (name->table && was_passed_over(following, name))
-        note_loss(following, group, name, true, "CREATE OR REPLACE");
-    g_auto(Described) described = describe(following, name);
+    if (name->table && was_passed_over(update, name))
+        note_loss(update, group, name, true, "CREATE OR REPLACE");
+    g_auto(Described) described = describe(update, name);
     group_create(group, &described.event,
                  like && like->table ? group_find_shard(group, source, like) : NULL);
     return true;
 }
 
-static ShardMove *move_ending_at(MemberUpdate *following, const TableName *name)
+static ShardMove *move_ending_at(MemberUpdate *update, const TableName *name)
 {
-    for (guint i = 0; i < following->moves->len; i++)
-        if (table_name_equal(((ShardMove *)following->moves->pdata[i])->to, name))
-            return following->moves->pdata[i];
-    ShardMove *move = arena_array(following->ddl->arena, ShardMove, 1);
+    for (guint i = 0; i < update->moves->len; i++)
+        if (table_name_equal(((ShardMove *)update->moves->pdata[i])->to, name))
+            return update->moves->pdata[i];
+    ShardMove *move = arena_array(update->ddl->arena, ShardMove, 1);
     bool merged = false;
-    *move = (ShardMove){name, name, group_of(following, name, &merged), NULL};
+    *move = (ShardMove){name, name, group_of(update, name, &merged), NULL};
     move->shard =
-        move->group ? group_find_shard(move->group, following->sharding->source, name) : NULL;
-    g_ptr_array_add(following->moves, move);
+        move->group ? group_find_shard(move->group, update->sharding->source, name) : NULL;
+    g_ptr_array_add(update->moves, move);
     return move;
 }
 
 /* A table that is swapped in place stays the shard that it was. Each table that such parts leave
  * under a replicated name is resynced. */
-static void trace_moves(MemberUpdate *following)
+static void trace_moves(MemberUpdate *update)
 {
-    const Statement *statement = following->ddl->statement;
-    const DdlPlan *plan = following->ddl->plan;
+    const Statement *statement = update->ddl->statement;
+    const DdlPlan *plan = update->ddl->plan;
     bool renames = statement_kind(statement) == STATEMENT_RENAME_TABLE;
     for (unsigned i = 0; i < statement_part_count(statement); i++) {
         const StatementPart *part = statement_part(statement, i);
         PartHandling handling = ddl_plan_handling_of(plan, i);
         if (handling == PART_DROPPED)
-            drop(following, &part->table, was_passed_over(following, &part->table), "RENAME");
+            drop(update, &part->table, was_passed_over(update, &part->table), "RENAME");
         if (handling != PART_PLANNED)
             continue;
-        ShardMove *move = renames || following->moves->len == 0
-                              ? move_ending_at(following, &part->table)
-                              : following->moves->pdata[0];
+        ShardMove *move = renames || update->moves->len == 0 ? move_ending_at(update, &part->table)
+                                                             : update->moves->pdata[0];
         move->to = part->clause == CLAUSE_RENAME_TABLE ? &part->other : move->to;
     }
     for (guint i = 0; plan->handling && i < plan->resyncs->len; i++)
-        move_ending_at(following, &g_array_index(plan->resyncs, ResyncNeed, i).table);
+        move_ending_at(update, &g_array_index(plan->resyncs, ResyncNeed, i).table);
 }
 
-static const Alteration *alteration_of(const MemberUpdate *following, const TableName *name)
+static const Alteration *alteration_of(const MemberUpdate *update, const TableName *name)
 {
-    const GPtrArray *alterations = following->ddl->alterations;
+    const GPtrArray *alterations = update->ddl->alterations;
     for (guint i = 0; i < alterations->len; i++)
         if (table_name_equal(&((const Alteration *)alterations->pdata[i])->name, name))
             return alterations->pdata[i];
     return NULL;
 }
 
-static bool follow_moves(MemberUpdate *following, GError **error)
+static bool follow_moves(MemberUpdate *update, GError **error)
 {
-    trace_moves(following);
+    trace_moves(update);
     bool merged = false;
     /* Names are freed first, as one may pass from a shard to another. */
-    for (guint i = 0; i < following->moves->len; i++) {
-        ShardMove *move = following->moves->pdata[i];
-        if (move->shard && group_of(following, move->to, &merged) != move->group) {
-            drop(following, move->from, true, "RENAME");
+    for (guint i = 0; i < update->moves->len; i++) {
+        ShardMove *move = update->moves->pdata[i];
+        if (move->shard && group_of(update, move->to, &merged) != move->group) {
+            drop(update, move->from, true, "RENAME");
             move->shard = NULL;
         }
     }
-    for (guint i = 0; i < following->moves->len; i++) {
-        const ShardMove *move = following->moves->pdata[i];
-        if (move->shard && following->moves->len > 1 && !table_name_equal(move->from, move->to))
+    for (guint i = 0; i < update->moves->len; i++) {
+        const ShardMove *move = update->moves->pdata[i];
+        if (move->shard && update->moves->len > 1 && !table_name_equal(move->from, move->to))
             move->shard->table = "";
     }
-    for (guint i = 0; i < following->moves->len; i++) {
-        const ShardMove *move = following->moves->pdata[i];
-        const Alteration *alteration = alteration_of(following, move->from);
-        g_auto(Described) described = describe(following, move->to);
+    for (guint i = 0; i < update->moves->len; i++) {
+        const ShardMove *move = update->moves->pdata[i];
+        const Alteration *alteration = alteration_of(update, move->from);
+        g_auto(Described) described = describe(update, move->to);
         if (!move->shard)
-            create(following, move->to, NULL);
+            create(update, move->to, NULL);
         else if (!alteration)
             group_redefine(move->group, move->shard, &described.event);
-        else if (!shard_alter_close(following->ddl, alteration, move->shard, &described.event,
-                                    error))
+        else if (!shard_alter_close(update->ddl, alteration, move->shard, &described.event, error))
             return false;
     }
     return true;
 }
 
-static void drop_schema(const MemberUpdate *following, const TableName *schema, const char *what)
+static void drop_schema(const MemberUpdate *update, const TableName *schema, const char *what)
 {
-    const ShardDdl *ddl = following->ddl;
+    const ShardDdl *ddl = update->ddl;
     for (guint i = 0; i < ddl->dropped->len; i++)
-        drop(following, ddl->dropped->pdata[i], ddl->plan->complete, what);
-    drop(following, schema, false, what);
+        drop(update, ddl->dropped->pdata[i], ddl->plan->complete, what);
+    drop(update, schema, false, what);
 }
 
 /* In optimistic mode, has the target widened for a new shard. One that is not at the target's level
  * differs from it by what a lock changes. */
-static bool admit(const MemberUpdate *following, const TableName *name, GError **error)
+static bool admit(const MemberUpdate *update, const TableName *name, GError **error)
 {
-    const Sharding *sharding = following->sharding;
+    const Sharding *sharding = update->sharding;
     bool merged = false;
-    Group *group = sharding->optimistic ? group_of(following, name, &merged) : NULL;
+    Group *group = sharding->optimistic ? group_of(update, name, &merged) : NULL;
     Pb__Shard *shard = group && merged ? group_find_shard(group, sharding->source, name) : NULL;
     if (!shard || !*shard->definition || shard->version != group->head->done ||
-        !following->ddl->plan->complete || following->ddl->plan->steps->len > 0)
+        !update->ddl->plan->complete || update->ddl->plan->steps->len > 0)
         return true;
     g_autoptr(GError) cause = NULL;
     g_autoptr(TableDef) target = definition_read(sharding->store.db, &group->target, &cause);
     if (!target)
         return error_is(cause, ERROR_NOT_FOUND) || error_move(error, &cause);
     const Pb__ShardChange *change = optimistic_admission(group, shard->definition, target);
-    g_auto(Described) described = describe(following, name);
+    g_auto(Described) described = describe(update, name);
     if (change)
         group_queue(group, shard, &described.event, change);
     return true;
 }
 
-static bool follow_statement(MemberUpdate *following, GError **error)
+static bool follow_statement(MemberUpdate *update, GError **error)
 {
-    const ShardDdl *ddl = following->ddl;
+    const ShardDdl *ddl = update->ddl;
     const StatementPart *first = statement_part(ddl->statement, 0);
-    bool passed_over = was_passed_over(following, &first->table);
+    bool passed_over = was_passed_over(update, &first->table);
     bool merged = false;
     switch (statement_kind(ddl->statement)) {
     case STATEMENT_CREATE_DATABASE:
         if (statement_replaces(ddl->statement))
-            drop_schema(following, &first->table, "CREATE OR REPLACE DATABASE");
-        create(following, &first->table, NULL);
+            drop_schema(update, &first->table, "CREATE OR REPLACE DATABASE");
+        create(update, &first->table, NULL);
         return true;
     case STATEMENT_CREATE_TABLE:
-        return !create(following, &first->table, &first->other) ||
-               admit(following, &first->table, error);
+        return !create(update, &first->table, &first->other) || admit(update, &first->table, error);
     case STATEMENT_DROP_DATABASE:
-        drop_schema(following, &first->table, "DROP DATABASE");
+        drop_schema(update, &first->table, "DROP DATABASE");
         return true;
     case STATEMENT_DROP_TABLE:
         for (unsigned i = 0; i < statement_part_count(ddl->statement); i++) {
             const TableName *name = &statement_part(ddl->statement, i)->table;
             if (ddl_plan_handling_of(ddl->plan, i) == PART_PLANNED)
-                drop(following, name, was_passed_over(following, name), "DROP TABLE");
+                drop(update, name, was_passed_over(update, name), "DROP TABLE");
         }
         return true;
     case STATEMENT_TRUNCATE_TABLE:
         if (passed_over)
-            note_loss(following, group_of(following, &first->table, &merged), &first->table, true,
+            note_loss(update, group_of(update, &first->table, &merged), &first->table, true,
                       "TRUNCATE");
         return true;
     case STATEMENT_ALTER_DATABASE:
         return true;
     default:
-        return follow_moves(following, error);
+        return follow_moves(update, error);
     }
 }
 
@@ -281,14 +278,14 @@ bool shard_members_follow(ShardDdl *ddl, GError **error)
     session_transaction_end(sharding->session, &mark);
     g_autofree char *position = binlog_pos_format(sync->event_end);
     g_autoptr(GPtrArray) moves = g_ptr_array_new();
-    MemberUpdate following = {ddl,
-                              sharding,
-                              {.source = sharding->source,
-                               .start = shard_point_new(ddl->arena, &sync->read),
-                               .mark = shard_point_new(ddl->arena, &mark),
-                               .position = position,
-                               .optimistic = sharding->optimistic,
-                               .now_ms = g_get_real_time() / 1000},
-                              moves};
-    return follow_statement(&following, error);
+    MemberUpdate update = {ddl,
+                           sharding,
+                           {.source = sharding->source,
+                            .start = shard_point_new(ddl->arena, &sync->read),
+                            .mark = shard_point_new(ddl->arena, &mark),
+                            .position = position,
+                            .optimistic = sharding->optimistic,
+                            .now_ms = g_get_real_time() / 1000},
+                           moves};
+    return follow_statement(&update, error);
 }

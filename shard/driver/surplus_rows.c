@@ -5,6 +5,7 @@
 #include "meta/check/resync.h"
 #include "syncer/resync/own_data.h"
 #include "syncer/resync/watch.h"
+#include "target/write/duplicate_rows.h"
 
 static bool is_shard(const Group *group, const TableName *name)
 {
@@ -54,39 +55,6 @@ static bool find_own_data(const SyncContext *sync, const Group *group, char **re
     return true;
 }
 
-/* "FROM .. t JOIN ..", which selects the rows to go; NULL if the table lacks a column of key. */
-static char *format_surplus(const TableName *target, const TableDef *now, const TableDef *next,
-                            const KeyDef *key)
-{
-    g_autoptr(GString) values = g_string_new(NULL), order = g_string_new(NULL);
-    g_autoptr(GString) join = g_string_new(NULL);
-    for (guint i = 0; i < key->parts->len; i++) {
-        KeyPart part = g_array_index(key->parts, KeyPart, i);
-        const char *name =
-            part.column < 0 ? "" : table_def_column(next, (unsigned)part.column)->name;
-        if (table_def_find_column(now, name) < 0)
-            return NULL;
-        g_autofree char *value = part.prefix
-                                     ? sql_format("LEFT(t.%n,%u)", name, (uint64_t)part.prefix)
-                                     : sql_format("t.%n", name);
-        sql_append(values, "%s AS v%u,", value, (uint64_t)i);
-        sql_append(order, "%s%u", i ? "," : "", (uint64_t)i + 1);
-        sql_append(join, "%s%s=twins.v%u", i ? " AND " : "", value, (uint64_t)i);
-    }
-    /* The copy goes by the primary key, so it has most likely kept the first of each. */
-    const KeyDef *primary = table_def_primary_key(now);
-    int column =
-        primary && primary->parts->len == 1 ? g_array_index(primary->parts, KeyPart, 0).column : -1;
-    const char *id = column < 0 ? NULL : table_def_column(now, (unsigned)column)->name;
-    sql_append(values, id ? "MIN(t.%n) AS kept" : "0", id);
-    if (id)
-        sql_append(join, " AND t.%n<>twins.kept", id);
-    return sql_format(
-        "FROM %t t JOIN (SELECT %s FROM %t t GROUP BY %s HAVING COUNT(*)>1) twins ON %s",
-        target->schema, target->table, values->str, target->schema, target->table, order->str,
-        join->str);
-}
-
 static bool remove_for_key(SyncContext *sync, const TableName *target, const char *surplus,
                            bool *removed, GError **error)
 {
@@ -95,13 +63,9 @@ static bool remove_for_key(SyncContext *sync, const TableName *target, const cha
         return any != NULL;
     *removed = true;
     g_autoptr(MetaWrites) writes = meta_writes_new();
-    /* A DELETE that names its table by an alias needs a default schema. The rows' children stay. */
-    g_autofree char *use = sql_format("USE %n", target->schema);
-    g_autofree char *removal = g_strconcat("DELETE t ", surplus, NULL);
-    const char *sql[] = {use, "SET foreign_key_checks=0", removal,
-                         "SET foreign_key_checks=DEFAULT"};
-    for (size_t i = 0; i < G_N_ELEMENTS(sql); i++)
-        meta_writes_add_target_sql(writes, sql[i]);
+    g_auto(GStrv) removal = duplicate_rows_delete(target, surplus);
+    for (char **sql = removal; *sql; sql++)
+        meta_writes_add_target_sql(writes, *sql);
     return checkpoint_commit(&sync->checkpoint, NULL, NULL, writes, error);
 }
 
@@ -121,7 +85,7 @@ bool surplus_rows_remove(SyncContext *sync, const Group *group, const Pb__ShardC
     for (guint i = 0; next && i < next->keys->len; i++) {
         const KeyDef *key = next->keys->pdata[i];
         g_autofree char *surplus =
-            key->unique ? format_surplus(&group->target, now, next, key) : NULL;
+            key->unique ? duplicate_rows_from(&group->target, now, next, key) : NULL;
         if (surplus && !remove_for_key(sync, &group->target, surplus, removed, error))
             return false;
     }

@@ -5,6 +5,7 @@
 #include "lib/rpc/message.h"
 #include "lib/sql/effect/meaning.h"
 #include "syncer/operator/operator_steps.h"
+#include "target/ddl/table_sql.h"
 
 /* The altered table may be a shadow, or a shard that only another source's rules know. */
 typedef struct {
@@ -162,7 +163,7 @@ static void query_free(Query *query)
 static bool add_clauses(ChangeScript *script, const char *clauses, const TableName *target,
                         GError **error)
 {
-    g_autofree char *sql = sql_format("ALTER TABLE %t %s", target->schema, target->table, clauses);
+    g_autofree char *sql = target_sql_alter(target, clauses);
     DdlStep *step = ddl_step_from_text(sql, target->schema, NULL, error);
     if (!step)
         return false;

@@ -6,6 +6,7 @@
 #include "shard/model/change.h"
 #include "shard/union/notes.h"
 #include "shard/union/union.h"
+#include "target/ddl/table_sql.h"
 
 #define ADMISSION "admission" /* a meaning that no statement has */
 
@@ -171,8 +172,7 @@ Pb__ShardChange *optimistic_admission(const Group *group, const char *definition
     if (clauses->len == 0)
         return NULL;
     g_autofree char *id = g_uuid_string_random();
-    g_autofree char *text =
-        sql_format("ALTER TABLE %t %s", group->target.schema, group->target.table, clauses->str);
+    g_autofree char *text = target_sql_alter(&group->target, clauses->str);
     Pb__ShardChange *change = message_new(group->arena, &pb__shard_change__descriptor);
     change->id = message_string(group->arena, id);
     change->meaning = ADMISSION;

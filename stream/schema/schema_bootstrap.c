@@ -4,6 +4,7 @@
 #include "lib/catalog/binlog_status.h"
 #include "lib/catalog/definition.h"
 #include "lib/catalog/exact_definition.h"
+#include "lib/catalog/listing.h"
 #include "lib/db/quote.h"
 #include "lib/rules/online_ddl.h"
 #include "lib/sql/statement/function_calls.h"
@@ -424,17 +425,15 @@ bool bootstrap_swap_is_coming(SchemaBootstrap *bootstrap, const TableName *name,
                               GError **error)
 {
     Db *source = connect_source(bootstrap, error);
-    g_autoptr(DbResult) rows =
-        source ? db_query(source, error,
-                          "SELECT table_name FROM information_schema.tables WHERE table_schema=%q",
-                          name->schema)
-               : NULL;
-    if (!rows || !read_ahead(bootstrap, error))
+    g_autoptr(GPtrArray) tables = source ? server_list(source, LIST_TABLES | LIST_VIEWS,
+                                                       (const char *[]){name->schema, NULL}, error)
+                                         : NULL;
+    if (!tables || !read_ahead(bootstrap, error))
         return false;
-    for (*coming = false; db_result_next(rows);) {
-        TableName other = {name->schema, (char *)db_result_text(rows, 0)};
+    *coming = false;
+    for (guint i = 0; i < tables->len; i++) {
         g_auto(TableName) real = {0};
-        *coming |= rules_online_role_among(bootstrap->options.rules, &other,
+        *coming |= rules_online_role_among(bootstrap->options.rules, tables->pdata[i],
                                            (TableSet){is_the_table, name}, &real) == ONLINE_SHADOW;
     }
     unsigned mentions = 0;

@@ -2,6 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/catalog/definition.h"
+#include "lib/sql/definition/show_create.h"
 #include "lib/sql/effect/fill.h"
 
 /* Sets *table to the target's for a source's name, or to NULL if it has none. */
@@ -55,8 +56,8 @@ static bool judge_alter(DdlPlan *plan, const Scope *scope, const Query *query, c
     facts.copied = as != NULL;
     facts.target = target && !plan->begun ? target->def : NULL;
     facts.target_text = target ? target->text : NULL;
-    facts.key_partitions = !target || strstr(target->text, "PARTITION BY KEY") ||
-                           strstr(target->text, "PARTITION BY LINEAR KEY");
+    facts.key_partitions = !target || show_create_count(target->text, "PARTITION BY KEY") ||
+                           show_create_count(target->text, "PARTITION BY LINEAR KEY");
     g_auto(Fill) fill = {0};
     if (!statement_may_fill(query->statement, &facts, &fill))
         return true;

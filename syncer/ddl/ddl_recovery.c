@@ -3,6 +3,7 @@
 #include "lib/base/error.h"
 #include "lib/catalog/definition.h"
 #include "lib/db/quote.h"
+#include "lib/sql/definition/show_create.h"
 #include "lib/sql/lex/charset.h"
 
 static char *marker_prefix(const Meta *meta)
@@ -23,7 +24,7 @@ static char *digest_definitions(Db *db, const DdlStep *step, GError **error)
             error_move(error, &cause);
             return NULL;
         }
-        g_autofree char *lasting = text ? definition_without_counters(text) : NULL;
+        g_autofree char *lasting = text ? show_create_without_counters(text) : NULL;
         sql_append(all, "%q,", lasting);
     }
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, all->str, (gssize)all->len);

@@ -6,6 +6,7 @@
 #include "lib/config/task_tables.h"
 #include "lib/db/quote.h"
 #include "meta/records/writer_locks.h"
+#include "target/ddl/table_sql.h"
 
 typedef struct {
     const SyncContext *sync;
@@ -100,21 +101,20 @@ static bool list_target(Contents *contents, GError **error)
 /* The tables come from the record, so an attempt after a crash has the same steps. */
 static bool add_drop(const Contents *contents, bool views, DdlPlan *plan, GError **error)
 {
-    g_autoptr(GString) sql = g_string_new(NULL);
+    g_autoptr(GPtrArray) names = table_names_new();
     GHashTableIter each;
     gpointer name;
     gpointer is_view;
     for (g_hash_table_iter_init(&each, contents->own);
          g_hash_table_iter_next(&each, &name, &is_view);)
         if ((is_view != NULL) == views)
-            sql_append(sql, "%s%t", sql->len ? ", " : "", contents->target, name);
-    if (sql->len == 0)
+            g_ptr_array_add(names, table_name_copy(&(TableName){(char *)contents->target, name}));
+    if (names->len == 0)
         return true;
-    g_string_prepend(sql, views ? "DROP VIEW IF EXISTS " : "DROP TABLE IF EXISTS ");
-    DdlStep *step = ddl_step_from_text(sql->str, NULL, NULL, error);
+    DdlStep *step = ddl_step_repeatable(
+        target_sql_drop((const TableName **)names->pdata, names->len, views), error);
     if (!step)
         return false;
-    step->recovery = RECOVER_BY_REPEATING;
     g_ptr_array_add(plan->steps, step);
     return true;
 }

@@ -6,6 +6,7 @@
 #include "meta/records/kept.h"
 #include "syncer/online/definition_diff.h"
 #include "syncer/online/online_private.h"
+#include "target/ddl/table_sql.h"
 
 enum {
     UTF8MB4_GENERAL_CI = 45,
@@ -81,8 +82,7 @@ bool replay_add_statement(OnlineDdl *online, const char *sql, GError **error)
 static bool add_clauses(const Swap *swap, const GString *clauses, GError **error)
 {
     const TableName *shadow = swap->shadow;
-    g_autofree char *sql =
-        sql_format("ALTER TABLE %t %s", shadow->schema, shadow->table, clauses->str);
+    g_autofree char *sql = target_sql_alter(shadow, clauses->str);
     return clauses->len == 0 ||
            add_step(swap->online, compose(swap->online, shadow->schema, sql, error), swap->real);
 }

@@ -9,6 +9,7 @@
 #include "syncer/ddl/kept_rows.h"
 #include "syncer/resync/own_data.h"
 #include "syncer/resync/watch.h"
+#include "target/ddl/table_sql.h"
 
 /* The rows do not meet the new definition, or the target will not compute them. Each list ends in
  * 0. */
@@ -43,9 +44,9 @@ static const Resync *find_record(const SyncContext *sync, const TableName *sourc
 
 /* Also at once: a table that has been built must not be swapped in while the statement is half
  * done, or the next attempt would plan other steps. */
-static bool restart_named(const ResyncUpdate *following, const Statement *statement, GError **error)
+static bool restart_named(const ResyncUpdate *update, const Statement *statement, GError **error)
 {
-    SyncContext *sync = following->sync;
+    SyncContext *sync = update->sync;
     g_autoptr(MetaWrites) writes = meta_writes_new();
     for (unsigned i = 0; i < statement_part_count(statement); i++) {
         const StatementPart *part = statement_part(statement, i);
@@ -54,7 +55,7 @@ static bool restart_named(const ResyncUpdate *following, const Statement *statem
             if (!named[k])
                 continue;
             resync_restart(sync->meta, &named[k]->target, writes);
-            resync_restart(sync->meta, &named[k]->target, following->closing);
+            resync_restart(sync->meta, &named[k]->target, update->closing);
         }
     }
     return meta_writes_count(writes) == 0 ||
@@ -77,30 +78,27 @@ static bool names_table(const GPtrArray *steps, const TableName *target)
 }
 
 /* The source's table has gone from the name, so the stale one that stood in for it goes too. */
-static bool give_up_rebuild(const ResyncUpdate *following, const TableName *source, GError **error)
+static bool give_up_rebuild(const ResyncUpdate *update, const TableName *source, GError **error)
 {
-    const Meta *meta = following->sync->meta;
-    const Resync *resync = find_record(following->sync, source);
+    const Meta *meta = update->sync->meta;
+    const Resync *resync = find_record(update->sync, source);
     if (!resync)
         return true;
     const TableName *target = &resync->target;
-    resync_delete(meta, target, following->closing);
-    kept_delete(meta, KEPT(KEPT_ROWS_KEPT, target), following->closing);
-    if (is_rebuilt(following->plan, source) && !names_table(following->plan->steps, target))
+    resync_delete(meta, target, update->closing);
+    kept_delete(meta, KEPT(KEPT_ROWS_KEPT, target), update->closing);
+    if (is_rebuilt(update->plan, source) && !names_table(update->plan->steps, target))
         return true;
-    g_autofree char *sql = sql_format("DROP TABLE IF EXISTS %t", target->schema, target->table);
-    DdlStep *step = ddl_step_from_text(sql, NULL, NULL, error);
+    DdlStep *step = ddl_step_repeatable(target_sql_drop_table(target), error);
     if (!step)
         return false;
-    step->recovery = RECOVER_BY_REPEATING;
-    g_ptr_array_insert(following->plan->steps, 0, step);
+    g_ptr_array_insert(update->plan->steps, 0, step);
     return true;
 }
 
-static bool follow_rebuilds(const ResyncUpdate *following, const Statement *statement,
-                            GError **error)
+static bool follow_rebuilds(const ResyncUpdate *update, const Statement *statement, GError **error)
 {
-    const Scope *scope = &following->sync->scope;
+    const Scope *scope = &update->sync->scope;
     g_autoptr(GList) sources = g_hash_table_get_keys(scope->rebuilding);
     for (const GList *each = sources; each; each = each->next) {
         const TableName *source = each->data;
@@ -113,16 +111,16 @@ static bool follow_rebuilds(const ResyncUpdate *following, const Statement *stat
                                  (statement_part_renames(statement, i) ||
                                   statement_drops_table(statement));
         }
-        if (is_gone && !give_up_rebuild(following, source, error))
+        if (is_gone && !give_up_rebuild(update, source, error))
             return false;
     }
     return true;
 }
 
-static void request(const ResyncUpdate *following, const TableName *source, const TableName *target,
+static void request(const ResyncUpdate *update, const TableName *source, const TableName *target,
                     bool rebuilds, const char *reason)
 {
-    SyncContext *sync = following->sync;
+    SyncContext *sync = update->sync;
     const SyncerOptions *options = sync->options;
     g_autofree char *position = binlog_pos_format(sync->event_end);
     g_autofree char *text = g_strdup_printf("%s (at %s)", reason, position);
@@ -132,55 +130,55 @@ static void request(const ResyncUpdate *following, const TableName *source, cons
                      .stage = rebuilds ? RESYNC_BUILDING : RESYNC_REPAIRING,
                      .reason = text,
                      .was_wrong = true};
-    resync_request(sync->meta, &resync, following->closing);
+    resync_request(sync->meta, &resync, update->closing);
     g_auto(TableName) routed = {0};
     if (rebuilds && rules_route(sync->scope.rules, source, &routed, NULL))
         registration_add(&sync->registration, source, &routed, loop_watch_feeders(sync->loops),
-                         following->closing);
+                         update->closing);
     g_autofree char *name = table_name_format(target);
     log_info("task %s: %s will be resynced: %s", options->task->name, name, text);
 }
 
 /* routed is the part's table on the target, and then its other table if it has one. */
-static void follow_part(const ResyncUpdate *following, const DdlStep *step, unsigned index,
+static void follow_part(const ResyncUpdate *update, const DdlStep *step, unsigned index,
                         TableName *const *routed)
 {
-    const SyncContext *sync = following->sync;
+    const SyncContext *sync = update->sync;
     const Meta *meta = sync->meta;
     g_autoptr(TableName) table = resync_watch_name(sync, routed[0]);
     if (statement_drops_table(step->statement) || statement_drops_schema(step->statement))
-        resync_delete(meta, table, following->closing);
+        resync_delete(meta, table, update->closing);
     if (!statement_part_renames(step->statement, index))
         return;
     g_autoptr(TableName) other = resync_watch_name(sync, routed[1]);
     if (table_name_equal(table, other))
         return;
-    resync_delete(meta, other, following->closing);
-    resync_rename(meta, table, other, following->closing);
+    resync_delete(meta, other, update->closing);
+    resync_rename(meta, table, other, update->closing);
 }
 
 /* A table that is renamed out of the task keeps no record. Two that exchange rows share their
  * faults. */
-static bool follow_other(const ResyncUpdate *following, const StatementPart *part,
+static bool follow_other(const ResyncUpdate *update, const StatementPart *part,
                          TableName *const *routed, GError **error)
 {
-    SyncContext *sync = following->sync;
+    SyncContext *sync = update->sync;
     TableRole role = TABLE_INCLUDED;
     g_autoptr(TableName) other = resync_watch_name(sync, routed[1]);
     if (!scope_role(&sync->scope, &part->other, &role, error))
         return false;
     if (role != TABLE_INCLUDED)
-        resync_delete(sync->meta, other, following->closing);
+        resync_delete(sync->meta, other, update->closing);
     if (part->clause == CLAUSE_EXCHANGE_PARTITION &&
         (find_record(sync, &part->table) || find_record(sync, &part->other))) {
         const char *reason = "a partition was exchanged during a resync";
-        ddl_plan_need_resync(following->plan, &part->table, RESYNC_VALUES, reason);
-        ddl_plan_need_resync(following->plan, &part->other, RESYNC_VALUES, reason);
+        ddl_plan_need_resync(update->plan, &part->table, RESYNC_VALUES, reason);
+        ddl_plan_need_resync(update->plan, &part->other, RESYNC_VALUES, reason);
     }
     return true;
 }
 
-static bool follow_step(const ResyncUpdate *following, const DdlStep *step, GError **error)
+static bool follow_step(const ResyncUpdate *update, const DdlStep *step, GError **error)
 {
     for (unsigned round = 0; round < 2; round++) {
         TableName *const *routed = (TableName *const *)step->tables->pdata;
@@ -189,9 +187,9 @@ static bool follow_step(const ResyncUpdate *following, const DdlStep *step, GErr
             if ((step->keep && !step->keep[i]) || !part->table.schema)
                 continue;
             if (round == 0)
-                follow_part(following, step, i, routed);
+                follow_part(update, step, i, routed);
             else if (part->other.schema && step->query && step->kind != STATEMENT_CREATE_TABLE &&
-                     !follow_other(following, part, routed, error))
+                     !follow_other(update, part, routed, error))
                 return false;
             routed += part->other.schema ? 2 : 1;
         }
@@ -274,10 +272,10 @@ static bool check_rebuild_loses_nothing(SyncContext *sync, const TableName *sour
 }
 
 /* An operator's statements may have the same effect on the rows, but leave nothing to build. */
-static bool follow_need(const ResyncUpdate *following, const Statement *statement,
+static bool follow_need(const ResyncUpdate *update, const Statement *statement,
                         const ResyncNeed *need, const Operator *op, GError **error)
 {
-    SyncContext *sync = following->sync;
+    SyncContext *sync = update->sync;
     bool rebuilds = need->kind == RESYNC_REBUILD, merged = false;
     g_autoptr(TableName) target = target_of(sync, &need->table, error);
     if (!target || !sync_is_merged(sync, target, &merged, error))
@@ -287,12 +285,12 @@ static bool follow_need(const ResyncUpdate *following, const Statement *statemen
                                   : &need->table;
     g_autoptr(GError) cause = NULL;
     if (rebuilds ? check_is_not_merged(need, target, merged, &cause) &&
-                       (!following->plan->in_doubt ||
+                       (!update->plan->in_doubt ||
                         check_rebuild_loses_nothing(sync, before, target, &cause))
-                 : following->plan->begun || /* the target's table may be altered already */
+                 : update->plan->begun || /* the target's table may be altered already */
                        check_rows_are_own(sync, before, need, merged, &cause)) {
         if (!op || (op->action != OPERATOR_SKIP && !rebuilds))
-            request(following, &need->table, target, rebuilds, need->reason);
+            request(update, &need->table, target, rebuilds, need->reason);
         return true;
     }
     return (op && !error_is_transient(cause)) || error_move(error, &cause);
@@ -301,15 +299,15 @@ static bool follow_need(const ResyncUpdate *following, const Statement *statemen
 bool resync_follow_plan(SyncContext *sync, const Statement *statement, DdlPlan *plan,
                         const Operator *op, MetaWrites *closing, GError **error)
 {
-    ResyncUpdate following = {sync, plan, closing};
-    if (!restart_named(&following, statement, error) ||
-        (!op && !follow_rebuilds(&following, statement, error)))
+    ResyncUpdate update = {sync, plan, closing};
+    if (!restart_named(&update, statement, error) ||
+        (!op && !follow_rebuilds(&update, statement, error)))
         return false;
     for (guint i = 0; !op && i < plan->steps->len; i++)
-        if (!follow_step(&following, plan->steps->pdata[i], error))
+        if (!follow_step(&update, plan->steps->pdata[i], error))
             return false;
     for (guint i = 0; i < plan->resyncs->len; i++)
-        if (!follow_need(&following, statement, &g_array_index(plan->resyncs, ResyncNeed, i), op,
+        if (!follow_need(&update, statement, &g_array_index(plan->resyncs, ResyncNeed, i), op,
                          error))
             return false;
     return true;

@@ -10,6 +10,7 @@
 #include "syncer/ddl/ddl_runner.h"
 #include "syncer/ddl/kept_rows.h"
 #include "syncer/resync/follow.h"
+#include "target/ddl/table_sql.h"
 #include "target/row/write_warnings.h"
 
 TableName *resync_watch_name(const SyncContext *sync, const TableName *routed)
@@ -86,13 +87,10 @@ bool resync_watch_open(SyncContext *sync, GError **error)
 /* Frees sql. */
 static bool add_step(GPtrArray *steps, char *sql, GError **error)
 {
-    DdlStep *step = ddl_step_from_text(sql, NULL, NULL, error);
-    g_free(sql);
-    if (!step)
-        return false;
-    step->recovery = RECOVER_BY_REPEATING;
-    g_ptr_array_add(steps, step);
-    return true;
+    DdlStep *step = ddl_step_repeatable(sql, error);
+    if (step)
+        g_ptr_array_add(steps, step);
+    return step != NULL;
 }
 
 static bool plan_swap(SyncContext *sync, const TableName *target, const TableName *aside,
@@ -102,17 +100,13 @@ static bool plan_swap(SyncContext *sync, const TableName *target, const TableNam
     const TargetTable *old = target_catalog_get(sync->scope.catalog, target, &cause);
     if (!old && !error_is(cause, ERROR_NOT_FOUND))
         return error_move(error, &cause);
-    g_autofree char *name = table_name_format(target);
-    g_autofree char *built = table_name_format(aside);
     if (!old || !resync_swaps_at_once(old))
         return add_step(steps, g_strdup("SET foreign_key_checks=0"), error) &&
-               add_step(steps, sql_format("DROP TABLE IF EXISTS %s", name), error) &&
-               add_step(steps, sql_format("RENAME TABLE %s TO %s", built, name), error);
+               add_step(steps, target_sql_drop_table(target), error) &&
+               add_step(steps, target_sql_rename(aside, target, NULL), error);
     g_autofree char *retired = g_strconcat(aside->table, "_old", NULL);
-    return add_step(
-        steps,
-        sql_format("RENAME TABLE %s TO %t, %s TO %s", name, aside->schema, retired, built, name),
-        error);
+    return add_step(steps, target_sql_rename(aside, target, &(TableName){aside->schema, retired}),
+                    error);
 }
 
 /* If the table is no longer aside, an interrupted swap has run. */

@@ -262,3 +262,12 @@ bool ddl_session_settle_bounds(const DdlStep *step, GString *sql, const DdlEnvir
     g_string_prepend_len(g_string_erase(sql, 0, copied - sql->str), out->str, (gssize)out->len);
     return true;
 }
+
+void ddl_session_match_source(Db *target, const DbServer *source)
+{
+    db_exec(target, NULL, "SET explicit_defaults_for_timestamp=1");
+    /* Older servers made tables whose widest possible row does not fit a page. */
+    db_exec(target, NULL, "SET innodb_strict_mode=0");
+    if (!server_can(source, DEFAULTS_TO_0900_COLLATION))
+        db_exec(target, NULL, "SET default_collation_for_utf8mb4=utf8mb4_general_ci");
+}

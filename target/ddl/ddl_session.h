@@ -20,3 +20,7 @@ bool ddl_session_prepare(Db *db, const DdlStep *step, const DdlEnvironment *envi
  * it, since the target may lack the session's time zone. sql is what the step sends. */
 bool ddl_session_settle_bounds(const DdlStep *step, GString *sql, const DdlEnvironment *environment,
                                GError **error);
+
+/* What SHOW CREATE leaves unsaid must mean on the target what it meant on the source. A target
+ * that lacks either variable has one meaning only. */
+void ddl_session_match_source(Db *target, const DbServer *source);

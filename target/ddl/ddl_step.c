@@ -112,6 +112,15 @@ DdlStep *ddl_step_from_text(const char *sql, const char *schema, const Router *r
     return step;
 }
 
+DdlStep *ddl_step_repeatable(char *sql, GError **error)
+{
+    DdlStep *step = ddl_step_from_text(sql, NULL, NULL, error);
+    g_free(sql);
+    if (step)
+        step->recovery = RECOVER_BY_REPEATING;
+    return step;
+}
+
 void ddl_step_free(DdlStep *step)
 {
     g_string_free(step->sql, true);

@@ -34,6 +34,8 @@ DdlStep *ddl_step_from_query(const Query *query, const bool *keep, const Router 
 /* From a user's statement: as typed, or routed if there is a router and it is DDL. */
 DdlStep *ddl_step_from_text(const char *sql, const char *schema, const Router *router,
                             GError **error);
+/* From a statement of table_sql.h that does no harm if it runs twice. It frees sql. */
+DdlStep *ddl_step_repeatable(char *sql, GError **error);
 void ddl_step_free(DdlStep *step);
 /* Whether it is ALTER TABLE, CREATE INDEX or DROP INDEX. */
 bool ddl_step_alters(const DdlStep *step);

@@ -3,6 +3,7 @@
 #include "lib/base/error.h"
 #include "lib/catalog/definition.h"
 #include "lib/db/quote.h"
+#include "lib/sql/definition/show_create.h"
 
 enum {
     QUERIES_PER_PACKET = 200
@@ -113,7 +114,7 @@ static bool report(const char *what, const TargetTable *table, GError **error)
 static bool judge_text(const TargetTable *table, const DbReply *reply, GError **error)
 {
     g_autofree char *text =
-        db_reply_row_count(reply) ? definition_without_counters(db_reply_row(reply, 0)[1]) : NULL;
+        db_reply_row_count(reply) ? show_create_without_counters(db_reply_row(reply, 0)[1]) : NULL;
     if (g_strcmp0(text, table->text) != 0)
         return report("the definition of", table, error);
     return table->utc_offset == target_table_offset_now(table) ||

@@ -5,6 +5,7 @@
 #include "lib/catalog/definition.h"
 #include "lib/catalog/engine.h"
 #include "lib/db/quote.h"
+#include "lib/sql/definition/show_create.h"
 
 enum {
     MOST_DOUBTED = 8 /* beyond that, all ties are read at once */
@@ -245,26 +246,6 @@ static bool refresh_fk_graph(TargetCatalog *catalog, GError **error)
     return true;
 }
 
-/* The server prints a column to a line. */
-static bool stores_from_timestamp(const TableDef *def, const char *text)
-{
-    for (const char *at = text; (at = strstr(at, " GENERATED ALWAYS AS ")); at++) {
-        g_autofree char *line = g_strndup(at, strcspn(at, "\n"));
-        for (guint i = 0; strstr(line, ") STORED") && i < def->columns->len; i++) {
-            g_autofree char *name = sql_format("%n", table_def_column(def, i)->name);
-            if (table_def_column(def, i)->type == COLUMN_TIMESTAMP && strstr(line, name))
-                return true;
-        }
-    }
-    return false;
-}
-
-/* MariaDB gives each JSON column a check. A comment that looks like one only costs speed. */
-static bool has_own_check(const char *text)
-{
-    return g_regex_match_simple(" CHECK \\((?!json_valid\\(`[^`]*`\\)\\))", text, G_REGEX_RAW, 0);
-}
-
 const TargetTable *target_catalog_get(TargetCatalog *catalog, const TableName *name, GError **error)
 {
     if (!check_doubted(catalog, error) || (!catalog->fk_graph && !refresh_fk_graph(catalog, error)))
@@ -280,13 +261,15 @@ const TargetTable *target_catalog_get(TargetCatalog *catalog, const TableName *n
     table = target_table_new(name, def, catalog->next_id++, (FkGroup){0});
     table_name_set(&table->stored_name, folded->schema, folded->table);
     take_fk_graph(catalog, table);
-    table->text = definition_without_counters(text);
+    table->text = show_create_without_counters(text);
     table->zone = catalog->zone ? g_time_zone_ref(catalog->zone) : NULL;
     table->utc_offset = target_table_offset_now(table);
-    table->zoned = stores_from_timestamp(def, text);
-    table->computes |= has_own_check(text);
-    table->deleted_by_cascade = strstr(text, ") ON DELETE CASCADE") != NULL;
-    table->cleared_by_cascade = strstr(text, ") ON DELETE SET NULL") != NULL;
+    table->zoned = show_create_stores_from_timestamp(text, def);
+    /* MariaDB gives each JSON column a check. */
+    table->computes |=
+        show_create_count(text, "CHECK (") > show_create_count(text, "CHECK ( json_valid ( ? ) )");
+    table->deleted_by_cascade = show_create_count(text, "ON DELETE CASCADE");
+    table->cleared_by_cascade = show_create_count(text, "ON DELETE SET NULL");
     g_hash_table_insert(catalog->tables, folded, table);
     return table;
 }

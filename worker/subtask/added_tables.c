@@ -2,51 +2,45 @@
 
 #include "lib/base/error.h"
 #include "lib/catalog/definition.h"
+#include "lib/config/task_tables.h"
 #include "lib/db/quote.h"
 #include "lib/rules/online_ddl.h"
 #include "loader/source/inventory.h"
 
-/* Sets *to, which is zeroed, unless the rules leave the name out. */
-static bool find_target(const Rules *rules, const TableName *name, TableName *to, GError **error)
-{
-    bool included = false;
-    return rules_include(rules, name, &included, error) &&
-           (!included || rules_route(rules, name, to, error));
-}
-
-static bool has_new_target(const AddedTables *added_tables, const TableName *name, bool *is_new,
+static bool has_new_target(const AddedTables *added, const TableName *name, bool *is_new,
                            GError **error)
 {
-    const InstanceConfig *after = added_tables->after.instance;
-    const InstanceConfig *before = task_config_instance(added_tables->before, after->source_id);
+    const InstanceConfig *after = added->after.instance;
+    const InstanceConfig *before = task_config_instance(added->before, after->source_id);
+    const char *meta_schema = added->before->meta_schema;
     g_auto(TableName) now = {0};
     g_auto(TableName) then = {0};
-    if (!find_target(after->rules, name, &now, error))
+    if (!task_route(after->rules, meta_schema, name, &now, error))
         return false;
     /* Rules that could not route a table have stopped at it, so it has missed nothing. */
-    *is_new = now.schema && find_target(before->rules, name, &then, NULL) &&
+    *is_new = now.schema && task_route(before->rules, meta_schema, name, &then, NULL) &&
               !(then.schema && table_name_equal(&now, &then));
     return true;
 }
 
 /* An online schema change's tables go with the table that it changes. */
-static bool is_newcomer(void *data, const TableName *name, bool *is_new, GError **error)
+static bool is_added(void *data, const TableName *name, bool *is_new, GError **error)
 {
-    const AddedTables *added_tables = data;
+    const AddedTables *added = data;
     OnlineRole role = ONLINE_REAL;
     g_auto(TableName) real = {0};
-    if (!has_new_target(added_tables, name, is_new, error) ||
+    if (!has_new_target(added, name, is_new, error) ||
         (!*is_new && name->table &&
-         !rules_online_role(added_tables->after.instance->rules, name, &role, &real, error)))
+         !rules_online_role(added->after.instance->rules, name, &role, &real, error)))
         return false;
-    return role == ONLINE_REAL || has_new_target(added_tables, &real, is_new, error);
+    return role == ONLINE_REAL || has_new_target(added, &real, is_new, error);
 }
 
 static bool admit_if(void *data, const TableName *name, bool wanted, Admission *admission,
                      GError **error)
 {
     bool is_new = false;
-    bool judged = is_newcomer(data, name, &is_new, error);
+    bool judged = is_added(data, name, &is_new, error);
     *admission = is_new == wanted ? ADMIT_ALL : ADMIT_NONE;
     return judged;
 }
@@ -63,24 +57,23 @@ static bool admit_old(void *data, const TableName *name, Admission *admission, G
 
 /* -B, -T and --regex were written for the first copy, and a table that they hid would flow without
  * its rows. */
-LoaderOptions added_tables_copy(AddedTables *added_tables)
+LoaderOptions added_tables_copy(AddedTables *added)
 {
-    return (LoaderOptions){
-        added_tables->after, {is_newcomer, added_tables}, .ignores_selection = true};
+    return (LoaderOptions){added->after, {is_added, added}, .ignores_selection = true};
 }
 
-Gate added_tables_only(AddedTables *added_tables)
+Gate added_tables_only(AddedTables *added)
 {
-    return (Gate){.admit_table = admit_new, .data = added_tables};
+    return (Gate){.admit_table = admit_new, .data = added};
 }
 
-Gate added_tables_held_back(AddedTables *added_tables)
+Gate added_tables_held_back(AddedTables *added)
 {
-    return (Gate){.admit_table = admit_old, .data = added_tables};
+    return (Gate){.admit_table = admit_old, .data = added};
 }
 
 typedef struct {
-    AddedTables *added_tables;
+    AddedTables *added;
     Db *target;
     GHashTable *fresh;   /* the source's names of the newcomers, to SourceObject */
     GHashTable *flowing; /* the target's names of all others, and of those being copied */
@@ -114,7 +107,7 @@ static bool check_foreign_keys(const AddedTableScan *scan, const Inventory *inve
 /* Other sources' tables cannot be listed from here, so any route may be a merge. */
 static bool is_merged(const AddedTableScan *scan, const SourceObject *table)
 {
-    const GPtrArray *instances = scan->added_tables->before->instances;
+    const GPtrArray *instances = scan->added->before->instances;
     if (g_hash_table_contains(scan->flowing, &table->target) ||
         (instances->len > 1 &&
          (scan->under_way || !table_name_equal(&table->name, &table->target))))
@@ -122,8 +115,8 @@ static bool is_merged(const AddedTableScan *scan, const SourceObject *table)
     for (guint i = 0; i < instances->len; i++) {
         const InstanceConfig *other = g_ptr_array_index(instances, i);
         g_auto(TableName) to = {0};
-        if (find_target(other->rules, &table->name, &to, NULL) && to.schema &&
-            table_name_equal(&to, &table->target))
+        if (task_route(other->rules, scan->added->before->meta_schema, &table->name, &to, NULL) &&
+            to.schema && table_name_equal(&to, &table->target))
             return true;
     }
     return false;
@@ -132,15 +125,11 @@ static bool is_merged(const AddedTableScan *scan, const SourceObject *table)
 static bool check_no_stale_rows(const AddedTableScan *scan, const SourceObject *table,
                                 GError **error)
 {
-    g_autofree char *text = NULL;
-    if (!definition_find_text(scan->target, &table->target, &text, error))
+    bool has_rows = false;
+    if (!table_has_rows(scan->target, &table->target, &has_rows, error))
         return false;
-    if (!text)
+    if (!has_rows)
         return true;
-    g_autoptr(DbResult) row = db_query(scan->target, error, "SELECT 1 FROM %t LIMIT 1",
-                                       table->target.schema, table->target.table);
-    if (!row || !db_result_next(row))
-        return row != NULL;
     g_autofree char *from = table_name_format(&table->name);
     g_autofree char *to = table_name_format(&table->target);
     if (is_merged(scan, table)) {
@@ -158,8 +147,7 @@ static bool check_no_stale_rows(const AddedTableScan *scan, const SourceObject *
 static bool note_unselected(const AddedTableScan *scan, const SourceObject *table, GError **error)
 {
     bool selected = false;
-    if (!copy_config_selects(&scan->added_tables->after.instance->copy, &table->name, &selected,
-                             error))
+    if (!copy_config_selects(&scan->added->after.instance->copy, &table->name, &selected, error))
         return false;
     g_autofree char *name = table_name_format(&table->name);
     if (!selected)
@@ -174,7 +162,7 @@ static bool sort_objects(const AddedTableScan *scan, const Inventory *inventory,
     for (guint i = 0; i < inventory->objects->len; i++) {
         SourceObject *object = g_ptr_array_index(inventory->objects, i);
         bool is_new = false;
-        if (!is_newcomer(scan->added_tables, &object->name, &is_new, error))
+        if (!is_added(scan->added, &object->name, &is_new, error))
             return false;
         if (is_new)
             g_hash_table_insert(scan->fresh, &object->name, object);
@@ -184,27 +172,27 @@ static bool sort_objects(const AddedTableScan *scan, const Inventory *inventory,
     return true;
 }
 
-bool added_tables_exist(AddedTables *added_tables, const DbServer *target, Cancel *cancel,
-                        bool *exist, GError **error)
+bool added_tables_exist(AddedTables *added, const DbServer *target, Cancel *cancel, bool *exist,
+                        GError **error)
 {
-    LoaderOptions options = added_tables_copy(added_tables);
-    g_autoptr(Db) source = db_connect(&added_tables->after.source->from, cancel, error);
+    LoaderOptions options = added_tables_copy(added);
+    g_autoptr(Db) source = db_connect(&added->after.source->from, cancel, error);
     g_autoptr(Inventory) inventory =
         source ? inventory_list(&options, source, target, error) : NULL;
     *exist = inventory && inventory->objects->len > 0;
     return inventory != NULL;
 }
 
-bool added_tables_inspect(AddedTables *added_tables, Db *target, const Ledger *copying,
-                          Cancel *cancel, unsigned *count, GPtrArray *notes, GError **error)
+bool added_tables_inspect(AddedTables *added, Db *target, const Ledger *copying, Cancel *cancel,
+                          unsigned *count, GPtrArray *notes, GError **error)
 {
-    LoaderOptions everything = {.subtask = added_tables->after, .ignores_selection = true};
-    g_autoptr(Db) source = db_connect(&added_tables->after.source->from, cancel, error);
+    LoaderOptions everything = {.subtask = added->after, .ignores_selection = true};
+    g_autoptr(Db) source = db_connect(&added->after.source->from, cancel, error);
     g_autoptr(Inventory) inventory =
         source ? inventory_list(&everything, source, db_server(target), error) : NULL;
     g_autoptr(GHashTable) fresh = g_hash_table_new(table_name_hash, table_name_equal);
     g_autoptr(GHashTable) flowing = g_hash_table_new(table_name_hash, table_name_equal);
-    AddedTableScan scan = {added_tables, target, fresh, flowing, copying != NULL, notes};
+    AddedTableScan scan = {added, target, fresh, flowing, copying != NULL, notes};
     g_autoptr(GList) entries = copying ? g_hash_table_get_values(copying->entries) : NULL;
     for (const GList *each = entries; each; each = each->next)
         g_hash_table_add(flowing, &((LedgerEntry *)each->data)->target);

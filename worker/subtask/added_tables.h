@@ -11,16 +11,16 @@ typedef struct {
 } AddedTables;
 
 /* These three keep the pointer. */
-LoaderOptions added_tables_copy(AddedTables *added_tables);
-Gate added_tables_only(AddedTables *added_tables);
-Gate added_tables_held_back(AddedTables *added_tables);
+LoaderOptions added_tables_copy(AddedTables *added);
+Gate added_tables_only(AddedTables *added);
+Gate added_tables_held_back(AddedTables *added);
 
 /* Sets *exist: whether the source has any of them now. */
-bool added_tables_exist(AddedTables *added_tables, const DbServer *target, Cancel *cancel,
-                        bool *exist, GError **error);
+bool added_tables_exist(AddedTables *added, const DbServer *target, Cancel *cancel, bool *exist,
+                        GError **error);
 
 /* Counts the schemas, tables and views among them that the source has now, and refuses what cannot
  * be copied exactly while other tables flow. copying is their copy's ledger, or NULL ahead of
  * the update. Adds strings to notes, which owns them. */
-bool added_tables_inspect(AddedTables *added_tables, Db *target, const Ledger *copying,
-                          Cancel *cancel, unsigned *count, GPtrArray *notes, GError **error);
+bool added_tables_inspect(AddedTables *added, Db *target, const Ledger *copying, Cancel *cancel,
+                          unsigned *count, GPtrArray *notes, GError **error);

@@ -1,6 +1,8 @@
 #include "lib/sql/definition/show_create.h"
 
+#include "lib/db/quote.h"
 #include "lib/sql/lex/lexer.h"
+#include <string.h>
 
 /* The lexer's place in the bracketed list of columns, keys and constraints. */
 typedef struct {
@@ -176,4 +178,67 @@ char *show_create_make_plain(const char *text, bool mariadb, unsigned index)
     if (!find_column(text, mariadb, index, &span))
         return g_strdup(text);
     return g_strdup_printf("%.*s%s", (int)(span.clause - text), text, span.after_clause);
+}
+
+unsigned show_create_count(const char *text, const char *phrase)
+{
+    g_auto(GStrv) words = g_strsplit(phrase, " ", -1);
+    unsigned count = 0;
+    for (DefinitionWalk walk = walk_of(text, false);
+         advance(&walk, NULL) && walk.token.kind != TOKEN_END;) {
+        DefinitionWalk ahead = walk;
+        char **word = words;
+        while (*word && (token_is(ahead.token, *word) || **word == '?') && advance(&ahead, NULL))
+            word++;
+        count += !*word;
+    }
+    return count;
+}
+
+char **show_create_elements(const char *text)
+{
+    g_autoptr(GStrvBuilder) elements = g_strv_builder_new();
+    const char *start = NULL;
+    for (DefinitionWalk walk = walk_of(text, false);
+         advance(&walk, NULL) && walk.token.kind != TOKEN_END;) {
+        const char *at = (const char *)walk.token.text.data;
+        if (walk.position == 0 && start) {
+            g_autofree char *element = g_strndup(start, (size_t)(at - start));
+            g_strv_builder_add(elements, element);
+        }
+        start = walk.after_list || walk.position == 0 ? NULL : start ? start : at;
+    }
+    return g_strv_builder_end(elements);
+}
+
+bool show_create_stores_from_timestamp(const char *text, const TableDef *def)
+{
+    g_auto(GStrv) elements = show_create_elements(text);
+    for (char **element = elements; *element; element++) {
+        bool stores = show_create_count(*element, ") STORED") > 0;
+        for (guint i = 0; stores && i < def->columns->len; i++) {
+            g_autofree char *name = sql_format("%n", table_def_column(def, i)->name);
+            /* The element begins with its own name. */
+            if (table_def_column(def, i)->type == COLUMN_TIMESTAMP && strstr(*element + 1, name))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* The options follow the line that closes the list of columns. */
+char *show_create_without_counters(const char *text)
+{
+    static const char *const COUNTERS[] = {" AUTO_INCREMENT=", " AUTO_RANDOM_BASE="};
+    char *copy = g_strdup(text);
+    const char *options = strstr(copy, "\n)");
+    for (size_t i = 0; options && i < G_N_ELEMENTS(COUNTERS); i++) {
+        char *counter = strstr(options, COUNTERS[i]);
+        if (!counter)
+            continue;
+        const char *rest = counter + strlen(COUNTERS[i]);
+        rest += strspn(rest, "0123456789");
+        memmove(counter, rest, strlen(rest) + 1);
+    }
+    return copy;
 }

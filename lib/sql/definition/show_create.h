@@ -36,3 +36,13 @@ bool show_create_may_be_inexact(const char *text, bool mariadb);
 char *show_create_plain_column(const char *text, bool mariadb, unsigned index);
 /* All of the text, with that column made plain. */
 char *show_create_make_plain(const char *text, bool mariadb, unsigned index);
+
+/* How often a phrase of keywords and symbols occurs outside quotes and comments, as "ON DELETE
+ * CASCADE". "?" stands for any one token. text may also be one element. */
+unsigned show_create_count(const char *text, const char *phrase);
+/* The text of each column, key and constraint, in order. g_strfreev it. */
+char **show_create_elements(const char *text);
+/* Whether a stored generated column reads a TIMESTAMP, and so depends on the time zone. */
+bool show_create_stores_from_timestamp(const char *text, const TableDef *def);
+/* SHOW CREATE TABLE's text without the next automatic ID, which writes move. */
+char *show_create_without_counters(const char *text);

@@ -1,4 +1,4 @@
-#include "loader/steps/plain_keys.h"
+#include "lib/sql/definition/plain_keys.h"
 
 #include "tests/unit/unit.h"
 

@@ -1,10 +1,10 @@
-/* loader/write/sink.h: one of a copy's writing connections, which gathers rows into statements and
+/* loader/steps/sink.h: one of a copy's writing connections, which gathers rows into statements and
  * commits them in fenced transactions. One thread uses it. After a failure it can only be freed. */
 #pragma once
-#include "loader/write/row_format.h"
 #include "meta/progress/progress.h"
 #include "meta/records/copy_ledger.h"
 #include "meta/schema/writes.h"
+#include "target/load/row_format.h"
 
 typedef struct Sink Sink;
 /* Takes the seat of fence's lane. task outlives it. packet_bytes may be 0. */

@@ -1,4 +1,4 @@
-#include "loader/write/generated_check.h"
+#include "target/load/digest_check.h"
 
 #include <xxhash.h>
 

@@ -1,4 +1,4 @@
-#include "loader/write/target_format.h"
+#include "target/load/target_format.h"
 
 #include "lib/base/error.h"
 #include "target/table/definition_check.h"

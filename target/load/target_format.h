@@ -1,7 +1,7 @@
-/* loader/write/target_format.h: keeps the format of a copy's rows true to a target table that
+/* target/load/target_format.h: keeps the format of a copy's rows true to a target table that
  * someone alters meanwhile. One thread uses it. */
 #pragma once
-#include "loader/write/row_format.h"
+#include "target/load/row_format.h"
 
 typedef struct TargetFormat TargetFormat;
 /* db writes the rows. It and zone, which is the task's and may be NULL, outlive the result. */

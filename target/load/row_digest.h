@@ -1,4 +1,4 @@
-/* loader/write/row_digest.h: SQL for digests of a row that the source and the target compute alike,
+/* target/load/row_digest.h: SQL for digests of a row that the source and the target compute alike,
  * if its generated columns are equal. No I/O. */
 #pragma once
 #include "target/row/binding.h"

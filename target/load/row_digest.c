@@ -1,4 +1,4 @@
-#include "loader/write/row_digest.h"
+#include "target/load/row_digest.h"
 
 #include "lib/db/quote.h"
 

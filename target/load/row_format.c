@@ -1,7 +1,7 @@
 /* Strings travel as the bytes that are stored, and everything else as text that reads back to the
  * same bits. LOAD DATA reads its lines as bytes too; where those are not what the column is to
  * hold, they pass through a variable and an expression. */
-#include "loader/write/row_format.h"
+#include "target/load/row_format.h"
 
 #include "lib/base/error.h"
 #include "lib/binlog/json/text.h"
@@ -9,8 +9,8 @@
 #include "lib/rules/extract.h"
 #include "lib/rules/mapping.h"
 #include "lib/sql/lex/charset.h"
-#include "loader/write/row_digest.h"
 #include "stream/rows/row_transform.h"
+#include "target/load/row_digest.h"
 #include "target/row/literal.h"
 
 enum {

@@ -1,10 +1,10 @@
-/* loader/write/generated_check.h: compares the generated columns of copied rows with the source's,
+/* target/load/digest_check.h: compares the generated columns of copied rows with the source's,
  * as target/row/generated.h requires. Each digest that the source gave for a row must be found on
  * the target, which may have other rows too. The target looks rows up by their keys, a thousand at
  * a time. A table with no key is read whole, so its digests are gathered for much longer. One
  * thread uses a GeneratedCheck. */
 #pragma once
-#include "loader/write/row_format.h"
+#include "target/load/row_format.h"
 
 typedef struct GeneratedCheck GeneratedCheck;
 GeneratedCheck *generated_check_new(void);
