@@ -5,7 +5,7 @@ With SLUICE_STORE=etcd, the masters of cluster and idle_cluster keep their state
 source, target   two servers that all tests share, cleaned before each; a test may kill them
 second_source    one more like source
 shared_pair      shared_pair("5.7", "mariadb") is such a source and target, of those flavors
-new_server       new_server(flavor=None, flags=(), zone="UTC", gtid=True) starts one for this test
+new_server       new_server(flavor=None, flags=(), zone="UTC", gtid=True) is one for this test
 cluster          a running master with one worker
 idle_cluster     the same with nothing started: for `dmctl run`, or to set it up by hand
 new_etcd         new_etcd(size=1, flags=(), client_flags=()) starts an etcd for this test
@@ -22,6 +22,7 @@ from harness import Cluster, MissingServer, Server
 from harness.etcd import Etcd
 from harness.flavors import default_flavor
 from harness.merge import Merge
+from harness.pool import ServerPool
 from harness.process import tail
 
 TARGET_ZONE = "America/New_York"
@@ -85,16 +86,23 @@ def shared_pair(shared_server, request):
 
 
 @pytest.fixture
-def server_stack():
+def server_stack(server_pool):
+    """It asks for server_pool so that leases end before the pool does."""
     with contextlib.ExitStack() as stack:
         yield stack
 
 
+@pytest.fixture(scope="session")
+def server_pool():
+    with contextlib.closing(ServerPool()) as pool:
+        yield pool
+
+
 @pytest.fixture
-def new_server(server_stack):
+def new_server(server_stack, server_pool):
     def start(*args, **options):
         try:
-            return server_stack.enter_context(Server(*args, **options))
+            return server_stack.enter_context(server_pool.lease(*args, **options))
         except MissingServer as missing:
             pytest.skip(str(missing))
     return start

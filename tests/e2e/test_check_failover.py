@@ -9,7 +9,6 @@ from test_check_live import fill, latest, rows_done
 from test_validation import errors, kinds, settled, start, validation
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
 def test_checks_outlive_the_worker_and_the_leader(new_cluster, shared_etcd, source, target, fault):
     cluster = new_cluster(shared_etcd.urls).start(masters=2)

@@ -122,7 +122,6 @@ def assert_wakes_in_vain(cluster, worker, source, target):
     assert target.value(rows) == 1
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("command", ["pause-task", "stop-task"])
 def test_frozen_worker_of_a_task_that_no_longer_runs_is_fenced(pair, source, target, command):
     first, second = pair.workers
@@ -143,7 +142,6 @@ def test_frozen_worker_of_a_task_that_no_longer_runs_is_fenced(pair, source, tar
     assert_flows(pair, source, target)
 
 
-@pytest.mark.long
 def test_worker_fences_its_frozen_namesake(idle_cluster, source, target):
     """The old one has not claimed the task yet, so only its generation tells it to yield."""
     cluster = idle_cluster.start()
@@ -182,7 +180,6 @@ def reset_and_refill(source):
     source.sql("INSERT INTO db.log VALUES (8)")
 
 
-@pytest.mark.long
 def test_reset_is_noticed_with_an_empty_relay_and_a_relay_from_before_is_not_used(pair, source,
                                                                                   target):
     first, second = pair.workers
@@ -202,7 +199,6 @@ def test_reset_is_noticed_with_an_empty_relay_and_a_relay_from_before_is_not_use
     assert_flows(pair, source, target)
 
 
-@pytest.mark.long
 def test_relay_from_before_waits_for_its_source_and_is_deleted_after_a_day(pair, source, target):
     first, second = pair.workers
     pair.dmctl("transfer-source", SOURCE, second.name)
@@ -223,7 +219,6 @@ def test_relay_from_before_waits_for_its_source_and_is_deleted_after_a_day(pair,
     assert "deleted the relay" not in first.log()
 
 
-@pytest.mark.long
 def test_frozen_master_does_not_take_its_workers_for_dead(pair, source, target):
     pair.master.send(signal.SIGSTOP)
     wait_until(lambda: "without a master" in pair.worker.log(), "a heartbeat to time out")
@@ -232,7 +227,6 @@ def test_frozen_master_does_not_take_its_workers_for_dead(pair, source, target):
     assert "offline" not in pair.master.log()
 
 
-@pytest.mark.long
 def test_sources_spread_over_the_workers_that_are_left(cluster, source):
     for name in "abcd":
         cluster.create_source(source, name)
@@ -243,7 +237,6 @@ def test_sources_spread_over_the_workers_that_are_left(cluster, source):
         worker.name for worker in others for _ in range(2)]
 
 
-@pytest.mark.long
 def test_source_of_a_workers_own_file_stays(idle_cluster, source):
     cluster = idle_cluster.start(workers=0)
     account = "".join(f"{key} = {value!r}\n" for key, value in source_file(source)["from"].items())
@@ -257,7 +250,6 @@ def test_source_of_a_workers_own_file_stays(idle_cluster, source):
     wait_until(lambda: stages(cluster) == [("offline", SOURCE), ("free", "")], "the verdict")
 
 
-@pytest.mark.long
 def test_full_copy_goes_on_on_another_worker(idle_cluster, source, target):
     cluster = idle_cluster.start(workers=0)
     create_bank(source)
@@ -276,7 +268,6 @@ def test_full_copy_goes_on_on_another_worker(idle_cluster, source, target):
     assert_same(source, target)
 
 
-@pytest.mark.long
 def test_lock_parked_tables_and_operators_outlive_both_workers_and_the_leader(
         new_cluster, shared_etcd, source, second_source, target):
     cluster = new_cluster(shared_etcd.urls).start(workers=0, masters=2)

@@ -11,7 +11,6 @@ ROW = "INSERT INTO {} (id, n) VALUES ({key} + 1, 1)"
 WIDE_ROW = "INSERT INTO {} VALUES ({key} + 2, 2, 2)"
 MODES = ["pessimistic", "optimistic"]
 
-pytestmark = pytest.mark.long
 
 
 @pytest.fixture(scope="module")

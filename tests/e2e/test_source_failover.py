@@ -131,7 +131,6 @@ def test_each_way_to_switch_under_load(new_group, target, cluster, flavor):
     assert_same(second, target)
 
 
-@pytest.mark.long
 def test_an_old_server_that_stays_up_is_left_without_any_command(new_group, target, cluster):
     primary, replica, address = new_group()
     start_behind(cluster, address, target)
@@ -141,7 +140,6 @@ def test_an_old_server_that_stays_up_is_left_without_any_command(new_group, targ
     wait_until(lambda: notes(target) == ["a", "b", "c"], "the relay to notice")
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("flavor", [None, "mariadb"])
 def test_a_server_that_is_behind_is_waited_for(new_group, target, cluster, flavor):
     primary, replica, address = new_group(flavor)
@@ -158,7 +156,6 @@ def test_a_server_that_is_behind_is_waited_for(new_group, target, cluster, flavo
     assert_same(replica, target)
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("flavor", [None, "mariadb"])
 def test_a_server_that_has_lost_transactions_stops_the_task(new_group, target, cluster, flavor):
     primary, replica, address = new_group(flavor)
@@ -173,7 +170,6 @@ def test_a_server_that_has_lost_transactions_stops_the_task(new_group, target, c
     assert notes(target) == ["a", "b", "lost"]
 
 
-@pytest.mark.long
 @pytest.mark.mysql
 def test_a_replica_that_does_not_log_its_updates_is_not_followed(new_group, target, cluster):
     primary, replica, address = new_group(replica_flags=["--log-slave-updates=OFF"])
@@ -186,7 +182,6 @@ def test_a_replica_that_does_not_log_its_updates_is_not_followed(new_group, targ
     assert notes(target) == ["a", "b", "c"]
 
 
-@pytest.mark.long
 def test_without_gtids_a_switch_stops_until_they_are_enabled(new_group, target, cluster):
     primary, replica, _ = new_group()
     replicate_table(cluster, primary, target)
@@ -201,7 +196,6 @@ def test_without_gtids_a_switch_stops_until_they_are_enabled(new_group, target, 
     assert notes(target) == ["a", "b", "c"]
 
 
-@pytest.mark.long
 def test_damage_in_the_old_servers_files_is_read_from_the_new(new_group, target, cluster):
     primary, replica, address = new_group()
     start_behind(cluster, address, target)
@@ -219,7 +213,6 @@ def test_damage_in_the_old_servers_files_is_read_from_the_new(new_group, target,
     assert notes(target) == ["a", "b", "c", "d"]
 
 
-@pytest.mark.long
 def test_a_switch_during_the_full_copy(new_group, target, cluster):
     primary, replica, _ = new_group()
     create_table(primary)
@@ -237,7 +230,6 @@ def test_a_switch_during_the_full_copy(new_group, target, cluster):
     assert notes(target) == ["a", "b", "c"]
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("relay_is_lost", [False, True])
 def test_a_switch_while_a_shard_is_parked(new_group, target, cluster, relay_is_lost):
     primary, replica, _ = new_group()
@@ -259,7 +251,6 @@ def test_a_switch_while_a_shard_is_parked(new_group, target, cluster, relay_is_l
     merge.assert_merged()
 
 
-@pytest.mark.long
 def test_an_operator_stays_with_its_server_when_the_source_moves(new_group, target, cluster):
     def skip_last_row(server, suffix):
         end = [event.end for event in server.events() if "Write_rows" in event.kind][-1]

@@ -97,3 +97,8 @@ class Port:
 
     def close(self) -> None:
         self._socket.close()
+
+
+def is_stopped(pid: int) -> bool:
+    """Whether it is frozen by SIGSTOP."""
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "T"

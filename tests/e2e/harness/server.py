@@ -4,12 +4,12 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Any, NamedTuple, Optional, Sequence
+from typing import Any, Iterator, NamedTuple, Optional, Sequence
 
 import pymysql
 
 from .flavors import Flavor, MissingServer, default_flavor
-from .process import HOST, Port, kill_group, run, spawn, tail, wait_until
+from .process import HOST, Port, is_stopped, kill_group, run, spawn, tail, wait_until
 
 # The product's account. The harness itself is root, with no password.
 USER = "sluice"
@@ -33,6 +33,20 @@ class Event(NamedTuple):
     kind: str
     end: str  # as query-error names it, while the relay is in its first sub-directory
     info: str
+
+
+class Settings(NamedTuple):
+    """What a test may change on a server, beside its databases."""
+    variables: dict[str, str]
+    accounts: dict[Row, Row]  # by host and name
+    others: list[Row]  # prepared XA transactions, and replication channels
+
+    def statements_to_restore(self, first: "Settings") -> Iterator[str]:
+        for name, value in first.variables.items():
+            if self.variables.get(name) != value:
+                yield f"SET GLOBAL {name} = {value if value.isdigit() else repr(value)}"
+        for host, name in self.accounts.keys() - first.accounts.keys():
+            yield f"DROP USER {quote(name)}@{quote(host)}"
 
 
 def quote(*names: str) -> str:
@@ -62,7 +76,7 @@ class Server:
         self.data = self.folder / "data"
         self._log = self.folder / "server.log"
         self._process: Optional[subprocess.Popen[bytes]] = None
-        self._pristine: object = None
+        self._pristine: Optional[Settings] = None
 
     def __enter__(self) -> "Server":
         try:
@@ -119,15 +133,27 @@ class Server:
 
     def clean(self) -> None:
         """Makes it as new: no databases, sessions or binlog, and its first settings and users."""
-        if not self.is_running() or self._settings() != self._pristine:
+        if not self.try_to_clean():
             self.kill()
             shutil.rmtree(self.data)
             self.start()
-            return
-        wait_until(self._end_sessions, "the last test's sessions to end")
-        self.sql("SET foreign_key_checks = 0",
-                 *(f"DROP DATABASE {quote(name)}" for name in self.databases()))
-        self.reset_binlog()
+
+    def try_to_clean(self) -> bool:
+        """The same with no restart, which takes seconds. False if that cannot be done."""
+        if not self._pristine or not self.is_running() or is_stopped(self.pid):
+            return False
+        try:
+            wait_until(self._end_sessions, "the last test's sessions to end")
+            if (settings := self._settings()) != self._pristine:
+                self.sql(*settings.statements_to_restore(self._pristine))
+                if self._settings() != self._pristine:
+                    return False
+            self.sql("SET foreign_key_checks = 0",
+                     *(f"DROP DATABASE {quote(name)}" for name in self.databases()))
+            self.reset_binlog()
+        except pymysql.MySQLError:
+            return False
+        return True
 
     def reset_binlog(self) -> None:
         self.sql("RESET BINARY LOGS AND GTIDS" if self._has_new_words() else "RESET MASTER")
@@ -196,12 +222,16 @@ class Server:
             return False
         return True
 
-    def _settings(self) -> object:
-        """All that clean() can restore only by starting again from the template."""
+    def _settings(self) -> Settings:
         moving = ("gtid_executed", "gtid_purged", "gtid_owned", "gtid_binlog_pos",
                   "gtid_binlog_state", "gtid_current_pos")
-        return ([row for row in self.sql("SHOW GLOBAL VARIABLES") if row[0] not in moving],
-                self.sql("SELECT * FROM mysql.user"), self.sql("XA RECOVER"))
+        channels = ("ALL SLAVES" if self.flavor.is_mariadb else
+                    "REPLICA" if self.flavor.is_mysql8 else "SLAVE")
+        return Settings(
+            {name: value for name, value in self.sql("SHOW GLOBAL VARIABLES")
+             if name not in moving},
+            {row[:2]: row for row in self.sql("SELECT * FROM mysql.user")},
+            [*self.sql("XA RECOVER"), *self.sql(f"SHOW {channels} STATUS")])
 
     def _end_sessions(self) -> bool:
         with self.connect() as connection, connection.cursor() as cursor:
