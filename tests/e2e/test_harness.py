@@ -56,9 +56,20 @@ def test_judge_sees_a_changed_target(source, target, change):
 
 def test_clean_undoes_what_a_test_did(source):
     limit = source.value("SELECT @@max_connections")
-    source.sql("CREATE DATABASE d", "SET GLOBAL max_connections = 77")
+    pid = source.pid
+    source.sql("CREATE DATABASE d", "SET GLOBAL max_connections = 77", "CREATE USER extra")
     source.clean()
     assert (source.databases(), source.value("SELECT @@max_connections")) == ([], limit)
+    assert not source.sql("SELECT 1 FROM mysql.user WHERE user = 'extra'") and source.pid == pid
+
+
+def test_the_pool_lends_a_server_again_only_if_it_is_as_new(server_pool):
+    with server_pool.lease("mariadb") as first:
+        first.sql("CREATE DATABASE d")
+    with server_pool.lease("mariadb") as second:
+        assert second.databases() == []
+        second.sql("CHANGE MASTER TO master_host = '127.0.0.1'")
+    assert not second.is_running() and (first is second or first.is_running())
 
 
 @pytest.mark.long

@@ -12,7 +12,6 @@ WIDE_ROW = "INSERT INTO {} VALUES ({key} + 2, 2, 2)"
 MODES = ["pessimistic", "optimistic"]
 
 
-
 @pytest.fixture(scope="module")
 def shared_mariadbs():
     with Server("mariadb") as source, Server("mariadb") as target:

@@ -5,6 +5,7 @@
 - A NAME_private.h is for its own folder, and a NAME_internal.h for its own layer.
 - A folder fits on a screen.
 - No two types of the product have one name.
+- Only meta/ names a meta table, and only lib/db and the SQL dialects name MySQL or TiDB as a kind.
 """
 import graphlib
 import posixpath
@@ -27,6 +28,9 @@ FUNCTION = re.compile(r"^\w[\w *]*?\b(\w+)\([^;{]*\)\s+\{", re.MULTILINE)
 PUBLIC_FUNCTION = re.compile("(?!static)" + FUNCTION.pattern, re.MULTILINE)
 NAME = re.compile(r"(?<![.>\w])[a-z]\w*_\w+")
 TYPE = re.compile(r"^(?:\} |typedef (?:enum|struct) \{.*\} )(\w+);|^struct (\w+) \{", re.MULTILINE)
+META_TABLE = re.compile(r'"[^"\n]*\bsluice_(version|progress|intent|definition|operator|kept_event|'
+                        r"writer|warning|copy|chunk|late_key|join|resync|shard|check|validator)\b")
+SERVER_KIND = re.compile(r"\bDB_(MYSQL|TIDB)\b")
 
 Sources = dict[str, str]  # each file's text, by its path from the root
 
@@ -113,6 +117,14 @@ def type_faults(sources: Sources) -> Iterator[str]:
             yield f"{name} names a type in each of {', '.join(paths)}"
 
 
+def knowledge_faults(sources: Sources) -> Iterator[str]:
+    for path, code in product_code(sources).items():
+        if layer(path) != "meta" and META_TABLE.search(sources[path]):
+            yield f"{path}: only meta/ names the meta tables"
+        if not path.startswith(("lib/db/", "lib/sql/dialect/")) and SERVER_KIND.search(code):
+            yield f"{path}: ask server_can for an ability, and not for the kind of server"
+
+
 def faults(sources: Sources) -> Iterator[str]:
     all_uses = list(uses(sources))
     yield from path_faults(sources)
@@ -121,6 +133,7 @@ def faults(sources: Sources) -> Iterator[str]:
     yield from circle_faults(all_uses)
     yield from size_faults(sources)
     yield from type_faults(sources)
+    yield from knowledge_faults(sources)
 
 
 def read_sources(root: Path) -> Sources:

@@ -23,3 +23,6 @@ foreach(test IN LISTS tests)
   target_link_libraries(${module}_${name} PRIVATE ${module}_support)
   add_test(NAME ${module}_${name} COMMAND ${module}_${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+
+# The stream's tests read the captured binlogs through a relay.
+target_link_libraries(stream_support INTERFACE binlog_support relay_support)
