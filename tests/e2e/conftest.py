@@ -151,6 +151,16 @@ def cluster(idle_cluster):
     return idle_cluster.start()
 
 
+def pytest_addoption(parser):
+    parser.addoption("--part", default="1/1", help="K/N runs every Nth test, from the Kth on")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    part, parts = map(int, config.getoption("part").split("/"))
+    items[:] = items[part - 1::parts]
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("mysql") and default_flavor().is_mariadb:
         pytest.skip("needs MySQL, and only MariaDB is installed")

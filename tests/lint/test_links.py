@@ -19,7 +19,7 @@ def broken_links(page):
             yield path, anchor
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))],
+@pytest.mark.parametrize("page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]),
                          ids=lambda page: page.name)
 def test_links(page):
     assert not list(broken_links(page))
