@@ -158,7 +158,7 @@ static bool add_source(CheckPlanner *planner, const CheckServer *server, GError 
         CheckTable *table = NULL;
         if (!route_table(planner, instance, listed, &source->name, &routed, error))
             return false;
-        if (!routed.schema || name_is_meta(planner->options->task->meta_schema, &routed))
+        if (!routed.schema)
             continue;
         if (target->folds_names) {
             fold(&routed.schema);

@@ -5,6 +5,7 @@
 #include "checker/plan/plan.h"
 #include "checker/recheck/judge.h"
 #include "checker/repair/repair_sql.h"
+#include "checker/result/result.h"
 #include "checker/scan/pace.h"
 #include "meta/check/check_history.h"
 
@@ -25,32 +26,19 @@ Check *check_new(const CheckOptions *options);
 void check_free(Check *check);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Check, check_free)
 
-/* Blocks until the end; call it once. A table that cannot be read has its error in the reply, and
+/* Blocks until the end; call it once. A table that cannot be read has its error in the result, and
  * the others go on. False if it was cancelled, or the store or the repair sink failed. */
 bool check_run(Check *check, Cancel *cancel, GError **error);
 
+/* Once check_run has returned. */
+CheckResult check_result(Check *check);
+
 /* The rest is callable from any thread at any time. */
 
-typedef struct {
-    uint64_t rows;
-    uint64_t estimated_rows;
-    uint64_t repaired;
-    uint64_t kept;       /* extra rows that may be the only copy */
-    uint64_t unrepaired; /* all other differences that remain */
-    uint64_t undecided;
-    /* Both live as long as the check. */
-    const char *obstacle; /* to the repair of the first of those */
-    const char *error;    /* NULL unless the table could not be read */
-} TableOutcome;
-
-/* Of the plan's table with that index, so far. */
+/* Of the plan's table with that index, so far. Its strings live as long as the check. */
 TableOutcome check_table_outcome(Check *check, unsigned index);
 
 /* {tables, tablesDone, rows, estimatedRows, differences, suspects, busy, throttled}; busy is the
  * name of the server that the check is backing off from, and throttled says why the task's throttle
  * holds it back. Both may be "". */
 json_t *check_progress(Check *check);
-/* check-data's reply, so far: {result, msg, consistent, tables: [{target, method, rows, missing,
- * extra, different, undecided, collisions, filtered, repaired, ..}], warnings, findings,
- * omissions}. A row that was repaired counts as found, but leaves `consistent` true. */
-json_t *check_reply(Check *check);

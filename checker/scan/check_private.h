@@ -15,17 +15,6 @@
 #include "lib/base/clock.h"
 #include "lib/throttle/trickle.h"
 
-typedef struct {
-    uint64_t rows; /* of the sources */
-    uint64_t of_kind[VERDICT_KIND_COUNT];
-    uint64_t repaired;
-    uint64_t kept; /* of the extra rows */
-    /* Of the filtered rows: those that a dropped change excuses, by their kinds; and those for
-     * which none is on record. */
-    uint64_t excused[VERDICT_KIND_COUNT];
-    uint64_t unrecorded;
-} Counts;
-
 /* What the chunks so far say about how to scan the next. */
 typedef struct {
     uint64_t rows;   /* that the last was cut for */
@@ -185,5 +174,3 @@ void chunk_free(CheckChunk *chunk);
 void ledger_count(Check *check, CheckChunk *chunk, const Counts *counts);
 /* Lets go of one hold. An error, which it takes, ends the table. */
 void ledger_release(Check *check, CheckChunk *chunk, GError *error);
-/* Missing, extra, different and colliding rows. */
-uint64_t counts_differences(const Counts *counts);

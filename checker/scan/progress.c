@@ -22,12 +22,6 @@ static void counts_add(Counts *sum, const Counts *counts)
     }
 }
 
-uint64_t counts_differences(const Counts *counts)
-{
-    return counts->of_kind[VERDICT_MISSING] + counts->of_kind[VERDICT_EXTRA] +
-           counts->of_kind[VERDICT_DIFFERENT] + counts->of_kind[VERDICT_COLLISION];
-}
-
 static json_t *state_of(const TableRun *run)
 {
     json_t *state =

@@ -180,14 +180,12 @@ static const TablePart *part_named(const CheckTable *table, const TableName *nam
 bool pending_find_part(Pending *pending, const TableName *name, const CheckTable **table,
                        const TablePart **part, GError **error)
 {
-    const Rules *rules = pending->subtask->instance->rules;
-    bool included = false;
+    TaskTables tables = task_tables_of(pending->subtask->task, pending->subtask->instance);
+    tables.present = &(TableSet){0};
     g_auto(TableName) routed = {0};
-    if (!rules_include(rules, name, &included, error) ||
-        (included && !rules_route(rules, name, &routed, error)))
+    if (!task_tables_route(&tables, name, &routed, NULL, error))
         return false;
-    if (!included || rules_online_leaves_out(rules, name, (TableSet){0}) ||
-        name_is_meta(pending->subtask->task->meta_schema, &routed))
+    if (!routed.schema)
         return true;
     PendingTable *found = table_routed_to(pending, &routed);
     if (!g_ptr_array_find_with_equal_func(found->sources, name, table_name_equal, NULL)) {

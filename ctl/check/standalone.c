@@ -126,7 +126,8 @@ static json_t *check_alone(const Invocation *invocation, CtlSession *session,
     }
     if ((fix && !fix_file_finish(fix, error)) || (state && !state_file_remove(state, error)))
         return NULL;
-    return check_reply(check);
+    g_auto(CheckResult) result = check_result(check);
+    return check_result_to_json(&result);
 }
 
 static bool parse_sync_diff_limits(Slice text, const char *path, CheckLimits *limits,

@@ -9,7 +9,6 @@
 #include "lib/base/clock.h"
 #include "lib/base/lock.h"
 #include "lib/base/log.h"
-#include "lib/base/shell_word.h"
 #include "lib/base/thread.h"
 #include "lib/rpc/json.h"
 #include "master/task/shared_tables.h"
@@ -178,41 +177,22 @@ static bool await_replication(CheckJob *job, WorkerFeed *feed, char **pause, GEr
     return true;
 }
 
-/* Equal as far as a paused task has come is not equal. */
-static void note_pause(json_t *reply, const CheckJob *job, const Recheck *recheck,
-                       const char *pause)
-{
-    bool behind = recheck_saw_backlog(recheck);
-    if (!pause && !behind)
-        return;
-    json_t *tables = json_object_get(reply, "tables");
-    json_int_t repaired = 0;
-    for (size_t i = 0; i < json_array_size(tables); i++) {
-        const json_t *table = json_array_get(tables, i);
-        repaired += json_integer_value(json_object_get(table, "repaired"));
-        /* Whether its earlier chunks were behind is not stored. */
-        behind |= json_is_true(json_object_get(table, "resumed"));
-    }
-    g_autofree char *word = shell_word(job->task->config->name);
-    g_autofree char *note = g_strdup_printf(
-        "%s; rows were compared%s as of where it stands, and `resume-task %s` brings later changes",
-        pause ? pause : "the task was paused", repaired ? " and repaired" : "", word);
-    json_array_append_new(json_object_get(reply, "warnings"), json_text(note));
-    if (behind && json_is_true(json_object_get(reply, "consistent")))
-        json_object_update_new(reply, json_pack("{s:b, s:b, s:o}", "result", false, "consistent",
-                                                false, "msg", json_text(note)));
-}
-
 /* Whether a table has failed because DDL or a new shard has outdated its plan. */
-static bool has_stale_table(const CheckJob *job, const Recheck *recheck, const CheckPlan *plan,
-                            const json_t *reply)
+static bool has_stale_table(const CheckJob *job, const Recheck *recheck, const CheckResult *result)
 {
-    const json_t *entries = json_object_get(reply, "tables");
-    for (guint i = 0; i < plan->tables->len; i++)
-        if (json_object_get(json_array_get(entries, i), "error") &&
-            recheck_plan_is_stale(recheck, plan->tables->pdata[i], job->cancel))
+    for (unsigned i = 0; i < result->table_count; i++)
+        if (result->tables[i].error &&
+            recheck_plan_is_stale(recheck, result->tables[i].table, job->cancel))
             return true;
     return false;
+}
+
+static json_t *reply_of(const CheckJob *job, CheckResult *result)
+{
+    result->task = job->task->config->name;
+    result->id = job->state.id;
+    result->resumed = job->state.resumed;
+    return check_result_to_json(result);
 }
 
 static bool pin_owner(void *history, G_GNUC_UNUSED const CheckTable *table, Db *db,
@@ -264,10 +244,11 @@ static json_t *compare(CheckJob *job, CheckHistory *history, bool *stale, GError
     enter_phase(job, "comparing", NULL);
     if (!done || (job->spool && !spool_finish(job->spool, error)))
         return NULL;
-    json_t *reply = check_reply(check);
-    note_pause(reply, job, recheck, pause);
-    *stale = has_stale_table(job, recheck, plan, reply);
-    return reply;
+    g_auto(CheckResult) result = check_result(check);
+    result.pause = pause;
+    result.saw_backlog = recheck_saw_backlog(recheck);
+    *stale = has_stale_table(job, recheck, &result);
+    return reply_of(job, &result);
 }
 
 /* Each round goes on from the stored positions of the tables whose plans are the same. */
@@ -290,16 +271,6 @@ static json_t *compare_through_faults(CheckJob *job, CheckHistory *history, GErr
     }
 }
 
-static json_t *reply_of_failure(const GError *error)
-{
-    g_autofree char *text = error_format(error);
-    json_t *reply = json_pack("{s:b, s:o, s:b, s:[]}", "result", false, "msg", json_text(text),
-                              "consistent", false, "tables");
-    if (*error_hint(error))
-        json_object_set_new(reply, "hint", json_text(error_hint(error)));
-    return reply;
-}
-
 static void *run_job(void *data)
 {
     CheckJob *job = data;
@@ -315,13 +286,11 @@ static void *run_job(void *data)
         throttles_leave(job->master->throttles, name, job->throttle);
     }
     if (error && !cancel_fired(job->cancel) && !error_is(error, ERROR_FENCED))
-        reply = reply_of_failure(error);
+        reply = reply_of(job, &(CheckResult){.failure = error});
     CheckJobState state = job->state;
     state.ended = true;
     if (reply && state.id) {
         g_autoptr(GError) unsaved = NULL;
-        json_object_set_new(reply, "id", json_integer((json_int_t)state.id));
-        json_object_set_new(reply, "resumed", json_boolean(state.resumed));
         state.settled = check_history_finish(history, reply, &unsaved);
         log_write(json_is_true(json_object_get(reply, "consistent")) ? LOG_INFO : LOG_WARN,
                   "task %s: check %" G_GUINT64_FORMAT " has ended: %s%s%s", name, state.id,

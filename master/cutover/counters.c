@@ -1,8 +1,10 @@
 /* Auto-increment counters. A source's is ahead of the target's where its last rows were deleted or
  * rolled back, and the target would hand those numbers out again. */
 #include "lib/base/error.h"
+#include "lib/config/task_tables.h"
 #include "lib/rpc/message.h"
 #include "master/cutover/cutover.h"
+#include "target/ddl/cutover_ddl.h"
 
 enum {
     LOCK_WAIT_SECONDS = 30,
@@ -45,20 +47,18 @@ static Counter counter_at(const DbResult *row)
                      .next = db_result_number(row, 3)};
 }
 
-static bool inspect_source(G_GNUC_UNUSED const Cutover *cutover, const CutoverSource *source,
-                           void *data, GError **error)
+static bool inspect_source(const Cutover *cutover, const CutoverSource *source, void *data,
+                           GError **error)
 {
     const CounterScan *scan = data;
-    const Rules *rules = source->instance->rules;
     g_autoptr(DbResult) rows = list_counters(source->db, error);
     while (rows && db_result_next(rows)) {
         Counter theirs = counter_at(rows);
-        bool included = false;
         g_auto(TableName) routed = {0};
-        if (!rules_include(rules, &theirs.table, &included, error) ||
-            (included && !rules_route(rules, &theirs.table, &routed, error)))
+        if (!task_route(source->instance->rules, cutover->task->config->meta_schema, &theirs.table,
+                        &routed, error))
             return false;
-        g_autofree char *key = included ? cutover_name_key(scan->target, &routed) : NULL;
+        g_autofree char *key = routed.schema ? cutover_name_key(scan->target, &routed) : NULL;
         Counter *ours = key ? g_hash_table_lookup(scan->counters, key) : NULL;
         if (ours && name_equal(ours->column, theirs.column))
             ours->wanted = MAX(ours->wanted, theirs.next);
@@ -75,8 +75,7 @@ static bool raise_counter(const Cutover *cutover, Db *target, const Counter *cou
     if (!behind && (!counter->wanted || !db_can(target, IS_CLUSTER)))
         return true;
     g_autofree char *label = table_name_format(&counter->table);
-    if (!db_exec(target, error, "ALTER TABLE %t AUTO_INCREMENT = %u", counter->table.schema,
-                 counter->table.table, counter->wanted)) {
+    if (!target_set_auto_increment(target, &counter->table, counter->wanted, error)) {
         g_prefix_error(error, "raise the counter of %s on the target: ", label);
         return error_set_hint(error, "the account needs ALTER, and no transaction may hold the "
                                      "table; then run cutover again");

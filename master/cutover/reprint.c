@@ -7,6 +7,7 @@
 #include "lib/sql/dialect/dialect.h"
 #include "master/cutover/inspection.h"
 #include "syncer/route/scope.h"
+#include "target/ddl/cutover_ddl.h"
 
 enum {
     LOCK_WAIT_SECONDS = 30,
@@ -52,17 +53,10 @@ static bool open_scratch(Inspection *inspection, const char *name, GError **erro
 static bool reprint(Db *db, const TableName *scratch, const char *schema, const char *body,
                     ViewDef **view, GError **error)
 {
-    g_autoptr(GError) cause = NULL;
-    g_autoptr(GPtrArray) results = db_query_all(
-        db, &cause,
-        "USE %n; CREATE OR REPLACE SQL SECURITY INVOKER VIEW %t %s; "
-        "SHOW CREATE VIEW %t",
-        schema, scratch->schema, scratch->table, body, scratch->schema, scratch->table);
-    if (!results && !error_is(cause, ERROR_DB_REFUSED))
-        return error_move(error, &cause);
-    if (results && db_result_next(results->pdata[0]))
-        *view = view_def_parse(db_result_text(results->pdata[0], 1), NULL);
-    return db_exec(db, error, "DROP VIEW IF EXISTS %t", scratch->schema, scratch->table);
+    g_autofree char *text = NULL;
+    bool ran = target_print_view(db, scratch, schema, body, &text, error);
+    *view = text ? view_def_parse(text, NULL) : NULL;
+    return ran;
 }
 
 bool inspection_same_query(Inspection *inspection, const char *schema, const char *wanted,

@@ -1,6 +1,7 @@
 /* Finds out which tables a task takes and where they go, and runs each precheck on them. */
 #include "lib/base/error.h"
 #include "lib/catalog/listing.h"
+#include "lib/config/task_tables.h"
 #include "lib/rpc/message.h"
 #include "lib/rules/online_ddl.h"
 #include "master/precheck/precheck_private.h"
@@ -50,21 +51,13 @@ static void free_destination(void *data)
     g_free(destination);
 }
 
-static void route_shard(PrecheckRun *run, Shard *shard)
+static void route_shard(PrecheckRun *run, Shard *shard, const TableName *to)
 {
-    g_auto(TableName) to = {0};
-    g_autoptr(GError) cause = NULL;
-    if (!rules_route(shard->rules, &shard->table->name, &to, &cause)) {
-        findings_add(run->findings, shard->copied ? SEVERITY_ERROR : SEVERITY_WARNING,
-                     "table_schema", "change the routes so that only one of them matches", "%s: %s",
-                     shard->label, cause->message);
-        return;
-    }
-    Destination *destination = g_hash_table_lookup(run->by_name, &to);
+    Destination *destination = g_hash_table_lookup(run->by_name, to);
     if (!destination) {
         destination = g_new0(Destination, 1);
-        table_name_set(&destination->name, to.schema, to.table);
-        destination->label = label_of(run->findings->arena, &to, NULL);
+        table_name_set(&destination->name, to->schema, to->table);
+        destination->label = label_of(run->findings->arena, to, NULL);
         destination->shards = g_ptr_array_new();
         g_ptr_array_add(run->destinations, destination);
         g_hash_table_insert(run->by_name, &destination->name, destination);
@@ -88,15 +81,19 @@ static bool consider_table(PrecheckRun *run, const SourceCheck *check,
     TableSet present = {is_in_inventory, inventory};
     g_auto(TableName) real = {0};
     OnlineRole role = rules_online_role_among(instance->rules, &table->name, present, &real);
-    bool included = false;
+    TaskTables tables = task_tables_of(run->options->task, instance);
+    tables.present = &present;
+    TableChoice choice = TABLE_TAKEN;
+    g_auto(TableName) routed = {0};
+    g_autoptr(GError) ambiguity = NULL; /* of the routes, which is a finding */
     bool selected = false;
-    if (!rules_include(instance->rules, &table->name, &included, error) ||
-        !copy_config_selects(&instance->copy, &table->name, &selected, error))
+    if (!task_tables_route(&tables, &table->name, &routed, &choice, &ambiguity) &&
+        !error_is(ambiguity, ERROR_RULE))
+        return error_move(error, &ambiguity);
+    if (!copy_config_selects(&instance->copy, &table->name, &selected, error))
         return false;
-    /* Replication passes over a tool's table that the target lacks. */
-    bool left_out =
-        role != ONLINE_REAL && (!check->copies || !included ||
-                                rules_online_leaves_out(instance->rules, &table->name, present));
+    /* With no copy, the target lacks an online-DDL tool's tables, and replication skips them. */
+    bool left_out = choice != TABLE_TAKEN || (role != ONLINE_REAL && !check->copies);
     if (left_out && role == ONLINE_SHADOW && !check->continues &&
         run->options->task->mode != TASK_MODE_FULL)
         findings_add(run->findings, SEVERITY_WARNING, "online_ddl",
@@ -105,7 +102,7 @@ static bool consider_table(PrecheckRun *run, const SourceCheck *check,
                      "%s is the shadow of an online schema change: unless the target has it, the "
                      "table that it replaces is resynced at the swap",
                      label_of(arena, &table->name, check->id));
-    if (!included || left_out || (!selected && run->options->task->mode == TASK_MODE_FULL))
+    if (left_out)
         return true;
     Shard *shard = arena_array(arena, Shard, 1);
     *shard = (Shard){check->id,
@@ -116,7 +113,12 @@ static bool consider_table(PrecheckRun *run, const SourceCheck *check,
                      &check->source->config->from};
     g_ptr_array_add(shards, shard);
     precheck_shard(run->findings, shard);
-    route_shard(run, shard);
+    if (ambiguity)
+        findings_add(run->findings, shard->copied ? SEVERITY_ERROR : SEVERITY_WARNING,
+                     "table_schema", "change the routes so that only one of them matches", "%s: %s",
+                     shard->label, ambiguity->message);
+    else
+        route_shard(run, shard, &routed);
     return true;
 }
 

@@ -78,8 +78,8 @@ static bool save_progress(void *data, GError **error)
         const CheckTable *table = pass->plan->tables->pdata[i];
         g_autofree char *position = copy_position(pass, table->label);
         TableOutcome outcome = check_table_outcome(pass->check, i);
-        ResyncProgress progress = {outcome.rows, outcome.estimated_rows, outcome.repaired,
-                                   position};
+        ResyncProgress progress = {outcome.counts.rows, outcome.estimated_rows,
+                                   outcome.counts.repaired, position};
         if (!resync_claim_save(&pass->round->claim, &table->name, &progress, error))
             return false;
     }
@@ -178,8 +178,9 @@ static bool warn_of_kept_rows(const ResyncRound *round, const Resync *resync, ui
  * is deleted by the next pass, which counts as a repair, and inserted again. */
 static bool is_stalled(const CheckTable *table, TableOutcome outcome)
 {
-    return outcome.unrepaired > 0 && outcome.undecided == 0 &&
-           outcome.repaired <= (check_table_is_keyless(table) ? outcome.unrepaired : 0);
+    uint64_t unrepaired = counts_unrepaired(&outcome.counts);
+    return unrepaired > 0 && outcome.counts.of_kind[VERDICT_UNDECIDED] == 0 &&
+           outcome.counts.repaired <= (check_table_is_keyless(table) ? unrepaired : 0);
 }
 
 /* The statements that make the table's stored generated columns plain, each after a line break. */
@@ -205,7 +206,7 @@ static bool give_up(ResyncRound *round, const CheckTable *table, TableOutcome ou
     g_autoptr(GError) cause = NULL;
     g_autofree char *plain = format_plain_columns(round->claim.db, &table->name);
     error_report(&cause, ERROR_RESYNC, "%" PRIu64 " rows cannot be repaired: %s",
-                 outcome.unrepaired, outcome.obstacle);
+                 counts_unrepaired(&outcome.counts), outcome.obstacle);
     error_set_hint(&cause, "check-data lists them.%s%s",
                    *plain ? " If the target computes a generated column differently, make that one "
                             "plain. Run on the target:"
@@ -220,19 +221,22 @@ static bool end_pass(const RepairPass *pass, const Resync *resync, TableOutcome 
     ResyncRound *round = pass->round;
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GArray) children =
-        children_list(round, pass->cascades, resync, outcome.repaired > 0, arena, error);
-    ResyncPass end = {outcome.repaired > 0, outcome.unrepaired + outcome.undecided > 0, children};
+        children_list(round, pass->cascades, resync, outcome.counts.repaired > 0, arena, error);
+    ResyncPass end = {
+        outcome.counts.repaired > 0,
+        counts_unrepaired(&outcome.counts) + outcome.counts.of_kind[VERDICT_UNDECIDED] > 0,
+        children};
     bool closed = false;
     fault_point("resync-before-end");
     if (!children ||
-        (outcome.kept > 0 && !end.unfinished &&
-         !warn_of_kept_rows(round, resync, outcome.kept, error)) ||
+        (outcome.counts.kept > 0 && !end.unfinished &&
+         !warn_of_kept_rows(round, resync, outcome.counts.kept, error)) ||
         !resync_claim_end_pass(&round->claim, &resync->target, &end, &closed, error))
         return false;
     g_autofree char *name = table_name_format(&resync->target);
     log_info("task %s: %s %s: %" PRIu64 " rows compared, %" PRIu64 " repaired",
              round->task->config->name, name, closed ? "is resynced" : "needs another pass",
-             outcome.rows, outcome.repaired);
+             outcome.counts.rows, outcome.counts.repaired);
     if (!is_stalled(check_plan_find(pass->plan, &resync->target), outcome))
         g_hash_table_remove(round->failures, &resync->target);
     return true;
