@@ -186,7 +186,7 @@ bool binlog_slice_visit(const BinlogSlice *binlog_slice, BinlogSliceVisit *visit
         Slice raw = byte_reader_take(&reader, byte_reader_le(&reader, sizeof(uint32_t)));
         Event event;
         if (reader.failed)
-            return error_set(error, ERROR_BINLOG_CORRUPT, "an excerpt of the relay is cut short");
+            return error_set(error, ERROR_BINLOG_CORRUPT, "a binlog slice is cut short");
         if (!event_parse(raw, &format, &event, error) || !visit(data, &event, transaction, error))
             return false;
     }

@@ -1,5 +1,5 @@
-/* checker/binlog/binlog_slice.h: the events that a stretch of a relay has for some tables, in pages
- * small enough to be sent to another process. No statement's text is in them. */
+/* checker/binlog/binlog_slice.h: the events that a range of the relay has for some tables, in pages
+ * small enough to be sent to another process. A page holds no statement's text. */
 #pragma once
 #include "lib/binlog/event.h"
 #include "lib/sql/statement/statement.h"
@@ -26,11 +26,11 @@ typedef struct {
 void binlog_slice_clear(BinlogSlice *binlog_slice);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(BinlogSlice, binlog_slice_clear)
 
-/* Fills *excerpt, which is zeroed. Waits for the relay to fetch what it lacks. */
+/* Fills *binlog_slice, which is zeroed. Waits for the relay to fetch what it lacks. */
 bool binlog_slice_read(Relay *relay, const BinlogSliceRequest *request, BinlogSlice *binlog_slice,
                        Cancel *cancel, GError **error);
 
-/* transaction counts those that ended in the page before the event. */
+/* transaction counts the transactions that ended in the page before the event. */
 typedef bool BinlogSliceVisit(void *data, const Event *event, uint64_t transaction, GError **error);
 bool binlog_slice_visit(const BinlogSlice *binlog_slice, BinlogSliceVisit *visit, void *data,
                         GError **error);
@@ -41,7 +41,7 @@ bool ddl_names_any(const Statement *statement, const GPtrArray *tables);
 typedef enum {
     REACH_NONE,
     REACH_DROPS,  /* it drops or renames another table */
-    REACH_TABLES, /* it may change one of them */
+    REACH_TABLES, /* it may change one of the tables */
 } EventReach;
 
 /* Of an event that is neither a table map nor rows. */

@@ -6,14 +6,14 @@
 /* Where one source's syncer stands, as for one table. */
 typedef struct {
     uint64_t ticket;
-    BinlogPoint at; /* all before it is in the target; zeroed if that is not known */
-    bool exact;     /* and nothing after it */
+    BinlogPoint at; /* all events before it are in the target; zeroed if that is not known */
+    bool exact;     /* and no event after it is */
     bool paused;    /* it will not move on by itself */
 } SyncerPosition;
 
 typedef struct {
-    /* Keeps the syncer still for lease_ms at most, and fills *stand, which is zeroed. ERROR_TIMEOUT
-     * if it does not come to a stand within wait_ms. */
+    /* Holds the syncer: it applies nothing for up to lease_ms. Fills *position, which is zeroed.
+     * ERROR_TIMEOUT if the syncer does not stop within wait_ms. */
     bool (*hold)(void *data, unsigned source, const TableName *target, int64_t wait_ms,
                  int64_t lease_ms, SyncerPosition *position, Cancel *cancel, GError **error);
     /* Gives a hold a new lease, or with 0 ends it. True if it is known never to have lapsed. */

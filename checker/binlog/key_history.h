@@ -1,5 +1,6 @@
-/* checker/binlog/key_history.h: what a source had under some keys before a run of changes, given
- * what it has after them. One thread uses a history. No I/O. */
+/* checker/binlog/key_history.h: undoes binlog changes to find the rows that a source had earlier
+ * under some keys. If key 7 reads qty=5 now, and the binlog has an update from 4 to 5, it had
+ * qty=4. One thread uses a history. No I/O. */
 #pragma once
 #include "checker/binlog/images.h"
 
@@ -10,15 +11,15 @@ KeyHistory *key_history_new(const CheckTable *table, const KeyIndex *keys, const
 
 /* Takes the changes of one source in order, and then those of the next. */
 void key_history_add(KeyHistory *history, const RowChange *change, uint64_t transaction);
-/* Ends a source's changes. The rows that were read had those of transactions up to `seen`, and may
- * have had later ones. */
+/* Ends a source's changes. The rows that were read reflect the transactions up to `seen`, and
+ * perhaps later ones. */
 void key_history_end_source(KeyHistory *history, int64_t seen);
 
 typedef enum {
     PAST_UNTOUCHED, /* no change concerns the key */
     PAST_EXACT,
     PAST_LIKELY,    /* the changes do not tell all, or do not agree with what was read */
-    PAST_AMBIGUOUS, /* it hangs on which transactions the read saw */
+    PAST_AMBIGUOUS, /* it depends on which transactions the read saw */
 } PastKind;
 
 /* Sets *rows, in the history's arena, to the best that is known. */

@@ -140,7 +140,7 @@ static void walk_alone(TablePart *part)
     }
 }
 
-/* If not, its rows outside a range may have the same keys, and yet be other rows. */
+/* If the part does not hold the key unique, other rows outside the range may have the same key. */
 static bool holds_key_unique(const CheckTable *table, const TablePart *part)
 {
     for (guint i = 0; i < part->shape.def->keys->len; i++) {

@@ -21,7 +21,7 @@ typedef struct {
     GPtrArray *warnings; /* strings, about no one table */
     const CheckConfig *config;
     bool quick;
-    Omissions omitted; /* the tables that it does not have */
+    Omissions omitted; /* the tables that are left out */
 } CheckPlan;
 
 /* Reads the definitions of both sides as they are now. */
@@ -31,8 +31,8 @@ bool check_plan_spare_shared(CheckPlan *plan, const TaskConfig *task, Cancel *ca
                              GError **error);
 /* Before the plan is shared: repairs then delete even the rows that a table keeps on purpose. */
 void check_plan_delete_kept(CheckPlan *plan);
-/* Likewise, for a check with no cluster: reads which tables keep rows that the sources have
- * dropped, if the task has run against this target. */
+/* Before the plan is shared, in a check with no cluster: reads which tables keep rows that the
+ * sources have dropped, if the task has run against this target. */
 bool check_plan_find_kept(CheckPlan *plan, Cancel *cancel, GError **error);
 /* NULL if it has no table of that name after routing. */
 const CheckTable *check_plan_find(const CheckPlan *plan, const TableName *name);

@@ -72,9 +72,9 @@ static bool find_denial(Db *db, const char *schema, const char *table, bool *den
 static bool count_unfed(CheckPlan *plan, const Coverage *coverage, Readers *readers,
                         const TableName *name, GError **error)
 {
-    GHashTable *origins = g_hash_table_lookup(coverage->renamed, name->schema);
+    GHashTable *source_schemas = g_hash_table_lookup(coverage->renamed, name->schema);
     g_autoptr(GList) schemas =
-        origins ? g_hash_table_get_keys(origins) : g_list_append(NULL, name->schema);
+        source_schemas ? g_hash_table_get_keys(source_schemas) : g_list_append(NULL, name->schema);
     bool denied = false;
     for (guint i = 0; i < coverage->task->instances->len; i++) {
         const Reader *source = readers_get(readers, plan->servers->pdata[i], error);

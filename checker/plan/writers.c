@@ -1,4 +1,5 @@
-/* For a check with no cluster, which does not ask the target at each finding. */
+/* Protects the extra rows of tables that other tasks write too. This is for a check with no
+ * cluster, which does not ask the target at each finding. */
 #include "meta/records/writers.h"
 #include "checker/plan/plan.h"
 

@@ -102,10 +102,10 @@ typedef struct {
 
 static bool collect(void *data, const Row *row, G_GNUC_UNUSED GError **error)
 {
-    const LookUp *pair = data;
-    int number = key_index_find(pair->keys, row->key);
-    if (number >= pair->first && number < pair->end)
-        row_list_add(&pair->lists[number], row, pair->arena);
+    const LookUp *lookup = data;
+    int number = key_index_find(lookup->keys, row->key);
+    if (number >= lookup->first && number < lookup->end)
+        row_list_add(&lookup->lists[number], row, lookup->arena);
     return true;
 }
 
@@ -113,21 +113,22 @@ static bool look_up_part(Readers *readers, const CheckTable *table, const TableP
                          const KeyIndex *keys, RowList *lists, Arena *arena, GError **error)
 {
     int count = (int)key_index_count(keys);
-    LookUp pair = {keys, 0, count, lists, arena};
+    LookUp lookup = {keys, 0, count, lists, arena};
     if (check_table_is_keyless(table))
         return count == 0 || readers_read(readers, table, part, &(Selection){.whole = true},
-                                          collect, &pair, error);
-    for (; pair.first < count; pair.first = pair.end) {
+                                          collect, &lookup, error);
+    for (; lookup.first < count; lookup.first = lookup.end) {
         Slice share[KEYS_PER_STATEMENT];
         Selection selection = {.keys = share, .whole = true};
         size_t bytes = 0;
-        for (pair.end = pair.first; pair.end < count && selection.key_count < KEYS_PER_STATEMENT &&
-                                    bytes < KEY_BYTES_PER_STATEMENT;
-             pair.end++) {
-            share[selection.key_count] = key_index_at(keys, (unsigned)pair.end);
+        for (lookup.end = lookup.first;
+             lookup.end < count && selection.key_count < KEYS_PER_STATEMENT &&
+             bytes < KEY_BYTES_PER_STATEMENT;
+             lookup.end++) {
+            share[selection.key_count] = key_index_at(keys, (unsigned)lookup.end);
             bytes += share[selection.key_count++].size;
         }
-        if (!readers_read(readers, table, part, &selection, collect, &pair, error))
+        if (!readers_read(readers, table, part, &selection, collect, &lookup, error))
             return false;
     }
     return true;

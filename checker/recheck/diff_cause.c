@@ -7,7 +7,7 @@
 #include "syncer/ddl/kept_rows.h"
 
 typedef struct {
-    const SourceSnapshot *share;
+    const SourceSnapshot *source;
     const KeyIndex *keys;
     Verdict *verdicts;
     Arena *arena;
@@ -15,13 +15,13 @@ typedef struct {
     const char *position; /* of the event being read */
 } CauseSearch;
 
-static void blame(const CauseSearch *search, int number)
+static void note_skipped_event(const CauseSearch *search, int number)
 {
     if (number < 0 || !verdict_wants_repair(&search->verdicts[number]))
         return;
     g_autofree char *cause =
         g_strdup_printf("an event skipped by an operator, in the transaction at %s of %s",
-                        search->position, search->share->server->name);
+                        search->position, search->source->server->name);
     search->verdicts[number].cause = arena_string(search->arena, slice_of_string(cause));
 }
 
@@ -29,9 +29,9 @@ static bool explain_change(void *data, const RowChange *change, G_GNUC_UNUSED GE
 {
     const CauseSearch *search = data;
     if (change->before.row)
-        blame(search, key_index_find(search->keys, change->before.row->key));
+        note_skipped_event(search, key_index_find(search->keys, change->before.row->key));
     if (change->after.row)
-        blame(search, key_index_find(search->keys, change->after.row->key));
+        note_skipped_event(search, key_index_find(search->keys, change->after.row->key));
     return true;
 }
 
@@ -41,9 +41,9 @@ static bool explain_event(void *data, const char *position, const Event *event, 
     search->position = position;
     if (event->type != EVENT_QUERY)
         return image_reader_read(search->images, event, error);
-    if (event_reach(event, search->share->names, search->share->fold_names) == REACH_TABLES)
+    if (event_reach(event, search->source->names, search->source->fold_names) == REACH_TABLES)
         for (unsigned i = 0; i < key_index_count(search->keys); i++)
-            blame(search, (int)i);
+            note_skipped_event(search, (int)i);
     return true;
 }
 
@@ -67,14 +67,13 @@ static bool explain_source(const Recheck *recheck, const SnapshotPair *pair, Cau
 {
     const CheckTable *table = pair->options.table;
     const TaskConfig *task = recheck->options.plan.task;
-    const CheckServer *source = search->share->server;
+    const CheckServer *server = search->source->server;
     const Reader *target =
         readers_get(pair->options.readers, check_table_part(table, SIDE_TARGET, 0)->server, error);
     g_autoptr(ImageReader) images = search->images =
-        image_reader_of_table(table, source, explain_change, search);
-    g_autoptr(Meta) meta = meta_of_task(task, source->name);
-    bool read = target && skipped_events_read(meta, target->db, explain_event, search, error);
-    return read;
+        image_reader_of_table(table, server, explain_change, search);
+    g_autoptr(Meta) meta = meta_of_task(task, server->name);
+    return target && skipped_events_read(meta, target->db, explain_event, search, error);
 }
 
 static bool is_read(const CheckTable *table, const char *source, const TableName *name)
@@ -107,15 +106,7 @@ static bool find_hidden_shard(const CheckTable *table, const InstanceConfig *ins
     return tracked != NULL;
 }
 
-static bool describe_other_writer(const TaskConfig *task, const CheckTable *table, Db *target,
-                                  char **cause, GError **error)
-{
-    g_autoptr(Meta) meta = meta_of_task(task, "");
-    bool read = writers_describe_other(meta, target, &table->name, cause, error);
-    return read;
-}
-
-/* A source whose last shard has gone has no strand, so all are asked. */
+/* A source whose last shard has gone is not in the snapshot pair, so every source is asked. */
 static bool find_kept_rows(const Recheck *recheck, const SnapshotPair *pair, char **cause,
                            GError **error)
 {
@@ -125,8 +116,9 @@ static bool find_kept_rows(const Recheck *recheck, const SnapshotPair *pair, cha
     *cause = other ? g_strdup_printf("task %s writes to this table too", other) : NULL;
     const Reader *target =
         readers_get(pair->options.readers, check_table_part(table, SIDE_TARGET, 0)->server, error);
-    if (!target ||
-        (!*cause && target->db && !describe_other_writer(task, table, target->db, cause, error)))
+    g_autoptr(Meta) own = meta_of_task(task, "");
+    if (!target || (!*cause && target->db &&
+                    !writers_describe_other(own, target->db, &table->name, cause, error)))
         return false;
     for (guint i = 0; pair->options.feed && !*cause && i < task->instances->len; i++) {
         const InstanceConfig *instance = g_ptr_array_index(task->instances, i);
@@ -148,8 +140,8 @@ bool diff_cause_find(const Recheck *recheck, const SnapshotPair *pair, const Key
                      Verdict *verdicts, Arena *arena, GError **error)
 {
     CauseSearch search = {.keys = keys, .verdicts = verdicts, .arena = arena};
-    for (guint i = 0; i < pair->shares->len; i++) {
-        search.share = snapshot_pair_source(pair, i);
+    for (guint i = 0; i < pair->sources->len; i++) {
+        search.source = snapshot_pair_source(pair, i);
         if (!explain_source(recheck, pair, &search, error))
             return false;
     }

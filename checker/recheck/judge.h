@@ -1,4 +1,5 @@
-/* checker/recheck/judge.h: who has the last word on suspect keys. A scan of tables that are being
+/* checker/recheck/judge.h: the interface that decides suspect keys. recheck.h has the judge for a
+ * cluster's task, and settle_judge is for a check with no cluster. A scan of tables that are being
  * written only raises suspects; nothing is counted as a difference until a judge says so. */
 #pragma once
 #include "checker/row/verdict.h"
@@ -26,11 +27,12 @@ struct RecheckBatch {
 };
 
 typedef struct {
-    /* Called from several threads at once. After a passing error it is called again, with fresh
+    /* Called from several threads at once. After a transient error it is called again, with fresh
      * readers, for the keys that have no verdict yet. A key that it leaves out is undecided. */
     bool (*recheck)(void *data, const RecheckBatch *batch, GError **error);
     /* The next three may be NULL. */
-    /* Writes can hide a difference in a keyless table from a scan. This is called before such a
+    /* In a table with no key, a row that is not yet replicated can hide an extra copy of the same
+     * row. So every row that changes during the scan is rechecked. watch is called before such a
      * table's first read. */
     void *(*watch)(void *data, const CheckTable *table, Cancel *cancel, GError **error);
     /* After its last read: visits each row that has changed since, which becomes a suspect, and
@@ -41,15 +43,14 @@ typedef struct {
     bool (*count)(void *data, const CheckTable *table, Readers *readers, Cancel *cancel,
                   uint64_t rows[SIDE_COUNT], bool *sure, GError **error);
     void *data;
-    /* Suspects wait up to this long, while there is scanning to do, before they are heard. */
+    /* Suspects wait up to this long, while there is scanning to do, before they are rechecked. */
     int64_t timeout_ms;
-    /* Whether a difference that stands unchanged for calm_ms needs no hearing. */
+    /* Whether a difference that stands unchanged for calm_ms needs no further recheck. */
     bool trusts_calm;
     int64_t calm_ms;
 } Judge;
 
 /* The judge that knows nothing of replication. It reads the keys again after growing delays. A key
  * is equal once both sides agree; it differs once neither has changed for the settle time; and it
- * is undecided if neither happens. config outlives it. Another judge may pass a hearing on to it.
- */
+ * is undecided if neither happens. config outlives it. */
 Judge settle_judge(const RecheckConfig *config);

@@ -45,7 +45,7 @@ bool recheck_saw_backlog(const Recheck *recheck)
 void recheck_note_backlog(Recheck *recheck, const SnapshotPair *pair)
 {
     bool lags = recheck->options.lags;
-    for (guint i = 0; i < pair->shares->len; i++)
+    for (guint i = 0; i < pair->sources->len; i++)
         lags |= snapshot_pair_source(pair, i)->position.paused;
     if (lags)
         atomic_store(&recheck->saw_backlog, true);
@@ -103,20 +103,20 @@ static const GArray *foreign_keys_of(Recheck *recheck, Readers *readers, const C
     return keys;
 }
 
-bool recheck_replay(Recheck *recheck, SnapshotPair *pair, const SourceSnapshot *share,
+bool recheck_replay(Recheck *recheck, SnapshotPair *pair, const SourceSnapshot *source,
                     ChangeVisit *visit, void *data, Replay *replay, GError **error)
 {
-    if (!snapshot_pair_replay(pair, share, visit, data, replay, error))
+    if (!snapshot_pair_replay(pair, source, visit, data, replay, error))
         return false;
     replay->doubtful |= !side_is_transactional(pair->options.table, SIDE_SOURCE);
     if (replay->transactions == 0)
         return true;
-    const GArray *keys = foreign_keys_of(recheck, pair->options.readers, share->server, error);
+    const GArray *keys = foreign_keys_of(recheck, pair->options.readers, source->server, error);
     for (guint i = 0; keys && i < keys->len; i++) {
         const ForeignKey *key = &g_array_index(keys, ForeignKey, i);
         replay->doubtful |=
             (key->on_update || key->on_delete) &&
-            g_ptr_array_find_with_equal_func(share->names, &key->child, table_name_equal, NULL);
+            g_ptr_array_find_with_equal_func(source->names, &key->child, table_name_equal, NULL);
     }
     return keys != NULL;
 }

@@ -1,14 +1,15 @@
-/* checker/recheck/recheck.h: the judge of a task's tables that knows where replication stands. Its
- * verdict on a key is about one place in the binlog, so it is exact however often the row changes.
- * Where the binlog does not tell all, a difference must stand unchanged while replication passes
- * it. Callable from any thread. */
+/* checker/recheck/recheck.h: the judge that knows where replication stands. It reads a suspect key
+ * on the target as of the syncer's position, reads it on the source, and undoes the binlog events
+ * in between. So its verdict is exact however often the row changes. Where the binlog does not tell
+ * all, as with cascades, a difference must stay unchanged until replication has caught up with it.
+ * Callable from any thread. */
 #pragma once
 #include "checker/binlog/feed.h"
 #include "checker/plan/plan.h"
 #include "checker/recheck/judge.h"
 
 /* The last step of a repair's transaction on db, which commits only if pin succeeds. With
- * displaced, it has deleted rows that were in its way. */
+ * displaced, the repair has deleted rows that held its unique values. */
 typedef struct {
     bool (*pin)(void *data, const CheckTable *table, Db *db, bool displaced, GError **error);
     void *data;
@@ -17,7 +18,7 @@ typedef struct {
     bool (*admit_upheaval)(void *data, const CheckTable *table, GError **error);
 } RepairFence;
 
-/* All of it outlives the court. */
+/* All of it outlives the Recheck. */
 typedef struct {
     PlanOptions plan;            /* that the tables were planned with */
     const ReplicationFeed *feed; /* NULL if the task does not replicate */

@@ -1,4 +1,4 @@
-/* Repairs beside replication. For a table with a key, the syncers stand still from before the rows
+/* Repairs beside replication. For a table with a key, the syncers are held from before the rows
  * were judged until after the repair has locked them, which is confirmed before it commits. */
 #include "checker/recheck/recheck_private.h"
 #include "checker/repair/repair_sql.h"
@@ -61,7 +61,7 @@ static bool apply(RepairRun *run, Verdict *const *verdicts, guint count, RepairW
 {
     RepairSink sink = {take_sql, run};
     g_autoptr(GError) cause = NULL;
-    bool applied = db_exec(run->db, &cause, "SAVEPOINT mend");
+    bool applied = db_exec(run->db, &cause, "SAVEPOINT sluice_repair");
     for (run->phase = REPAIR_REMOVE; run->phase <= REPAIR_WRITE; run->phase++)
         for (guint i = 0; applied && i < count; i++)
             applied = repair_write_live(run->table, verdicts[i], way, &sink, &cause);
@@ -71,11 +71,11 @@ static bool apply(RepairRun *run, Verdict *const *verdicts, guint count, RepairW
     if (!error_is(cause, ERROR_DB_REFUSED) && !error_is(cause, ERROR_VALUE_LOSS))
         return error_move(error, &cause);
     error_move(refusal, &cause);
-    return db_exec(run->db, error, "ROLLBACK TO mend");
+    return db_exec(run->db, error, "ROLLBACK TO sluice_repair");
 }
 
-/* Takes out of waiting those that can be applied one by one with no row deleted on the way. One
- * may free a unique value for another, so it goes round again while that helps. */
+/* Takes out of waiting the repairs that can be applied one by one with no row deleted. One repair
+ * may free a unique value for another, so the loop repeats while that helps. */
 static bool apply_in_place(RepairRun *run, GPtrArray *waiting, GError **error)
 {
     for (guint round = 0, before = G_MAXUINT; round < MOST_ROUNDS && waiting->len < before;

@@ -1,6 +1,6 @@
-/* Where only numbers of rows are compared, a row too many and a row that is still on its way cancel
- * out. So the court counts for --quick itself, and names the rows that change while a keyless table
- * is scanned. */
+/* Where only numbers of rows are compared, an extra row and a row that is not yet replicated cancel
+ * out. So the Recheck counts for --quick itself, and names the rows that change while a keyless
+ * table is scanned. */
 #include "checker/recheck/recheck_private.h"
 #include "lib/base/error.h"
 #include "stream/events/point.h"
@@ -11,21 +11,21 @@ static bool ignore_change(G_GNUC_UNUSED void *data, G_GNUC_UNUSED const RowChang
     return true;
 }
 
-/* A source sends a transaction before it shows it. Sets *shown: whether the sources show all that
- * the target had where the look stands. */
-static bool sources_show_stands(SnapshotPair *pair, bool *shown, GError **error)
+/* A source sends a transaction to replicas before its own readers see it. Sets *shown: whether the
+ * sources show all that the target had at the syncers' positions. */
+static bool sources_show_applied(SnapshotPair *pair, bool *shown, GError **error)
 {
     g_autoptr(Readers) readers = pair->options.readers = readers_new(pair->options.cancel);
     *shown = true;
     if (!snapshot_pair_open_sources(pair, error))
         return false;
-    for (guint i = 0; *shown && i < pair->shares->len; i++) {
-        const SourceSnapshot *share = snapshot_pair_source(pair, i);
-        if (share->snapshot_at.committing == 0 &&
-            point_reached(&share->snapshot_at.early, &share->position.at))
+    for (guint i = 0; *shown && i < pair->sources->len; i++) {
+        const SourceSnapshot *source = snapshot_pair_source(pair, i);
+        if (source->snapshot_at.committing == 0 &&
+            point_reached(&source->snapshot_at.early, &source->position.at))
             continue;
         Replay replay;
-        if (!snapshot_pair_replay(pair, share, ignore_change, NULL, &replay, error))
+        if (!snapshot_pair_replay(pair, source, ignore_change, NULL, &replay, error))
             return false;
         *shown = replay.seen >= 0;
     }
@@ -41,7 +41,7 @@ void *recheck_watch(void *recheck, const CheckTable *table, Cancel *cancel, GErr
         g_autoptr(GError) setback = NULL;
         bool shown = false;
         pair = pair ? pair : snapshot_pair_read_positions(&options, &setback);
-        if (pair && sources_show_stands(pair, &shown, &setback) && (shown || attempts.last))
+        if (pair && sources_show_applied(pair, &shown, &setback) && (shown || attempts.last))
             return g_steal_pointer(&pair);
         if (!attempts_next(&attempts, &setback, NULL, cancel, error))
             return NULL;
@@ -76,7 +76,7 @@ bool recheck_changed_rows(G_GNUC_UNUSED void *recheck, void *watch, RowVisit *vi
         return false;
     readers_reset(readers);
     Replay replay;
-    for (guint i = 0; i < pair->shares->len; i++)
+    for (guint i = 0; i < pair->sources->len; i++)
         if (!snapshot_pair_replay(pair, snapshot_pair_source(pair, i), name_rows,
                                   &(ChangedRows){visit, data}, &replay, error))
             return false;
@@ -131,11 +131,11 @@ static bool count_once(Recheck *recheck, const SnapshotPairOptions *options,
         !snapshot_pair_close(pair, error))
         return false;
     *outcome = COUNT_SURE;
-    for (guint i = 0; i < pair->shares->len; i++) {
-        const SourceSnapshot *share = snapshot_pair_source(pair, i);
+    for (guint i = 0; i < pair->sources->len; i++) {
+        const SourceSnapshot *source = snapshot_pair_source(pair, i);
         CountedChanges count = {.pair = pair};
         Replay replay;
-        if (!recheck_replay(recheck, pair, share, count_change, &count, &replay, error))
+        if (!recheck_replay(recheck, pair, source, count_change, &count, &replay, error))
             return false;
         rows[SIDE_SOURCE] -= (uint64_t)count.gained;
         if (count.last_transaction > 0)

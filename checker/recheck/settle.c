@@ -1,5 +1,5 @@
-/* The judge that only reads again. It cannot know how far behind the target is, so it asks for a
- * longer calm wherever it sees rows move: that shows that writes are under way. */
+/* The judge that only reads again. It cannot know how far behind the target is, so a difference
+ * must stay unchanged ("calm") for longer once any row is seen to change. */
 #include "checker/read/excuses.h"
 #include "checker/recheck/judge.h"
 #include "lib/base/clock.h"
@@ -9,7 +9,7 @@ enum {
 };
 
 typedef struct {
-    unsigned number; /* in the hearing */
+    unsigned number; /* in the batch */
     RowsMark marks[SIDE_COUNT];
     int64_t since_ms; /* when those were first seen */
 } UnsettledKey;
@@ -27,7 +27,7 @@ static int64_t calm_ms(const SettleJudge *recheck)
     return recheck->config->settle_ms * (recheck->saw_writes ? CALM_FACTOR_UNDER_WRITES : 1);
 }
 
-/* The target may also have reached what the source had at the last look. But counts of alike rows
+/* The target may also have reached what the source had at the last read. But counts of alike rows
  * can agree by chance while they change, so those must prove calm as a difference does. */
 static bool has_healed(const CheckTable *table, const UnsettledKey *key, RowsMark expected,
                        RowsMark actual)
@@ -82,7 +82,7 @@ static bool weigh(SettleJudge *recheck, RowList *const *lists, int64_t began_ms,
     return true;
 }
 
-static bool pair(SettleJudge *recheck, GError **error)
+static bool read_again(SettleJudge *recheck, GError **error)
 {
     const RecheckBatch *batch = recheck->batch;
     g_autoptr(Arena) arena = arena_new();
@@ -150,7 +150,8 @@ static bool recheck(void *data, const RecheckBatch *batch, GError **error)
         return false;
     while (pending->len > 0) {
         int64_t delay_ms = backoff_next_ms(&delay), ripe_ms = until_ripe_ms(&recheck);
-        if (!cancel_sleep(batch->cancel, MIN(delay_ms, ripe_ms), error) || !pair(&recheck, error))
+        if (!cancel_sleep(batch->cancel, MIN(delay_ms, ripe_ms), error) ||
+            !read_again(&recheck, error))
             return false;
     }
     return true;

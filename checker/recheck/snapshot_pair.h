@@ -1,13 +1,14 @@
-/* checker/recheck/snapshot_pair.h: one table as the target has it at a known place of each source's
- * binlog, the sources as they are a moment later, and the changes in between. Undoing those gives
- * what the target must hold. One thread uses a look. */
+/* checker/recheck/snapshot_pair.h: snapshots of one table on the target and on its sources, each at
+ * a known binlog position. Say the target's is at offset 100 and the source's, a moment later, at
+ * 130. Undoing the events from 100 to 130 on the source's rows gives what the target must hold. One
+ * thread uses a pair. */
 #pragma once
 #include "checker/binlog/feed.h"
 #include "checker/binlog/images.h"
 #include "checker/server/reader.h"
 #include "lib/catalog/snapshot_position.h"
 
-/* All of it outlives the look. */
+/* All of it outlives the pair. */
 typedef struct {
     const ReplicationFeed *feed; /* NULL if nothing is known of what feeds the table */
     const CheckTable *table;
@@ -15,10 +16,10 @@ typedef struct {
     Cancel *cancel;
     bool pinned; /* this and the next are as for snapshot_open_at_position */
     int64_t timeout_ms;
-    int64_t keep_ms; /* keeps the syncers still until the look ends, for so long at most; or 0 */
+    int64_t keep_ms; /* holds the syncers until the pair is freed, for so long at most; or 0 */
 } SnapshotPairOptions;
 
-/* One source's share. */
+/* One source's part of the pair. */
 typedef struct {
     const CheckServer *server;
     GPtrArray *names; /* TableName, of the table's parts there */
@@ -30,7 +31,7 @@ typedef struct {
 
 typedef struct {
     SnapshotPairOptions options;
-    GArray *shares;       /* Strand, by their sources' numbers; none without a feed */
+    GArray *sources;      /* SourceSnapshot, in the task's order; none without a feed */
     uint64_t transaction; /* during a replay, the change's; they count from 1 */
 } SnapshotPair;
 
@@ -50,7 +51,7 @@ bool snapshot_pair_confirm(SnapshotPair *pair, GError **error);
 
 static inline SourceSnapshot *snapshot_pair_source(const SnapshotPair *pair, guint index)
 {
-    return &g_array_index(pair->shares, SourceSnapshot, index);
+    return &g_array_index(pair->sources, SourceSnapshot, index);
 }
 
 typedef struct {
@@ -59,11 +60,11 @@ typedef struct {
      * is negative, the snapshot may be older than the target's. */
     int64_t seen;
     bool doubtful; /* the table may have changed in ways that were not shown */
-    bool drops;    /* as for an BinlogSlice */
+    bool drops;    /* as for a BinlogSlice */
 } Replay;
 
 /* Visits one source's changes from the target's snapshot up to the source's, in order. */
-bool snapshot_pair_replay(SnapshotPair *pair, const SourceSnapshot *share, ChangeVisit *visit,
+bool snapshot_pair_replay(SnapshotPair *pair, const SourceSnapshot *source, ChangeVisit *visit,
                           void *data, Replay *replay, GError **error);
 
 /* Whether all of a side's parts can be seen in a snapshot. */

@@ -185,8 +185,8 @@ static void append_where(GString *sql, const CheckTable *table, const TablePart 
         sql_append(sql, " AND (%s\n)", part->condition);
 }
 
-static bool hand_over(const RepairSink *sink, const TablePart *part, RepairPhase phase,
-                      const GString *sql, GError **error)
+static bool emit(const RepairSink *sink, const TablePart *part, RepairPhase phase,
+                 const GString *sql, GError **error)
 {
     return sink->take(sink->data, part->server, phase, slice_of(sql->str, sql->len), error);
 }
@@ -206,8 +206,7 @@ static bool write_removal(const CheckTable *table, const Row *row, uint64_t limi
     append_where(sql, table, part, row);
     if (limit > 0)
         sql_append(sql, " LIMIT %u", limit);
-    return hand_over(sink, part, REPAIR_REMOVE, g_string_append(sql, by_place ? ");\n" : ";\n"),
-                     error);
+    return emit(sink, part, REPAIR_REMOVE, g_string_append(sql, by_place ? ");\n" : ";\n"), error);
 }
 
 static bool write_removals(const Repair *repair, const RepairSink *sink, GError **error)
@@ -356,7 +355,7 @@ static bool write_repair(Repair repair, bool lists_warnings, const RepairSink *s
                    : "%s",
                statement->str);
     for (uint64_t i = verdict->kind == VERDICT_MISSING ? verdict->rows : 1; i > 0; i--)
-        if (!hand_over(sink, repair.home, REPAIR_WRITE, all, error))
+        if (!emit(sink, repair.home, REPAIR_WRITE, all, error))
             return false;
     return true;
 }

@@ -33,7 +33,7 @@ typedef enum {
     REPAIR_DISPLACING, /* and any other row that has them is deleted */
 } RepairWay;
 
-/* The same for one who runs the SQL on MySQL, and sees how it goes. Each write is followed by
- * WARNINGS_SQL. */
+/* As repair_write, for a caller that runs the SQL on MySQL and reads the replies. Each write is
+ * followed by WARNINGS_SQL. */
 bool repair_write_live(const CheckTable *table, const Verdict *verdict, RepairWay way,
                        const RepairSink *sink, GError **error);

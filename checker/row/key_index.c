@@ -5,7 +5,7 @@
 #include "checker/row/row.h"
 
 typedef struct {
-    uint32_t hash;   /* spares a look at most keys that are in the way */
+    uint32_t hash;   /* spares comparing most other keys */
     uint32_t number; /* a key's plus one, or 0 */
 } KeySlot;
 

@@ -100,13 +100,13 @@ typedef struct {
     GPtrArray *columns;
 } ParentLink;
 
-/* What checker/read/excuses.c needs to read only once of a table that no filter can touch. */
+/* Caches what checker/read/excuses.c reads about a table that no filter can touch. */
 typedef struct {
     pthread_mutex_t mutex;
     bool *spared; /* for each source part; NULL until it is read */
 } ExcusesMemo;
 
-/* One table on one server. */
+/* A part: one table on one server. A table merged from 4 shards has 4 source parts. */
 typedef struct {
     const CheckServer *server;
     TableName name;

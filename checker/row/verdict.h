@@ -29,8 +29,8 @@ typedef struct {
     bool unrecorded;
     /* A judge may set these. */
     const char *cause;      /* where it knows more than the values show */
-    const char *last_cause; /* where neither that nor the values give one */
-    bool repaired;          /* it has mended the target, and found the key equal afterwards */
+    const char *last_cause; /* used if nothing else gives a cause */
+    bool repaired;          /* it has repaired the target, and found the key equal afterwards */
     const char *obstacle;   /* to its repair, which only a server could tell */
 } Verdict;
 

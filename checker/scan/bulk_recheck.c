@@ -1,6 +1,7 @@
-/* A hearing with no index reads the whole table, so one for each batch would take quadratic time.
- * A roll takes any number of its suspects, reads the table just once more, and decides those that
- * have stayed as they were. Suspects and rows meet in buckets that are small enough for memory. */
+/* Rechecking a batch with no index reads the whole table, so many batches would take quadratic
+ * time. A BulkRecheck takes any number of suspects, reads the table just once more, and decides the
+ * suspects that have not changed. Suspects and rows meet in buckets that are small enough for
+ * memory. */
 #include <xxhash.h>
 
 #include "checker/read/excuses.h"
@@ -95,57 +96,59 @@ bool bulk_recheck_read(BulkRecheck *bulk, int64_t seen_ms, GError **error)
 typedef struct {
     TallyEntry scanned;
     RowList lists[SIDE_COUNT];
-} Called;
+} BucketSuspect;
 
 /* One bucket. */
 typedef struct {
     Arena *arena;
     Arena *scratch; /* for a row that may be no suspect's */
     KeyIndex *keys;
-    GArray *called; /* by the keys' numbers */
+    GArray *suspects; /* by the keys' numbers */
 } BucketRecheck;
 
 static void take_suspect(void *data, Slice record)
 {
-    BucketRecheck *call = data;
-    Called called = {0};
+    BucketRecheck *bucket = data;
+    BucketSuspect suspect = {0};
     ByteReader reader = byte_reader_of(record);
-    memcpy(&called.scanned, byte_reader_take(&reader, sizeof(TallyEntry)).data, sizeof(TallyEntry));
-    key_index_add(call->keys, arena_copy(call->arena, reader.rest));
-    g_array_append_val(call->called, called);
+    memcpy(&suspect.scanned, byte_reader_take(&reader, sizeof(TallyEntry)).data,
+           sizeof(TallyEntry));
+    key_index_add(bucket->keys, arena_copy(bucket->arena, reader.rest));
+    g_array_append_val(bucket->suspects, suspect);
 }
 
 static void take_row(void *data, Slice record)
 {
-    BucketRecheck *call = data;
-    arena_reset(call->scratch);
-    const Row *row = row_unpack(record, call->scratch);
-    int number = key_index_find(call->keys, row->key);
+    BucketRecheck *bucket = data;
+    arena_reset(bucket->scratch);
+    const Row *row = row_unpack(record, bucket->scratch);
+    int number = key_index_find(bucket->keys, row->key);
     if (number >= 0)
-        row_list_add(&g_array_index(call->called, Called, number).lists[row->part->server->side],
-                     row, call->arena);
+        row_list_add(
+            &g_array_index(bucket->suspects, BucketSuspect, number).lists[row->part->server->side],
+            row, bucket->arena);
 }
 
-static bool call_bucket(BulkRecheck *bulk, unsigned number, TallyVisit *moved, void *data,
-                        GError **error)
+static bool recheck_bucket(BulkRecheck *bulk, unsigned number, TallyVisit *moved, void *data,
+                           GError **error)
 {
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(Arena) scratch = arena_new();
     g_autoptr(KeyIndex) keys = key_index_new();
-    g_autoptr(GArray) all = g_array_new(false, false, sizeof(Called));
-    BucketRecheck call = {arena, scratch, keys, all};
-    if (!buckets_read(bulk->suspects, number, take_suspect, &call, error) ||
-        !buckets_read(bulk->rows, number, take_row, &call, error))
+    g_autoptr(GArray) all = g_array_new(false, false, sizeof(BucketSuspect));
+    BucketRecheck bucket = {arena, scratch, keys, all};
+    if (!buckets_read(bulk->suspects, number, take_suspect, &bucket, error) ||
+        !buckets_read(bulk->rows, number, take_row, &bucket, error))
         return false;
     for (guint i = 0; i < all->len; i++) {
-        const Called *called = &g_array_index(all, Called, i);
-        RowList expected = called->lists[SIDE_SOURCE], actual = called->lists[SIDE_TARGET];
+        const BucketSuspect *suspect = &g_array_index(all, BucketSuspect, i);
+        RowList expected = suspect->lists[SIDE_SOURCE], actual = suspect->lists[SIDE_TARGET];
         Verdict verdict = excuses_verdict(&bulk->excuses, expected, actual);
-        bool calm = rows_mark_equal(called->scanned.marks[SIDE_SOURCE], expected.mark) &&
-                    rows_mark_equal(called->scanned.marks[SIDE_TARGET], actual.mark);
+        bool calm = rows_mark_equal(suspect->scanned.marks[SIDE_SOURCE], expected.mark) &&
+                    rows_mark_equal(suspect->scanned.marks[SIDE_TARGET], actual.mark);
         if (!(calm || (verdict.kind == VERDICT_EQUAL && expected.mark.count <= 1)
                   ? scanner_take_verdict(bulk->scanner, bulk->chunk, &verdict, error)
-                  : moved(data, key_index_at(keys, i), &called->scanned, error)))
+                  : moved(data, key_index_at(keys, i), &suspect->scanned, error)))
             return false;
     }
     return cancel_check(bulk->scanner->check->stop, error);
@@ -154,7 +157,7 @@ static bool call_bucket(BulkRecheck *bulk, unsigned number, TallyVisit *moved, v
 bool bulk_recheck_judge(BulkRecheck *bulk, TallyVisit *moved, void *data, GError **error)
 {
     for (unsigned i = 0; i < bulk->bucket_count; i++)
-        if (!call_bucket(bulk, i, moved, data, error))
+        if (!recheck_bucket(bulk, i, moved, data, error))
             return false;
     return true;
 }

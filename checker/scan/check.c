@@ -99,7 +99,7 @@ static CheckChunk *take_chunk(Check *check)
             continue;
         CheckLimits limits =
             check_pace_in_force(check->options.pace, check_table_row_bytes(run->table));
-        CheckChunk *chunk = ledger_open_chunk(run);
+        CheckChunk *chunk = table_run_open_chunk(run);
         chunk->planned_rows =
             run->table->chunk_rows && !limits.chunk_rows
                 ? run->table->chunk_rows
@@ -136,7 +136,7 @@ static void work_on(Scanner *scanner, CheckChunk *chunk)
     }
     if (is_cut)
         (counts ? scanner_count : scanner_scan)(scanner, chunk, &error);
-    ledger_release(check, chunk, error);
+    chunk_release(check, chunk, error);
 }
 
 /* Waits for a job, and sets one of the two. False once the check is over. */
@@ -216,7 +216,7 @@ static bool prepare(Check *check, TableRun *run, GError **error)
         if (!check_remark(check, check_table_part(table, SIDE_TARGET, 0)->server, text, error))
             return false;
     }
-    return run->done || ledger_resume(check, run, error);
+    return run->done || table_run_resume(check, run, error);
 }
 
 bool check_run(Check *check, Cancel *cancel, GError **error)

@@ -71,7 +71,7 @@ typedef struct {
 } SuspectBatch;
 
 typedef struct {
-    int64_t next_look_ms;
+    int64_t next_poll_ms;
     unsigned running;
     Trickle trickle; /* zeroed unless the server is busy */
 } ServerLoad;
@@ -107,11 +107,11 @@ typedef struct {
 
 /* Ends the whole check with *error. Returns false, leaving ERROR_CANCELLED in its place. */
 bool check_abort(Check *check, GError **error);
-/* Runs step, and again with fresh readers after each passing error, for about half a minute. */
+/* Runs step, and again with fresh readers after each transient error, for about half a minute. */
 typedef bool Step(Scanner *scanner, void *data, GError **error);
 bool scanner_attempt(Scanner *scanner, Step *step, void *data, GError **error);
 
-/* check_wait.c */
+/* wait.c */
 
 /* Waits for the rates, and accounts for that many of the table's rows. */
 bool check_pay(const Check *check, const CheckTable *table, uint64_t rows, GError **error);
@@ -119,39 +119,41 @@ bool check_pay(const Check *check, const CheckTable *table, uint64_t rows, GErro
  * servers is busy, and for as long as a replica lags. */
 bool scanner_give_way(Scanner *scanner, const CheckTable *table, uint64_t rows, GError **error);
 
-/* check_scan.c */
+/* chunk.c */
 
 /* Sets the chunk's end, and *lead to the part that it was found in. */
 bool scanner_cut(Scanner *scanner, CheckChunk *chunk, unsigned *lead, GError **error);
 bool scanner_scan(Scanner *scanner, CheckChunk *chunk, GError **error);
 
-/* check_count.c */
+/* count.c */
 
 bool scanner_count(Scanner *scanner, CheckChunk *chunk, GError **error);
 
-/* check_excused.c */
+/* excuse_limit.c */
 
 /* Once all scanners have ended: counts as differences the excused rows that are too many. */
 void check_limit_excuses(Check *check);
 
-/* check_hear.c */
+/* suspects.c */
 
 /* Queues the tally's suspects, and adds their number to *count. While too many are queued, the
- * calling thread hears some. */
+ * calling thread rechecks some. */
 bool scanner_raise(Scanner *scanner, CheckChunk *chunk, Tally *tally, uint64_t *count,
                    GError **error);
-/* Needs the lock. NULL if none is queued, or if only a ripe one is wanted and there is none. */
+/* Needs the lock. NULL if none is queued, or with only_ripe, if none has waited for the judge's
+ * timeout. */
 SuspectBatch *check_take_batch(Check *check, bool only_ripe);
 /* Frees the batch. */
 void scanner_recheck(Scanner *scanner, SuspectBatch *batch);
 void suspect_batch_free(SuspectBatch *batch);
-/* Counts it, and passes on its finding and its repair. May be repeated after a passing error. */
+/* Counts the verdict, and passes on its finding and its repair. May be repeated after a transient
+ * error. */
 bool scanner_take_verdict(Scanner *scanner, CheckChunk *chunk, const Verdict *verdict,
                           GError **error);
 /* Gives the repair sink, if there is one, a line of comment. */
 bool check_remark(Check *check, const CheckServer *server, const char *text, GError **error);
 
-/* check_roll.c */
+/* bulk_recheck.c */
 
 /* Suspects of a table that is read in one chunk, for a judge that trusts calm. */
 typedef struct BulkRecheck BulkRecheck;
@@ -159,18 +161,18 @@ BulkRecheck *bulk_recheck_new(Scanner *scanner, CheckChunk *chunk, uint64_t tabl
                               GError **error);
 void bulk_recheck_free(BulkRecheck *bulk);
 bool bulk_recheck_add(BulkRecheck *bulk, Slice key, const TallyEntry *entry, GError **error);
-/* Once all are added: waits until calm counts, and reads the table. */
+/* Once all are added: waits for the judge's calm_ms, and reads the table. */
 bool bulk_recheck_read(BulkRecheck *bulk, int64_t seen_ms, GError **error);
-/* Then gives each its verdict, or else to `moved`. */
+/* Then gives each suspect its verdict, or passes it to `moved` if its rows have changed. */
 bool bulk_recheck_judge(BulkRecheck *bulk, TallyVisit *moved, void *data, GError **error);
 
-/* check_ledger.c */
+/* progress.c */
 
 /* Takes up the run's saved state, if it has one that fits. */
-bool ledger_resume(Check *check, TableRun *run, GError **error);
+bool table_run_resume(Check *check, TableRun *run, GError **error);
 /* Needs the lock. A next chunk with no end yet, held once. */
-CheckChunk *ledger_open_chunk(TableRun *run);
+CheckChunk *table_run_open_chunk(TableRun *run);
 void chunk_free(CheckChunk *chunk);
-void ledger_count(Check *check, CheckChunk *chunk, const Counts *counts);
+void chunk_add_counts(Check *check, CheckChunk *chunk, const Counts *counts);
 /* Lets go of one hold. An error, which it takes, ends the table. */
-void ledger_release(Check *check, CheckChunk *chunk, GError *error);
+void chunk_release(Check *check, CheckChunk *chunk, GError *error);

@@ -9,7 +9,7 @@ enum {
     MAX_HALVINGS = 16,
     MAX_FUTILE_CHUNKS = 3,
     DENSE_SUSPECTS = 1,        /* in a chunk: most digests would then differ */
-    MOST_WEIGHED_SUSPECTS = 8, /* so that one bad stretch is soon forgotten */
+    MOST_WEIGHED_SUSPECTS = 8, /* so that one bad range is soon forgotten */
     THIN_FACTOR = 4,
     ROWS_PER_PAYMENT = 256,
 };
@@ -95,7 +95,7 @@ typedef struct {
     Tally *tally;
     uint64_t rows[SIDE_COUNT];
     uint64_t unpaid;
-    uint64_t counted; /* of the source's rows, in the ledger so far */
+    uint64_t counted; /* of the source's rows, added to the chunk so far */
     uint64_t prepaid; /* the rows of both sides that the chunk itself pays for */
 } RangeRead;
 
@@ -103,8 +103,8 @@ static void count_rows(RangeRead *reading)
 {
     if (reading->rows[SIDE_SOURCE] <= reading->counted)
         return;
-    ledger_count(reading->scan->scanner->check, reading->scan->chunk,
-                 &(Counts){.rows = reading->rows[SIDE_SOURCE] - reading->counted});
+    chunk_add_counts(reading->scan->scanner->check, reading->scan->chunk,
+                     &(Counts){.rows = reading->rows[SIDE_SOURCE] - reading->counted});
     reading->counted = reading->rows[SIDE_SOURCE];
 }
 
@@ -192,7 +192,7 @@ static bool read_step(Scanner *scanner, void *data, GError **error)
     return !cause || error_move(error, &cause);
 }
 
-/* Adds the source's rows to the ledger unless a digest has. */
+/* Adds the source's rows to the chunk's counts unless a digest has. */
 static bool compare_rows(ChunkScan *scan, const KeyRange *range, bool counted, GError **error)
 {
     RangeRead reading = {scan, range, .counted = counted ? UINT64_MAX : 0,
@@ -297,8 +297,8 @@ static bool compare_digests(ChunkScan *scan, GError **error)
     Digests digests = {.scan = scan, .range = &scan->chunk->range};
     if (!scanner_attempt(scan->scanner, digest_step, &digests, error))
         return false;
-    ledger_count(scan->scanner->check, scan->chunk,
-                 &(Counts){.rows = digests.sides[SIDE_SOURCE].rows});
+    chunk_add_counts(scan->scanner->check, scan->chunk,
+                     &(Counts){.rows = digests.sides[SIDE_SOURCE].rows});
     bool agree = digests_agree(&digests);
     if (!agree && !narrow(scan, &digests, 0, error))
         return false;

@@ -1,4 +1,4 @@
-/* METHOD_COUNT. Counts that differ are taken again, as keys are by the default judge. */
+/* METHOD_COUNT. Counts that differ are taken again, as keys are by settle_judge. */
 #include "checker/read/excuses.h"
 #include "checker/scan/check_private.h"
 #include "lib/base/error.h"
@@ -115,7 +115,7 @@ static bool count_step(Scanner *scanner, void *data, GError **error)
     return true;
 }
 
-/* Leaves census->sure false if the counts keep changing. */
+/* Leaves scan->sure false if the counts keep changing. */
 static bool settle(Scanner *scanner, RowCountScan *scan, GError **error)
 {
     const RecheckConfig *config = &scanner->check->options.plan->config->recheck;
@@ -152,6 +152,6 @@ bool scanner_count(Scanner *scanner, CheckChunk *chunk, GError **error)
     Counts counts = {.rows = scan.rows[SIDE_SOURCE], .unrecorded = scan.unrecorded};
     counts.of_kind[VERDICT_FILTERED] = scan.excused;
     counts.of_kind[kind] = gap_of(&scan) - scan.excused;
-    ledger_count(scanner->check, chunk, &counts);
+    chunk_add_counts(scanner->check, chunk, &counts);
     return true;
 }

@@ -45,7 +45,7 @@ static uint64_t number_in(const json_t *state, const char *key)
     return (uint64_t)json_integer_value(json_object_get(state, key));
 }
 
-bool ledger_resume(Check *check, TableRun *run, GError **error)
+bool table_run_resume(Check *check, TableRun *run, GError **error)
 {
     const CheckStore *store = &check->options.store;
     g_autoptr(json_t) state = NULL;
@@ -84,7 +84,7 @@ bool ledger_resume(Check *check, TableRun *run, GError **error)
     return true;
 }
 
-CheckChunk *ledger_open_chunk(TableRun *run)
+CheckChunk *table_run_open_chunk(TableRun *run)
 {
     CheckChunk *chunk = g_new(CheckChunk, 1);
     *chunk = (CheckChunk){
@@ -100,7 +100,7 @@ void chunk_free(CheckChunk *chunk)
     g_free(chunk);
 }
 
-void ledger_count(Check *check, CheckChunk *chunk, const Counts *counts)
+void chunk_add_counts(Check *check, CheckChunk *chunk, const Counts *counts)
 {
     LOCK_SCOPE(&check->lock);
     counts_add(&chunk->counts, counts);
@@ -149,7 +149,7 @@ static bool save(Check *check, TableRun *run, GError **error)
     return true;
 }
 
-void ledger_release(Check *check, CheckChunk *chunk, GError *error)
+void chunk_release(Check *check, CheckChunk *chunk, GError *error)
 {
     TableRun *run = chunk->run;
     bool saves = release(check, chunk, error);

@@ -7,10 +7,10 @@
 
 enum {
     MAX_QUEUED_BYTES = 12 << 20,
-    MAX_HELD_BYTES = 3 << 20, /* of one side's rows in a hearing */
+    MAX_HELD_BYTES = 3 << 20, /* of one side's rows in a batch */
     MAX_KEYS = 4096,
-    KEYLESS_FACTOR = 3,   /* each hearing of a keyless table reads all of it, so they are few */
-    MAX_SLOW_BATCHES = 2, /* of a table that is not indexed; further suspects go on a roll */
+    KEYLESS_FACTOR = 3,   /* each batch of a keyless table reads all of it, so few are best */
+    MAX_SLOW_BATCHES = 2, /* with no index; further suspects go to a BulkRecheck */
     SUSPECT_BYTES = sizeof(Suspect) + 2 * sizeof(Slice),
 };
 
@@ -105,7 +105,7 @@ bool scanner_take_verdict(Scanner *scanner, CheckChunk *chunk, const Verdict *ve
         counts.excused[verdict->excused] = rows;
         counts.unrecorded = verdict->unrecorded ? rows : 0;
     }
-    ledger_count(check, chunk, &counts);
+    chunk_add_counts(check, chunk, &counts);
     if (verdict->kind == VERDICT_FILTERED)
         return true;
     Verdict whole = *verdict;
@@ -120,7 +120,7 @@ typedef struct {
     Scanner *scanner;
     SuspectBatch *batch;
     bool *delivered; /* by the batch's numbers */
-    GArray *numbers; /* those, by the hearing's */
+    GArray *numbers; /* from a RecheckBatch's key numbers to the batch's */
 } JudgeCall;
 
 static bool deliver(const RecheckBatch *batch, unsigned number, const Verdict *verdict,
@@ -179,8 +179,8 @@ void scanner_recheck(Scanner *scanner, SuspectBatch *batch)
     Counts left_out = {0};
     for (unsigned i = 0; i < count; i++)
         left_out.of_kind[VERDICT_UNDECIDED] += !delivered[i];
-    ledger_count(check, batch->chunk, &left_out);
-    ledger_release(check, batch->chunk, error);
+    chunk_add_counts(check, batch->chunk, &left_out);
+    chunk_release(check, batch->chunk, error);
     suspect_batch_free(batch);
     LOCK_SCOPE(&check->lock);
     check->suspects -= count;
@@ -222,7 +222,7 @@ static bool queue_batch(Raising *raising, GError **error)
     return cancel_check(check->stop, error);
 }
 
-/* What a row takes in a hearing, beside its values and its key. */
+/* What a row takes during a recheck, beside its values and its key. */
 static size_t row_overhead(const CheckTable *table)
 {
     return sizeof(Row) + SUSPECT_BYTES + table->column_count * 2 * sizeof(Slice);

@@ -17,22 +17,21 @@ bool check_pay(const Check *check, const CheckTable *table, uint64_t rows, GErro
     return check_pace_pay(check->options.pace, amount_of(table, rows), check->stop, error);
 }
 
-static bool is_look_due(Check *check, ServerLoad *load)
+static bool is_poll_due(Check *check, ServerLoad *load)
 {
     LOCK_SCOPE(&check->lock);
-    bool due = clock_now_ms() >= load->next_look_ms;
+    bool due = clock_now_ms() >= load->next_poll_ms;
     if (due)
-        load->next_look_ms = clock_now_ms() + LOAD_INTERVAL_MS;
+        load->next_poll_ms = clock_now_ms() + LOAD_INTERVAL_MS;
     return due;
 }
 
 /* Through the check's own readers, as a server may be PostgreSQL. */
-static bool look_at_load(Scanner *scanner, const CheckServer *server, unsigned limit,
-                         GError **error)
+static bool poll_load(Scanner *scanner, const CheckServer *server, unsigned limit, GError **error)
 {
     Check *check = scanner->check;
     ServerLoad *load = &check->loads[server->index];
-    if (limit == 0 || !is_look_due(check, load))
+    if (limit == 0 || !is_poll_due(check, load))
         return true;
     unsigned running = 0;
     Reader *reader = readers_get(scanner->readers, server, error);
@@ -65,7 +64,7 @@ static bool wait_for_turn(Scanner *scanner, const CheckServer *server, ThrottleA
     Check *check = scanner->check;
     for (;;) {
         unsigned limit = check_pace_in_force(check->options.pace, 0).busy_threads;
-        if (!look_at_load(scanner, server, limit, error))
+        if (!poll_load(scanner, server, limit, error))
             return false;
         if (take_turn(check, server, limit, piece))
             return true;

@@ -19,7 +19,7 @@ enum {
     ROUND_ROWS = 100000, /* new ones, that do not wait for validate-interval */
     CROWDED_MAPS = 10000,
     BACKLOG_BYTES = 1 << 20,
-    /* While the syncer has a backlog, each stretch of work is followed by a rest so much longer. */
+    /* While the syncer has a backlog, each period of work is followed by a rest so much longer. */
     REST_FACTOR = 19,
     LONGEST_REST_MS = 5000,
 };
@@ -99,7 +99,7 @@ static bool watch_syncer(RelayFollower *follower)
     return !point_reached(&applied, &relay.end);
 }
 
-/* Ends a stretch of work. */
+/* Ends a period of work. */
 static bool rest(RelayFollower *follower, int64_t at_least_ms, GError **error)
 {
     int64_t worked_ms = clock_now_ms() - follower->working_since_ms;

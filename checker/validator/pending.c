@@ -115,7 +115,7 @@ static bool is_routed_name(void *routed, const TableName *name)
     return table_name_equal(routed, name);
 }
 
-/* Reads the definitions of a table again. Fails only at a passing fault. */
+/* Reads the definitions of a table again. Fails only at a transient error. */
 static bool plan_again(Pending *pending, PendingTable *table, GError **error)
 {
     const SyncerOptions *subtask = pending->subtask;

@@ -24,7 +24,7 @@ typedef struct {
     const TableName *source_table;
     Bookmark *bookmark;
     RowKind kind; /* of its last change */
-    bool hashed;  /* that left a row whose hash is known */
+    bool hashed;  /* that change left a row whose hash is known */
     uint64_t hash;
     /* Once a look-up has found it wrong. */
     RowsMark marks[SIDE_COUNT];
@@ -41,7 +41,7 @@ struct PendingTable {
     char *obstacle;          /* then, why */
     const char *caveat;      /* static; NULL if there is none */
     bool stale;
-    char *key_shape;    /* keys of another are not of this table */
+    char *key_shape;    /* describes the key; if it changes, the rows are dropped */
     GPtrArray *sources; /* TableName, that have had changes */
     GHashTable *rows;   /* a set of PendingRow */
 };

@@ -24,34 +24,34 @@ typedef struct {
     Readers *readers;
     ProbeRound *round;
     pthread_t thread;
-} Hand;
+} ProbeThread;
 
 struct Prober {
     const ValidatorConfig *config;
-    Hand *hands;
+    ProbeThread *threads;
 };
 
 Prober *prober_new(const ValidatorConfig *config, Cancel *cancel)
 {
     Prober *prober = g_new(Prober, 1);
-    *prober = (Prober){config, g_new0(Hand, config->worker_count)};
+    *prober = (Prober){config, g_new0(ProbeThread, config->worker_count)};
     for (unsigned i = 0; i < config->worker_count; i++)
-        prober->hands[i].readers = readers_new(cancel);
+        prober->threads[i].readers = readers_new(cancel);
     return prober;
 }
 
 void prober_free(Prober *prober)
 {
     for (unsigned i = 0; i < prober->config->worker_count; i++)
-        readers_free(prober->hands[i].readers);
-    g_free(prober->hands);
+        readers_free(prober->threads[i].readers);
+    g_free(prober->threads);
     g_free(prober);
 }
 
 void prober_reset(Prober *prober)
 {
     for (unsigned i = 0; i < prober->config->worker_count; i++)
-        readers_reset(prober->hands[i].readers);
+        readers_reset(prober->threads[i].readers);
 }
 
 static bool is_as_logged(const PendingRow *row, ValidationMode mode, RowsMark actual)
@@ -90,7 +90,7 @@ static void weigh(const ProbeRound *round, const Excuses *excuses, Probed *probe
     json_object_set_new(probed->finding, "table", json_text(source));
 }
 
-static bool probe_batch(const Hand *hand, const ProbeBatch *batch, GError **error)
+static bool probe_batch(const ProbeThread *self, const ProbeBatch *batch, GError **error)
 {
     const CheckTable *table = batch->rows[0].row->table->table;
     g_autoptr(Arena) arena = arena_new();
@@ -100,33 +100,33 @@ static bool probe_batch(const Hand *hand, const ProbeBatch *batch, GError **erro
         key_index_add(keys, batch->rows[i].row->key);
     RowList *actual = arena_array(arena, RowList, batch->count);
     RowList *expected = arena_array(arena, RowList, batch->count);
-    if (!readers_look_up(hand->readers, table, SIDE_TARGET, keys, actual, arena, error))
+    if (!readers_look_up(self->readers, table, SIDE_TARGET, keys, actual, arena, error))
         return false;
     for (guint i = 0; i < batch->count; i++) {
         Probed *probed = &batch->rows[i];
-        probed->settled = is_as_logged(probed->row, hand->round->terms->mode, actual[i].mark);
+        probed->settled = is_as_logged(probed->row, self->round->terms->mode, actual[i].mark);
         if (!probed->settled)
             key_index_add(doubted, probed->row->key);
     }
     g_auto(Excuses) excuses = {0};
     if (key_index_count(doubted) > 0 &&
-        (!readers_look_up(hand->readers, table, SIDE_SOURCE, doubted, expected, arena, error) ||
-         !excuses_read(&excuses, table, hand->readers, error)))
+        (!readers_look_up(self->readers, table, SIDE_SOURCE, doubted, expected, arena, error) ||
+         !excuses_read(&excuses, table, self->readers, error)))
         return false;
     for (guint i = 0, next = 0; i < batch->count; i++)
         if (!batch->rows[i].settled)
-            weigh(hand->round, &excuses, &batch->rows[i], expected[next++], actual[i]);
+            weigh(self->round, &excuses, &batch->rows[i], expected[next++], actual[i]);
     return true;
 }
 
 static void *work(void *data)
 {
-    const Hand *hand = data;
-    GArray *batches = hand->round->batches;
-    for (guint next; (next = atomic_fetch_add(&hand->round->next, 1)) < batches->len;) {
+    const ProbeThread *self = data;
+    GArray *batches = self->round->batches;
+    for (guint next; (next = atomic_fetch_add(&self->round->next, 1)) < batches->len;) {
         ProbeBatch *batch = &g_array_index(batches, ProbeBatch, next);
-        if (!probe_batch(hand, batch, &batch->error))
-            readers_reset(hand->readers);
+        if (!probe_batch(self, batch, &batch->error))
+            readers_reset(self->readers);
         if (error_is_transient(batch->error))
             break;
     }
@@ -159,13 +159,13 @@ bool prober_run(Prober *prober, const ProbeTerms *terms, Probed *rows, guint cou
     ProbeRound round = {prober->config, terms, batches, 0};
     unsigned started = 1;
     for (unsigned i = 0; i < terms->threads; i++)
-        prober->hands[i].round = &round;
+        prober->threads[i].round = &round;
     while (started < MIN(terms->threads, batches->len) &&
-           thread_start(&prober->hands[started].thread, work, &prober->hands[started], NULL))
+           thread_start(&prober->threads[started].thread, work, &prober->threads[started], NULL))
         started++;
-    work(&prober->hands[0]);
+    work(&prober->threads[0]);
     while (--started > 0)
-        pthread_join(prober->hands[started].thread, NULL);
+        pthread_join(prober->threads[started].thread, NULL);
     for (guint i = 0; i < batches->len; i++) {
         ProbeBatch *batch = &g_array_index(batches, ProbeBatch, i);
         if (error_is_transient(batch->error) || error_is(batch->error, ERROR_CANCELLED))

@@ -24,6 +24,6 @@ void prober_free(Prober *prober);
 /* Drops its connections, which point into plans. */
 void prober_reset(Prober *prober);
 
-/* Fills in those whose row is set, which are grouped by table. Fails at a passing fault; after any
- * other, the table is marked stale. */
+/* Fills in each Probed, given its row; they are grouped by table. Fails at a transient error. After
+ * any other error, the table is marked stale. */
 bool prober_run(Prober *prober, const ProbeTerms *terms, Probed *rows, guint count, GError **error);

@@ -23,7 +23,7 @@ Validator *validator_new(Syncer *syncer, HoldsBack *holds_back, void *data)
     return validator;
 }
 
-/* With the command mutex held, as for the next but one. */
+/* With the command mutex held. */
 static void end_thread(Validator *validator)
 {
     if (!validator->stop)
@@ -94,17 +94,17 @@ static bool note_fault(Validator *validator, const GError *fault)
 {
     if (error_is(fault, ERROR_CANCELLED))
         return false;
-    bool passing = error_is_transient(fault);
+    bool transient = error_is_transient(fault);
     LOCK_SCOPE(&validator->mutex);
     ValidatorStatus *status = &validator->status;
     if (status->record.running && (!status->fault || status->fault->code != fault->code))
         log_warn("task %s, source %s: the validator %s: %s", validator->subtask->task->name,
-                 validator->subtask->source->source_id, passing ? "will try again" : "has stopped",
-                 fault->message);
+                 validator->subtask->source->source_id,
+                 transient ? "will try again" : "has stopped", fault->message);
     g_clear_error(&status->fault);
     status->fault = g_error_copy(fault);
-    status->record.running &= passing;
-    return passing;
+    status->record.running &= transient;
+    return transient;
 }
 
 static void *run_thread(void *data)

@@ -12,14 +12,14 @@ typedef bool HoldsBack(void *data);
 Validator *validator_new(Syncer *syncer, HoldsBack *holds_back, void *data);
 void validator_free(Validator *validator);
 
-/* Has it go on as it is stored, or as the task file says. Call it on the syncer's thread whenever a
- * run has started. Does no I/O. */
+/* Starts the validator as its stored record says, or as the task file says. Call it on the syncer's
+ * thread whenever a run has started. Does no I/O. */
 void validator_wake(Validator *validator);
 
 /* Ends its thread until the next wake, and stores nothing. */
 void validator_rest(Validator *validator);
-/* Whether it runs and has a place. Then it fills *point, from which the relay is to be kept.
- * True with *point untouched if all of the relay is to be kept. */
+/* Whether the validator runs and has a binlog position. If so, fills *point, from which the relay
+ * is to be kept. True with *point untouched if all of the relay is to be kept. */
 bool validator_needs(Validator *validator, BinlogPoint *point);
 
 /* The calls below reach the target on a connection of their own, until cancel fires. */

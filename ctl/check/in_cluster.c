@@ -12,7 +12,7 @@
 enum {
     CALL_MS = 60000,
     RETRY_MS = 250,
-    MASTER_WAIT_MS = 60000, /* for one to come back */
+    MASTER_WAIT_MS = 60000, /* for a master to come back */
 };
 
 static Pb__DataCheckRequest *request_of(const Invocation *invocation, CtlSession *session,

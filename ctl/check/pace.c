@@ -9,7 +9,7 @@ struct PaceWatch {
     const char *path;
     LimitsParse *parse;
     CheckPace *pace;
-    char *text; /* at the last look */
+    char *text; /* as last read */
     bool is_new;
     CheckLimits written;
 };

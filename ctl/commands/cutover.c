@@ -66,7 +66,7 @@ static bool object(CutoverRun *attempt, const char *obstacle)
 }
 
 /* What the sources show, once all that they have committed is applied. */
-static const Pb__CutoverResponse *look(CutoverRun *attempt, GError **error)
+static const Pb__CutoverResponse *read_activity(CutoverRun *attempt, GError **error)
 {
     if (attempt->awaits_replication) {
         const Pb__WaitSyncedResponse *synced = progress_until_synced(
@@ -111,11 +111,11 @@ static const char *describe_writes(Arena *arena, const Pb__SourceActivity *befor
                           now->source, when, before->binlog, now->binlog);
 }
 
-/* Looks again, and replaces *last. */
+/* Reads the sources' activity again, and replaces *last. */
 static bool confirm_quiet(CutoverRun *attempt, const Pb__CutoverResponse **last, const char *when,
                           GError **error)
 {
-    const Pb__CutoverResponse *before = *last, *now = look(attempt, error);
+    const Pb__CutoverResponse *before = *last, *now = read_activity(attempt, error);
     if (!now)
         return false;
     if (now->n_sources != before->n_sources)
@@ -207,8 +207,8 @@ static bool inspect(CutoverRun *attempt, GError **error)
     return obstacles_count(attempt->obstacles, false) == 0;
 }
 
-/* A source with a channel on which nothing is known to have arrived between two looks; or NULL. A
- * link that has outlasted the replica's own time-out was not silent. */
+/* A source with a channel on which nothing is known to have arrived between two readings; or NULL.
+ * A link that has outlasted the replica's own time-out was not silent. */
 static const Pb__SourceActivity *find_silent(const Pb__CutoverResponse *before,
                                              const Pb__CutoverResponse *now, int64_t between_ms)
 {
@@ -238,8 +238,8 @@ static bool object_to_silence(const CutoverRun *attempt, const Pb__SourceActivit
     return obstacles_count(attempt->obstacles, false) == 0;
 }
 
-/* A replica whose link has fallen silent looks idle. So each must hear from its primary once after
- * the first look, which was at first_ms. */
+/* A replica whose link has fallen silent looks idle. So each source that is a replica must hear
+ * from its primary once after the first reading, which was at first_ms. */
 static bool await_heartbeats(CutoverRun *attempt, const Pb__CutoverResponse *first,
                              int64_t first_ms, GError **error)
 {
@@ -276,7 +276,7 @@ static bool check_rows(CutoverRun *attempt)
     }
     g_autofree char *task = shell_word(attempt->watched.task);
     return json_is_true(json_object_get(check, "consistent")) ||
-           object(attempt, message_printf(arena, "%s; `check-data %s --repair` mends rows",
+           object(attempt, message_printf(arena, "%s; `check-data %s --repair` repairs rows",
                                           text_of(check, "msg"), task));
 }
 
@@ -297,7 +297,8 @@ static bool raise_counters(CutoverRun *attempt, GError **error)
  * spares a long check, and the second sees what has changed during it. */
 static bool take_steps(CutoverRun *attempt, GError **error)
 {
-    const Pb__CutoverResponse *last = list_missing(attempt, error) ? look(attempt, error) : NULL;
+    const Pb__CutoverResponse *last =
+        list_missing(attempt, error) ? read_activity(attempt, error) : NULL;
     const Pb__CutoverResponse *first = last;
     int64_t first_ms = clock_now_ms();
     bool ready = last && inspect(attempt, error);

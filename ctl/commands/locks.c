@@ -8,7 +8,7 @@ static bool is_todays(const Invocation *invocation)
     return invocation->command->op == LOCKS_AS_TODAY;
 }
 
-/* Today's entries have their mode after the task. */
+/* Current DM's entries have their mode after the task. */
 static void move_mode_up(json_t *lock)
 {
     g_autoptr(json_t) before = json_copy(lock);

@@ -16,9 +16,9 @@ typedef struct {
 /* accepted has the IDs and kinds of --accept. */
 void obstacles_add(json_t *list, const Obstacle *obstacle, const char *const *accepted);
 size_t obstacles_count(const json_t *list, bool accepted);
-/* Whether one that is not accepted is certain, and not just a doubt. */
+/* Whether any unaccepted obstacle is certain, and not just a doubt. */
 bool obstacles_are_certain(const json_t *list);
 /* The first few texts of those that are accepted, or of the others. g_free it. */
 char *obstacles_describe(const json_t *list, bool accepted);
-/* The ways out of those that are not accepted, on lines of their own. g_free it. */
+/* The hints for the unaccepted obstacles, on lines of their own. g_free it. */
 char *obstacles_hint(const json_t *list, const char *task);

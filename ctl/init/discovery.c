@@ -207,7 +207,8 @@ static bool inspect_target(Discovery *found, Db *db, GError **error)
     return true;
 }
 
-static bool blame(const Discovery *found, const char *role, const DbConfig *db, GError **error)
+static bool prefix_server(const Discovery *found, const char *role, const DbConfig *db,
+                          GError **error)
 {
     g_prefix_error(error, "the %s %s: ", role, label_of(found->arena, db));
     return false;
@@ -219,12 +220,13 @@ bool discovery_run(Discovery *found, Cancel *cancel, GError **error)
     g_autofree char *lock = g_uuid_string_random();
     if (!db ||
         (db_can(db, HAS_LOCAL_NAMED_LOCKS) && !db_exec(db, error, "DO GET_LOCK(%q, 0)", lock)))
-        return blame(found, "target", &found->target.db, error);
+        return prefix_server(found, "target", &found->target.db, error);
     found->target_server = *db_server(db);
     for (size_t i = 0; i < found->source_count; i++)
         if (!inspect_source(found, &found->sources[i], lock, cancel, error))
-            return blame(found, "source", &found->sources[i].url.db, error);
-    return inspect_target(found, db, error) || blame(found, "target", &found->target.db, error);
+            return prefix_server(found, "source", &found->sources[i].url.db, error);
+    return inspect_target(found, db, error) ||
+           prefix_server(found, "target", &found->target.db, error);
 }
 
 void discovery_clear(Discovery *found)

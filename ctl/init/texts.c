@@ -48,7 +48,7 @@ static char *describe_server(const DbServer *server)
                            server->version / 100 % 100, server->version % 100);
 }
 
-/* One with control characters cannot be encrypted. */
+/* A password with control characters cannot be encrypted. */
 static void append_password(GString *text, const char *password)
 {
     g_autofree char *sealed = *password ? password_encrypt(password, NULL, NULL) : NULL;

@@ -193,7 +193,7 @@ static bool start_or_continue(Run *run, GError **error)
     return complete || start_task(run, error);
 }
 
-/* False, with the error and its hint, if one has paused a subtask. */
+/* False, with the error and its hint, if an error has paused a subtask. */
 static bool check_not_failed(const Run *run, const char *advice, GError **error)
 {
     const Pb__QueryStatusListResponse *status = query_all(run, error);

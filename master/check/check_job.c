@@ -16,7 +16,7 @@
 #include "meta/check/check_history.h"
 
 enum {
-    ATTEMPTS = 6, /* through passing faults */
+    ATTEMPTS = 6, /* through transient errors */
     FIRST_RETRY_MS = 1000,
     LAST_RETRY_MS = 16000,
 };

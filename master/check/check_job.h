@@ -1,5 +1,6 @@
 /* master/check/check_job.h: one full check of a task, on a thread of its own: it waits for
- * replication, compares, and keeps its position in the task's archive. Callable from any thread. */
+ * replication, compares, and keeps its position in the task's check history. Callable from any
+ * thread. */
 #pragma once
 #include <jansson.h>
 
@@ -16,8 +17,8 @@ typedef struct {
 } CheckKind;
 
 typedef enum {
-    /* Begin one. An unfinished check of this kind goes back to its start instead, so that whoever
-     * waits for it still gets a verdict. */
+    /* Begin a check. An unfinished check of this kind goes back to its start instead, so that
+     * whoever waits for it still gets a verdict. */
     CHECK_BEGIN,
     CHECK_RESUME, /* go on with an unfinished check of this kind, or else begin one */
     CHECK_AFRESH, /* begin one in any case */
@@ -41,7 +42,7 @@ typedef struct {
     CheckKind kind;
     bool resumed;
     bool ended;
-    bool settled;       /* the archive has no unfinished check any more */
+    bool settled;       /* the check history has no unfinished check any more */
     int64_t started_ms; /* of the task's latest check, by clock_now_ms */
 } CheckJobState;
 
@@ -54,7 +55,7 @@ json_t *check_job_reply(CheckJob *job);
 /* As spool_read, once it has a reply. */
 bool check_job_read_repairs(CheckJob *job, uint64_t offset, Arena *arena, Slice *bytes,
                             GError **error);
-/* Changes the limits, here and in the archive. Returns them as {threads, chunkSize,
+/* Changes the limits, here and in the check history. Returns them as {threads, chunkSize,
  * rowsPerSecond}. */
 json_t *check_job_limit(CheckJob *job, const Pb__CheckLimitChanges *changes, Cancel *cancel,
                         GError **error);

@@ -16,8 +16,8 @@ typedef struct {
     char *file;
     int64_t every_ms;
     CheckJob *job;   /* the latest that had a check; may be NULL */
-    CheckJob *probe; /* one that looks for something to do; may be NULL */
-    bool unsettled;  /* the archive may have an unfinished check */
+    CheckJob *probe; /* a job that looks for a check that is due; may be NULL */
+    bool unsettled;  /* the check history may have an unfinished check */
     bool noted;      /* the end of job has been taken note of */
     Backoff retry;
     int64_t next_ask_ms;

@@ -10,8 +10,8 @@ void checks_free(Checks *checks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Checks, checks_free)
 
 /* The job of a check of that kind: for CHECK_RESUME the one that is under way, with *joined set; or
- * a new one. A scheduled check gives way, and a user's of another kind is a refusal unless the
- * occasion is CHECK_AFRESH. Takes the task. */
+ * a new one. A scheduled check gives way, and a user's check of another kind makes this fail,
+ * unless the occasion is CHECK_AFRESH. Takes the task. */
 CheckJob *checks_begin(Checks *checks, StoredTask *task, CheckKind kind, CheckOccasion occasion,
                        const Pb__CheckLimitChanges *changes, bool *joined, GError **error);
 /* The task's latest job, which may have ended; NULL if there is none. */

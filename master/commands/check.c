@@ -92,7 +92,7 @@ static CheckJob *find_job(RpcCall *call, const char *task, uint64_t id)
     return state.id && (id ? state.id == id : !state.ended) ? g_steal_pointer(&job) : NULL;
 }
 
-/* If it has long been waiting for replication, with what is in the way now. */
+/* The job's progress. If it has long been waiting for replication, this adds what is in the way. */
 static json_t *progress_of(RpcCall *call, CheckJob *job)
 {
     json_t *progress = check_job_progress(job);

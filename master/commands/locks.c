@@ -1,5 +1,6 @@
 /* show-ddl-locks and shard-ddl-lock. */
 #include "lib/base/error.h"
+#include "lib/catalog/definition.h"
 #include "master/api/api.h"
 #include "master/shard_lock/lock_entry.h"
 #include "master/shard_lock/task_groups.h"
@@ -28,14 +29,6 @@ static bool involves_selected(const LockListing *listing, const Group *group)
     return listing->request->n_workers == 0;
 }
 
-/* NULL if it cannot be had, which only makes the entry less exact. */
-static TableDef *read_definition(Db *db, const TableName *table)
-{
-    g_autoptr(DbResult) row =
-        db_query(db, NULL, "SHOW CREATE TABLE %t", table->schema, table->table);
-    return row && db_result_next(row) ? table_def_parse(db_result_text(row, 1), false, NULL) : NULL;
-}
-
 static Pb__DDLLock *describe(const LockListing *listing, const TaskGroups *groups,
                              const Group *group)
 {
@@ -44,7 +37,8 @@ static Pb__DDLLock *describe(const LockListing *listing, const TaskGroups *group
     Pb__DDLLock *entry = lock_entry_new(&view, group);
     if (entry || !lock_entry_shards_differ(group))
         return entry;
-    g_autoptr(TableDef) target = read_definition(groups->store.db, &group->target);
+    /* Without the definition, the entry is only less exact. */
+    g_autoptr(TableDef) target = definition_read(groups->store.db, &group->target, NULL);
     return lock_entry_of_differences(&view, group, target);
 }
 

@@ -9,7 +9,7 @@ enum {
     LEASE_WAIT_MS = 2 * ELECTION_LEASE_SECONDS * 1000,
 };
 
-/* With the embedded store, a roll of one. */
+/* With the embedded store, the list has only this master. */
 static MasterList *read_masters(RpcCall *call, GError **error)
 {
     const Master *master = api_master(call);
@@ -121,7 +121,7 @@ static bool report_online(const char *kind, const char *name, GError **error)
     return error_set_hint(error, "stop it first");
 }
 
-/* One that has just been killed still has its lease, so this waits for that to run out. */
+/* A master that has just been killed still has its lease, so this waits for that to run out. */
 static bool remove_master(RpcCall *call, const char *name, GError **error)
 {
     const Master *master = api_master(call);

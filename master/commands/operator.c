@@ -87,8 +87,8 @@ static void list_operators(Arena *arena, const Pb__OperatorResponse *from,
     entry->msg = message_string(arena, text);
 }
 
-/* After the sources have looked among their own. A --sharding operator with the same pattern as one
- * of those stays if sources were named. */
+/* Runs after the workers have reverted their own operators. If sources were named, a --sharding
+ * operator with the same pattern as a reverted one stays. */
 static bool revert_sharding(const ShardingScope *scope, const Pb__OperatorRequest *operation,
                             GPtrArray *jobs, bool named, GError **error)
 {

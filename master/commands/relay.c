@@ -20,7 +20,7 @@ typedef struct {
     Pb__Stage needed;
 } StageCheck;
 
-/* Only the worker knows of a pause by error. A relay that has one may be paused by hand too. */
+/* Only the worker knows of a pause by error. A relay with an error may be paused by hand too. */
 static bool check_stage(Job *job, const void *data, GError **error)
 {
     const StageCheck *check = data;

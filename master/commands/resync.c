@@ -121,8 +121,8 @@ static bool add_cancellations(const ResyncCommand *order, GError **error)
     return list != NULL;
 }
 
-/* A hold has a worker read the records, so its next status shows them. One that does not answer
- * reads them before it says synced. */
+/* A hold has a worker read the records, so its next status shows them. A worker that does not
+ * answer reads them before it says synced. */
 static void tell_workers(const ResyncCommand *order, WorkerFeed *workers)
 {
     const ReplicationFeed *feed = worker_feed_interface(workers);

@@ -90,7 +90,7 @@ static bool is_member(const Group *group, const char *source)
     return false;
 }
 
-/* The owner's comes first. The others have none unless the lock is gone. */
+/* The owner's entry comes first. The other sources have no entry unless the lock is gone. */
 static void add_entries(RpcCall *call, const GPtrArray *jobs, const UnlockOutcome *outcome,
                         const GError *failure, Pb__UnlockDDLLockResponse *reply)
 {
@@ -207,7 +207,7 @@ static bool list_awaited(const Parked *parked, const Job *job, const TableName *
                               job->worker->address, id ? " " : "", id ? id : "");
 }
 
-/* Fails the jobs that wait for none, and makes the first of the others the owner. */
+/* Fails the jobs that wait for no lock, and makes the first of the others the owner. */
 static bool choose_lock(const Parked *parked, const Pb__BreakWorkerDDLLockRequest *request,
                         const GPtrArray *jobs, Unlock *unlock, GError **error)
 {

@@ -132,7 +132,8 @@ static Pb__ThrottleChanges *keep_overrides(const TaskUpdate *update, const Pb__S
     return throttle_overrides_to_message(update->arena, &kept);
 }
 
-/* What an error or a place has paused stays paused, which only its worker knows of. */
+/* A subtask paused by an error or by pause-task --at stays paused. Only its worker knows of
+ * that. */
 static void swap_file(Pb__SubtaskSpec *subtask, const Job *job, void *data)
 {
     const TaskUpdate *update = data;

@@ -176,7 +176,7 @@ static void inspect_actual(Matcher *matcher, const Constraint *actual)
         report_extra(pair, actual);
 }
 
-/* Why the target cannot have it; NULL if it can. */
+/* Why the target cannot have the constraint; NULL if it can. */
 static const char *find_excuse(Matcher *matcher, const Constraint *wanted)
 {
     const TablePair *pair = matcher->pair;

@@ -1,5 +1,5 @@
-/* Auto-increment counters. A source's is ahead of the target's where its last rows were deleted or
- * rolled back, and the target would hand those numbers out again. */
+/* Auto-increment counters. A source's counter is ahead of the target's where its last rows were
+ * deleted or rolled back, and the target would hand those numbers out again. */
 #include "lib/base/error.h"
 #include "lib/config/task_tables.h"
 #include "lib/rpc/message.h"

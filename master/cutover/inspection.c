@@ -36,7 +36,7 @@ void inspection_object(const Inspection *inspection, const char *kind, const cha
     obstacle->msg = is_full ? message_printf(arena, "there are more obstacles of the kind %s", kind)
                             : message_string(arena, text);
     obstacle->hint =
-        message_string(arena, is_full ? "they are listed once the others are mended" : hint);
+        message_string(arena, is_full ? "they are listed once the others are fixed" : hint);
     obstacle->allowsnoverdict = g_str_equal(kind, OBSTACLE_PRIVILEGE);
     MESSAGE_APPEND(arena, reply, obstacles, obstacle);
 }

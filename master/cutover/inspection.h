@@ -2,8 +2,8 @@
  *
  * A difference is an obstacle if an application that works on the source could fail on the target,
  * or get other results there. A wider column, a further column that may be left out and a further
- * index are none. Each step adds obstacles to the reply, and fails only if a server cannot be
- * asked. One thread uses an Inspection. */
+ * index are not obstacles. Each step adds obstacles to the reply, and fails only if a server cannot
+ * be asked. One thread uses an Inspection. */
 #pragma once
 #include "checker/plan/plan.h"
 #include "lib/catalog/grants.h"
@@ -30,7 +30,7 @@ typedef struct {
     Grants *target_grants;
     CheckPlan *plan;
     Db *scratch;        /* for the scratch view; NULL until it is needed */
-    GHashTable *views;  /* the views' own: what has been found of each of the target's */
+    GHashTable *views;  /* for views.c: what is known of each of the target's views */
     GPtrArray *partial; /* `schema`.`table`, by either side's name, of those not compared whole */
 } Inspection;
 

@@ -9,7 +9,7 @@ typedef struct {
     const Inspection *inspection; /* may be NULL */
     GHashTable *present;          /* keys of what the target has */
     GHashTable *listed;
-    /* From the key of each trigger on the task's tables that no source has to its label. */
+    /* The triggers on the task's tables that no source has: from key to label. */
     GHashTable *unmatched;
 } ObjectScan;
 

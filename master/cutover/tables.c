@@ -1,4 +1,4 @@
-/* Takes each pair of tables that the check's plan has made through the comparisons. */
+/* Runs each comparison on every pair of tables in the check's plan. */
 #include "lib/catalog/engine.h"
 #include "lib/catalog/exact_definition.h"
 #include "master/cutover/inspection.h"

@@ -36,7 +36,7 @@ typedef struct {
     const Pb__ClusterHead *head;
 } Inquiry;
 
-/* A worker that only cannot reach a master keeps its sources, and is kept up to date. One that
+/* A worker that only cannot reach a master keeps its sources, and is kept up to date. A worker that
  * holds no assignment of ours is not working for us, and may be another cluster's by now. */
 static bool inquire(Job *job, const void *data, GError **error)
 {
@@ -55,7 +55,7 @@ static bool inquire(Job *job, const void *data, GError **error)
     return cluster && push(job, cluster, error);
 }
 
-/* Returns whether there was one to call. */
+/* Returns whether there was a worker to call. */
 static bool inquire_after_overdue(const Failover *failover, const Cluster *roster)
 {
     g_autoptr(GPtrArray) jobs = jobs_new();

@@ -70,9 +70,9 @@ static const Pb__WorkerIdentity *identify_at(RpcCall *call, char *address, GErro
 }
 
 /* For a worker that the roster does not have under this name at this address. */
-static bool check_newcomer(RpcCall *call, const Pb__HeartbeatRequest *request,
-                           const Pb__WorkerRecord *namesake, Pb__HeartbeatResponse *reply,
-                           GError **error)
+static bool check_new_worker(RpcCall *call, const Pb__HeartbeatRequest *request,
+                             const Pb__WorkerRecord *namesake, Pb__HeartbeatResponse *reply,
+                             GError **error)
 {
     const Pb__WorkerIdentity *there = identify_at(call, request->address, error);
     if (there && !g_str_equal(there->name, request->name))
@@ -82,9 +82,9 @@ static bool check_newcomer(RpcCall *call, const Pb__HeartbeatRequest *request,
         return error_set_hint(error,
                               "give the worker an --advertise-addr that the master can reach");
 
-    const Pb__WorkerIdentity *rival = namesake ? identify_at(call, namesake->address, NULL) : NULL;
-    reply->nametaken = rival && g_str_equal(rival->name, request->name) &&
-                       !g_str_equal(rival->address, request->address);
+    const Pb__WorkerIdentity *other = namesake ? identify_at(call, namesake->address, NULL) : NULL;
+    reply->nametaken = other && g_str_equal(other->name, request->name) &&
+                       !g_str_equal(other->address, request->address);
     if (reply->nametaken) {
         error_report(error, ERROR_EXISTS, "a worker named %s is running at %s", request->name,
                      namesake->address);
@@ -122,7 +122,7 @@ bool api_heartbeat(RpcCall *call, const Pb__HeartbeatRequest *request, Pb__Heart
         !*request->sourceid && request->n_started == 0 && holds_this_cluster(roster, request) &&
         request->revision == roster->head->revision)
         return true;
-    if (!known && !check_newcomer(call, request, namesake, reply, error))
+    if (!known && !check_new_worker(call, request, namesake, reply, error))
         return false;
 
     WorkerAdmission admission = {master, request, NULL};

@@ -49,7 +49,7 @@ static bool check_event(Findings *findings, const SourceCheck *check, Db *target
     return twin != NULL;
 }
 
-/* One that the target shows to its account is found by check_triggers. */
+/* A trigger that the target shows to its account is found by check_triggers. */
 static bool check_hidden_trigger(Findings *findings, Db *target, const TableName *routed,
                                  const char *name, GError **error)
 {

@@ -1,5 +1,6 @@
-/* Prechecks of tables: each source table alone, shards against each other, and the target's.
- * Definitions are those of now. Only a copy starts from them, so only a copy's give errors. */
+/* Prechecks of tables: each source table alone, shards against each other, and the target's. These
+ * read the present definitions. Only a copy starts from those, so only copied tables give
+ * errors. */
 #include "lib/rules/extract.h"
 #include "lib/rules/mapping.h"
 #include "master/precheck/precheck_private.h"

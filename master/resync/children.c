@@ -19,7 +19,7 @@ static bool has_parent_among(const GPtrArray *resyncs, const GArray *cascades,
     return false;
 }
 
-/* In a cycle, any one will do first. */
+/* In a cycle of foreign keys, any table may go first. */
 GPtrArray *children_put_off(const GPtrArray *resyncs, const GArray *cascades)
 {
     GPtrArray *due = g_ptr_array_new();

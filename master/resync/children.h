@@ -7,8 +7,8 @@
 
 /* cascades holds ForeignKey in both. */
 
-/* Those of resyncs that need not wait for a parent among them; it borrows them. Never empty. */
+/* The resyncs that need not wait for a parent's resync. The list borrows them. Never empty. */
 GPtrArray *children_put_off(const GPtrArray *resyncs, const GArray *cascades);
-/* Resync, with strings in arena: the requests that follow the end of that one. */
+/* Resync, with strings in arena: the requests that follow the end of this resync. */
 GArray *children_list(const ResyncRound *round, const GArray *cascades, const Resync *resync,
                       bool repaired, Arena *arena, GError **error);

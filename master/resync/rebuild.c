@@ -49,7 +49,7 @@ bool resync_plan_rebuild(const CheckTable *table, Db *target, bool deletes_kept,
     return true;
 }
 
-/* Ends the reason, so that what changes during one refill cannot start another. */
+/* A suffix of the resync's reason, so that what changes during one refill cannot start another. */
 #define REFILLED "; many rows differ, so it is built anew"
 
 /* A copy would bring the rows whose inserts are filtered. */

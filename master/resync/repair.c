@@ -25,7 +25,7 @@ typedef struct {
     Check *check;
     pthread_mutex_t mutex;
     GHashTable *positions;  /* a table's label to its last state, as text */
-    GHashTable *refillable; /* CheckTable, to whether it has turned out to need that */
+    GHashTable *refillable; /* CheckTable that may be rebuilt, to whether it must be */
 } RepairPass;
 
 static void pass_clear(RepairPass *pass)

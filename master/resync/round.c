@@ -121,7 +121,7 @@ bool round_supervise(ResyncRound *round, const RoundWork *work, GError **error)
     return cause ? error_move(error, &cause) : !failure || error_move(error, &failure);
 }
 
-/* The table is not to blame. */
+/* Whether the error concerns the whole round, and not this table. */
 static bool ends_round(const GError *cause)
 {
     return error_is(cause, ERROR_CANCELLED) || error_is(cause, ERROR_NOT_RUNNING) ||

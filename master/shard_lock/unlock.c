@@ -27,7 +27,7 @@ static Job *job_of(const Unlock *unlock, const char *source)
     return NULL;
 }
 
-/* Fails with the code of the error that has paused it, if one has. */
+/* Fails with the code of the error that has paused the source's subtask, if any. */
 static bool check_running(const Unlock *unlock, const char *source, GError **error)
 {
     const char *task = unlock->groups->config->name;

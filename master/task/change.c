@@ -84,8 +84,12 @@ static void fence_if_silent(const Job *job, const GPtrArray *ended, Cancel *canc
         g_autoptr(GError) error = NULL;
         g_autoptr(TaskConfig) task =
             task_config_parse(slice_of_string(spec->config), spec->task, &error);
-        Claim claim = {.task = task, .run_id = spec->run_id, .remove_meta = spec->remove_meta, .generation = spec->generation};
-        if (!task || (!task->validates_only && !takeover_subtask(&task->target, claim, spec->source, cancel, &error)))
+        Claim claim = {.task = task,
+                       .run_id = spec->run_id,
+                       .remove_meta = spec->remove_meta,
+                       .generation = spec->generation};
+        if (!task || (!task->validates_only &&
+                      !takeover_subtask(&task->target, claim, spec->source, cancel, &error)))
             log_warn("task %s, source %s: shut out its worker: %s", spec->task, spec->source,
                      error->message);
     }
@@ -211,7 +215,7 @@ static bool check_present_stage(Job *job, const void *data, GError **error)
     if (saved && saved->stage == PB__STAGE__Paused)
         return daemon_check_stage(saved->stage, needed, error);
     if (saved && *saved->pause_at && !pausing && !staging->change.keeps_place)
-        return true; /* also a place that is not reached yet can be dropped */
+        return true; /* an unreached pause-task --at can be dropped too */
     g_autoptr(GError) silence = NULL;
     if (!job_call(job, "QueryError", job->subject, JOB_QUICK_MS, &silence))
         return (error_is_transient(silence) && needed == PB__STAGE__Running) ||

@@ -136,7 +136,8 @@ static bool collect_spent(Job *job, const void *store, GError **error)
     return sharding_operator_forget((Store *)store, spent->ids, spent->n_ids, error);
 }
 
-/* The store without those that the next heartbeats would report. A silent worker reports later. */
+/* The store without the used operators that the next heartbeats would report. A silent worker
+ * reports later. */
 static Cluster *load_pending(const ShardingScope *scope, GError **error)
 {
     g_autoptr(Cluster) cluster = cluster_load(scope->store, error);

@@ -28,7 +28,7 @@ static bool add_tables(const StoredTask *other, GHashTable *tables, Cancel *canc
     return plan != NULL;
 }
 
-/* A target that does not answer, while this one does, is another. */
+/* If the other task's target does not answer while ours does, it is a different server. */
 static bool has_target(const TaskConfig *other, Db *target, Cancel *cancel, bool *same,
                        GError **error)
 {
@@ -39,7 +39,7 @@ static bool has_target(const TaskConfig *other, Db *target, Cancel *cancel, bool
     return ours && cancel_check(cancel, error);
 }
 
-/* Its progress rows show that it has this target, under whatever address. */
+/* The other task's progress rows show that it has this target, under whatever address. */
 static bool is_unrecorded(Db *target, const TaskConfig *other, Cancel *cancel, bool *unrecorded,
                           GError **error)
 {
@@ -136,7 +136,7 @@ bool shared_tables_exchange_records(Store *store, const TaskConfig *task, Cancel
             continue;
         if (!ours.writers && !view_read(&ours, task, cancel, error))
             return false;
-        /* A target that does not answer, while this one does, is another. */
+        /* If the other task's target does not answer while ours does, it is a different server. */
         g_auto(View) theirs = {0};
         if (view_read(&theirs, other->config, cancel, NULL) &&
             g_str_equal(theirs.server_id, ours.server_id) &&

@@ -7,7 +7,7 @@
 #include "lib/throttle/shares.h"
 
 enum {
-    LIST_MASTERS_MS = 1500, /* by then each of a task's sources has been heard of */
+    FIRST_REPORTS_MS = 1500, /* by then each of a task's sources has been heard of */
     SILENCE_MS = 5000,
 };
 
@@ -207,7 +207,7 @@ void throttles_share(Throttles *throttles, const Pb__HeartbeatRequest *request, 
         TaskParties *task = task_named(throttles, use->task);
         uint64_t seconds = seconds_of_oldest_job(task);
         reply->checkseconds = MAX(reply->checkseconds, seconds);
-        if (clock_now_ms() - task->made_ms < LIST_MASTERS_MS)
+        if (clock_now_ms() - task->made_ms < FIRST_REPORTS_MS)
             continue;
         divide(task);
         Pb__RateShare *entry = message_new(arena, &pb__rate_share__descriptor);

@@ -63,7 +63,7 @@ json_t *quality_of_task(const Viewer *viewer, const char *task, Cancel *cancel, 
     return checks;
 }
 
-/* Fields are taken by name, so one that findings gain later is not sent unseen. */
+/* Fields are taken by name, so a field that findings gain later is not sent unredacted. */
 static json_t *show_finding(const Viewer *viewer, json_t *finding)
 {
     json_t *key = json_array(), *columns = json_array(), *value;

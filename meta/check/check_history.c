@@ -54,7 +54,7 @@ void check_history_free(CheckHistory *history)
     g_free(history);
 }
 
-/* Leaves archive->db NULL if there are no tables and none are to be made. */
+/* Leaves history->db NULL if there are no tables and none are to be made. */
 static bool open_tables(CheckHistory *history, bool create, GError **error)
 {
     if (history->db && db_exec(history->db, NULL, "ROLLBACK"))

@@ -2,6 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/shell_word.h"
+#include "lib/sql/definition/show_create.h"
 #include "meta/check/resync_internal.h"
 #include "meta/schema/meta_internal.h"
 
@@ -242,7 +243,7 @@ TableName *resync_aside_name(const Meta *meta, const TableName *target)
  * constraints of one name into the meta schema. */
 bool resync_swaps_at_once(const TargetTable *old)
 {
-    return !old->fk_group.group && !strstr(old->text, "\n  CONSTRAINT ");
+    return !old->fk_group.group && show_create_count(old->text, "CONSTRAINT") == 0;
 }
 
 static bool is_needed(const Meta *meta, const GPtrArray *list, const char *name)
@@ -256,7 +257,7 @@ static bool is_needed(const Meta *meta, const GPtrArray *list, const char *name)
     return false;
 }
 
-/* A record is older than its table, so the tables are listed first. */
+/* A record is written before its table is created, so the tables are listed first. */
 bool resync_sweep_asides(const Meta *meta, Db *db, GError **error)
 {
     g_autofree char *prefix = aside_prefix(meta);

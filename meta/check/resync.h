@@ -1,9 +1,10 @@
 /* meta/check/resync.h: the target's record of the tables that may differ from their sources.
  *
  * A task is not synced while it has such a record. A syncer writes one in the transaction that
- * passes a statement whose rows the target may have computed differently, and resync-table writes
- * one too. The master makes the table equal and removes the record: see meta/check/resync_claim.h.
- * Names of target tables are as the target stores them. One thread uses a connection. */
+ * applies DDL whose rows the target may compute differently, such as ADD COLUMN with DEFAULT
+ * (UUID()), and resync-table writes one too. The master makes the table equal and removes the
+ * record: see meta/check/resync_claim.h. Names of target tables are as the target stores them. One
+ * thread uses a connection. */
 #pragma once
 #include "meta/schema/meta.h"
 #include "meta/schema/writes.h"
@@ -75,9 +76,10 @@ bool resync_note_moved_key(const Meta *meta, Db *db, const TableName *target, GE
 
 /* Where the table is built, in the meta schema. */
 TableName *resync_aside_name(const Meta *meta, const TableName *target);
-/* Whether one RENAME can put that in the old table's place, which else is dropped first. */
+/* Whether one RENAME can put the new table in the old one's place. If not, the old one is dropped
+ * first. */
 bool resync_swaps_at_once(const TargetTable *old);
-/* Drops the task's tables there that no record needs. */
+/* Drops the task's tables built aside that no record needs. */
 bool resync_sweep_asides(const Meta *meta, Db *db, GError **error);
 
 /* "resync-table FLAGS TASK SCHEMA.TABLE", for a shell. flags is empty or ends in a space. */

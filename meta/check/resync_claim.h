@@ -1,9 +1,9 @@
-/* meta/check/resync_claim.h: the writes to a resync's record by the one who carries it out.
+/* meta/check/resync_claim.h: the writes to a resync's record by the master that carries it out.
  *
  * A claim puts a random owner into the record. DDL on the table, a new request and a later claim
  * each void it, and every call below then fails with ERROR_FENCED. Keep one connection from the
- * claim to the end, so that a target that has lost repairs cannot be told that they are done.
- * One thread uses a claim, but for resync_claim_pin. */
+ * claim to the end, so that a target that has lost repairs cannot be told that they are done. One
+ * thread uses a claim, but for resync_claim_pin. */
 #pragma once
 #include "meta/check/resync.h"
 

@@ -280,7 +280,7 @@ static json_t *post_logged_in(Etcd *etcd, EtcdRequest *attempt, const char *meth
 static json_t *try_endpoints(Etcd *etcd, const char *method, const json_t *request,
                              int64_t timeout_ms, Cancel *cancel, GError **error)
 {
-    g_autoptr(GError) kept = NULL; /* an outage outranks a misfit: it may heal */
+    g_autoptr(GError) kept = NULL; /* an outage comes first, as it may end */
     guint first = etcd->preferred;
     for (guint i = 0; i < etcd->endpoints->len; i++) {
         if (!cancel_check(cancel, error))

@@ -28,7 +28,8 @@ static json_t *call(EtcdCompactor *compactor, const char *method, json_t *reques
                      (EtcdWait){.cancel = compactor->stop}, error);
 }
 
-/* False if etcd does not tell. A user who may read only the prefix has to assume that it is. */
+/* False if etcd does not tell. A user who may read only the prefix has to assume that etcd is
+ * shared. */
 static bool check_shared(EtcdCompactor *compactor)
 {
     g_autofree char *prefix = etcd_key(election_etcd(compactor->election), "%s", "");
@@ -46,7 +47,8 @@ static bool check_shared(EtcdCompactor *compactor)
     return true;
 }
 
-/* It stays one short, so that an operator can still compact up to the revision that etcd shows. */
+/* Compaction stays one revision short, so that an operator can still compact up to the revision
+ * that etcd shows. */
 static void compact(EtcdCompactor *compactor)
 {
     g_autoptr(GError) error = NULL;

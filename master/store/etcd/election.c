@@ -12,12 +12,12 @@ enum {
     LEASE_MS = ELECTION_LEASE_SECONDS * 1000,
     PERIOD_MS = 1000,
     MIN_PERIOD_MS = 50,
-    NAMESAKE_WAIT_MS = 3 * LEASE_MS, /* for the lease of one that has died */
+    NAMESAKE_WAIT_MS = 3 * LEASE_MS, /* for a dead master's lease to end */
 };
 
 typedef struct {
     int64_t lease;
-    int64_t since_ms; /* a roll that was asked for earlier may predate that leader */
+    int64_t since_ms; /* a member list requested earlier may predate that leader */
 } LeaseWatch;
 
 struct Election {
@@ -102,7 +102,8 @@ static bool hold_lease(Election *election, GError **error)
     return granted != NULL;
 }
 
-/* This process listens on that address, so one that did on this host has ended. */
+/* This process listens on that address, so an earlier master with that address on this host has
+ * ended. */
 static bool is_predecessor(const Election *election, const Pb__MasterRecord *other)
 {
     return !election->has_joined && g_str_equal(other->address, election->self.address) &&
@@ -178,8 +179,7 @@ static void take_note(Election *election, const MasterList *masters, int64_t ask
     }
 }
 
-/* One step towards being enrolled, with somebody leading. Sets *settled if there was none to take.
- */
+/* One step towards being enrolled, with somebody leading. Sets *settled if no step was needed. */
 static bool attend(Election *election, bool *settled, GError **error)
 {
     int64_t asked_ms = clock_now_ms();

@@ -22,7 +22,7 @@ bool election_finish(Election *election, GError **error);
 void election_free(Election *election);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Election, election_free)
 
-/* Counts this master's spells as the leader. 0 unless it led when etcd last answered, and that was
+/* Counts this master's terms as the leader. 0 unless it led when etcd last answered, and that was
  * less than a lease ago. No I/O. */
 uint64_t election_term(Election *election);
 static inline bool election_leads(Election *election)

@@ -27,7 +27,7 @@ typedef struct {
 
 typedef struct {
     Arena *arena;
-    GPtrArray *members;         /* Member, by name */
+    GPtrArray *members;         /* MasterMember, by name */
     const MasterMember *leader; /* NULL if there is none */
 } MasterList;
 
