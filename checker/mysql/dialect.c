@@ -32,7 +32,7 @@ static const char *charset_of(const Field *field, Slice *value)
 
 static void append_number(GString *sql, const Field *field, Slice number)
 {
-    if (!(field->def && column_is_float(field->def)) && number.size <= MAX_DECIMAL_BYTES) {
+    if (!(field->def && fit_is_float(field->def)) && number.size <= MAX_DECIMAL_BYTES) {
         g_string_append_len(sql, (const char *)number.data, (gssize)number.size);
         return;
     }

@@ -59,7 +59,7 @@ static void select_column(GString *sql, const Field *field)
         select_string(sql, field, name);
     else if (field->column->typed)
         select_typed_json(sql, field);
-    else if (column_is_float(def))
+    else if (fit_is_float(def))
         sql_append(sql, "%s*1e0", name); /* a DOUBLE prints all of its bits, and this keeps -0 */
     else if (def->type == COLUMN_BIT)
         sql_append(sql, "CAST(%s AS UNSIGNED)", name);

@@ -221,7 +221,7 @@ static CheckColumn choose_form(const CheckTable *table, const Pairing *pairing)
         if (column.form == FORM_DATE && (!def || def->type != COLUMN_DATE))
             column.form = FORM_DATETIME;
         column.signed_zero &=
-            def && column_is_float(def) && keeps_minus_zero(check_table_nth_part(table, i));
+            def && fit_is_float(def) && keeps_minus_zero(check_table_nth_part(table, i));
         column.typed &= tells_json_types(check_table_nth_part(table, i), def);
         same_charset &= def && !from->mapped && g_strcmp0(def->charset, target->charset) == 0;
         if (!def)

@@ -64,7 +64,7 @@ void postgres_select_value(GString *sql, const Field *field)
         format = "replace(%s::text,'-','')";
     else if (postgres_selects_hex(field))
         format = "encode(%s,'hex')";
-    else if (column_is_float(def))
+    else if (fit_is_float(def))
         format = "%s::float8::text";
     else if (g_str_equal(field->type, "boolean"))
         format = "%s::int::text";

@@ -85,7 +85,7 @@ static Slice number_from_wire(const CheckColumn *column, const ColumnDef *def, S
     if (def && def->charset && value_has_leading_zero(wire))
         return wire; /* a code, which the number does not bring back */
     Slice plain = value_plain_number(wire, column->signed_zero, arena);
-    if (!plain.data || !def || !column_is_float(def))
+    if (!plain.data || !def || !fit_is_float(def))
         return plain.data ? plain : wire;
     /* Short text is the only one of its length for its DOUBLE; longer has several spellings. */
     if (plain.size > DBL_DIG)

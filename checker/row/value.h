@@ -2,6 +2,7 @@
 #pragma once
 #include "checker/row/table.h"
 #include "lib/base/arena.h"
+#include "lib/fit/fit.h"
 
 /* A wire value, which is not NULL, in its column's form. def is where it was read from, or NULL for
  * an expression. Text that does not fit the form stays as it is. The result is in arena or wire. */
@@ -40,11 +41,6 @@ static inline bool value_has_typed_strings(const CheckColumn *column, Slice valu
 static inline bool value_has_leading_zero(Slice value)
 {
     return value.size > 1 && value.data[0] == '0' && g_ascii_isdigit(value.data[1]);
-}
-
-static inline bool column_is_float(const ColumnDef *def)
-{
-    return def->type == COLUMN_FLOAT || def->type == COLUMN_DOUBLE;
 }
 
 static inline bool column_is_number(const ColumnDef *def)

@@ -5,7 +5,6 @@
 #include "checker/binlog/binlog_slice.h"
 #include "lib/base/error.h"
 #include "lib/config/task_tables.h"
-#include "lib/rules/online_ddl.h"
 #include "syncer/route/scope.h"
 
 #define FOR_EACH(Type, item, set)                \

@@ -10,7 +10,6 @@
 #include "lib/base/lock.h"
 #include "lib/base/log.h"
 #include "lib/base/thread.h"
-#include "lib/rpc/json.h"
 #include "master/task/shared_tables.h"
 #include "master/task/worker_feed.h"
 #include "meta/check/check_history.h"

@@ -183,7 +183,8 @@ UNIT_TEST(replies_keep_their_fields)
     g_autoptr(GError) error = NULL;
     error_report(&error, ERROR_NOT_FOUND, "gone");
     assert_reply(&(CheckResult){.failure = error, .id = 7},
-                 "{'result':false,'msg':'gone','consistent':false,'tables':[],'id':7,"
+                 "{'result':false,'msg':'[code=11207:class=functional:scope=internal:level=medium] "
+                 "gone','consistent':false,'tables':[],'id':7,"
                  "'resumed':false}");
 }
 
