@@ -1,15 +1,15 @@
-/* meta/progress/checkpoint.h: an owner's hold on progress row 0, through which everything but rows
- * is written. One thread uses it. */
+/* meta/progress/checkpoint.h: a session's handle on progress row 0, the checkpoint. Every write but
+ * the lanes' rows goes through it, in a fenced transaction (see fence.h). One thread uses it. */
 #pragma once
 #include "meta/progress/progress.h"
 #include "meta/schema/writes.h"
 
 typedef struct {
     const Meta *meta;
-    Db *db;             /* in the control seat; borrowed */
+    Db *db;             /* the control connection; borrowed */
     Warnings *warnings; /* the claim's */
     Fence fence;
-    uint64_t stamp;      /* the highest so far */
+    uint64_t stamp;      /* the highest in any progress row */
     BinlogPoint base;    /* as it was last written here */
     AppliedSet *carried; /* what earlier owners applied beyond their base; NULL once passed */
     int64_t saved_ms;

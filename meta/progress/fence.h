@@ -1,9 +1,12 @@
-/* meta/progress/fence.h: how a claim's connections write to the target.
+/* meta/progress/fence.h: keeps a worker that has been replaced from writing to the target.
  *
- * Each connection is to the same run of the same server as the claim's control connection. Each
- * transaction begins by proving that the target holds every commit that it has acknowledged under
- * the claim, and by updating its own progress row where epoch and sequence are as it left them.
- * One thread uses a Fence; the others of its claim share the Ownership. */
+ * Each transaction first updates its writer's progress row, WHERE epoch and sequence are as that
+ * writer left them. Say worker A freezes, and B claims the subtask, which raises the epoch. When A
+ * wakes, its UPDATE matches no row, so it never commits. The transaction also proves that the
+ * target still has every commit that it acknowledged under the claim (see ownership.h).
+ *
+ * All connections of a claim reach the same run of the same server as its control connection. One
+ * thread uses a Fence; the fences of one claim share the Ownership. */
 #pragma once
 #include "lib/db/identity.h"
 #include "meta/progress/ownership.h"
@@ -26,7 +29,8 @@ static inline Fence fence_for_lane(const Fence *fence, unsigned lane)
     return (Fence){fence->meta, fence->ownership, lane, fence->epoch, 0};
 }
 
-/* db becomes the control connection of that claim, and the others will find its server by it. */
+/* db becomes the control connection of that claim, and takes a named lock by which fence_connect
+ * recognises its server. */
 bool fence_mark_server(const Meta *meta, uint64_t epoch, Db *db, GError **error);
 /* Connects to the control connection's server, several times if a balancer is in the way.
  * ERROR_TARGET_CHANGED if the address leads elsewhere, or that connection is gone. */
@@ -43,5 +47,6 @@ bool fence_pass(Fence *fence, Script *script, const MetaWrites *writes, GError *
 
 /* A query that has a row only if the target holds that many commits of that claim. */
 void fence_append_proof(GString *sql, const Meta *meta, uint64_t epoch, uint64_t commits);
-/* That error if a later claim has taken the rows. db may be any connection to the target. */
+/* Fails as fence_lost does if a later claim has taken the progress rows. db may be any connection
+ * to the target. */
 bool fence_check_epoch(const Fence *fence, Db *db, GError **error);

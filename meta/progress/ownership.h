@@ -31,7 +31,7 @@ typedef struct {
 
 OwnershipState ownership_read(Ownership *ownership);
 
-/* Whether it says what the rows must hold. */
+/* Whether the state says what the rows must hold. */
 static inline bool ownership_is_settled(const OwnershipState *state)
 {
     return state->epoch && !state->claiming;
@@ -41,7 +41,7 @@ void ownership_begin_claim(Ownership *ownership);
 void ownership_end_claim(Ownership *ownership, uint64_t epoch);
 /* The control connection of that claim is about to close. */
 void ownership_release(Ownership *ownership, uint64_t epoch);
-/* Forgets the last claim. The next one is judged by its generation, like a new worker's. */
+/* Forgets the last claim. The next claim is judged by its generation, like a new worker's. */
 void ownership_reset(Ownership *ownership);
 void ownership_set_started(Ownership *ownership, bool has_started);
 

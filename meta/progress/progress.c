@@ -59,7 +59,8 @@ static bool check_row(const DbResult *row, const Claim *claim, GError **error)
     return error_set_hint(error, "stop one of the two; resume-task takes the task back");
 }
 
-/* An idle connection may hold row locks, so the seats are emptied before the rows are locked. */
+/* An idle connection may hold row locks, so the last owner's are ended before the rows are locked.
+ */
 static bool break_connection_locks(const Meta *meta, Db *db, const Claim *claim, GError **error)
 {
     g_autoptr(DbResult) rows = read_rows(meta, db, "", error);
@@ -69,7 +70,7 @@ static bool break_connection_locks(const Meta *meta, Db *db, const Claim *claim,
         if (!check_row(rows, claim, error) ||
             !connection_lock_break(meta, db, (int)db_result_number(rows, LANE), false, error))
             return false;
-    /* A first owner may have frozen in this seat before it wrote any row. */
+    /* A first owner may have frozen with the control connection's lock, before it wrote any row. */
     return connection_lock_break(meta, db, CONNECTION_CONTROL, false, error) &&
            connection_lock_take(meta, db, CONNECTION_CONTROL, error) &&
            connection_lock_break(meta, db, CONNECTION_STATEMENT, true, error);

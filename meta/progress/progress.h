@@ -1,9 +1,14 @@
-/* meta/progress/progress.h: the progress rows, which say exactly what is in the target, and fence.
+/* meta/progress/progress.h: the progress rows, which say exactly which transactions the target has.
  *
- * Row 0 is the checkpoint; each lane has a row more. A row holds a stamp, a base (all before it is
- * applied) and the transactions after the base that its writer applied. A batch starts only when
- * the last one is all in, so the highest stamp has the true base. Every write to the target is
- * fenced by its writer's row: see fenced_write.h. */
+ * Row 0 is the checkpoint, and each lane has one more, which it updates in the transaction that
+ * holds its rows. A row has a base (all before it is applied), the transactions after the base that
+ * its writer applied, and a stamp that rises with each batch. A batch starts only when the last is
+ * all in, so the row with the highest stamp has the true base.
+ *
+ * A worker claims the rows before it writes. Say lane 1 committed transactions 11 and 13, and the
+ * worker died before lane 2 committed 12. The next claim finds base 10 and the set {11, 13}, so
+ * only 12 is applied. A claim also raises the epoch, which shuts out the last owner: see fence.h.
+ */
 #pragma once
 #include "lib/config/task.h"
 #include "meta/progress/applied_set.h"
@@ -29,11 +34,12 @@ typedef struct {
 } Progress;
 
 /* Ends the last owner's connections, raises the epoch and folds all rows into row 0. This settles
- * every COMMIT whose reply was lost. db takes the control seat. Fills *progress, which is zeroed.
+ * every COMMIT whose reply was lost. db becomes the control connection. Fills *progress, which is
+ * zeroed.
  *
- * ERROR_FENCED if the rows have a higher generation, or another has claimed them since this owner.
- * ERROR_TARGET_WENT_BACK, once, if they lack what this owner has committed: the caller forgets what
- * it remembers of the target, and claims again. */
+ * ERROR_FENCED if the rows have a higher generation, or another worker has claimed them since this
+ * owner did. ERROR_TARGET_WENT_BACK, once, if they lack what this owner has committed: the caller
+ * forgets what it remembers of the target, and claims again. */
 bool progress_claim(const Meta *meta, Db *db, const Claim *claim, Progress *progress,
                     GError **error);
 void progress_clear(Progress *progress);

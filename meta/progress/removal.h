@@ -14,5 +14,5 @@ bool earlier_run_remove_departed(const Meta *meta, Db *db, const TaskConfig *tas
 
 /* All that a secondary syncer has stored under meta's name, its progress rows too. */
 void secondary_state_remove(const Meta *meta, MetaWrites *writes);
-/* The same, but its definitions, kept events, operators and copy become that source's. */
+/* The same, but its definitions, kept events, operators and copy ledger pass to source_id. */
 void secondary_state_move(const Meta *from, const char *source_id, MetaWrites *writes);

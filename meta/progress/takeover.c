@@ -7,7 +7,7 @@
 #include "meta/schema/meta_internal.h"
 #include "meta/schema/migration.h"
 
-/* On a connection of its own, as a claim takes a seat. */
+/* On a connection of its own, as a claim takes the control connection's lock. */
 static bool claim_state(const DbConfig *target, const char *name, Claim claim, Cancel *cancel,
                         GError **error)
 {
@@ -22,7 +22,7 @@ static bool claim_state(const DbConfig *target, const char *name, Claim claim, C
     return claimed || error_is(cause, ERROR_FENCED) || error_move(error, &cause);
 }
 
-/* The name and generation of the subtask's state, and of each of its second syncers'. */
+/* The name and generation of the subtask's state, and of each of its secondary syncers'. */
 static DbResult *list_states(const TaskConfig *task, const char *source_id, Db *db, GError **error)
 {
     Meta *meta = meta_of_task(task, source_id);
@@ -39,8 +39,8 @@ static DbResult *list_states(const TaskConfig *task, const char *source_id, Db *
     return rows;
 }
 
-/* Their rows do not tell whose they are. One of another source just connects again, while this
- * subtask's then finds that its principal has lost the claim. */
+/* The rows of side jobs do not tell which source runs them. A job of another source just connects
+ * again, while this subtask's finds that its parent session has lost the claim. */
 static bool interrupt_shard_jobs(const TaskConfig *task, Db *db, GError **error)
 {
     Meta *meta = meta_of_task(task, "");

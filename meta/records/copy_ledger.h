@@ -76,8 +76,8 @@ static inline bool ledger_entry_is_cut_short(const LedgerEntry *entry)
 }
 
 uint64_t ledger_entry_rows(const LedgerEntry *entry);
-/* The ranges that are still to copy, as CopyChunk; the last one may be open and is then to be cut.
- */
+/* The ranges that are still to copy, as CopyChunk; the last one may be open and is then to be
+ * split. */
 GArray *ledger_entry_gaps(const LedgerEntry *entry);
 /* Whether no range of that table is left to copy. */
 bool ledger_has_all_of(const Ledger *ledger, const TableName *name);

@@ -1,5 +1,10 @@
 /* meta/records/intent.h: the record of work that cannot commit together with a progress row: DDL,
- * and rows for a keyless table that cannot roll back. It is written before the work, and after. */
+ * and rows for a keyless table that cannot roll back.
+ *
+ * An ALTER TABLE commits by itself, so a crash could leave it unknown whether it ran. Its intent is
+ * therefore stored as STARTED, with a digest of the table's definition, before the ALTER is sent,
+ * and as DONE afterwards. A session that finds STARTED compares the digest with the table to decide
+ * whether to send it again: see syncer/ddl/ddl_recovery.h. */
 #pragma once
 #include "meta/schema/meta.h"
 #include "meta/schema/writes.h"

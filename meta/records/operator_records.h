@@ -13,11 +13,11 @@ typedef struct {
 } OperatorRecord;
 
 typedef bool (*OperatorVisitor)(void *data, const OperatorRecord *record, GError **error);
-/* Visits those of that run of the task, oldest first. */
+/* Visits the operators of that run of the task, oldest first. */
 bool operator_records_read(const Meta *meta, Db *db, const char *run_id, OperatorVisitor visit,
                            void *data, GError **error);
 void operator_record_add(const Meta *meta, const char *run_id, const OperatorRecord *record,
                          MetaWrites *writes);
 void operator_record_delete(const Meta *meta, const char *id, MetaWrites *writes);
-/* A passing error if it has been deleted meanwhile. */
+/* A transient error if it has been deleted meanwhile. */
 bool operator_record_update(const Meta *meta, Db *db, const OperatorRecord *record, GError **error);

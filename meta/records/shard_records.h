@@ -6,8 +6,8 @@
 #include "meta/schema/meta.h"
 #include "meta/schema/writes.h"
 
-/* The task's lock for changing them. It waits for the holder, and ends one that has been idle for
- * long. */
+/* The task's lock for changing the records. It waits for the holder, and kills a holder that has
+ * been idle for long. */
 bool shard_records_lock(const Meta *meta, Db *db, GError **error);
 bool shard_records_unlock(const Meta *meta, Db *db, GError **error);
 
@@ -41,7 +41,7 @@ bool shard_records_read(const Meta *meta, Db *db, const ShardRecord *pattern, un
 /* TableName: the targets of those records, in order. */
 GPtrArray *shard_records_list_targets(const Meta *meta, Db *db, const ShardRecord *pattern,
                                       GError **error);
-/* Sets *found if a table in that schema of the target has a shard, a stretch or a loss that does
- * not match. */
+/* Sets *found if a table in that schema of the target has a shard, a deferred range or a loss that
+ * does not match. */
 bool shard_records_find_others(const Meta *meta, Db *db, const ShardRecord *pattern,
                                const char *target_schema, bool *found, GError **error);

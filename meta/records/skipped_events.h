@@ -12,6 +12,6 @@ void skipped_events_keep(const Meta *meta, const BinlogPos *position, const Even
 
 typedef bool (*SkippedEventVisitor)(void *data, const char *position, const Event *event,
                                     GError **error);
-/* Visits those of the latest transactions, oldest first. */
+/* Visits the events of the latest transactions, oldest first. */
 bool skipped_events_read(const Meta *meta, Db *db, SkippedEventVisitor visit, void *data,
                          GError **error);

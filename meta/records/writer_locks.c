@@ -121,7 +121,7 @@ bool writer_locks_find_unreadable(Db *db, const TableName *target, bool *found, 
     while (schemas && db_result_next(schemas))
         if (!remove_subtasks_of(db, db_result_text(schemas, 0), &unknown, error))
             return false;
-    /* A subtask that has gone meanwhile has left its seat too. */
+    /* A subtask that has gone meanwhile has freed these locks too. */
     Holders now = {0};
     if (!schemas || (has_any(&unknown) && !read_holders(db, target, &now, error)))
         return false;

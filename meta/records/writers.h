@@ -45,8 +45,8 @@ const Writer *writers_find_other(const GPtrArray *writers, const Meta *meta, con
                                  const TableName *target);
 /* Such as "task b writes to this table too". */
 char *writer_describe(const Writer *writer);
-/* writers_read, writers_find_other and writer_describe, and then a look at writer_locks.h. *reason
- * is NULL if there is no other. */
+/* writers_read, writers_find_other and writer_describe, and then writer_locks_find_unreadable.
+ * *reason is NULL if there is no other writer. */
 bool writers_describe_other(const Meta *meta, Db *db, const TableName *target, char **reason,
                             GError **error);
 

@@ -3,21 +3,21 @@
 #pragma once
 #include "meta/schema/meta.h"
 
-/* Each of a subtask's writing connections holds a named lock, by which its successor finds it:
- * unlike a stored connection ID, that cannot come to mean a stranger after the target restarts.
- * Lanes count from 1. */
+/* Each of a subtask's writing connections holds a named lock, by which the next owner finds it:
+ * unlike a stored connection ID, that cannot come to mean another client after the target restarts.
+ * Each lock has a slot: one of these two, or a lane's number, from 1. */
 enum {
     CONNECTION_CONTROL = 0,
     CONNECTION_STATEMENT = -1,
 };
-/* A passing error if another connection has it. */
+/* A transient error if another connection has it. */
 bool meta_take_lock(Db *db, const char *name, GError **error);
 bool connection_lock_take(const Meta *meta, Db *db, int slot, GError **error);
-/* Sets *holder to the ID of the connection in that seat, or to 0. */
+/* Sets *holder to the ID of the connection that holds that slot, or to 0. */
 bool connection_lock_holder(const Meta *meta, Db *db, int slot, uint64_t *holder, GError **error);
 bool connection_lock_is_taken(const Meta *meta, Db *db, int slot, bool *taken, GError **error);
-/* With patient, not while it runs a statement. One that is gone is no error. */
+/* Kills the connection; with patient, only if it is idle. A connection that is gone is no error. */
 bool meta_end_connection(Db *db, uint64_t id, bool patient, GError **error);
-/* Ends the connection in that seat, if there is one, and waits until it is gone. With patient, a
- * statement that it is running may finish first. */
+/* Ends the connection that holds that slot, if there is one, and waits until it is gone. With
+ * patient, a statement that it is running may finish first. */
 bool connection_lock_break(const Meta *meta, Db *db, int slot, bool patient, GError **error);

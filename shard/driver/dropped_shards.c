@@ -2,7 +2,7 @@
 
 #include "syncer/guard/foreign_rows.h"
 
-/* Leaves *history NULL if there is no need to look. A second syncer lists no shards. */
+/* Leaves *history NULL if there is no need to look. A secondary syncer lists no shards. */
 static bool read_backlog(const SyncContext *sync, const Statement *statement,
                          const History **history, GError **error)
 {

@@ -1,4 +1,4 @@
-/* shard/driver/dropped_shards.h: the survey lists the tables that a source has now, so it lacks
+/* shard/driver/dropped_shards.h: discovery lists the tables that a source has now, so it lacks
  * shards that the backlog goes on to drop or rename. Before a statement in the backlog removes the
  * rows of what looks like a lone table, these find such shards in the relay. The session's thread
  * uses them. Both do nothing for other statements. */

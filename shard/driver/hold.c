@@ -5,7 +5,7 @@
 #include "shard/model/point.h"
 
 enum {
-    LOOK_EVERY_MS = 500,
+    POLL_MS = 500,
     DIGEST_LENGTH = 24,
 };
 
@@ -41,7 +41,7 @@ static bool may_block(const Sharding *sharding, const Group *group, const Pb__Sh
     return false;
 }
 
-/* One whose definition is not tracked has had no rows yet, and is left alone. */
+/* A shard whose definition is not tracked has had no rows yet, and is left alone. */
 static bool should_park(const Sharding *sharding, const Group *group, const Pb__Shard *shard)
 {
     return g_str_equal(shard->source, sharding->source) &&
@@ -147,7 +147,7 @@ bool hold_heed(Sharding *sharding, GError **error)
 {
     if (!sharding->heeds || clock_now_ms() < sharding->heed_at_ms)
         return true;
-    sharding->heed_at_ms = clock_now_ms() + LOOK_EVERY_MS;
+    sharding->heed_at_ms = clock_now_ms() + POLL_MS;
     g_autoptr(GPtrArray) targets =
         group_store_list(&sharding->store, GROUPS_WITH_RANGES, NULL, error);
     for (guint i = 0; targets && i < targets->len; i++) {

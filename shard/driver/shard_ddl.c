@@ -30,7 +30,7 @@ bool shard_ddl_find(const ShardDdl *ddl, const TableName *name, TableName *targe
     return true;
 }
 
-/* The first look at the event, under the lock. */
+/* Finds the groups that the event concerns, under the task's lock, before anything runs. */
 typedef struct {
     ShardDdl *ddl;
     GPtrArray *unmerged; /* Group */
@@ -158,8 +158,8 @@ static bool approach_parts(Approach *approach, GError **error)
            approach_schema(approach, &statement_part(statement, 0)->table, error);
 }
 
-/* Until then, a table may be merged with one that no record shows. */
-static bool find_unsurveyed(const Sharding *sharding, char **obstacle, GError **error)
+/* Until every source has listed its tables, a table may be merged with one that no record shows. */
+static bool find_unlisted_source(const Sharding *sharding, char **obstacle, GError **error)
 {
     g_autoptr(GHashTable) peers = shard_status_copy_peers(sharding->merger->shard_status);
     g_autoptr(Arena) arena = arena_new();
@@ -168,10 +168,10 @@ static bool find_unsurveyed(const Sharding *sharding, char **obstacle, GError **
     gpointer run_id;
     for (g_hash_table_iter_init(&each, peers);
          !*obstacle && g_hash_table_iter_next(&each, &source, &run_id);) {
-        Pb__ShardListing *discovery = NULL;
-        if (!group_store_read_listing(&sharding->store, source, arena, &discovery, error))
+        Pb__ShardListing *listing = NULL;
+        if (!group_store_read_listing(&sharding->store, source, arena, &listing, error))
             return false;
-        if (!discovery || !g_str_equal(discovery->run_id, run_id))
+        if (!listing || !g_str_equal(listing->run_id, run_id))
             *obstacle = g_strdup_printf("source %s to list its tables", (const char *)source);
     }
     return true;
@@ -187,7 +187,7 @@ static bool try_approach(ShardDdl *ddl, char **obstacle, GError **error)
     g_ptr_array_set_size(ddl->dropped, 0);
     bool looked = sharding_begin(sharding, error) && approach_parts(&approach, error) &&
                   (approach.resumed || g_hash_table_size(ddl->targets) == 0 ||
-                   find_unsurveyed(sharding, &approach.obstacle, error));
+                   find_unlisted_source(sharding, &approach.obstacle, error));
     *obstacle = approach.obstacle;
     for (guint i = 0; looked && !*obstacle && i < unmerged->len; i++)
         ((Group *)unmerged->pdata[i])->head->busy_source = (char *)sharding->source;
@@ -224,7 +224,7 @@ bool shard_ddl_is_merged(Sharding *sharding, const TableName *name, bool *merged
 {
     for (int64_t start_ms = clock_now_ms();;) {
         g_autofree char *obstacle = NULL;
-        if (!find_unsurveyed(sharding, &obstacle, error) ||
+        if (!find_unlisted_source(sharding, &obstacle, error) ||
             (obstacle && !wait_for(sharding, obstacle, start_ms, error)))
             return false;
         if (!obstacle)

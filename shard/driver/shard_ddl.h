@@ -22,7 +22,7 @@ struct ShardDdl {
 
 /* Whether a table of the source shares its target, once every source has listed its tables. */
 bool shard_ddl_is_merged(Sharding *sharding, const TableName *name, bool *merged, GError **error);
-/* Sets *ddl, unless there is nothing to mind, and has plan ask it about each part. */
+/* Sets *ddl, unless there is no merging to consider, and has plan ask it about each part. */
 bool shard_ddl_open(Sharding *sharding, const Statement *statement, DdlPlan *plan, ShardDdl **ddl,
                     GError **error);
 void shard_ddl_free(ShardDdl *ddl);
@@ -31,9 +31,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ShardDdl, shard_ddl_free)
 /* The plan is complete, and the tracker has not followed yet. Clears *op if it now waits with the
  * change, or has been used up. */
 bool shard_ddl_divert(ShardDdl *ddl, Operator **op, GError **error);
-/* The plan has run. Takes the lock, and adds to the statements that commit with the event. */
+/* The plan has run. Takes the lock, and adds to writes, which commit with the event. */
 bool shard_ddl_close(void *ddl, MetaWrites *writes, GError **error);
-/* They have. */
+/* Those writes have committed. Releases the lock. */
 bool shard_ddl_end(ShardDdl *ddl, GError **error);
 
 /* The statements of the event that alter one table. */

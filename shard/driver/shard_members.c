@@ -202,8 +202,8 @@ static void drop_schema(const MemberUpdate *update, const TableName *schema, con
     drop(update, schema, false, what);
 }
 
-/* In optimistic mode, has the target widened for a new shard. One that is not at the target's level
- * differs from it by what a lock changes. */
+/* In optimistic mode, has the target widened for a new shard. One that is not at the target's
+ * version differs from it by what a lock changes. */
 static bool admit(const MemberUpdate *update, const TableName *name, GError **error)
 {
     const Sharding *sharding = update->sharding;

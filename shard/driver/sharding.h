@@ -1,7 +1,10 @@
-/* shard/driver/sharding.h: a session's part in merging shards; see group.h for the model.
- * The session's thread takes every step, between two transactions or with a DDL's own commit. After
- * any failure the session is dropped, and with it the lock and all that was not committed.
- * This header is shared by the files that make up that part. */
+/* shard/driver/sharding.h: a session's part in merging shards; shard/model/group.h has the model
+ * and its words.
+ *
+ * The session's thread takes every step, between two transactions or with a DDL's own commit. A
+ * step holds the task's lock on the shard records, a named lock that is not a DDL lock. After any
+ * failure the session is dropped, and with it that lock and all that was not committed. The files
+ * of shard/driver/ share this header. */
 #pragma once
 #include "lib/base/clock.h"
 #include "meta/schema/writes.h"
@@ -14,11 +17,11 @@
 /* One target table, as this session last saw it. */
 typedef struct {
     Group *group;
-    bool touched; /* under the present hold of the lock */
-    bool parked;  /* this source has stretches in it */
-    bool holds;   /* it has the lock of hold.h */
+    bool touched; /* edited in the present step */
+    bool parked;  /* this source has deferred ranges in it */
+    bool holds;   /* this source has the named lock of hold.h */
     SideJob *job;
-    int64_t last_catchup_round_ms; /* how long the pass's last leg took; 0 before the first */
+    int64_t last_catchup_round_ms; /* how long it took; 0 before the first */
     int64_t waiting_since_ms;      /* for something that may settle by itself; else 0 */
 } WatchedGroup;
 
@@ -29,7 +32,7 @@ struct Sharding {
     GroupStore store;
     const char *source;
     bool optimistic;
-    /* A second syncer has no place in the groups, so it only keeps clear of merged tables. */
+    /* A secondary syncer has no place in the groups, so it only keeps clear of merged tables. */
     bool guest;
     GHashTable *watches; /* TableName to WatchedGroup: all that are parked, and a few more */
     GHashTable *parked;  /* a set of TableName: the shards whose rows are passed over */
@@ -44,26 +47,26 @@ struct Sharding {
 
 /* sharding.c */
 
-/* Sets *opened, unless the task merges nothing or the session is a catch-up pass. */
+/* Sets *opened, unless the task merges nothing or the session is a catch-up. */
 bool sharding_open(Merger *merger, Session *session, Sharding **opened, GError **error);
 /* Ends the jobs. With patient, a DDL may finish first, unless the run is aborted. */
 void sharding_free(Sharding *sharding, bool patient);
 
 /* The group as it is stored now. It lives until the next call for that target, or sharding_end. */
 WatchedGroup *sharding_load_group(Sharding *sharding, const TableName *target, GError **error);
-/* A step is: begin, edit some groups, commit what take_changes adds to statements, end. */
+/* A step is: begin, edit some groups, commit what take_changes adds to writes, end. */
 bool sharding_begin(Sharding *sharding, GError **error);
 Group *sharding_edit(Sharding *sharding, const TableName *target, GError **error);
 void sharding_take_changes(Sharding *sharding, MetaWrites *writes);
 bool sharding_end(Sharding *sharding, GError **error);
-/* The last three of these. base and statements are as for checkpoint_commit. */
+/* Does take_changes, the commit and end. base and writes are as for checkpoint_commit. */
 bool sharding_commit(Sharding *sharding, const BinlogPoint *base, MetaWrites *writes,
                      GError **error);
 
 /* Whether a target table has several shards. A new one may take a second to count. */
 bool sharding_is_merged(Sharding *sharding, const TableName *target, bool *merged, GError **error);
 
-/* The first rows of a table have been read, which the survey may have missed. */
+/* The first rows of a table have been read, which discovery may have missed. */
 bool sharding_meet(Sharding *sharding, const TableName *name, GError **error);
 
 /* sharding_work.c: starts side jobs, and takes their results in. */
@@ -77,7 +80,7 @@ bool sharding_settle(Sharding *sharding, GError **error);
 
 /* sharding_change.c */
 
-/* Starts the DDL of a lock or of a shard's own, if one is due. */
+/* Starts a round's DDL, or a shard's own change, if one is due. */
 bool sharding_start_change(Sharding *sharding, WatchedGroup *watch, GError **error);
 /* The job, which ran such a DDL, is over. */
 bool sharding_end_change(Sharding *sharding, const SideJob *job, GError **error);

@@ -14,7 +14,7 @@
 
 enum {
     /* A source with no shard yet may be a moment from reading the CREATE TABLE of one. */
-    NEWCOMER_GRACE_MS = 1000,
+    NEW_SHARD_GRACE_MS = 1000,
     /* Another shard may have resolved a conflict already, with its rows still on their way. */
     CONFLICT_GRACE_MS = 5000,
     /* A source that is paused or gone never parks its shards. */
@@ -88,7 +88,7 @@ static bool is_at(const Operator *op, const Pb__ShardDeferredRange *range)
     return operator_is_between(op, &start, range->opened->offset);
 }
 
-/* stretch is the shard's that the change is for, or that was the last to arrive. */
+/* range is that of the shard which the change is for, or which was the last to arrive. */
 static Operator *find_at_position(const Sharding *sharding, const Group *group,
                                   const Pb__ShardChange *change,
                                   const Pb__ShardDeferredRange *range)
@@ -268,8 +268,8 @@ static bool end_if_idle(Sharding *sharding, Group *group, bool *idle, GError **e
     return true;
 }
 
-/* Shards that were parked while the target made their change go on together. A pass for each would
- * read the relay as many times. Sets *any. */
+/* Shards that were parked while the target made their change go on together. A catch-up for each
+ * would read the relay as many times. Sets *any. */
 static bool end_idle_changes(Sharding *sharding, const TableName *target, bool *any, GError **error)
 {
     for (bool idle = true; idle; *any |= idle) {
@@ -296,7 +296,7 @@ bool sharding_start_change(Sharding *sharding, WatchedGroup *watch, GError **err
         return hold_release(sharding, watch, error);
     }
     if (lock && !lock->released && lacks_a_peer(sharding, watch->group) &&
-        !has_waited(watch, NEWCOMER_GRACE_MS))
+        !has_waited(watch, NEW_SHARD_GRACE_MS))
         return true;
     g_auto(TableName) target = {0};
     table_name_set(&target, watch->group->target.schema, watch->group->target.table);
@@ -330,7 +330,7 @@ static bool record_outcome(Sharding *sharding, const SideJob *job, GError **erro
     return sharding_commit(sharding, NULL, writes, error);
 }
 
-/* False, with a passing error, if the change can now be tried again. */
+/* False, with a transient error, if the change can now be tried again. */
 static bool make_room_for_key(Sharding *sharding, const SideJob *job, GError **error)
 {
     if (!duplicate_key_is_cause(job->failure))

@@ -36,7 +36,7 @@ static unsigned count_jobs(const Sharding *sharding, bool catchup_rounds)
     return count;
 }
 
-/* The main stream's position is made durable first, so that it is never behind the pass. */
+/* The main stream's position is made durable first, so that it is never behind the catch-up. */
 static bool start_catchup_round(Sharding *sharding, const TableName *target, GError **error)
 {
     SyncContext *sync = sharding->sync;
@@ -91,7 +91,7 @@ static bool hand_over(Sharding *sharding, const SideJob *job, GError **error)
     return true;
 }
 
-/* Sets *over: whether the pass is. */
+/* Sets *over: whether the catch-up has ended. */
 static bool end_catchup_round(Sharding *sharding, SideJob *job, bool *over, GError **error)
 {
     SyncContext *sync = sharding->sync;

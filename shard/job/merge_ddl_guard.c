@@ -11,9 +11,9 @@ typedef struct {
     const TableName *target;
     const TableDef *def;
     bool begun;
-} DuplicateSearch;
+} NumberingSearch;
 
-static bool refuse_numbers(const DuplicateSearch *search, Numbers numbers, const char *column,
+static bool refuse_numbers(const NumberingSearch *search, Numbers numbers, const char *column,
                            GError **error)
 {
     const TableName *target = search->target;
@@ -37,7 +37,7 @@ static bool refuse_numbers(const DuplicateSearch *search, Numbers numbers, const
               "then have resync-table fill in the shards' numbers");
 }
 
-static bool search_step(DuplicateSearch *search, const DdlStep *step, GError **error)
+static bool search_step(NumberingSearch *search, const DdlStep *step, GError **error)
 {
     for (unsigned i = 0; i < statement_part_count(step->statement); i++) {
         g_autofree char *column = NULL;
@@ -73,7 +73,7 @@ bool merge_ddl_guard_check(const ChangeScript *script, Db *db, const TableName *
     for (guint i = first; i < script->steps->len; i++) {
         DdlStep *step = script->steps->pdata[i];
         bool spared = false;
-        if (!search_step(&(DuplicateSearch){db, target, def, begun}, step, error) ||
+        if (!search_step(&(NumberingSearch){db, target, def, begun}, step, error) ||
             (step->query &&
              !statement_spare_rows(step->sql, &step->query->context, &spared, error)))
             return false;

@@ -99,7 +99,8 @@ static void drop_strangers(const ShardListingRun *listing, Group *group, GHashTa
     }
 }
 
-/* No source runs DDL before all surveys are in, so the target still shows how shards began. */
+/* No source runs DDL before all have listed their tables, so the target still shows how shards
+ * began. */
 static bool seed_definition(const ShardListingRun *listing, Group *group, Pb__Shard *shard,
                             const TableName *name, GError **error)
 {

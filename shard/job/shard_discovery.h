@@ -9,7 +9,7 @@
 typedef struct {
     const SyncerOptions *options;
     Checkpoint *checkpoint;
-    SchemaTracker *tracker; /* NULL before a full copy, after which the survey is repeated */
+    SchemaTracker *tracker; /* NULL before a full copy, after which discovery is repeated */
     Cancel *cancel;
 } ShardDiscovery;
 

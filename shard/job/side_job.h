@@ -1,6 +1,6 @@
 /* shard/job/side_job.h: work on a merged table that runs beside the main stream, on a thread and
- * with progress rows of its own: a shard DDL, or one leg of a catch-up pass. It changes no group;
- * the main stream does that once the job is over. One thread owns a job. */
+ * with progress rows of its own: a shard DDL, or one catch-up round. It changes no group; the main
+ * stream does that once the job is over. One thread owns a job. */
 #pragma once
 #include <pthread.h>
 #include <stdatomic.h>
@@ -16,14 +16,14 @@ typedef struct {
     const SyncerRun *run;
     SyncStatus *sync_status;
     ParentSession parent_session;
-    atomic_bool *news; /* set, and the board's reader woken, when a job is over */
+    atomic_bool *news; /* set, and the relay reader woken, when a job is over */
     bool overwrite;
 } SideContext;
 
 typedef struct {
     SideContext context;
     TableName target;
-    char *id; /* of the change or the pass */
+    char *id; /* of the change or the catch-up */
     Meta *meta;
     Cancel *stop;
     Cancel *abort;
@@ -34,14 +34,14 @@ typedef struct {
     Arena *arena;            /* of a DDL, as are the next two */
     Pb__ShardChange *change; /* a copy */
     char *position;
-    CatchupRanges *catchup; /* of a leg, as is the next */
+    CatchupRanges *catchup; /* of a catch-up round, as is the next */
     BinlogPoint until;
 
     /* Once it is over. */
     GError *failure;
     bool operator_failed;
     bool skipped_key_change;
-    SyncerStatus outcome; /* of a leg */
+    SyncerStatus outcome; /* of a catch-up round */
     int64_t took_ms;
 } SideJob;
 
@@ -52,11 +52,12 @@ SideJob *side_job_run_change(const SideContext *context, const TableName *target
 SideJob *side_job_run_catchup_round(const SideContext *context, const Group *group,
                                     const char *catchup_id, const BinlogPoint *until,
                                     GError **error);
-/* It ends early if the main syncer is aborted; a leg also if that is stopped. */
+/* It ends early if the main syncer is aborted; a catch-up round also if that is stopped. */
 void side_job_wait(SideJob *job);
 /* Ends it at once. */
 void side_job_free(SideJob *job);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SideJob, side_job_free)
 
-/* Whether a leg has applied all of its stretches that the main stream, at point, has read. */
+/* Whether a catch-up round has applied all of its deferred ranges that the main stream, at point,
+ * has read. */
 bool side_job_has_caught_up(SideJob *job, const BinlogPoint *point);

@@ -52,7 +52,7 @@ static int compare_ranges(gconstpointer a, gconstpointer b)
                            (*(Pb__ShardDeferredRange *const *)b)->id);
 }
 
-/* --remove-meta takes a source's shards and stretches away, and leaves the rest to this. */
+/* --remove-meta takes a source's shards and ranges away, and leaves the rest to this. */
 static void drop_forgotten(Group *group)
 {
     Pb__ShardHead *head = group->head;
@@ -66,7 +66,7 @@ static void drop_forgotten(Group *group)
     }
     for (guint i = 0; i < group->shards->len; i++) {
         Pb__Shard *shard = group->shards->pdata[i];
-        /* One that flows may be ahead, of a round that goes now. */
+        /* A shard that flows may be ahead of a round that is dropped below. */
         shard->version = MIN(shard->version, top);
         shard->surely = MIN(shard->surely, top);
         remembered |= shard->placed || shard->altered || shard->version < head->done;

@@ -1,9 +1,17 @@
 /* shard/model/group.h: all shards of one target table, on all sources, and their schema changes.
  *
- * The target stands at a level: the number of rounds that have run on it. A shard's level rises
- * when its source's stream reads its DDL. Rows that are ahead of the target are left in the relay,
- * and a stretch records where. Round L runs once no shard and no stretch is at L or below; then
- * the stretches at L+1 are caught up. A shard with no open stretch flows.
+ * A round is one DDL that every shard must make; show-ddl-locks calls the next round to run a lock.
+ * (A catch-up round is something else: see syncer/catchup/catchup.h.) The target's schema version
+ * is the number of rounds that have run on it. A shard's version rises when its source reads its
+ * DDL. A shard that is ahead of the target is parked: its rows stay in the relay, and a deferred
+ * range records where. A shard with no open range flows: its rows are applied as read.
+ *
+ * Say t1 and t2 merge into t, all at version 0. t1 adds a column, which opens round 0 and parks t1
+ * at version 1, while t2 flows. Once t2 has added it too, and no range is at version 0, the lock's
+ * owner alters t. Then each source catches up its ranges at version 1, and both shards flow.
+ *
+ * A lineage identifies a shard across renames. A loss says that the target keeps rows which a
+ * source has dropped. In optimistic mode, a shard's own change is a DDL that needs no round.
  *
  * Every change here is a pure step from one stored state to the next, so whoever holds the task's
  * lock may take it, and a crash loses nothing. One thread uses a Group; it owns its records. */
@@ -16,15 +24,15 @@ typedef struct {
     Arena *arena;
     TableName target; /* a schema's name for the schemas that are routed to it */
     Pb__ShardHead *head;
-    GPtrArray *rounds; /* Pb__ShardRound, by level and without a gap; old ones are dropped */
+    GPtrArray *rounds; /* Pb__ShardRound, by version and without a gap; old ones are dropped */
     GPtrArray *shards; /* Pb__Shard */
     GPtrArray *ranges; /* Pb__ShardDeferredRange, by ID */
     GPtrArray *losses; /* Pb__ShardLoss */
     GPtrArray *notes;  /* Pb__ShardNote */
-    /* The ledger's. */
+    /* For group_ledger.h. */
     GHashTable *stored;
     uint64_t head_digest;
-    /* The store's. */
+    /* For group_store.h. */
     uint64_t revision;
     unsigned tombstones;
     bool is_loaded; /* with a revision, so that it now reads only what is newer */
@@ -47,12 +55,12 @@ Pb__Shard *group_find_shard(const Group *group, const char *source, const TableN
 Pb__ShardRound *group_round(const Group *group, uint64_t version);
 /* The round that is next to run. */
 Pb__ShardRound *group_lock(const Group *group);
-/* A shard's oldest stretch, and the one that is still open. */
+/* A shard's oldest range, and the one that is still open. */
 Pb__ShardDeferredRange *group_first_range(const Group *group, uint64_t lineage);
 Pb__ShardDeferredRange *group_open_range(const Group *group, uint64_t lineage);
-/* The source's oldest stretch. */
+/* The source's oldest range. */
 Pb__ShardDeferredRange *group_oldest_range(const Group *group, const char *source);
-/* The source's latest stretch that began with the lock's statement. */
+/* The source's latest range that began with the lock's statement. */
 Pb__ShardDeferredRange *group_last_arrival(const Group *group, const char *source);
 /* Whether the lock has this shard's statement. */
 bool group_has_arrived(const Group *group, const Pb__Shard *shard);
@@ -68,7 +76,7 @@ char *group_shard_label(const char *source, const char *schema, const char *tabl
 typedef struct {
     const char *source;
     const TableName *name;       /* after the event */
-    const Pb__ShardPoint *start; /* as in a stretch, like the next two */
+    const Pb__ShardPoint *start; /* as in a range, like the next two */
     const Pb__ShardPoint *mark;
     const char *position;
     const char *definition; /* after the event; NULL if it is not tracked */
@@ -87,13 +95,14 @@ void group_create(Group *group, const ShardEvent *event, const Pb__Shard *model)
 void group_drop(Group *group, Pb__Shard *shard, const ShardEvent *event, bool comes_back);
 /* The target has rows that the source has let go. */
 Pb__ShardLoss *group_note_loss(Group *group, const char *source);
-/* The same, with a warning that stays. Of very many, each kind keeps its count and its latest. */
+/* The same, with a warning that stays. Beyond a limit, only a count and the latest of each kind are
+ * kept. */
 void group_warn(Group *group, const char *source, const char *kind, const char *warning);
 /* The shard has a new name or definition, and the target has nothing to do. */
 void group_redefine(Group *group, Pb__Shard *shard, const ShardEvent *event);
 
 /* For binlog-schema update: replaces the definition (NULL to forget it) that the shard's next rows
- * are read with. True if those lie in a stretch that the source's stream has left. */
+ * are read with. True if those lie in a range that the source's stream has left. */
 bool group_correct(Group *group, const char *source, const TableName *name, const char *definition);
 
 /* The round that expects another statement of the shard than one with that meaning, or NULL. */
@@ -112,17 +121,17 @@ void group_note_change(Group *group, Pb__Shard *shard, const ShardEvent *event,
 void group_queue(Group *group, Pb__Shard *shard, const ShardEvent *event,
                  const Pb__ShardChange *change);
 
-/* Parks a shard that flows, between two transactions, though its rows wait for no level. */
+/* Parks a shard that flows, between two transactions, though it is not ahead of the target. */
 void group_hold(Group *group, const Pb__Shard *shard, const ShardEvent *event);
 
 /* group_work.c: what a source does beside its stream, in this order of choice. */
 
 bool group_can_catch_up(const Group *group, const char *source);
-/* The ID of the source's pass, which is begun if rows can be caught up; else NULL. */
+/* The ID of the source's catch-up, which is begun if rows can be caught up; else NULL. */
 const char *group_take_catchup(Group *group, const char *source, const char *fresh_id);
-/* Its stretches are in the target, the open ones as far as the main stream has read. */
+/* The catch-up's ranges are in the target, the open ones as far as the main stream has read. */
 void group_finish_catchup(Group *group, const char *catchup);
-/* The stretch whose own change the source is running, or may run now; else NULL. */
+/* The range whose own change the source is running, or may run now; else NULL. */
 Pb__ShardDeferredRange *group_next_own_change(const Group *group, const char *source);
 void group_begin_own_change(Group *group, const Pb__ShardDeferredRange *range);
 void group_finish_own_change(Group *group, Pb__ShardDeferredRange *range);

@@ -11,7 +11,7 @@ static char *keep(Group *group, const char *text)
     return message_string(group->arena, text);
 }
 
-/* Rounds below this level await nobody. */
+/* Rounds below this version await nobody. */
 static uint64_t settled_version(const Group *group)
 {
     const Pb__ShardRound *lock = group_lock(group);
@@ -25,14 +25,14 @@ static uint64_t oldest_version(const Group *group)
 }
 
 /* Above zero if the definition shows more of the round's work than it lacks. */
-static int recovery_of(const Pb__ShardRound *round, const GArray *features)
+static int score_round(const Pb__ShardRound *round, const GArray *features)
 {
-    int evidence = 0;
+    int score = 0;
     for (size_t i = 0; i < round->n_added; i++)
-        evidence += features_have(features, round->added[i]) ? 1 : -1;
+        score += features_have(features, round->added[i]) ? 1 : -1;
     for (size_t i = 0; i < round->n_removed; i++)
-        evidence += features_have(features, round->removed[i]) ? -1 : 1;
-    return evidence;
+        score += features_have(features, round->removed[i]) ? -1 : 1;
+    return score;
 }
 
 static bool leaves_no_trace(const Pb__ShardRound *round)
@@ -45,7 +45,7 @@ static uint64_t distance(uint64_t a, uint64_t b)
     return MAX(a, b) - MIN(a, b);
 }
 
-/* The level whose definition is most like this one; of equals, the nearest to likely. */
+/* The version whose definition is most like this one; of equals, the nearest to likely. */
 static uint64_t infer_version(const Group *group, const GArray *features, uint64_t likely)
 {
     uint64_t best = oldest_version(group);
@@ -53,7 +53,7 @@ static uint64_t infer_version(const Group *group, const GArray *features, uint64
     int score = 0;
     for (guint i = 0; i < group->rounds->len; i++) {
         const Pb__ShardRound *round = group->rounds->pdata[i];
-        score += features ? recovery_of(round, features) : 0;
+        score += features ? score_round(round, features) : 0;
         if (score > best_score || (score == best_score &&
                                    distance(round->version + 1, likely) < distance(best, likely))) {
             best = round->version + 1;
@@ -63,7 +63,7 @@ static uint64_t infer_version(const Group *group, const GArray *features, uint64
     return best;
 }
 
-/* That of the source's other shards, which a new one tends to resemble. */
+/* The version of the source's other shards, which a new one tends to resemble. */
 static uint64_t likely_version(const Group *group, const Pb__Shard *shard)
 {
     uint64_t lowest = UINT64_MAX;
@@ -136,7 +136,7 @@ static void take_name_and_definition(Group *group, Pb__Shard *shard, const Shard
         shard->definition = keep(group, event->definition);
 }
 
-/* Returns the stretch that the shard's next rows are in, or NULL if they flow. */
+/* Returns the range that the shard's next rows are in, or NULL if they flow. */
 static Pb__ShardDeferredRange *move_on(Group *group, Pb__Shard *shard, const ShardEvent *event,
                                        bool park)
 {
@@ -267,7 +267,7 @@ static bool means(const Pb__ShardRound *round, const char *meaning)
     return round && g_str_equal(round->change->meaning, meaning);
 }
 
-/* The level of the round that the shard's statement belongs to. A shard that was left behind may
+/* The version of the round that the shard's statement belongs to. A shard that was left behind may
  * repeat any round that it has missed, or none. */
 static uint64_t version_for(const Group *group, const Pb__Shard *shard, const ShardEvent *event,
                             const char *meaning)
@@ -319,7 +319,7 @@ static bool was_created_after(const Pb__Shard *shard, const Pb__ShardRound *roun
         return false;
     g_autoptr(GArray) features = g_array_new(false, false, sizeof(uint64_t));
     g_array_append_vals(features, shard->features, (guint)shard->n_features);
-    return recovery_of(round, features) == (int)(round->n_added + round->n_removed);
+    return score_round(round, features) == (int)(round->n_added + round->n_removed);
 }
 
 /* Whether the shard has made the round's change before, when it was skipped. That counts once. */

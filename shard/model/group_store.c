@@ -199,32 +199,32 @@ static const TableName NO_TARGET = {"", NULL};
 
 typedef struct {
     Arena *arena;
-    Pb__ShardListing **discovery;
+    Pb__ShardListing **listing;
 } ListingRead;
 
-static bool discover_shards(void *data, const ShardRecord *record, GError **error)
+static bool take_listing(void *data, const ShardRecord *record, GError **error)
 {
     const ListingRead *into = data;
-    *into->discovery =
+    *into->listing =
         message_unpack(into->arena, &pb__shard_listing__descriptor, record->bytes, NULL);
-    return *into->discovery ||
+    return *into->listing ||
            error_set(error, ERROR_META_CORRUPT, "a stored list of shards cannot be read");
 }
 
 bool group_store_read_listing(const GroupStore *store, const char *source, Arena *arena,
-                              Pb__ShardListing **discovery, GError **error)
+                              Pb__ShardListing **listing, GError **error)
 {
-    *discovery = NULL;
+    *listing = NULL;
     return shard_records_read(store->meta, store->db,
                               &(ShardRecord){&NO_TARGET, source, .kind = "survey"}, 0,
-                              discover_shards, &(ListingRead){arena, discovery}, error);
+                              take_listing, &(ListingRead){arena, listing}, error);
 }
 
 void group_store_write_listing(const GroupStore *store, const char *source,
-                               const Pb__ShardListing *discovery, MetaWrites *writes)
+                               const Pb__ShardListing *listing, MetaWrites *writes)
 {
     g_autoptr(Arena) arena = arena_new();
-    ShardRecord record = {&NO_TARGET, source, "survey", "", 0, message_pack(arena, discovery)};
+    ShardRecord record = {&NO_TARGET, source, "survey", "", 0, message_pack(arena, listing)};
     shard_records_put(store->meta, &record, writes);
 }
 

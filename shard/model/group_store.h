@@ -44,11 +44,11 @@ GPtrArray *group_store_list_fed(const GroupStore *store, const char *source, con
 bool group_store_find_others(const GroupStore *store, const char *source, const char *schema,
                              const char *target_schema, bool *found, GError **error);
 
-/* Sets *survey, which lives in arena, or NULL. */
+/* Sets *listing, which lives in arena, or NULL. */
 bool group_store_read_listing(const GroupStore *store, const char *source, Arena *arena,
-                              Pb__ShardListing **discovery, GError **error);
+                              Pb__ShardListing **listing, GError **error);
 void group_store_write_listing(const GroupStore *store, const char *source,
-                               const Pb__ShardListing *discovery, MetaWrites *writes);
+                               const Pb__ShardListing *listing, MetaWrites *writes);
 
 /* The IDs of the --sharding operators that locks have taken, as strings, newest first. */
 GPtrArray *group_store_list_spent(const GroupStore *store, GError **error);

@@ -7,8 +7,8 @@ static Pb__ShardDeferredRange *range_at(const Group *group, guint index)
     return group->ranges->pdata[index];
 }
 
-/* The source's stretches that the target is ready for, in order. A change of a shard's own holds
- * back all that follow it: a new shard may have been made in its image. */
+/* The source's ranges that the target is ready for, in order. A change of a shard's own holds back
+ * all that follow it: a new shard may have been made in its image. */
 static GPtrArray *list_ready(const Group *group, const char *source)
 {
     GPtrArray *ready = g_ptr_array_new();
@@ -23,8 +23,8 @@ static GPtrArray *list_ready(const Group *group, const char *source)
     return ready;
 }
 
-/* Its stretches need not be among the ready ones: a round that is dropped by hand can put an older
- * change ahead of them. */
+/* A begun catch-up's ranges need not be among the ready ones: a round that is dropped by hand can
+ * put an older change ahead of them. */
 static const char *find_catchup(const Group *group, const char *source)
 {
     for (guint i = 0; i < group->ranges->len; i++)
@@ -41,7 +41,7 @@ bool group_can_catch_up(const Group *group, const char *source)
 
 const char *group_take_catchup(Group *group, const char *source, const char *fresh_id)
 {
-    /* A pass may be anywhere by now, so it takes no more stretches. */
+    /* A catch-up may be anywhere by now, so it takes no more ranges. */
     const char *begun = find_catchup(group, source);
     if (begun)
         return begun;

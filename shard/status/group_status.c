@@ -12,8 +12,8 @@ struct GroupStatus {
     char *target;
     char *lock_id;
     Pb__ShardLoss *loss;    /* or NULL */
-    Pb__ShardPoint *parked; /* the start of the oldest stretch, or NULL */
-    /* The rest is set if a stretch waits for a statement. */
+    Pb__ShardPoint *parked; /* the start of the oldest deferred range, or NULL */
+    /* The rest is set if a deferred range waits for a statement. */
     GPtrArray *ddls;
     Pb__ShardPoint *first;
     GArray *members; /* this source's */

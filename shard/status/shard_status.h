@@ -16,8 +16,8 @@ GHashTable *shard_status_copy_peers(ShardStatus *shard_status);
 /* From the master: the pending --sharding operators, oldest first, as Operator. */
 GPtrArray *shard_status_copy_operators(ShardStatus *shard_status);
 
-/* Replaces all that is shown of the group's target: its lock, its parked shards, its warnings.
- * Post a new stretch before the position after it counts as applied. */
+/* Replaces all that is shown of the group's target: its lock, its parked shards, its warnings. Post
+ * a new deferred range before the position after it counts as applied. */
 void shard_status_post_group(ShardStatus *shard_status, const Group *group);
 void shard_status_forget_groups(ShardStatus *shard_status);
 /* A lock has taken that --sharding operator, so the master can forget it. */

@@ -284,7 +284,7 @@ static bool judge_default(const Column *column)
     return false;
 }
 
-static void discovery(Column *column)
+static void inspect_others(Column *column)
 {
     const UnionCase *change = column->change;
     for (size_t i = change->other_count; i-- > 0;) {
@@ -310,7 +310,7 @@ bool judge_column(UnionJudge *judge, const Effect *effect, bool *runs, GError **
                              .added = g_strconcat("added ", effect->name, NULL),
                              .dropped = g_strconcat("dropped ", effect->name, NULL),
                              .changed = g_strconcat("changed ", effect->name, NULL)};
-    discovery(&column);
+    inspect_others(&column);
     *runs = false;
     if ((effect->kind == EFFECT_ADD_COLUMN) == (column.before != NULL))
         return true; /* IF [NOT] EXISTS has made nothing of it */

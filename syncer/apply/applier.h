@@ -14,7 +14,7 @@ void applier_free(Applier *applier);
 
 /* Lowers *lanes to as many as the target, which it asks on db, has room for: at least one. */
 bool applier_limit_lanes(Applier *applier, Db *db, unsigned *lanes, GError **error);
-/* Starts job, whose plan and fence are filled in for each lane. Takes plan. The last has been
+/* Starts job, whose plan and fence are filled in for each lane. Takes plan. The last plan has been
  * waited for. */
 void applier_start(Applier *applier, Plan *plan, const LaneJob *job);
 bool applier_wait(Applier *applier, GError **error);

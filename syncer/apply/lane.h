@@ -1,6 +1,11 @@
 /* syncer/apply/lane.h: one connection to the target, and a thread that applies one job at a time on
- * it. One other thread starts jobs and waits for them. The connection closes after a few seconds
- * with no work, unless a transaction is open. Dropping a lane rolls back what is open. */
+ * it.
+ *
+ * A job is the lane's share of a batch: whole source transactions, committed together with a
+ * progress row that names them. The lanes of a batch run in parallel (see syncer/plan/plan.h).
+ *
+ * One other thread starts jobs and waits for them. The connection closes after a few seconds with
+ * no work, unless a transaction is open. Dropping a lane rolls back what is open. */
 #pragma once
 #include "meta/progress/progress.h"
 #include "syncer/plan/plan.h"
@@ -24,7 +29,7 @@ typedef struct {
 } LaneFault;
 
 typedef struct Lane Lane;
-/* Connects at its first job. Its number, from 1, names its connection's seat. The arguments
+/* Connects at its first job. Its number, from 1, is the slot of its connection lock. The arguments
  * outlive it. */
 Lane *lane_new(const DbConfig *target, unsigned number, Cancel *cancel);
 /* Waits for a running job. */

@@ -10,7 +10,7 @@
 #include "syncer/state/sync_status.h"
 
 typedef struct {
-    Checkpoint *checkpoint; /* borrowed, as is the board */
+    Checkpoint *checkpoint; /* borrowed, as is sync_status */
     SyncStatus *sync_status;
     FilteredLog *filtered; /* borrowed; whoever makes the pipeline sets it */
     Applier *applier;
@@ -40,7 +40,7 @@ void pipeline_free(Pipeline *pipeline);
 bool pipeline_wait(Pipeline *pipeline, GError **error);
 /* Starts the batch being filled, which ends at end. It may be empty. */
 bool pipeline_submit(Pipeline *pipeline, const BinlogPoint *end, GError **error);
-/* Both: afterwards all before end is in the target. */
+/* Submits and waits: afterwards all before end is in the target. */
 bool pipeline_drain(Pipeline *pipeline, const BinlogPoint *end, GError **error);
 /* Applies what has been read of the only transaction in the batch, through one lane. The pieces of
  * a transaction commit together, with the last. Nothing is in flight. */

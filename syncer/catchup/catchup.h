@@ -2,9 +2,10 @@
  * own.
  *
  * Parked shards, the tables that update-task adds, and the chunks of a copy all catch up this way.
- * The first two chase the main syncer in rounds. Each round applies what the main syncer has read
- * since the round before. Once rounds are short, the main syncer stands still for a last one, and
- * takes the tables over in one commit. The thread that runs the syncer makes these calls. */
+ * The first two chase the main syncer in catch-up rounds. Each round applies what the main syncer
+ * has read since the round before. Say the rounds take 60 s, 4 s and 0.3 s. That is short enough,
+ * so the main syncer stands still for one last round, and takes the tables over in one commit. The
+ * thread that runs the syncer makes these calls. */
 #pragma once
 #include "syncer/session/syncer.h"
 

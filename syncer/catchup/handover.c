@@ -66,7 +66,7 @@ static bool stands_at(const Checkpoint *checkpoint, const BinlogPoint *point)
 }
 
 /* A syncer follows DDL on tables that it does not replicate, so each has definitions of the
- * other's. Removes those of meta's whose admission is that one. */
+ * other's. Removes meta's definitions of the tables to which gate gives the admission `dropped`. */
 static bool drop_definitions(const Meta *meta, Db *db, const Gate *gate, Admission dropped,
                              MetaWrites *writes, GError **error)
 {

@@ -1,6 +1,12 @@
-/* syncer/context/merge_hooks.h: all that a syncer asks of shard/, which merges tables and sits
- * above it. The three types below are shard/'s own. The session's thread makes the calls, except
- * where they say otherwise. */
+/* syncer/context/merge_hooks.h: the calls by which a syncer lets shard/ merge tables. syncer/ never
+ * includes shard/; shard/driver/merger.c fills this table, and the three types below are opaque
+ * here.
+ *
+ * For example, a shard's ALTER TABLE goes to ddl_divert, which takes it out of the plan, and to
+ * ddl_close, which parks the shard. Later calls of tend run the ALTER on the merged table once all
+ * shards have made it, and then catch up the parked rows.
+ *
+ * The session's thread makes the calls, except where they say otherwise. */
 #pragma once
 #include "syncer/ddl/ddl_plan.h"
 #include "syncer/operator/operator.h"
@@ -23,8 +29,8 @@ typedef struct MergeHooks {
     bool (*redefine)(Merger *merger, const Meta *meta, Db *db, const TableName *table,
                      const char *text, bool *behind, GError **error);
 
-    /* At resume-task. Returns whether the last failure was a merged table's, and so takes the flag.
-     */
+    /* At resume-task. Returns whether the last failure was a merged table's, in which case
+     * overwrite is for that table's next job. */
     bool (*resume)(Merger *merger, bool overwrite);
     void (*note_other_failure)(Merger *merger);
 
@@ -43,7 +49,8 @@ typedef struct MergeHooks {
     /* The same for a source's table, once every source has listed its tables. */
     bool (*is_shard)(Sharding *sharding, const TableName *name, bool *merged, GError **error);
 
-    /* A DDL event, in this order. The first may leave *ddl NULL, and the others then do nothing. */
+    /* A DDL event, in this order: see shard/driver/shard_ddl.h. The first may leave *ddl NULL, and
+     * the others then do nothing. */
     bool (*ddl_open)(Sharding *sharding, const Statement *statement, DdlPlan *plan, ShardDdl **ddl,
                      GError **error);
     bool (*ddl_divert)(ShardDdl *ddl, Operator **op, GError **error);

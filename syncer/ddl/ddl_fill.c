@@ -14,7 +14,7 @@ static bool find_target(const Scope *scope, const TableName *name, const TargetT
     if (!rules_route(scope->rules, name, &routed, error))
         return false;
     *table = target_catalog_get(scope->catalog, &routed, &cause);
-    /* A definition that cannot be read is no evidence, and no reason to stop. */
+    /* A definition that cannot be read proves nothing, and is no reason to stop. */
     return *table || !(error_is_transient(cause) || error_is(cause, ERROR_CANCELLED)) ||
            error_move(error, &cause);
 }

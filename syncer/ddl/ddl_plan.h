@@ -60,7 +60,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DdlPlan, ddl_plan_free)
  * planned as if it had been run on the table. */
 bool ddl_plan_add(DdlPlan *plan, const Scope *scope, const Query *query, const TableName *as,
                   GError **error);
-/* For setting it. */
+/* Where the caller sets how that part of statement is handled. */
 PartHandling *ddl_plan_handling(DdlPlan *plan, const Statement *statement, unsigned index);
 PartHandling ddl_plan_handling_of(const DdlPlan *plan, unsigned index);
 /* Has the table resynced once the statement is through. Of two needs, the graver counts. */

@@ -1,5 +1,7 @@
 /* syncer/ddl/ddl_recovery.h: tells, after a crash or a lost connection, whether a statement ran.
- * Evidence is a text, taken before the statement and stored with its intent. */
+ * Before the statement, a text called its evidence is stored with its intent; recovery compares it
+ * with the target. For most DDL it is a digest of the tables' definitions. A RENAME may swap tables
+ * that look alike, so it also renames a marker table, and the evidence is the marker's name. */
 #pragma once
 #include "meta/schema/meta.h"
 #include "syncer/ddl/ddl_plan.h"
@@ -10,10 +12,11 @@ typedef enum {
     OUTCOME_UNKNOWN,
 } DdlOutcome;
 
-/* Where a marker is needed, creates it and adds its renaming to sql, the step's text. */
+/* Returns the evidence. Where a marker is needed, creates it and adds its renaming to sql, the
+ * step's text. */
 char *ddl_recovery_prepare(const Meta *meta, Db *db, const DdlStep *step, GString *sql,
                            GError **error);
-/* The statement is no longer running. */
+/* Call it only once the statement's connection has ended. */
 bool ddl_recovery_judge(const Meta *meta, Db *db, const DdlStep *step, const char *evidence,
                         DdlOutcome *outcome, GError **error);
 /* Drops the subtask's markers, but for that of the stored intent's evidence, which may be NULL. */

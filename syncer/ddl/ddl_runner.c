@@ -21,7 +21,7 @@ enum {
 typedef struct {
     const DdlJob *job;
     const Meta *meta;
-    Db *db; /* in the statement seat */
+    Db *db; /* holds the lock CONNECTION_STATEMENT */
     DdlEnvironment environment;
     bool as_source; /* db has the session of a source's statement */
 
@@ -42,7 +42,7 @@ static bool uses_markers(const DdlJob *job)
     return job->earlier->state != INTENT_NONE;
 }
 
-/* Commits an intent, after statements (may be NULL), on db or else on the control connection. */
+/* Commits an intent, after writes (may be NULL), on db or else on the control connection. */
 static bool record(DdlRunner *runner, Intent intent, Slice text, Db *db, MetaWrites *writes,
                    GError **error)
 {

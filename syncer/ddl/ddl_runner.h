@@ -1,7 +1,8 @@
 /* syncer/ddl/ddl_runner.h: runs the statements that stand for one event, each exactly once.
  *
- * Each runs on a connection that took its seat before the fenced write of its intent. So a new
- * owner either fenced that write, or finds the connection, waits for its statement and ends it. */
+ * Each runs on a connection that took its connection lock before the fenced write of its intent. So
+ * a new owner either fenced that write, or finds the connection, waits for its statement and ends
+ * it. */
 #pragma once
 #include "meta/progress/checkpoint.h"
 #include "meta/records/intent.h"

@@ -7,7 +7,7 @@
  * table that is not remembered is in doubt, and a resync settles it. Nothing needs to be stored.
  *
  * MariaDB logs RENAME TABLE of a temporary table with no flag, whatever the binlog format. There
- * the source's tables and the DDL still to come are the evidence. */
+ * the source's tables and the DDL still to come decide. */
 #pragma once
 #include "syncer/route/scope.h"
 

@@ -132,7 +132,7 @@ static void enter(const SyncContext *sync, const TableName *name, const TableNam
     registration_add(&sync->registration, name, routed, loop_watch_feeders(sync->loops), writes);
 }
 
-/* A second syncer leaves it to the first. */
+/* A secondary syncer leaves the lock to the main syncer. */
 static bool take_lock(const SyncContext *sync, const TableName *routed, GError **error)
 {
     return syncer_is_secondary(sync->options) || writer_locks_take(sync->db, routed, error);

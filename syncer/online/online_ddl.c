@@ -65,15 +65,15 @@ typedef struct {
     OnlineRole named;
     TableName real;
     bool taken; /* the target has another table under its name */
-} Newcomer;
+} CreatedTable;
 
-static void newcomer_clear(Newcomer *table)
+static void created_table_clear(CreatedTable *table)
 {
     table_name_clear(&table->real);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Newcomer, newcomer_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CreatedTable, created_table_clear)
 
-static bool keeps_real_in_place(OnlineDdl *online, const Newcomer *table, bool *keeps,
+static bool keeps_real_in_place(OnlineDdl *online, const CreatedTable *table, bool *keeps,
                                 GError **error)
 {
     const Rules *rules = online->sync->scope.rules;
@@ -93,7 +93,7 @@ static bool keeps_real_in_place(OnlineDdl *online, const Newcomer *table, bool *
 
 /* A table that is created under the old table's name is a backup, unless gh-ost guards its
  * cut-over with it. Backups of shards are merged as the shards are. */
-static bool is_passed_over(OnlineDdl *online, const Newcomer *table, bool *passed, GError **error)
+static bool is_passed_over(OnlineDdl *online, const CreatedTable *table, bool *passed, GError **error)
 {
     if (table->named != ONLINE_TRASH)
         return keeps_real_in_place(online, table, passed, error);
@@ -115,7 +115,7 @@ static void keep_event(OnlineDdl *online, const TableName *real, uint64_t number
 }
 
 /* MySQL logs CREATE TABLE IF NOT EXISTS also when it did nothing. */
-static bool is_there_already(OnlineDdl *online, const Newcomer *table, TableRole role, bool *there,
+static bool is_there_already(OnlineDdl *online, const CreatedTable *table, TableRole role, bool *there,
                              GError **error)
 {
     uint64_t count = 0;
@@ -132,7 +132,7 @@ static bool is_there_already(OnlineDdl *online, const Newcomer *table, TableRole
 static bool follow_create(OnlineDdl *online, const StatementPart *part, GError **error)
 {
     const Scope *scope = &online->sync->scope;
-    g_auto(Newcomer) table = {.name = &part->table};
+    g_auto(CreatedTable) table = {.name = &part->table};
     g_auto(TableName) routed = {0};
     TableRole role = TABLE_EXCLUDED;
     if (!scope_role(scope, table.name, &role, error) ||

@@ -19,7 +19,7 @@ typedef struct OnlineDdl OnlineDdl;
 bool online_ddl_open(SyncContext *sync, const Query *query, const Intent *earlier, DdlPlan *plan,
                      OnlineDdl **online, GError **error);
 /* Call it before ddl_plan_add. Adds the steps that stand for those parts to the plan, and to
- * closing, which owns strings, what is to be remembered. */
+ * closing what is to be remembered. */
 bool online_ddl_follow(OnlineDdl *online, MetaWrites *closing, GError **error);
 void online_ddl_free(OnlineDdl *online);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OnlineDdl, online_ddl_free)

@@ -53,7 +53,7 @@ static bool has_foreign_child(const SyncContext *sync, const TargetTable *table,
     return keys != NULL;
 }
 
-/* Sets *what, if the table has rows or ties that its definition does not show. */
+/* Sets *what, if the table has rows, triggers or child tables that its definition does not show. */
 static bool find_contents(const SyncContext *sync, const TargetTable *table, const char **what,
                           GError **error)
 {

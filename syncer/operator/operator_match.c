@@ -10,7 +10,7 @@ void operators_note_server(const GPtrArray *operators, const char *server_uuid)
     }
 }
 
-/* For a stretch of a file of op's server, if it has one. */
+/* For a part of a file of op's server, if it has one. */
 static bool is_in_range(const Operator *op, const BinlogPos *start, uint64_t end_offset)
 {
     const BinlogPos *pos = op->position ? &op->pos : &op->matched;

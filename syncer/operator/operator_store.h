@@ -22,7 +22,7 @@ bool operator_store_put(const OperatorStore *store, const Operator *op, GError *
 /* why goes into the log. */
 bool operator_store_remove(const OperatorStore *store, const Operator *op, const char *why,
                            GError **error);
-/* Binds op to the event that ends at end, unless it is bound already. A passing error if it has
+/* Binds op to the event that ends at end, unless it is bound already. A transient error if it has
  * been reverted meanwhile. */
 bool operator_store_match(const OperatorStore *store, Operator *op, const BinlogPos *end,
                           GError **error);

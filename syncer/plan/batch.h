@@ -14,7 +14,8 @@ typedef struct {
     BinlogPoint end;
     bool idempotent;     /* overwrite whatever the target holds */
     bool row_by_row;     /* a statement for each change, so that a failure names one */
-    bool keeps_fk_order; /* tied tables stay in source order; see syncer/plan/waves.h */
+    /* Tables linked by foreign keys stay in source order; see syncer/plan/waves.h. */
+    bool keeps_fk_order;
     /* Of a transaction with an intent: an earlier attempt may have left rows in tables that cannot
      * roll back; and it ended in a crash or a lost connection, not in a refusal. */
     bool attempted;

@@ -13,7 +13,7 @@ void grouping_join(Grouping *grouping, uint32_t a, uint32_t b);
 void grouping_touch(Grouping *grouping, uint32_t transaction, uint64_t key);
 /* The same, but only if another has touched key. Those that only follow it are not joined. */
 void grouping_follow(Grouping *grouping, uint32_t transaction, uint64_t key);
-/* The key that stands for a whole table, and all that are tied to it. */
+/* The key that stands for a whole table, and all that foreign keys link to it. */
 static inline uint64_t grouping_key_of_table(const TargetTable *table)
 {
     return table->fk_group.group ? (uint64_t)table->fk_group.group * 2

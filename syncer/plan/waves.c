@@ -2,10 +2,10 @@
 
 #include "syncer/plan/compactor.h"
 
-/* One table, or all that are tied together. */
+/* One table, or all that are linked by foreign keys. */
 typedef struct {
     bool has_late;   /* it has a change in the second wave */
-    bool is_blocked; /* what one of those depends on is not known, so all later ones follow it */
+    bool is_blocked; /* such a change has unknown dependencies, so all later ones follow */
 } TableFamily;
 
 typedef struct {
@@ -20,7 +20,7 @@ typedef struct {
     KeyHasher *hasher;
     GHashTable *tables;   /* TargetTable to TableFacts */
     GHashTable *families; /* a number to TableFamily */
-    GHashTable *late_keys;
+    GHashTable *second_wave_keys;
 } Splitter;
 
 static const Change *change_at(const Batch *batch, guint index)
@@ -146,7 +146,7 @@ static bool has_late_parent(const Splitter *splitter, const Change *change)
     for (guint i = 0; change->after && i < change->binding->target->references->len; i++) {
         uint64_t hash = 0;
         if (key_hash_reference(splitter->hasher, change->binding, i, change->after, &hash) &&
-            g_hash_table_contains(splitter->late_keys, GSIZE_TO_POINTER(hash)))
+            g_hash_table_contains(splitter->second_wave_keys, GSIZE_TO_POINTER(hash)))
             return true;
     }
     return false;
@@ -163,7 +163,7 @@ static bool must_be_late(Splitter *splitter, const Change *change)
     if (is_linked && needs_source_order(change, facts))
         return true;
     return facts->family->has_late &&
-           (visit_keys(splitter->hasher, change, is_among, splitter->late_keys) ||
+           (visit_keys(splitter->hasher, change, is_among, splitter->second_wave_keys) ||
             (is_linked && has_late_parent(splitter, change)));
 }
 
@@ -173,7 +173,7 @@ static void note_late(Splitter *splitter, const Change *change)
     facts->family->has_late = true;
     facts->family->is_blocked |= is_opaque(change, facts);
     if (!facts->family->is_blocked)
-        visit_keys(splitter->hasher, change, add_to, splitter->late_keys);
+        visit_keys(splitter->hasher, change, add_to, splitter->second_wave_keys);
 }
 
 static bool may_split(const Batch *batch)
@@ -194,8 +194,8 @@ bool *waves_split(const Batch *batch, KeyHasher *hasher)
         return NULL;
     g_autoptr(GHashTable) tables = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GHashTable) families = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    g_autoptr(GHashTable) late_keys = g_hash_table_new(NULL, NULL);
-    Splitter splitter = {batch, hasher, tables, families, late_keys};
+    g_autoptr(GHashTable) second_wave_keys = g_hash_table_new(NULL, NULL);
+    Splitter splitter = {batch, hasher, tables, families, second_wave_keys};
     g_autofree bool *is_late = g_new0(bool, batch->transactions->len);
     guint count = batch->changes->len, late_changes = 0;
     for (guint first = 0, end = 0; first < count; first = end) {

@@ -1,4 +1,4 @@
-/* syncer/plan/waves.h: lets tables that foreign keys tie together be spread over lanes. Pure.
+/* syncer/plan/waves.h: lets tables that are linked by foreign keys be spread over lanes. Pure.
  *
  * Most changes to such tables depend only on rows that their values name: their own, and their
  * parents. These go in the first wave, which is spread and compacted like any other rows. A
@@ -14,7 +14,7 @@
 #include "syncer/plan/key_hash.h"
 
 /* For each transaction, whether it is in the second wave. The caller frees the array. NULL if the
- * batch has no tied tables, or would gain little. */
+ * batch has no linked tables, or would gain little. */
 bool *waves_split(const Batch *batch, KeyHasher *hasher);
 /* Joins each transaction of the first wave with those that change its rows' parents. It may need
  * their rows, and would else wait for their locks. */

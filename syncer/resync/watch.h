@@ -13,9 +13,8 @@ bool resync_watch_reload(SyncContext *sync, GError **error);
 bool resync_watch_is_due(SyncContext *sync);
 bool resync_watch_tend(SyncContext *sync, GError **error);
 
-/* The changes from first on are one event's. Marks them as tolerant if
- * their table is being repaired, or is tied to such a table and has had a change refused for that.
- */
+/* The changes from first on are one event's. Marks them as tolerant if their table is being
+ * repaired, or is linked by foreign keys to such a table and has had a change refused for that. */
 void resync_watch_mark_rows(SyncContext *sync, GArray *changes, guint first);
 typedef enum {
     FAILED_AT_EVENT,

@@ -6,7 +6,7 @@
 #include "syncer/route/scope.h"
 
 typedef struct {
-    const Meta *owner;   /* a catch-up pass writes to the main stream's record */
+    const Meta *owner;   /* a catch-up writes to the main stream's record */
     GHashTable *pending; /* for Scope.filtered */
 } FilteredLog;
 FilteredLog *filtered_log_new(const Meta *owner);

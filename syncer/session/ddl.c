@@ -61,7 +61,7 @@ bool session_inject(Session *session, Operator *op, GError **error)
     g_autoptr(GPtrArray) steps = operator_steps(op, session->sync.scope.rules, NULL, error);
     if (!steps)
         return session_drop_failed_operator(session, op, error);
-    /* It may stand for DDL that the source did not log, or mend the target alone; rows will tell.
+    /* It may stand for DDL that the source did not log, or repair the target alone; rows will tell.
      */
     for (guint i = 0; i < steps->len; i++) {
         const Statement *statement = ((const DdlStep *)steps->pdata[i])->statement;

@@ -212,7 +212,7 @@ static bool read_ddl(Session *session, Query *query, bool filtered, GError **err
     const BinlogPos *at = &reading->source->start;
     g_autofree char *id = transaction_id_format(&reading->id);
     g_auto(Intent) earlier = {0};
-    /* Only the evidence for a rename changes once the target has run the statement. */
+    /* Only what a rename is judged by changes once the target has run the statement. */
     if (statement_has_words(query->statement, "RENAME") &&
         !intent_read(session->syncer->meta, session->sync.db,
                      &(IntentKey){id, reading->ordinal, ""}, &earlier, error))

@@ -66,14 +66,14 @@ static bool aim_operators(Session *session, GError **error)
     return true;
 }
 
-/* A second syncer reads what the first has been through. */
+/* A secondary syncer reads what the first has been through. */
 static bool follow_file(Session *session, BinlogPos *entered, GError **error)
 {
     return syncer_is_secondary(&session->syncer->options) ||
            file_mark_follow(&session->sync.checkpoint, session->relay, entered, error);
 }
 
-/* Lanes record their own progress; this covers stretches in which nothing was applied. */
+/* Lanes record their own progress; this covers parts of the binlog in which nothing was applied. */
 static bool save_checkpoint(Session *session, int64_t at_most_every_ms, GError **error)
 {
     Checkpoint *checkpoint = &session->sync.checkpoint;
@@ -138,7 +138,8 @@ static bool batch_is_full(Session *session)
             batch->transactions->len >= SMALL_BATCH_TRANSACTIONS);
 }
 
-/* A stretch holds from the start of the transaction that opens it, which may bring rows too. */
+/* A deferred range holds from the start of the transaction that opens it, which may bring rows too.
+ */
 static bool move_ranges(Session *session, const Transaction *transaction, GError **error)
 {
     if (!is_shard_catchup(session) ||

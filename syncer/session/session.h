@@ -1,6 +1,13 @@
 /* syncer/session/session.h: one period of replication, from a claim of the progress rows to a stop
- * or an error. There is one way to recover from anything: drop the session and start another. These
- * are the calls that merge hooks may make on it, on its thread. */
+ * or an error.
+ *
+ * A session reads transactions from the relay and adds their rows to a batch, which lanes apply
+ * while the next batch fills. A transaction that has DDL, is very large or meets an operator runs
+ * alone, once all before it are in the target.
+ *
+ * There is one way to recover from anything: drop the session and start another, whose claim reads
+ * from the target what was applied. These are the calls that merge hooks may make, on its thread.
+ */
 #pragma once
 #include "syncer/context/context.h"
 

@@ -50,7 +50,7 @@ typedef struct {
     bool wants_alone; /* it must be read again, alone */
     bool is_huge;     /* it is applied in pieces */
     bool guarded;     /* an intent covers its rows for tables that cannot roll back */
-    bool spared;      /* an operator was left for the pass that will apply a parked event */
+    bool spared;      /* an operator was left for the catch-up that will apply a parked event */
     unsigned ordinal; /* of the event being read */
     unsigned inner;   /* the same if it shares its position with others, else 0 */
     const Operator *replaced_by; /* the last operator whose statements were added */
@@ -88,20 +88,20 @@ static inline const MergeHooks *merging(const Session *session)
     return session->syncer->options.merge_hooks;
 }
 
-/* session.c: runs one. True if it was stopped. */
+/* session.c: runs one session. True if it was stopped. */
 bool session_run(Syncer *syncer, const SyncerRun *run, GError **error);
 
-/* session_start.c: fills a session that has only its syncer and run. */
+/* start.c: fills a session that has only its syncer and run. */
 bool session_start(Session *session, GError **error);
 void session_clear(Session *session);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
 
-/* session_barrier.c: between two transactions, stands still for whoever wants a barrier. */
+/* barrier_offer.c: between two transactions, stands still for whoever wants a barrier. */
 bool session_offer_barrier(Session *session, bool idle, GError **error);
 /* Ends the session's writes, and its pipeline. cause, which may be NULL, is what ended it. */
 void session_leave_barrier(Session *session, const GError *cause);
 
-/* session_throttle.c. The transaction that was just read has joined the batch. */
+/* throttle.c. The transaction that was just read has joined the batch. */
 void session_throttle_count(Session *session);
 /* Whether the batch or, if it is alone, the transaction's next piece has a second's worth. */
 bool session_throttle_is_full(const Session *session, bool alone);
@@ -110,14 +110,14 @@ bool session_throttle_batch(void *session, GError **error);
 /* Before each piece of a transaction that runs alone. */
 bool session_throttle_piece(Session *session, GError **error);
 
-/* session_limit.c: SyncerRun.until. The first refuses, at the start, one that cannot be met. */
+/* limit.c: SyncerRun.until. The first refuses, at the start, a limit that cannot be met. */
 bool session_check_limit(const Session *session, GError **error);
 /* Whether to stop before the transaction or, with NULL, before whatever comes next. */
 bool session_is_at_limit(const Session *session, const Transaction *next);
 /* Always false; with ERROR_CANCELLED if the target stands exactly there. */
 bool session_stop_at_limit(Session *session, GError **error);
 
-/* session_transaction.c: adds a transaction to the batch, or applies it alone. */
+/* transaction.c: adds a transaction to the batch, or applies it alone. */
 bool session_read_transaction(Session *session, const Transaction *transaction, GError **error);
 bool session_read_event(Session *session, const PlacedEvent *placed, GError **error);
 /* Both run with the transaction's rows. The transaction is alone. */
@@ -127,21 +127,21 @@ void session_add_writes(Session *session, const MetaWrites *writes);
 /* Whether the transaction is alone; if not, asks that it be. */
 bool session_is_alone(Session *session);
 
-/* session_query.c: a query event, or any event that an operator has matched. */
+/* query.c: a query event, or any event that an operator has matched. */
 bool session_read_query(Session *session, const Event *event, Operator *op, GError **error);
 bool session_replace_rows(Session *session, const Operator *op, GError **error);
 
-/* session_ddl.c */
+/* ddl.c */
 bool session_run_ddl(Session *session, const Query *query, bool filtered, Operator *op,
                      GError **error);
 /* Nothing is in flight. Frees op. */
 bool session_inject(Session *session, Operator *op, GError **error);
 
-/* session_xa.c */
+/* xa.c */
 bool session_keep_xa_event(Session *session, const Event *event, GError **error);
 bool session_end_xa(Session *session, const char *xid, bool commit, GError **error);
 
-/* session_failure.c: makes *error fit for the user, or asks for a more cautious session. */
+/* failure.c: makes *error fit for the user, or asks for a more cautious session. */
 void session_explain(Session *session, GError **error);
 /* Removes an operator whose own SQL has failed for good. Returns false. */
 bool session_drop_failed_operator(Session *session, const Operator *op, GError **error);

@@ -202,7 +202,7 @@ static bool refuse_partial_copy(const Session *session, GError **error)
     return error_set_hint(error, "start it with task-mode: all to finish the copy");
 }
 
-/* A second syncer writes tables that the first, or the copy, has entered. */
+/* A secondary syncer writes tables that the first, or the copy, has entered. */
 static bool open_guards(Session *session, GError **error)
 {
     Syncer *syncer = session->syncer;

@@ -42,8 +42,8 @@ typedef enum {
     OVERWRITE_AFTER_FIX,
 } OverwriteRank;
 
-/* Sets *mending if the cause is known better than the target's error tells. */
-static OverwriteRank judge_overwrite(const Hint *hint, char **mending)
+/* Sets *fix if the cause is known better than the target's error tells. */
+static OverwriteRank judge_overwrite(const Hint *hint, char **fix)
 {
     const Change *change = hint->event->change;
     if (!change || !change->binding)
@@ -56,12 +56,12 @@ static OverwriteRank judge_overwrite(const Hint *hint, char **mending)
     bool held = false;
     duplicate_key_is_held(hint->session->sync.db, change->binding, change->after, hint->cause,
                           &held, NULL);
-    *mending = held ? NULL : duplicate_key_advise_on_collation(change->binding, hint->cause);
+    *fix = held ? NULL : duplicate_key_advise_on_collation(change->binding, hint->cause);
     /* An update's check is refused by the first key that its own row holds. */
-    if (!*mending && change->checks_collation)
-        *mending = duplicate_key_advise_on_collision(hint->session->sync.db, change->binding,
+    if (!*fix && change->checks_collation)
+        *fix = duplicate_key_advise_on_collision(hint->session->sync.db, change->binding,
                                                      change->before, change->after);
-    if (*mending)
+    if (*fix)
         return OVERWRITE_NEVER;
     return held && !operator_effect_of_overwrite(hint->session, change) ? OVERWRITE_FIRST
                                                                         : OVERWRITE_AFTER_FIX;
@@ -106,7 +106,7 @@ static bool add_schema_advice(const Hint *hint)
     return true;
 }
 
-static const char *default_mending(const Hint *hint)
+static const char *default_fix(const Hint *hint)
 {
     const GError *cause = hint->cause;
     if (error_is(cause, ERROR_TARGET_DRIFT))
@@ -125,21 +125,21 @@ static bool needs_operator(const GError *cause)
     return error_is(cause, ERROR_UNSUPPORTED) || error_is(cause, ERROR_SQL_SYNTAX);
 }
 
-static void add_mending(const Hint *hint, const char *mending)
+static void add_fix(const Hint *hint, const char *fix)
 {
-    if (!mending && *error_hint(hint->cause))
-        mending = error_hint(hint->cause);
-    if (!mending && add_schema_advice(hint))
+    if (!fix && *error_hint(hint->cause))
+        fix = error_hint(hint->cause);
+    if (!fix && add_schema_advice(hint))
         return;
-    if (!mending)
-        mending = default_mending(hint);
+    if (!fix)
+        fix = default_fix(hint);
     /* Advice of several lines ends in a command, which a full stop would spoil. */
-    if (mending)
-        g_string_append_printf(hint->text, "To mend the cause, %s%s\n", mending,
-                               strchr(mending, '\n') ? "" : ".");
+    if (fix)
+        g_string_append_printf(hint->text, "To mend the cause, %s%s\n", fix,
+                               strchr(fix, '\n') ? "" : ".");
     if (needs_operator(hint->cause))
         return;
-    g_string_append(hint->text, mending ? "Then:\n" : "To try again:\n");
+    g_string_append(hint->text, fix ? "Then:\n" : "To try again:\n");
     add_resume(hint, "");
 }
 
@@ -202,11 +202,11 @@ static void add_ways(const Hint *hint)
         add_skips(hint, "If the target has it already, skip the event");
         return;
     }
-    g_autofree char *mending = NULL;
-    OverwriteRank overwrite = judge_overwrite(hint, &mending);
+    g_autofree char *fix = NULL;
+    OverwriteRank overwrite = judge_overwrite(hint, &fix);
     if (overwrite == OVERWRITE_FIRST)
         add_overwrite(hint, overwrite);
-    add_mending(hint, mending);
+    add_fix(hint, fix);
     if (overwrite != OVERWRITE_NEVER)
         add_resync(hint);
     if (overwrite == OVERWRITE_AFTER_FIX)

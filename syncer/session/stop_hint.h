@@ -12,5 +12,5 @@ typedef struct {
     const Change *change; /* the row that the target refused; may be NULL */
 } FailedEvent;
 
-/* Replaces the hint of *error, which says how to mend the cause or is empty. */
+/* Replaces the hint of *error, which says how to fix the cause or is empty. */
 void stop_hint_set(Session *session, const FailedEvent *event, GError **error);

@@ -147,7 +147,7 @@ static bool refuse_event(const Event *event, GError **error)
                      event_type_name(event->type));
 }
 
-/* The main stream and a catch-up pass read the same events. Clears *op if this is the other's. */
+/* The main stream and a catch-up read the same events. Clears *op if this is the other's. */
 static void spare_operator(Session *session, const Event *event, Operator **op)
 {
     bool included = false;
@@ -230,7 +230,7 @@ bool session_read_event(Session *session, const PlacedEvent *placed, GError **er
                send_piece_if_full(session, false, error);
     if (event_is_rows(event))
         return read_rows(session, placed, error);
-    /* A catch-up pass comes here only after an operator has got the main stream past it. */
+    /* A catch-up comes here only after an operator has got the main stream past it. */
     return is_shard_catchup(session) || refuse_event(event, error);
 }
 

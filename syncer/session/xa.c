@@ -1,6 +1,6 @@
 /* A prepared XA transaction's events wait on the target for its XA COMMIT, which may come after the
- * relay and the source have purged them. A shard may be parked in between, so a catch-up pass
- * need not have read them. It takes those that the main stream has left for it. */
+ * relay and the source have purged them. A shard may be parked in between, so a catch-up need not
+ * have read them. It takes those that the main stream has left for it. */
 #include "syncer/session/xa.h"
 
 #include "lib/base/error.h"
@@ -79,7 +79,7 @@ bool session_end_xa(Session *session, const char *xid, bool commit, GError **err
         return true;
     const Meta *meta = session->syncer->meta;
     g_autofree char *folded = g_ascii_strdown(xid, -1);
-    /* An XID may be used again, so the XA COMMIT names what is left for a pass. */
+    /* An XID may be used again, so the XA COMMIT names what is left for a catch-up. */
     g_autofree char *id = transaction_id_format(&session->reading.id);
     KeptKey prepared = {KEPT_XA, .id = folded}, deferred = {KEPT_DEFERRED_XA, .id = id};
     g_autoptr(MetaWrites) writes = meta_writes_new();

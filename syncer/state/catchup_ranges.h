@@ -1,7 +1,8 @@
-/* syncer/state/catchup_ranges.h: what turns a second syncer into a catch-up pass: it applies the
- * rows of some stretches, in source order, and nothing else. Its DDL has been read by the main
- * stream, which it never overtakes. A CatchupRanges is a copy, made for one run; one thread uses it
- * at a time. */
+/* syncer/state/catchup_ranges.h: what a shard catch-up applies: the rows of some deferred ranges
+ * (see shard/model/group.h), in source order, and nothing else. The main stream has read their DDL,
+ * and the catch-up never overtakes it.
+ *
+ * A CatchupRanges is a copy, made for one run; one thread uses it at a time. */
 #pragma once
 #include "stream/schema/schema_tracker.h"
 #include "syncer/route/gate.h"
@@ -15,10 +16,11 @@ typedef struct {
 } ParentSession;
 
 typedef struct CatchupRanges CatchupRanges;
-/* start is where the first stretch begins. */
+/* start is where the first range begins. */
 CatchupRanges *catchup_ranges_new(const ParentSession *parent_session, const BinlogPoint *start);
-/* Adds a stretch, in source order. closed is zeroed while it has no end. A held one begins before
- * the transaction at opened, and any other after the DDL that ends there. */
+/* Adds a range, in source order. closed is zeroed while it has no end. A held range (see
+ * shard/driver/hold.h) begins before the transaction at opened, and any other after the DDL that
+ * ends there. */
 void catchup_ranges_add(CatchupRanges *ranges, const TrackedRecord *table,
                         const BinlogPoint *opened, const BinlogPoint *closed, bool held);
 void catchup_ranges_free(CatchupRanges *ranges);
@@ -26,7 +28,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CatchupRanges, catchup_ranges_free)
 
 const ParentSession *catchup_ranges_parent(const CatchupRanges *ranges);
 const BinlogPoint *catchup_ranges_start(const CatchupRanges *ranges);
-/* Admits the tables whose stretches are open where it stands. */
+/* Admits the tables whose ranges are open where it stands. */
 Gate catchup_ranges_gate(CatchupRanges *ranges);
 
 /* Goes to where reading starts, and gives tracker, which may be NULL, the definitions there. */
@@ -37,6 +39,6 @@ void catchup_ranges_place(CatchupRanges *ranges, const BinlogPoint *point, Schem
 bool catchup_ranges_move(CatchupRanges *ranges, const BinlogPoint *from, const BinlogPoint *point,
                          SchemaTracker *tracker);
 bool catchup_ranges_hold_at(CatchupRanges *ranges, const BinlogPoint *point);
-/* Whether all stretches that have an end have been left; and whether no others remain. */
+/* Whether all ranges that have an end have been left; and whether no others remain. */
 bool catchup_ranges_left_closed(const CatchupRanges *ranges);
 bool catchup_ranges_are_over(const CatchupRanges *ranges);

@@ -5,7 +5,7 @@
 #include "syncer/state/options.h"
 
 typedef struct SyncStatus SyncStatus;
-/* label names the subtask in the log, and is copied. warnings outlives the board. */
+/* label names the subtask in the log, and is copied. warnings outlives it. */
 SyncStatus *sync_status_new(const char *label, Warnings *warnings);
 void sync_status_free(SyncStatus *sync_status);
 

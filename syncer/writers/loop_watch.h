@@ -8,7 +8,7 @@
 #include "syncer/writers/registration.h"
 
 typedef struct LoopWatch LoopWatch;
-/* enrolment outlives it. */
+/* registration outlives it. */
 LoopWatch *loop_watch_new(const Registration *registration);
 void loop_watch_free(LoopWatch *watch);
 

@@ -5,7 +5,7 @@
 #include "meta/records/kept.h"
 
 struct CascadeWatch {
-    Meta *meta; /* of the subtask, also in its second syncers */
+    Meta *meta; /* of the subtask, also in its secondary syncers */
     const Rules *rules;
     bool waived;
     GArray *keys; /* the source's ForeignKey; NULL until they are read */

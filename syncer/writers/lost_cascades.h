@@ -17,8 +17,8 @@
 bool lost_cascade_find(const Rules *rules, const GArray *keys, const ForeignKey *key, Db *target,
                        ForeignKey *lost, GError **error);
 
-/* Appends to statements a note of the source's cascading foreign keys. It stands in for them while
- * the source is down. */
+/* Appends to writes a note of the source's cascading foreign keys. It stands in for them while the
+ * source is down. */
 bool lost_cascades_note_keys(const Registration *registration, Db *source, MetaWrites *writes,
                              GError **error);
 

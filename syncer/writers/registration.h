@@ -10,7 +10,7 @@
 /* The pointers but origin are borrowed. */
 typedef struct {
     const SyncerOptions *options;
-    Checkpoint *checkpoint; /* of the subtask, or of one of its second syncers */
+    Checkpoint *checkpoint; /* of the subtask, or of one of its secondary syncers */
     Cancel *cancel;
     char *origin;       /* writers_server_id of the source; empty if it has never answered */
     BinlogPoint listed; /* where the source's binlog ended when its tables were listed */
@@ -26,7 +26,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Registration, registration_clear)
 /* Whether the listing was made after that point, and so lacks tables that were dropped between. */
 bool registration_is_ahead(const Registration *registration, const BinlogPoint *point);
 
-/* Appends the record of one source table to statements, which owns strings. feeders, which may be
- * NULL, are the writers that the source has on record. */
+/* Appends the record of one source table to writes. feeders, which may be NULL, are the writers
+ * that the source has on record. */
 void registration_add(const Registration *registration, const TableName *name,
                       const TableName *routed, const GPtrArray *feeders, MetaWrites *writes);

@@ -81,7 +81,7 @@ static bool alter(Writer *writer, Table *table)
     return true;
 }
 
-/* Where two levels have one definition, only LIKE can tell which is meant. */
+/* Where two versions have one definition, only LIKE can tell which is meant. */
 static void create(Writer *writer, const Table *model)
 {
     Table *table = &writer->tables[writer->count++];

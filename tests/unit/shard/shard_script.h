@@ -43,7 +43,7 @@ typedef struct {
 
 typedef struct {
     unsigned first_tables;  /* are there from the start */
-    unsigned listed_tables; /* the survey has also seen some that are yet to be made */
+    unsigned listed_tables; /* discovery has also seen some that are yet to be made */
     Entry entries[MAX_ENTRIES];
     unsigned length;
 } Binlog;

@@ -23,7 +23,7 @@ typedef struct {
     /* In memory. */
     unsigned position;
     Group *seen;
-    Group *catchup_round; /* as it was when the pass's present leg began */
+    Group *catchup_round; /* as it was when the catch-up's present catch-up round began */
     unsigned catchup_round_end;
     const char *job; /* the ID of the change that it has begun */
 } Source;
@@ -275,7 +275,8 @@ static void start_catchup_round(World *world, Source *source)
     }
 }
 
-/* Whether a stretch of the pass holds that place: in the table, or with NULL there or later. */
+/* Whether a deferred range of the catch-up holds that place: in the table, or with NULL there or
+ * later. */
 static bool pass_covers(const Source *source, unsigned index, const char *table)
 {
     for (guint i = 0; i < source->catchup_round->ranges->len; i++) {
@@ -312,7 +313,7 @@ static void continue_catchup_round(World *world, Source *source)
 
 /* Changes of the target */
 
-/* What the rows of the shards but one need now: for each, what its oldest stretch shows. */
+/* What the rows of the shards but one need now: for each, what its oldest deferred range shows. */
 static uint32_t columns_of_others(const Group *group, uint64_t lineage)
 {
     uint32_t columns = 0;

@@ -13,7 +13,7 @@
 typedef enum {
     FLAW_NONE,
     FLAW_POSITION_APART, /* a DDL event's step commits without the stream's position */
-    FLAW_SHORT_CATCHUP,  /* a pass finishes before it has reached the main stream */
+    FLAW_SHORT_CATCHUP,  /* a catch-up finishes before it has reached the main stream */
     FLAW_HASTY_ROUND,    /* the owner does not wait for the other sources */
     FLAW_NO_INTENT,      /* a restarted owner does not find out whether its statement ran */
     FLAW_NO_FINISH,      /* a round that has run is not recorded */

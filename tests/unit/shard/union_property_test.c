@@ -136,7 +136,8 @@ static bool has_key(const TableDef *def, const TableDef *model, const KeyDef *ke
     return g_str_equal(wanted, found);
 }
 
-/* What keeps the target from holding the rows of a shard that has made level changes; else NULL. */
+/* What keeps the target from holding the rows of a shard that has made version changes; else NULL.
+ */
 static const char *find_fault(const Series *series, const TableDef *target, guint version)
 {
     const TableDef *shard = series->defs->pdata[version];
@@ -179,23 +180,23 @@ static bool are_equal(const TableDef *a, const TableDef *b)
     return equal;
 }
 
-/* Takes all shards from one level to another. Each change between them has a common form. */
+/* Takes all shards from one version to another. Each change between them has a common form. */
 static const char *roll(const Series *series, Model *model, guint from, guint to)
 {
-    guint levels[MODEL_MAX_SHARDS] = {from, from, from, from};
+    guint versions[MODEL_MAX_SHARDS] = {from, from, from, from};
     unsigned shard = 0;
     for (guint left = (to - from) * model->count; left > 0; left--) {
         shard = pick(series, 3) ? shard : pick(series, model->count);
-        while (levels[shard] == to)
+        while (versions[shard] == to)
             shard = pick(series, model->count);
-        const char *change = series->changes->pdata[levels[shard]++];
+        const char *change = series->changes->pdata[versions[shard]++];
         g_autoptr(GError) error = NULL;
         g_autofree char *ran = model_step(model, shard, change, &error);
         g_string_append_printf(series->history, "%u: %s => %s\n", shard, change,
                                ran ? ran : error->message);
         const char *fault = ran ? NULL : "one series has a conflict";
         for (unsigned i = 0; i < model->count && !fault; i++)
-            fault = find_fault(series, model->target, levels[i]);
+            fault = find_fault(series, model->target, versions[i]);
         if (fault)
             return fault;
     }

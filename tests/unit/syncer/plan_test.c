@@ -69,11 +69,11 @@ static char *const NAMES[TABLES] = {"a", "b", "c", "d", "e", "f", "g", "h", "i"}
 static int set_up(void **state)
 {
     Tables *tables = g_new0(Tables, 1);
-    g_autoptr(FkGraph) ties = fk_graph_new();
+    g_autoptr(FkGraph) graph = fk_graph_new();
     for (unsigned i = YOUNGEST; i + 1 < TABLES; i++) {
         TableName child = {"d", NAMES[i]}, parent = {"d", NAMES[i + 1]};
-        fk_graph_add_foreign_key(ties, &child, &parent, "");
-        ForeignKeyColumns *reference = fk_graph_add_reference(ties, &child, &parent);
+        fk_graph_add_foreign_key(graph, &child, &parent, "");
+        ForeignKeyColumns *reference = fk_graph_add_reference(graph, &child, &parent);
         g_ptr_array_add(reference->columns, g_strdup("u"));
         g_ptr_array_add(reference->parent_columns, g_strdup("id"));
     }
@@ -89,8 +89,8 @@ static int set_up(void **state)
         TableName name = {"d", NAMES[i]};
         tables->targets[i] = target_table_new(&name, target, i, design->fk_group);
         table_name_set(&tables->targets[i]->stored_name, name.schema, name.table);
-        tables->targets[i]->references = fk_graph_references_of(ties, &name);
-        tables->targets[i]->referrers = fk_graph_references_to(ties, &name);
+        tables->targets[i]->references = fk_graph_references_of(graph, &name);
+        tables->targets[i]->referrers = fk_graph_references_to(graph, &name);
         tables->bindings[i] =
             binding_new(&tables->maps[i], tables->defs[i], tables->targets[i], DB_MYSQL, NULL);
     }
