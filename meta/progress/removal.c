@@ -78,12 +78,10 @@ static bool remove_if_idle(const Meta *meta, Db *db, const char *name, GError **
     g_autofree char *source_id = g_strndup(name, strcspn(name, "/"));
     g_autoptr(Meta) source = meta_new(meta->schema, meta->task_name,
                                       g_str_equal(source_id, SIDE_JOB) ? name : source_id);
-    Meta *state = meta_new(meta->schema, meta->task_name, name);
+    g_autoptr(Meta) state = meta_new(meta->schema, meta->task_name, name);
     bool running = false;
-    bool done = connection_lock_is_taken(source, db, CONNECTION_CONTROL, &running, error) &&
-                (running || remove_all(state, db, error));
-    meta_free(state);
-    return done;
+    return connection_lock_is_taken(source, db, CONNECTION_CONTROL, &running, error) &&
+           (running || remove_all(state, db, error));
 }
 
 bool earlier_run_remove_departed(const Meta *meta, Db *db, const TaskConfig *task,

@@ -95,11 +95,9 @@ static bool remove_subtasks_of(Db *db, const char *schema, Holders *holders, GEr
     g_autoptr(DbResult) rows = db_query(db, &cause, "SELECT task, source_id FROM %t WHERE lane=0",
                                         schema, META_TABLE_PROGRESS);
     while (rows && has_any(holders) && db_result_next(rows)) {
-        Meta *meta = meta_new(schema, db_result_text(rows, 0), db_result_text(rows, 1));
+        g_autoptr(Meta) meta = meta_new(schema, db_result_text(rows, 0), db_result_text(rows, 1));
         uint64_t control = 0;
-        bool asked = connection_lock_holder(meta, db, CONNECTION_CONTROL, &control, error);
-        meta_free(meta);
-        if (!asked)
+        if (!connection_lock_holder(meta, db, CONNECTION_CONTROL, &control, error))
             return false;
         for (unsigned i = 0; i < LOCKS_PER_TABLE; i++)
             holders->ids[i] = holders->ids[i] == control ? 0 : holders->ids[i];

@@ -137,14 +137,10 @@ bool writers_has(const Meta *meta, Db *db, const char *source_id, const TableNam
     return row != NULL;
 }
 
-static bool is_in_schema(const Writer *writer, const Meta *meta)
-{
-    return name_equal(writer->meta_schema, meta->schema);
-}
-
 bool writer_is_of_task(const Writer *writer, const Meta *meta)
 {
-    return is_in_schema(writer, meta) && g_str_equal(writer->task, meta->task_name);
+    return name_equal(writer->meta_schema, meta->schema) &&
+           g_str_equal(writer->task, meta->task_name);
 }
 
 bool writer_is_subtask(const Writer *writer, const char *task, const char *source_id)
@@ -160,8 +156,7 @@ bool writer_names_a_table(const Writer *writer)
 bool writer_is_running(const Writer *writer, Db *db, bool *running, GError **error)
 {
     g_autoptr(Meta) meta = meta_new(writer->meta_schema, writer->task, writer->source_id);
-    bool asked = connection_lock_is_taken(meta, db, CONNECTION_CONTROL, running, error);
-    return asked;
+    return connection_lock_is_taken(meta, db, CONNECTION_CONTROL, running, error);
 }
 
 static bool writes(const Writer *writer, const Db *db, const TableName *target)
@@ -329,10 +324,9 @@ bool writers_forget_idle(const Meta *meta, Db *db, const TableName *target, Meta
             return false;
         if (running)
             continue;
-        Meta *theirs = meta_new(meta->schema, writer->task, writer->source_id);
+        g_autoptr(Meta) theirs = meta_new(meta->schema, writer->task, writer->source_id);
         writer_forget(writer, db, writes);
         kept_delete(theirs, KEPT(KEPT_TABLES_LISTED), writes);
-        meta_free(theirs);
     }
     return true;
 }

@@ -66,10 +66,9 @@ bool meta_end_connection(Db *db, uint64_t id, bool patient, GError **error)
 bool connection_lock_break(const Meta *meta, Db *db, int slot, bool patient, GError **error)
 {
     g_autofree char *name = connection_lock_name(meta, slot);
-    g_autofree char *find = sql_format("SELECT IS_USED_LOCK(%q)", name);
     for (unsigned round = 0;; round++) {
         uint64_t holder = 0;
-        if (!query_number(db, find, &holder, error))
+        if (!connection_lock_holder(meta, db, slot, &holder, error))
             return false;
         if (holder == 0)
             return true;

@@ -32,11 +32,9 @@ bool dropped_shards_list(const SyncContext *sync, const Statement *statement, co
         history ? history_list_departing(history, &sync->read.pos, name->table) : NULL;
     for (guint i = 0; names && i < names->len; i++) {
         const TableName *other = g_ptr_array_index(names, i);
-        TableRole role = TABLE_EXCLUDED;
         g_auto(TableName) target = {0};
         /* A name that the rules cannot place stops the stream when it comes up there. */
-        if (scope_role(&sync->scope, other, &role, NULL) && role == TABLE_INCLUDED &&
-            rules_route(sync->scope.rules, other, &target, NULL) &&
+        if (scope_route(&sync->scope, other, &target, NULL) && target.schema &&
             table_name_equal(&target, &group->target))
             group_list(group, sync->options->source->source_id, other);
     }

@@ -78,8 +78,8 @@ static bool park(Sharding *sharding, const Group *seen, GError **error)
         return true;
     g_auto(TableName) target = {0};
     table_name_set(&target, seen->target.schema, seen->target.table);
-    Group *group = session_drain(sharding->session, error) && sharding_begin(sharding, error)
-                       ? sharding_edit(sharding, &target, error)
+    Group *group = session_drain(sharding->session, error)
+                       ? sharding_begin_edit(sharding, &target, error)
                        : NULL;
     if (!group)
         return false;

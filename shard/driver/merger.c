@@ -39,8 +39,7 @@ static bool resume(Merger *merger, bool overwrite)
     return merger->side_fault != NULL;
 }
 
-/* A parked shard stands at its oldest deferred range. Sets *behind if the tracker is beyond that.
- */
+/* A parked shard stands at its oldest range. Sets *behind if the tracker is beyond that. */
 static bool redefine_shard(Merger *merger, const Meta *meta, Db *db, const TableName *table,
                            const char *text, bool *behind, GError **error)
 {

@@ -83,13 +83,10 @@ static bool approach_group(Approach *approach, const TableName *target, const Ta
 
 static bool approach_name(Approach *approach, const TableName *name, bool exists, GError **error)
 {
-    const Scope *scope = &approach->ddl->sharding->sync->scope;
-    TableRole role = TABLE_EXCLUDED;
     g_auto(TableName) target = {0};
-    return !name->schema ||
-           (scope_role(scope, name, &role, error) &&
-            (role != TABLE_INCLUDED || (rules_route(scope->rules, name, &target, error) &&
-                                        approach_group(approach, &target, name, exists, error))));
+    if (name->schema && !scope_route(&approach->ddl->sharding->sync->scope, name, &target, error))
+        return false;
+    return !target.schema || approach_group(approach, &target, name, exists, error);
 }
 
 /* The schema's tables in one group. */
@@ -248,17 +245,11 @@ static bool refuse(const TableName *name, const TableName *target, const char *w
         shard, merged);
 }
 
-static bool removes_rows(ClauseKind clause)
-{
-    return clause == CLAUSE_DROP_PARTITION || clause == CLAUSE_TRUNCATE_PARTITION ||
-           clause == CLAUSE_EXCHANGE_PARTITION;
-}
-
 static bool judge_merged(ShardDdl *ddl, const Statement *statement, const StatementPart *part,
                          const TableName *name, const TableName *target, bool *keep, GError **error)
 {
     StatementKind kind = statement_kind(statement);
-    if (removes_rows(part->clause)) {
+    if (ddl_part_removes_partition(part)) {
         refuse(name, target, "removes rows from", error);
         return error_set_hint(error,
                               "filter the event out, or replace it by a DELETE of those rows");
@@ -353,15 +344,8 @@ static bool drop_unmerged_tables(ShardDdl *ddl, GError **error)
         if (shard_ddl_find(ddl, ddl->dropped->pdata[i], &target, &merged) && !merged)
             g_ptr_array_add(names, table_name_copy(&target));
     }
-    if (names->len == 0)
-        return true;
-    g_autofree char *sql = target_sql_drop((const TableName **)names->pdata, names->len, false);
-    DdlStep *step = ddl_step_from_text(sql, NULL, NULL, error);
-    if (!step)
-        return false;
-    step->recovery = RECOVER_BY_REPEATING;
-    g_ptr_array_add(ddl->plan->steps, step);
-    return true;
+
+    return ddl_plan_add_drop(ddl->plan, names, false, error);
 }
 
 /* A merged table that is missing now may have another source's rows when the statement runs. */

@@ -98,6 +98,11 @@ Group *sharding_edit(Sharding *sharding, const TableName *target, GError **error
     return watch->group;
 }
 
+Group *sharding_begin_edit(Sharding *sharding, const TableName *target, GError **error)
+{
+    return sharding_begin(sharding, error) ? sharding_edit(sharding, target, error) : NULL;
+}
+
 void sharding_take_changes(Sharding *sharding, MetaWrites *writes)
 {
     GHashTableIter each;
@@ -149,9 +154,9 @@ bool sharding_meet(Sharding *sharding, const TableName *name, GError **error)
     if (sharding->guest)
         return true;
     g_auto(TableName) target = {0};
-    if (!rules_route(scope->rules, name, &target, error) || !sharding_begin(sharding, error))
+    if (!rules_route(scope->rules, name, &target, error))
         return false;
-    Group *group = sharding_edit(sharding, &target, error);
+    Group *group = sharding_begin_edit(sharding, &target, error);
     if (!group)
         return false;
     Pb__Shard *shard = group_list(group, sharding->source, name);

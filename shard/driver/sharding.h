@@ -57,6 +57,7 @@ WatchedGroup *sharding_load_group(Sharding *sharding, const TableName *target, G
 /* A step is: begin, edit some groups, commit what take_changes adds to writes, end. */
 bool sharding_begin(Sharding *sharding, GError **error);
 Group *sharding_edit(Sharding *sharding, const TableName *target, GError **error);
+Group *sharding_begin_edit(Sharding *sharding, const TableName *target, GError **error);
 void sharding_take_changes(Sharding *sharding, MetaWrites *writes);
 bool sharding_end(Sharding *sharding, GError **error);
 /* Does take_changes, the commit and end. base and writes are as for checkpoint_commit. */

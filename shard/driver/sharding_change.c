@@ -273,8 +273,7 @@ static bool end_if_idle(Sharding *sharding, Group *group, bool *idle, GError **e
 static bool end_idle_changes(Sharding *sharding, const TableName *target, bool *any, GError **error)
 {
     for (bool idle = true; idle; *any |= idle) {
-        Group *group =
-            sharding_begin(sharding, error) ? sharding_edit(sharding, target, error) : NULL;
+        Group *group = sharding_begin_edit(sharding, target, error);
         g_autoptr(GError) cause = NULL;
         if (!group)
             return false;
@@ -303,14 +302,13 @@ bool sharding_start_change(Sharding *sharding, WatchedGroup *watch, GError **err
     bool ended = false;
     if (!lock && !end_idle_changes(sharding, &target, &ended, error))
         return false;
-    return ended || (sharding_begin(sharding, error) && sharding_edit(sharding, &target, error) &&
-                     begin_change(sharding, watch, error));
+    return ended ||
+           (sharding_begin_edit(sharding, &target, error) && begin_change(sharding, watch, error));
 }
 
 static bool record_outcome(Sharding *sharding, const SideJob *job, GError **error)
 {
-    Group *group =
-        sharding_begin(sharding, error) ? sharding_edit(sharding, &job->target, error) : NULL;
+    Group *group = sharding_begin_edit(sharding, &job->target, error);
     if (!group)
         return false;
     Pb__ShardDeferredRange *own = group_next_own_change(group, sharding->source);

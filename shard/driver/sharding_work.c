@@ -41,9 +41,9 @@ static bool start_catchup_round(Sharding *sharding, const TableName *target, GEr
 {
     SyncContext *sync = sharding->sync;
     g_autofree char *fresh_id = g_uuid_string_random();
-    if (!session_drain(sharding->session, error) || !sharding_begin(sharding, error))
+    if (!session_drain(sharding->session, error))
         return false;
-    Group *group = sharding_edit(sharding, target, error);
+    Group *group = sharding_begin_edit(sharding, target, error);
     const char *id = group ? group_take_catchup(group, sharding->source, fresh_id) : NULL;
     if (!group || !sharding_commit(sharding, &sync->read, NULL, error))
         return false;
@@ -69,9 +69,9 @@ static bool has_ranges(const Sharding *sharding)
 static bool hand_over(Sharding *sharding, const SideJob *job, GError **error)
 {
     SyncContext *sync = sharding->sync;
-    if (!session_drain(sharding->session, error) || !sharding_begin(sharding, error))
+    if (!session_drain(sharding->session, error))
         return false;
-    Group *group = sharding_edit(sharding, &job->target, error);
+    Group *group = sharding_begin_edit(sharding, &job->target, error);
     if (!group)
         return false;
     group_finish_catchup(group, job->id);

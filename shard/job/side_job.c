@@ -239,8 +239,7 @@ bool side_job_has_caught_up(SideJob *job, const BinlogPoint *point)
     catchup_ranges_place(job->catchup, reached, NULL);
     if (catchup_ranges_are_over(job->catchup))
         return true;
-    /* DDL that the main stream has read since the catch-up round began may have closed a deferred
-     * range. */
+    /* DDL that the main stream has read since the round began may have closed a range. */
     if (!catchup_ranges_left_closed(job->catchup) || !point_reached(&job->until, point))
         return false;
     return catchup_stands_at(catchup_ranges_start(job->catchup), reached, point);

@@ -216,8 +216,8 @@ bool group_store_read_listing(const GroupStore *store, const char *source, Arena
 {
     *listing = NULL;
     return shard_records_read(store->meta, store->db,
-                              &(ShardRecord){&NO_TARGET, source, .kind = "survey"}, 0,
-                              take_listing, &(ListingRead){arena, listing}, error);
+                              &(ShardRecord){&NO_TARGET, source, .kind = "survey"}, 0, take_listing,
+                              &(ListingRead){arena, listing}, error);
 }
 
 void group_store_write_listing(const GroupStore *store, const char *source,

@@ -23,9 +23,9 @@ struct GroupStatus {
     char *first_awaited;
 };
 
-static char *keep(GroupStatus *group_status, const char *text)
+static char *keep(GroupStatus *shown, const char *text)
 {
-    return message_string(group_status->arena, text);
+    return message_string(shown->arena, text);
 }
 
 GPtrArray *group_status_list_ddls(const Pb__ShardChange *change)
@@ -36,46 +36,42 @@ GPtrArray *group_status_list_ddls(const Pb__ShardChange *change)
     return ddls;
 }
 
-static void take_change(GroupStatus *group_status, const Pb__ShardDeferredRange *first,
+static void take_change(GroupStatus *shown, const Pb__ShardDeferredRange *first,
                         const Pb__ShardChange *change)
 {
-    group_status->first = message_copy(group_status->arena, first->start);
-    group_status->members = g_array_new(false, false, sizeof(ShardArrival));
-    group_status->ddls = group_status_list_ddls(change);
-    for (guint i = 0; i < group_status->ddls->len; i++)
-        group_status->ddls->pdata[i] = keep(group_status, group_status->ddls->pdata[i]);
+    shown->first = message_copy(shown->arena, first->start);
+    shown->members = g_array_new(false, false, sizeof(ShardArrival));
+    shown->ddls = group_status_list_ddls(change);
+    for (guint i = 0; i < shown->ddls->len; i++)
+        shown->ddls->pdata[i] = keep(shown, shown->ddls->pdata[i]);
 }
 
-static void add_member(GroupStatus *group_status, const char *schema, const char *table,
-                       bool arrived)
+static void add_member(GroupStatus *shown, const char *schema, const char *table, bool arrived)
 {
-    ShardArrival member = {{keep(group_status, schema), *table ? keep(group_status, table) : NULL},
-                           arrived};
-    g_array_append_val(group_status->members, member);
+    ShardArrival member = {{keep(shown, schema), *table ? keep(shown, table) : NULL}, arrived};
+    g_array_append_val(shown->members, member);
 }
 
-static void take_lock(GroupStatus *group_status, const Group *group,
-                      const Pb__ShardDeferredRange *first)
+static void take_lock(GroupStatus *shown, const Group *group, const Pb__ShardDeferredRange *first)
 {
     const Pb__ShardRound *lock = group_lock(group);
-    take_change(group_status, first, lock->change);
-    group_status->owner = keep(group_status, lock->owner);
-    group_status->blocking = true;
+    take_change(shown, first, lock->change);
+    shown->owner = keep(shown, lock->owner);
+    shown->blocking = true;
     for (guint i = 0; i < group->shards->len; i++) {
         const Pb__Shard *shard = group->shards->pdata[i];
         bool arrived = group_has_arrived(group, shard);
         bool awaited = !arrived && !lock->released && !lock->begun;
         if (g_str_equal(shard->source, first->source)) {
-            add_member(group_status, shard->schema, shard->table, arrived);
-            group_status->blocking &= !awaited;
+            add_member(shown, shard->schema, shard->table, arrived);
+            shown->blocking &= !awaited;
         }
-        if (awaited && group_status->awaited++ == 0)
-            group_status->first_awaited =
-                group_shard_label(shard->source, shard->schema, shard->table);
+        if (awaited && shown->awaited++ == 0)
+            shown->first_awaited = group_shard_label(shard->source, shard->schema, shard->table);
     }
 }
 
-static void take_wait(GroupStatus *group_status, const Group *group, const char *source)
+static void take_wait(GroupStatus *shown, const Group *group, const char *source)
 {
     const Pb__ShardDeferredRange *own = NULL;
     for (guint i = 0; i < group->ranges->len; i++) {
@@ -83,15 +79,15 @@ static void take_wait(GroupStatus *group_status, const Group *group, const char 
         if (!g_str_equal(range->source, source))
             continue;
         if (range->version > group->head->done && group_lock(group)) {
-            take_lock(group_status, group, range);
+            take_lock(shown, group, range);
             return;
         }
         if (range->change && !own)
             own = range;
     }
     if (own) {
-        take_change(group_status, own, own->change);
-        add_member(group_status, own->schema, own->table, true);
+        take_change(shown, own, own->change);
+        add_member(shown, own->schema, own->table, true);
     }
 }
 
@@ -111,30 +107,30 @@ GroupStatus *group_status_new(const Group *group, const char *task, const char *
     const Pb__ShardLoss *loss = find_warnings(group, source);
     if (!oldest && !loss)
         return NULL;
-    GroupStatus *group_status = g_new0(GroupStatus, 1);
-    group_status->arena = arena_new();
-    group_status->target = table_name_format(&group->target);
-    group_status->lock_id = group_lock_id(task, &group->target);
-    group_status->loss = loss ? message_copy(group_status->arena, loss) : NULL;
-    group_status->parked = oldest ? message_copy(group_status->arena, oldest->start) : NULL;
-    take_wait(group_status, group, source);
-    return group_status;
+    GroupStatus *shown = g_new0(GroupStatus, 1);
+    shown->arena = arena_new();
+    shown->target = table_name_format(&group->target);
+    shown->lock_id = group_lock_id(task, &group->target);
+    shown->loss = loss ? message_copy(shown->arena, loss) : NULL;
+    shown->parked = oldest ? message_copy(shown->arena, oldest->start) : NULL;
+    take_wait(shown, group, source);
+    return shown;
 }
 
-void group_status_free(GroupStatus *group_status)
+void group_status_free(GroupStatus *shown)
 {
-    g_clear_pointer(&group_status->ddls, g_ptr_array_unref);
-    g_clear_pointer(&group_status->members, g_array_unref);
-    g_free(group_status->first_awaited);
-    g_free(group_status->target);
-    g_free(group_status->lock_id);
-    arena_free(group_status->arena);
-    g_free(group_status);
+    g_clear_pointer(&shown->ddls, g_ptr_array_unref);
+    g_clear_pointer(&shown->members, g_array_unref);
+    g_free(shown->first_awaited);
+    g_free(shown->target);
+    g_free(shown->lock_id);
+    arena_free(shown->arena);
+    g_free(shown);
 }
 
-bool group_status_is_parked(const GroupStatus *group_status)
+bool group_status_is_parked(const GroupStatus *shown)
 {
-    return group_status->parked != NULL;
+    return shown->parked != NULL;
 }
 
 static bool is_surely_at_or_after(const Pb__ShardPoint *point, const BinlogPoint *end)
@@ -144,35 +140,35 @@ static bool is_surely_at_or_after(const Pb__ShardPoint *point, const BinlogPoint
            binlog_pos_set_name(&pos, point->name, NULL) && binlog_pos_compare(&pos, &end->pos) >= 0;
 }
 
-char *group_status_find_obstacle(const GroupStatus *group_status, const BinlogPoint *end)
+char *group_status_find_obstacle(const GroupStatus *shown, const BinlogPoint *end)
 {
-    if (!group_status->parked || is_surely_at_or_after(group_status->parked, end))
+    if (!shown->parked || is_surely_at_or_after(shown->parked, end))
         return NULL;
-    if (group_status->awaited == 1)
+    if (shown->awaited == 1)
         return g_strdup_printf("DDL lock %s awaits %s; show-ddl-locks gives the ways out",
-                               group_status->lock_id, group_status->first_awaited);
-    if (group_status->awaited > 1)
+                               shown->lock_id, shown->first_awaited);
+    if (shown->awaited > 1)
         return g_strdup_printf(
             "DDL lock %s awaits %s and %u more; show-ddl-locks lists them, and the ways out",
-            group_status->lock_id, group_status->first_awaited, group_status->awaited - 1);
-    if (group_status->owner && *group_status->owner)
+            shown->lock_id, shown->first_awaited, shown->awaited - 1);
+    if (shown->owner && *shown->owner)
         return g_strdup_printf("DDL lock %s waits for its owner, source %s, to run the statement; "
                                "see show-ddl-locks",
-                               group_status->lock_id, group_status->owner);
-    return g_strdup_printf("rows for %s are parked%s", group_status->target,
-                           group_status->ddls ? " behind a schema change" : ", and catching up");
+                               shown->lock_id, shown->owner);
+    return g_strdup_printf("rows for %s are parked%s", shown->target,
+                           shown->ddls ? " behind a schema change" : ", and catching up");
 }
 
-static Pb__ShardingGroup *report_group(const GroupStatus *group_status, Arena *arena)
+static Pb__ShardingGroup *report_group(const GroupStatus *shown, Arena *arena)
 {
     Pb__ShardingGroup *group = message_new(arena, &pb__sharding_group__descriptor);
-    group->target = message_string(arena, group_status->target);
-    group->firstpos = message_printf(arena, "(%s, %" G_GUINT64_FORMAT ")",
-                                     group_status->first->name, group_status->first->offset);
-    for (guint i = 0; i < group_status->ddls->len; i++)
-        MESSAGE_APPEND(arena, group, ddls, message_string(arena, group_status->ddls->pdata[i]));
-    for (guint i = 0; i < group_status->members->len; i++) {
-        const ShardArrival *member = &g_array_index(group_status->members, ShardArrival, i);
+    group->target = message_string(arena, shown->target);
+    group->firstpos = message_printf(arena, "(%s, %" G_GUINT64_FORMAT ")", shown->first->name,
+                                     shown->first->offset);
+    for (guint i = 0; i < shown->ddls->len; i++)
+        MESSAGE_APPEND(arena, group, ddls, message_string(arena, shown->ddls->pdata[i]));
+    for (guint i = 0; i < shown->members->len; i++) {
+        const ShardArrival *member = &g_array_index(shown->members, ShardArrival, i);
         g_autofree char *name = table_name_format(&member->name);
         if (member->arrived)
             MESSAGE_APPEND(arena, group, synced, message_string(arena, name));
@@ -192,25 +188,23 @@ static char *format_overflow(const Pb__ShardOverflow *overflow, Arena *arena)
                           overflow->latest, overflow->count - 1);
 }
 
-void group_status_report(const GroupStatus *group_status, Arena *arena, Pb__SubTaskStatus *status)
+void group_status_report(const GroupStatus *shown, Arena *arena, Pb__SubTaskStatus *status)
 {
     Pb__SyncStatus *sync = status->sync;
-    for (size_t i = 0; group_status->loss && i < group_status->loss->n_warnings; i++)
-        MESSAGE_APPEND(arena, sync, warnings,
-                       message_string(arena, group_status->loss->warnings[i]));
-    for (size_t i = 0; group_status->loss && i < group_status->loss->n_overflows; i++)
-        MESSAGE_APPEND(arena, sync, warnings,
-                       format_overflow(group_status->loss->overflows[i], arena));
-    if (group_status->parked)
+    for (size_t i = 0; shown->loss && i < shown->loss->n_warnings; i++)
+        MESSAGE_APPEND(arena, sync, warnings, message_string(arena, shown->loss->warnings[i]));
+    for (size_t i = 0; shown->loss && i < shown->loss->n_overflows; i++)
+        MESSAGE_APPEND(arena, sync, warnings, format_overflow(shown->loss->overflows[i], arena));
+    if (shown->parked)
         sync->synced = false;
-    if (!group_status->ddls)
+    if (!shown->ddls)
         return;
-    Pb__ShardingGroup *group = report_group(group_status, arena);
+    Pb__ShardingGroup *group = report_group(shown, arena);
     MESSAGE_APPEND(arena, sync, unresolvedgroups, group);
-    if (!group_status->blocking)
+    if (!shown->blocking)
         return;
     for (size_t i = 0; i < group->n_ddls; i++)
         MESSAGE_APPEND(arena, sync, blockingddls, group->ddls[i]);
     if (!*status->unresolvedddllockid)
-        status->unresolvedddllockid = message_string(arena, group_status->lock_id);
+        status->unresolvedddllockid = message_string(arena, shown->lock_id);
 }

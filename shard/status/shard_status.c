@@ -24,139 +24,138 @@ static int compare_names(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointe
 
 ShardStatus *shard_status_new(const char *task, const char *source)
 {
-    ShardStatus *shard_status = g_new0(ShardStatus, 1);
-    shard_status->task = g_strdup(task);
-    shard_status->source = g_strdup(source);
-    pthread_mutex_init(&shard_status->mutex, NULL);
-    shard_status->notices =
+    ShardStatus *shared = g_new0(ShardStatus, 1);
+    shared->task = g_strdup(task);
+    shared->source = g_strdup(source);
+    pthread_mutex_init(&shared->mutex, NULL);
+    shared->notices =
         g_tree_new_full(compare_names, NULL, g_free, (GDestroyNotify)group_status_free);
-    shard_status->spent = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    shard_status->arena = arena_new();
-    shard_status->peers = g_ptr_array_new();
-    shard_status->operators = g_ptr_array_new();
-    return shard_status;
+    shared->spent = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    shared->arena = arena_new();
+    shared->peers = g_ptr_array_new();
+    shared->operators = g_ptr_array_new();
+    return shared;
 }
 
-void shard_status_free(ShardStatus *shard_status)
+void shard_status_free(ShardStatus *shared)
 {
-    g_tree_unref(shard_status->notices);
-    g_hash_table_unref(shard_status->spent);
-    g_ptr_array_unref(shard_status->peers);
-    g_ptr_array_unref(shard_status->operators);
-    arena_free(shard_status->arena);
-    pthread_mutex_destroy(&shard_status->mutex);
-    g_free(shard_status->task);
-    g_free(shard_status->source);
-    g_free(shard_status);
+    g_tree_unref(shared->notices);
+    g_hash_table_unref(shared->spent);
+    g_ptr_array_unref(shared->peers);
+    g_ptr_array_unref(shared->operators);
+    arena_free(shared->arena);
+    pthread_mutex_destroy(&shared->mutex);
+    g_free(shared->task);
+    g_free(shared->source);
+    g_free(shared);
 }
 
-void shard_status_post_assignment(ShardStatus *shard_status, const Pb__Assignment *assignment)
+void shard_status_post_assignment(ShardStatus *shared, const Pb__Assignment *assignment)
 {
-    LOCK_SCOPE(&shard_status->mutex);
-    g_ptr_array_set_size(shard_status->peers, 0);
-    g_ptr_array_set_size(shard_status->operators, 0);
-    arena_reset(shard_status->arena);
+    LOCK_SCOPE(&shared->mutex);
+    g_ptr_array_set_size(shared->peers, 0);
+    g_ptr_array_set_size(shared->operators, 0);
+    arena_reset(shared->arena);
     for (size_t i = 0; i < assignment->n_peers; i++)
-        if (g_str_equal(assignment->peers[i]->task, shard_status->task))
-            g_ptr_array_add(shard_status->peers,
-                            message_copy(shard_status->arena, assignment->peers[i]));
+        if (g_str_equal(assignment->peers[i]->task, shared->task))
+            g_ptr_array_add(shared->peers, message_copy(shared->arena, assignment->peers[i]));
     for (size_t i = 0; i < assignment->n_operators; i++)
-        if (g_str_equal(assignment->operators[i]->task, shard_status->task))
-            g_ptr_array_add(shard_status->operators,
-                            message_copy(shard_status->arena, assignment->operators[i]));
+        if (g_str_equal(assignment->operators[i]->task, shared->task))
+            g_ptr_array_add(shared->operators,
+                            message_copy(shared->arena, assignment->operators[i]));
 }
 
-GHashTable *shard_status_copy_peers(ShardStatus *shard_status)
+GHashTable *shard_status_copy_peers(ShardStatus *shared)
 {
     GHashTable *peers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    LOCK_SCOPE(&shard_status->mutex);
-    for (guint i = 0; i < shard_status->peers->len; i++) {
-        const Pb__Peer *peer = shard_status->peers->pdata[i];
+    LOCK_SCOPE(&shared->mutex);
+    for (guint i = 0; i < shared->peers->len; i++) {
+        const Pb__Peer *peer = shared->peers->pdata[i];
         g_hash_table_insert(peers, g_strdup(peer->source), g_strdup(peer->run_id));
     }
     return peers;
 }
 
-GPtrArray *shard_status_copy_operators(ShardStatus *shard_status)
+GPtrArray *shard_status_copy_operators(ShardStatus *shared)
 {
     GPtrArray *operators = g_ptr_array_new_with_free_func((GDestroyNotify)operator_free);
-    LOCK_SCOPE(&shard_status->mutex);
-    for (guint i = 0; i < shard_status->operators->len; i++) {
-        const Pb__ShardingOperator *record = shard_status->operators->pdata[i];
-        if (g_hash_table_contains(shard_status->spent, record->id))
+    LOCK_SCOPE(&shared->mutex);
+    for (guint i = 0; i < shared->operators->len; i++) {
+        const Pb__ShardingOperator *record = shared->operators->pdata[i];
+        if (g_hash_table_contains(shared->spent, record->id))
             continue;
         g_autoptr(GError) damage = NULL;
         Operator *op = operator_from_json(record->id, record->request, &damage);
         if (op)
             g_ptr_array_add(operators, op);
         else
-            log_error("[sql-operator] task %s: %s", shard_status->task, damage->message);
+            log_error("[sql-operator] task %s: %s", shared->task, damage->message);
     }
     return operators;
 }
 
-void shard_status_post_spent(ShardStatus *shard_status, const char *operator_id)
+void shard_status_post_spent(ShardStatus *shared, const char *operator_id)
 {
-    LOCK_SCOPE(&shard_status->mutex);
-    g_hash_table_add(shard_status->spent, g_strdup(operator_id));
+    LOCK_SCOPE(&shared->mutex);
+    g_hash_table_add(shared->spent, g_strdup(operator_id));
 }
 
-GPtrArray *shard_status_copy_spent(ShardStatus *shard_status)
+GPtrArray *shard_status_copy_spent(ShardStatus *shared)
 {
     GPtrArray *ids = g_ptr_array_new_with_free_func(g_free);
-    LOCK_SCOPE(&shard_status->mutex);
-    for (guint i = 0; i < shard_status->operators->len; i++) {
-        const Pb__ShardingOperator *record = shard_status->operators->pdata[i];
-        if (g_hash_table_contains(shard_status->spent, record->id))
+    LOCK_SCOPE(&shared->mutex);
+    for (guint i = 0; i < shared->operators->len; i++) {
+        const Pb__ShardingOperator *record = shared->operators->pdata[i];
+        if (g_hash_table_contains(shared->spent, record->id))
             g_ptr_array_add(ids, g_strdup(record->id));
     }
     return ids;
 }
 
-void shard_status_post_group(ShardStatus *shard_status, const Group *group)
+void shard_status_post_group(ShardStatus *shared, const Group *group)
 {
     g_autofree char *target = table_name_format(&group->target);
-    GroupStatus *group_status = group_status_new(group, shard_status->task, shard_status->source);
-    LOCK_SCOPE(&shard_status->mutex);
+    GroupStatus *group_status = group_status_new(group, shared->task, shared->source);
+    LOCK_SCOPE(&shared->mutex);
     if (group_status)
-        g_tree_insert(shard_status->notices, g_steal_pointer(&target), group_status);
+        g_tree_insert(shared->notices, g_steal_pointer(&target), group_status);
     else
-        g_tree_remove(shard_status->notices, target);
+        g_tree_remove(shared->notices, target);
 }
 
-void shard_status_forget_groups(ShardStatus *shard_status)
+void shard_status_forget_groups(ShardStatus *shared)
 {
-    LOCK_SCOPE(&shard_status->mutex);
-    g_tree_remove_all(shard_status->notices);
+    LOCK_SCOPE(&shared->mutex);
+    g_tree_remove_all(shared->notices);
 }
 
-bool shard_status_is_parked(ShardStatus *shard_status, const TableName *target)
+bool shard_status_is_parked(ShardStatus *shared, const TableName *target)
 {
-    LOCK_SCOPE(&shard_status->mutex);
+    LOCK_SCOPE(&shared->mutex);
     if (target) {
         g_autofree char *name = table_name_format(target);
-        const GroupStatus *group_status = g_tree_lookup(shard_status->notices, name);
+        const GroupStatus *group_status = g_tree_lookup(shared->notices, name);
         return group_status && group_status_is_parked(group_status);
     }
-    for (GTreeNode *at = g_tree_node_first(shard_status->notices); at; at = g_tree_node_next(at))
+    for (GTreeNode *at = g_tree_node_first(shared->notices); at; at = g_tree_node_next(at))
         if (group_status_is_parked(g_tree_node_value(at)))
             return true;
     return false;
 }
 
-char *shard_status_find_obstacle(ShardStatus *shard_status, const BinlogPoint *end)
+char *shard_status_find_obstacle(ShardStatus *shared, const BinlogPoint *end)
 {
     char *obstacle = NULL;
-    LOCK_SCOPE(&shard_status->mutex);
-    for (GTreeNode *at = g_tree_node_first(shard_status->notices); at && !obstacle;
+    LOCK_SCOPE(&shared->mutex);
+    for (GTreeNode *at = g_tree_node_first(shared->notices); at && !obstacle;
          at = g_tree_node_next(at))
         obstacle = group_status_find_obstacle(g_tree_node_value(at), end);
     return obstacle;
 }
 
-void shard_status_report(ShardStatus *shard_status, Arena *arena, Pb__SubTaskStatus *status)
+void shard_status_report(ShardStatus *shared, Arena *arena, Pb__SubTaskStatus *status)
 {
-    LOCK_SCOPE(&shard_status->mutex);
-    for (GTreeNode *at = g_tree_node_first(shard_status->notices); at; at = g_tree_node_next(at))
+    LOCK_SCOPE(&shared->mutex);
+    for (GTreeNode *at = g_tree_node_first(shared->notices); at; at = g_tree_node_next(at))
         group_status_report(g_tree_node_value(at), arena, status);
 }

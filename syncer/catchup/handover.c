@@ -21,21 +21,19 @@ static void hold_clear(Hold *hold)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Hold, hold_clear)
 
-static bool hold_take(Hold *hold, const Syncer *syncer, const Claim *claim, Cancel *cancel,
+/* With new_run_id, the claim is that of another run, and removes all that is stored. */
+static bool hold_take(Hold *hold, const Syncer *syncer, const char *new_run_id, Cancel *cancel,
                       GError **error)
 {
-    hold->db = meta_connect(syncer_options(syncer)->target, cancel, error);
+    const SyncerOptions *options = syncer_options(syncer);
+    Claim claim = {.ownership = options->ownership,
+                   .run_id = new_run_id ? new_run_id : options->run_id,
+                   .remove_meta = new_run_id != NULL,
+                   .generation = options->generation,
+                   .warnings = options->warnings};
+    hold->db = meta_connect(options->target, cancel, error);
     return hold->db &&
-           checkpoint_claim(&hold->checkpoint, syncer_meta(syncer), hold->db, claim, error);
-}
-
-static bool hold_again(Hold *hold, const Syncer *syncer, Cancel *cancel, GError **error)
-{
-    Claim claim = {.ownership = syncer_options(syncer)->ownership,
-                   .run_id = syncer_options(syncer)->run_id,
-                   .generation = syncer_options(syncer)->generation,
-                   .warnings = syncer_options(syncer)->warnings};
-    return hold_take(hold, syncer, &claim, cancel, error);
+           checkpoint_claim(&hold->checkpoint, syncer_meta(syncer), hold->db, &claim, error);
 }
 
 void handover_forget(Syncer *second)
@@ -46,16 +44,10 @@ void handover_forget(Syncer *second)
 
 bool handover_reset(Syncer *second, Cancel *cancel, GError **error)
 {
-    g_autofree char *stranger = g_uuid_string_random();
+    g_autofree char *new_run_id = g_uuid_string_random();
     handover_forget(second);
     g_auto(Hold) hold = {0};
-    return hold_take(&hold, second,
-                     &(Claim){.ownership = syncer_options(second)->ownership,
-                              .run_id = stranger,
-                              .remove_meta = true,
-                              .generation = syncer_options(second)->generation,
-                              .warnings = syncer_options(second)->warnings},
-                     cancel, error);
+    return hold_take(&hold, second, new_run_id, cancel, error);
 }
 
 /* Whether it has applied all before point and nothing after it. */
@@ -90,7 +82,8 @@ bool handover_complete(Syncer *first, Syncer *second, const Gate *gate, MetaWrit
     g_auto(Hold) taker = {0};
     g_auto(Hold) giver = {0};
     *done = false;
-    if (!hold_again(&taker, first, cancel, error) || !hold_again(&giver, second, cancel, error))
+    if (!hold_take(&taker, first, NULL, cancel, error) ||
+        !hold_take(&giver, second, NULL, cancel, error))
         return false;
     const BinlogPoint *point = &taker.checkpoint.base;
     if (!stands_at(&taker.checkpoint, point) || !stands_at(&giver.checkpoint, point))

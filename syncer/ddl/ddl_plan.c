@@ -3,6 +3,7 @@
 #include "lib/base/error.h"
 #include "syncer/ddl/ddl_fill.h"
 #include "syncer/ddl/spare_name.h"
+#include "target/ddl/table_sql.h"
 
 /* One statement while its parts are judged. */
 typedef struct {
@@ -64,6 +65,17 @@ void ddl_plan_need_resync(DdlPlan *plan, const TableName *table, ResyncKind kind
     ResyncNeed need = {.kind = kind, .reason = g_strdup(reason)};
     table_name_set(&need.table, table->schema, table->table);
     g_array_append_val(plan->resyncs, need);
+}
+
+bool ddl_plan_add_drop(DdlPlan *plan, const GPtrArray *names, bool views, GError **error)
+{
+    if (names->len == 0)
+        return true;
+    DdlStep *step = ddl_step_repeatable(
+        target_sql_drop((const TableName **)names->pdata, names->len, views), error);
+    if (step)
+        g_ptr_array_add(plan->steps, step);
+    return step != NULL;
 }
 
 PartHandling *ddl_plan_handling(DdlPlan *plan, const Statement *statement, unsigned index)

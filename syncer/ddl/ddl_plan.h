@@ -60,6 +60,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DdlPlan, ddl_plan_free)
  * planned as if it had been run on the table. */
 bool ddl_plan_add(DdlPlan *plan, const Scope *scope, const Query *query, const TableName *as,
                   GError **error);
+/* Adds a step that drops those of the target's tables or views (TableName), if there are any. */
+bool ddl_plan_add_drop(DdlPlan *plan, const GPtrArray *names, bool views, GError **error);
 /* Where the caller sets how that part of statement is handled. */
 PartHandling *ddl_plan_handling(DdlPlan *plan, const Statement *statement, unsigned index);
 PartHandling ddl_plan_handling_of(const DdlPlan *plan, unsigned index);
@@ -71,3 +73,9 @@ const ResyncNeed *ddl_plan_find_need(const DdlPlan *plan, const TableName *table
 /* Appends both forms of one part's text to texts. */
 bool ddl_part_append_texts(GPtrArray *texts, const Statement *statement, unsigned index,
                            const Router *router, GError **error);
+/* Whether it takes a partition's rows out of the table. */
+static inline bool ddl_part_removes_partition(const StatementPart *part)
+{
+    return part->clause == CLAUSE_DROP_PARTITION || part->clause == CLAUSE_TRUNCATE_PARTITION ||
+           part->clause == CLAUSE_EXCHANGE_PARTITION;
+}

@@ -55,25 +55,14 @@ static const char *removal_in(const Statement *statement, const StatementPart *p
         return "TRUNCATE of";
     if (kind == STATEMENT_RENAME_TABLE || part->clause == CLAUSE_RENAME_TABLE)
         return "RENAME of";
-    bool removes = part->clause == CLAUSE_DROP_PARTITION ||
-                   part->clause == CLAUSE_TRUNCATE_PARTITION ||
-                   part->clause == CLAUSE_EXCHANGE_PARTITION;
-    return removes ? "removal of a partition of" : NULL;
-}
-
-/* Leaves *target zeroed if the task does not take name. */
-static bool route(const Scope *scope, const TableName *name, TableName *target, GError **error)
-{
-    TableRole role = TABLE_EXCLUDED;
-    return scope_role(scope, name, &role, error) &&
-           (role != TABLE_INCLUDED || rules_route(scope->rules, name, target, error));
+    return ddl_part_removes_partition(part) ? "removal of a partition of" : NULL;
 }
 
 static bool note_creator(const Noting *noting, const TableName *name, GError **error)
 {
     g_auto(TableName) target = {0};
     bool has_rows = true;
-    if (!route(noting->scope, name, &target, error) ||
+    if (!scope_route(noting->scope, name, &target, error) ||
         (target.schema && !table_has_rows(noting->scope->target, &target, &has_rows, error)))
         return false;
     if (has_rows)
@@ -133,7 +122,7 @@ static bool follow_dropped_schema(const Noting *noting, const TableName *schema,
     for (guint i = 0; tracked && i < tracked->len; i++) {
         const TableName *name = tracked->pdata[i];
         g_auto(TableName) target = {0};
-        if (name->table && !route(noting->scope, name, &target, error))
+        if (name->table && !scope_route(noting->scope, name, &target, error))
             return false;
         if (target.schema && runs && g_strcmp0(target.schema, routed->schema) == 0)
             forget_all(noting, &target);
@@ -154,8 +143,8 @@ static bool follow_part(const Noting *noting, const Statement *statement, unsign
     if (!what)
         return statement_kind(statement) != STATEMENT_CREATE_TABLE ||
                note_creator(noting, &part->table, error);
-    if (!route(noting->scope, &part->table, &target, error) ||
-        (moves && !route(noting->scope, &part->other, &other, error)))
+    if (!scope_route(noting->scope, &part->table, &target, error) ||
+        (moves && !scope_route(noting->scope, &part->other, &other, error)))
         return false;
     if (!part->table.table)
         return follow_dropped_schema(noting, &part->table, &target, runs, error);

@@ -109,14 +109,7 @@ static bool add_drop(const Contents *contents, bool views, DdlPlan *plan, GError
          g_hash_table_iter_next(&each, &name, &is_view);)
         if ((is_view != NULL) == views)
             g_ptr_array_add(names, table_name_copy(&(TableName){(char *)contents->target, name}));
-    if (names->len == 0)
-        return true;
-    DdlStep *step = ddl_step_repeatable(
-        target_sql_drop((const TableName **)names->pdata, names->len, views), error);
-    if (!step)
-        return false;
-    g_ptr_array_add(plan->steps, step);
-    return true;
+    return ddl_plan_add_drop(plan, names, views, error);
 }
 
 /* A table of the task's that others write too is left to the guard of DROP TABLE. */

@@ -6,8 +6,8 @@
 
 /* The note's lines are "SERVER/FILE/CREATED", the newest first. */
 enum {
-    KEPT_MARKS = 64, /* the reader may be several files ahead of the checkpoint */
-};
+    KEPT_MARKS = 64
+}; /* the reader may be several files ahead of the checkpoint */
 
 static bool report_reset(const BinlogPos *pos, GError **error)
 {

@@ -10,17 +10,9 @@
 
 static bool removes_rows(const Statement *statement, const StatementPart *part)
 {
-    StatementKind kind = statement_kind(statement);
-    return kind == STATEMENT_DROP_TABLE || kind == STATEMENT_TRUNCATE_TABLE ||
-           (kind == STATEMENT_CREATE_TABLE && statement_replaces(statement)) ||
-           part->clause == CLAUSE_DROP_PARTITION || part->clause == CLAUSE_TRUNCATE_PARTITION ||
-           part->clause == CLAUSE_EXCHANGE_PARTITION;
-}
-
-static bool renames(const Statement *statement, const StatementPart *part)
-{
-    return statement_kind(statement) == STATEMENT_RENAME_TABLE ||
-           part->clause == CLAUSE_RENAME_TABLE;
+    return statement_drops_table(statement) ||
+           statement_kind(statement) == STATEMENT_TRUNCATE_TABLE ||
+           ddl_part_removes_partition(part);
 }
 
 bool foreign_rows_are_at_stake(const Statement *statement)
@@ -28,7 +20,7 @@ bool foreign_rows_are_at_stake(const Statement *statement)
     bool at_stake = statement_drops_schema(statement);
     for (unsigned i = 0; i < statement_part_count(statement); i++) {
         const StatementPart *part = statement_part(statement, i);
-        at_stake |= removes_rows(statement, part) || renames(statement, part) ||
+        at_stake |= removes_rows(statement, part) || statement_part_renames(statement, i) ||
                     part->clause == CLAUSE_DROP_COLUMN;
     }
     return at_stake;
@@ -126,12 +118,6 @@ static bool check_is_known(const SyncContext *sync, const TableName *name, const
                                  "If it is not, skip the statement");
 }
 
-static void enter(const SyncContext *sync, const TableName *name, const TableName *routed,
-                  MetaWrites *writes)
-{
-    registration_add(&sync->registration, name, routed, loop_watch_feeders(sync->loops), writes);
-}
-
 /* A secondary syncer leaves the lock to the main syncer. */
 static bool take_lock(const SyncContext *sync, const TableName *routed, GError **error)
 {
@@ -175,7 +161,7 @@ static bool guard_part(SyncContext *sync, const DdlStep *step, const StatementPa
 {
     const Meta *meta = sync->meta;
     const SchemaTracker *tracker = sync->scope.tracker;
-    bool moves = renames(step->statement, part);
+    bool moves = part->clause == CLAUSE_RENAME_TABLE;
     bool creates = step->kind == STATEMENT_CREATE_TABLE || step->kind == STATEMENT_CREATE_VIEW ||
                    step->kind == STATEMENT_CREATE_DATABASE;
     if (step->query &&
@@ -201,7 +187,8 @@ static bool guard_part(SyncContext *sync, const DdlStep *step, const StatementPa
          !note_earlier_rows(sync, step->statement, &part->table, routed[0], closing, error)))
         return false;
     if (creates || moves)
-        enter(sync, moves ? &part->other : &part->table, routed[moves], closing);
+        registration_add(&sync->registration, moves ? &part->other : &part->table, routed[moves],
+                         loop_watch_feeders(sync->loops), closing);
     return (!moves && step->kind != STATEMENT_DROP_TABLE) ||
            (writer_locks_release(sync->db, routed[0], error) &&
             (!moves || take_lock(sync, routed[1], error)));
@@ -252,7 +239,7 @@ bool foreign_rows_meet_table(SyncContext *sync, const TableName *name, const Tar
         !take_lock(sync, &routed, error))
         return false;
     g_autoptr(MetaWrites) writes = meta_writes_new();
-    enter(sync, name, &routed, writes);
+    registration_add(&sync->registration, name, &routed, loop_watch_feeders(sync->loops), writes);
     if (!is_on_record && !checkpoint_commit(&sync->checkpoint, NULL, NULL, writes, error))
         return false;
     g_hash_table_insert(sync->guarded, table_name_copy(name), GUINT_TO_POINTER(target->id));

@@ -93,7 +93,8 @@ static bool keeps_real_in_place(OnlineDdl *online, const CreatedTable *table, bo
 
 /* A table that is created under the old table's name is a backup, unless gh-ost guards its
  * cut-over with it. Backups of shards are merged as the shards are. */
-static bool is_passed_over(OnlineDdl *online, const CreatedTable *table, bool *passed, GError **error)
+static bool is_passed_over(OnlineDdl *online, const CreatedTable *table, bool *passed,
+                           GError **error)
 {
     if (table->named != ONLINE_TRASH)
         return keeps_real_in_place(online, table, passed, error);
@@ -115,8 +116,8 @@ static void keep_event(OnlineDdl *online, const TableName *real, uint64_t number
 }
 
 /* MySQL logs CREATE TABLE IF NOT EXISTS also when it did nothing. */
-static bool is_there_already(OnlineDdl *online, const CreatedTable *table, TableRole role, bool *there,
-                             GError **error)
+static bool is_there_already(OnlineDdl *online, const CreatedTable *table, TableRole role,
+                             bool *there, GError **error)
 {
     uint64_t count = 0;
     if (!statement_is_conditional(online->query->statement))

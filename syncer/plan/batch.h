@@ -12,8 +12,8 @@ typedef struct {
     size_t kept_bytes;    /* its largest size since it was trimmed */
     BinlogPoint start;
     BinlogPoint end;
-    bool idempotent;     /* overwrite whatever the target holds */
-    bool row_by_row;     /* a statement for each change, so that a failure names one */
+    bool idempotent; /* overwrite whatever the target holds */
+    bool row_by_row; /* a statement for each change, so that a failure names one */
     /* Tables linked by foreign keys stay in source order; see syncer/plan/waves.h. */
     bool keeps_fk_order;
     /* Of a transaction with an intent: an earlier attempt may have left rows in tables that cannot

@@ -204,8 +204,8 @@ bool resync_watch_tries_again(SyncContext *sync, FailurePlace place, const GErro
     if (!list)
         return false;
     bool failed_on_foreign_key = list->len > 0 && !sync->flags->linked_are_tolerant &&
-                              place == FAILED_IN_BATCH &&
-                              write_is_foreign_key_conflict(error_server_code(cause));
+                                 place == FAILED_IN_BATCH &&
+                                 write_is_foreign_key_conflict(error_server_code(cause));
     sync->flags->linked_are_tolerant |= failed_on_foreign_key;
     return failed_on_foreign_key || !resync_lists_agree(list, sync->resyncs) ||
            (place == FAILED_AT_EVENT && resync_rebuild_for_rows(sync, cause));

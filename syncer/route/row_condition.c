@@ -11,7 +11,7 @@
 #define ROW_NUMBER "sluice row"
 
 enum {
-    ROWS_PER_QUERY = 100,
+    ROWS_PER_QUERY = 100
 };
 
 struct RowEvaluator {

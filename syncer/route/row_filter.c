@@ -11,7 +11,7 @@
 #include "syncer/route/row_condition.h"
 
 enum {
-    KIND_COUNT = ROW_DELETE + 1,
+    KIND_COUNT = ROW_DELETE + 1
 };
 
 struct RowFilter {

@@ -92,6 +92,13 @@ bool scope_role(const Scope *scope, const TableName *name, TableRole *role, GErr
     return online == ONLINE_REAL || judge_online_name(scope, name, &real, &routed, role, error);
 }
 
+bool scope_route(const Scope *scope, const TableName *name, TableName *target, GError **error)
+{
+    TableRole role = TABLE_EXCLUDED;
+    return scope_role(scope, name, &role, error) &&
+           (role != TABLE_INCLUDED || rules_route(scope->rules, name, target, error));
+}
+
 bool scope_is_rebuilding(const Scope *scope, const TableName *name)
 {
     return scope->rebuilding && g_hash_table_contains(scope->rebuilding, name);

@@ -52,6 +52,8 @@ FilteredChanges *scope_filtered(const Scope *scope, const TableName *name);
 /* Also for a schema's name. A source that is itself a target has meta tables, which are excluded
  * where they would land on this task's. */
 bool scope_role(const Scope *scope, const TableName *name, TableRole *role, GError **error);
+/* Sets *target, which is zeroed, if the role of name is TABLE_INCLUDED. */
+bool scope_route(const Scope *scope, const TableName *name, TableName *target, GError **error);
 bool scope_is_rebuilding(const Scope *scope, const TableName *name);
 /* Sets *follows: whether the target's table has the definition and the changes of that one. */
 bool scope_follows(const Scope *scope, const TableName *name, bool *follows, GError **error);

@@ -21,16 +21,17 @@
 /* Runs the job, and has the target's tables read again. op is NULL for the event's own steps. */
 static bool run_job(Session *session, DdlJob job, const Operator *op, GError **error)
 {
+    SyncContext *sync = &session->sync;
     Syncer *syncer = session->syncer;
     job.options = &syncer->options;
     job.sync_status = syncer->sync_status;
-    job.checkpoint = &session->sync.checkpoint;
-    job.cancel = session->sync.run->abort;
-    job.stop = session->sync.run->stop;
-    job.applied = &session->sync.read;
+    job.checkpoint = &sync->checkpoint;
+    job.cancel = sync->run->abort;
+    job.stop = sync->run->stop;
+    job.applied = &sync->read;
     job.operator_id = op ? op->id : "";
     job.overwrite = syncer->flags.overwrite;
-    definitions_write_changes(syncer->meta, session->sync.scope.tracker, job.closing);
+    definitions_write_changes(syncer->meta, sync->scope.tracker, job.closing);
     const DdlStep *failed = NULL;
     if (!ddl_runner_run(&job, &failed, error)) {
         if (!op || !failed)
@@ -39,26 +40,26 @@ static bool run_job(Session *session, DdlJob job, const Operator *op, GError **e
         return session_drop_failed_operator(session, op, error);
     }
     syncer->flags.overwrite &= job.steps->len == 0;
-    row_decoder_forget(session->sync.decoder);
+    row_decoder_forget(sync->decoder);
     for (guint i = 0; i < job.steps->len; i++) {
         const GPtrArray *tables = ((const DdlStep *)job.steps->pdata[i])->tables;
         for (guint k = 0; k < MAX(tables->len, 1); k++)
-            target_catalog_forget(session->sync.scope.catalog,
-                                  tables->len ? tables->pdata[k] : NULL);
+            target_catalog_forget(sync->scope.catalog, tables->len ? tables->pdata[k] : NULL);
     }
     return true;
 }
 
 bool session_inject(Session *session, Operator *op, GError **error)
 {
+    SyncContext *sync = &session->sync;
     const Meta *meta = session->syncer->meta;
-    g_autofree char *position = binlog_pos_format(&session->sync.read.pos);
+    g_autofree char *position = binlog_pos_format(&sync->read.pos);
     IntentKey key = {op->id, 0, position};
     g_auto(Intent) earlier = {0};
-    if (!operator_store_match(&session->sync.store, op, &session->sync.read.pos, error) ||
-        !intent_read(meta, session->sync.db, &key, &earlier, error))
+    if (!operator_store_match(&sync->store, op, &sync->read.pos, error) ||
+        !intent_read(meta, sync->db, &key, &earlier, error))
         return false;
-    g_autoptr(GPtrArray) steps = operator_steps(op, session->sync.scope.rules, NULL, error);
+    g_autoptr(GPtrArray) steps = operator_steps(op, sync->scope.rules, NULL, error);
     if (!steps)
         return session_drop_failed_operator(session, op, error);
     /* It may stand for DDL that the source did not log, or repair the target alone; rows will tell.
@@ -66,15 +67,15 @@ bool session_inject(Session *session, Operator *op, GError **error)
     for (guint i = 0; i < steps->len; i++) {
         const Statement *statement = ((const DdlStep *)steps->pdata[i])->statement;
         for (unsigned k = 0; k < statement_part_count(statement); k++)
-            schema_tracker_doubt(session->sync.scope.tracker, &statement_part(statement, k)->table);
+            schema_tracker_doubt(sync->scope.tracker, &statement_part(statement, k)->table);
     }
     g_autoptr(MetaWrites) closing = meta_writes_new();
-    operator_record_delete(session->sync.store.meta, op->id, closing);
+    operator_record_delete(sync->store.meta, op->id, closing);
     if (!run_job(session,
                  (DdlJob){.key = key, .earlier = &earlier, .steps = steps, .closing = closing}, op,
                  error))
         return false;
-    g_ptr_array_remove(session->sync.operators, op);
+    g_ptr_array_remove(sync->operators, op);
     return true;
 }
 
@@ -176,22 +177,22 @@ static bool match_pattern(Session *session, const DdlPlan *plan, Operator **op, 
 static bool run_event(Session *session, const Query *query, const DdlPlan *plan, DdlJob job,
                       const Operator *op, GError **error)
 {
+    SyncContext *sync = &session->sync;
     g_autoptr(GPtrArray) steps = NULL;
     if (op) {
         g_auto(TableName) routed = {0};
         if (query->schema[0] && !op->routed)
-            rules_route(session->sync.scope.rules, &(TableName){.schema = query->schema}, &routed,
-                        NULL);
+            rules_route(sync->scope.rules, &(TableName){.schema = query->schema}, &routed, NULL);
         steps =
-            operator_steps(op, session->sync.scope.rules,
+            operator_steps(op, sync->scope.rules,
                            op->routed && query->schema[0] ? query->schema : routed.schema, error);
         if (!steps)
             return session_drop_failed_operator(session, op, error);
     }
     job.steps = op ? steps : plan->steps;
     if (job.steps->len == 0 && meta_writes_count(job.closing) == 0 && !job.before_closing &&
-        !schema_tracker_has_changes(session->sync.scope.tracker)) {
-        row_decoder_forget(session->sync.decoder);
+        !schema_tracker_has_changes(sync->scope.tracker)) {
+        row_decoder_forget(sync->decoder);
         return true;
     }
     intent_sweep(session->syncer->meta, &job.key, job.closing);
@@ -243,6 +244,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(MergedEvent, merged_event_clear)
 bool session_run_ddl(Session *session, const Query *query, bool filtered, Operator *op,
                      GError **error)
 {
+    SyncContext *sync = &session->sync;
     const OpenTransaction *reading = &session->reading;
     const Syncer *syncer = session->syncer;
     if (session->pipeline->filling->changes->len > 0 || session->pipeline->streaming)
@@ -252,11 +254,11 @@ bool session_run_ddl(Session *session, const Query *query, bool filtered, Operat
     g_auto(Intent) earlier = {0};
     g_autoptr(MetaWrites) closing = meta_writes_new();
     DdlJob job = {.key = {id, reading->ordinal, position}, .earlier = &earlier, .closing = closing};
-    if (!intent_read(syncer->meta, session->sync.db, &job.key, &earlier, error))
+    if (!intent_read(syncer->meta, sync->db, &job.key, &earlier, error))
         return false;
     if (earlier.state == INTENT_DONE)
-        return ddl_recovery_sweep(syncer->meta, session->sync.db, NULL, error);
-    if (!resync_watch_reload(&session->sync, error))
+        return ddl_recovery_sweep(syncer->meta, sync->db, NULL, error);
+    if (!resync_watch_reload(sync, error))
         return false;
 
     g_autoptr(OnlineDdl) online = NULL;
@@ -265,10 +267,9 @@ bool session_run_ddl(Session *session, const Query *query, bool filtered, Operat
     plan->begun = earlier.state == INTENT_STARTED;
     bool is_ddl = query->statement && statement_part_count(query->statement) > 0;
     g_auto(MergedEvent) shards = {merging(session), NULL};
-    if ((is_ddl && !filtered &&
-         !online_ddl_open(&session->sync, query, &earlier, plan, &online, error)) ||
-        (is_ddl && !shards.hooks->ddl_open(session->sync.sharding, query->statement, plan,
-                                           &shards.ddl, error)))
+    if ((is_ddl && !filtered && !online_ddl_open(sync, query, &earlier, plan, &online, error)) ||
+        (is_ddl &&
+         !shards.hooks->ddl_open(sync->sharding, query->statement, plan, &shards.ddl, error)))
         return false;
     job.before_closing = shards.ddl ? shards.hooks->ddl_close : NULL;
     job.data = shards.ddl;
@@ -276,16 +277,15 @@ bool session_run_ddl(Session *session, const Query *query, bool filtered, Operat
         (!is_ddl && !op && !follow_repair(session, query, plan, closing, error)) ||
         !match_pattern(session, plan, &op, error) ||
         !shards.hooks->ddl_divert(shards.ddl, &op, error) ||
-        (is_ddl && !kept_rows_follow(syncer->meta, &session->sync.scope, query->statement, plan,
-                                     op != NULL, position, closing, error)) ||
-        (is_ddl && !op && !foreign_rows_guard(&session->sync, plan, closing, error)) ||
-        (is_ddl && !op &&
-         !column_order_check(&session->sync, query->statement, plan, closing, error)) ||
-        (is_ddl && !cascade_watch_follow(syncer->cascades, &session->sync.registration, query,
-                                         closing, error)) ||
+        (is_ddl && !kept_rows_follow(syncer->meta, &sync->scope, query->statement, plan, op != NULL,
+                                     position, closing, error)) ||
+        (is_ddl && !op && !foreign_rows_guard(sync, plan, closing, error)) ||
+        (is_ddl && !op && !column_order_check(sync, query->statement, plan, closing, error)) ||
+        (is_ddl &&
+         !cascade_watch_follow(syncer->cascades, &sync->registration, query, closing, error)) ||
         !(is_ddl ? follow_and_run(session, query, plan, job, op, error)
                  : run_event(session, query, plan, job, op, error)) ||
-        !shards.hooks->ddl_end(shards.ddl, error) || !resync_watch_reload(&session->sync, error))
+        !shards.hooks->ddl_end(shards.ddl, error) || !resync_watch_reload(sync, error))
         return false;
     if (!op && plan->steps->len > 0)
         log_info("task %s, source %s: ran %s at %s", syncer->options.task->name,

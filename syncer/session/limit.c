@@ -46,15 +46,16 @@ bool session_check_limit(const Session *session, GError **error)
 
 bool session_is_at_limit(const Session *session, const Transaction *next)
 {
-    const BinlogPoint *until = session->sync.run->until;
+    const SyncContext *sync = &session->sync;
+    const BinlogPoint *until = sync->run->until;
     if (!until)
         return false;
-    if (is_shard_catchup(session) && catchup_ranges_are_over(session->sync.run->ranges))
+    if (is_shard_catchup(session) && catchup_ranges_are_over(sync->run->ranges))
         return true;
     if (!until->pos.file[0])
-        return gtid_set_covers(session->sync.read.gtids, until->gtids) ||
+        return gtid_set_covers(sync->read.gtids, until->gtids) ||
                (next && !next->is_marker && next->gtid.kind == GTID_NONE);
-    BinlogPos last_byte = next ? next->start : session->sync.read.pos;
+    BinlogPos last_byte = next ? next->start : sync->read.pos;
     if (next)
         last_byte.offset = next->end_offset - 1;
     return binlog_pos_compare(&last_byte, &until->pos) >= 0;
@@ -62,14 +63,14 @@ bool session_is_at_limit(const Session *session, const Transaction *next)
 
 bool session_stop_at_limit(Session *session, GError **error)
 {
-    const BinlogPoint *until = session->sync.run->until;
-    Checkpoint *checkpoint = &session->sync.checkpoint;
-    if (!merging(session)->settle(session->sync.sharding, error) ||
-        !session_drain(session, error) ||
-        !checkpoint_commit(checkpoint, NULL, &session->sync.read, NULL, error))
+    SyncContext *sync = &session->sync;
+    const BinlogPoint *until = sync->run->until;
+    Checkpoint *checkpoint = &sync->checkpoint;
+    if (!merging(session)->settle(sync->sharding, error) || !session_drain(session, error) ||
+        !checkpoint_commit(checkpoint, NULL, &sync->read, NULL, error))
         return false;
     if (!is_shard_catchup(session) && !until->pos.file[0] &&
-        !gtid_set_covers(session->sync.read.gtids, until->gtids))
+        !gtid_set_covers(sync->read.gtids, until->gtids))
         return refuse_without_gtids(error);
     if (checkpoint->carried)
         return refuse_as_passed(session, error);

@@ -132,25 +132,22 @@ static bool pass_over_program(Session *session, const Statement *statement, GErr
  * share the target, it is refused as any other statement is. */
 static bool empties_own_table(Session *session, const Query *query)
 {
+    SyncContext *sync = &session->sync;
     const TableName *table = statement_dml_table(query->statement);
-    TableRole role = TABLE_EXCLUDED;
     g_auto(TableName) routed = {0};
     if (!table || session->syncer->options.task->instances->len > 1 ||
-        !scope_role(&session->sync.scope, table, &role, NULL) || role != TABLE_INCLUDED ||
-        !rules_route(session->sync.scope.rules, table, &routed, NULL) ||
+        !scope_route(&sync->scope, table, &routed, NULL) || !routed.schema ||
         !table_name_equal(table, &routed))
         return false;
     g_autofree char *other = NULL;
     bool merged = false;
-    if ((session->sync.sharding && !sync_is_merged(&session->sync, table, &merged, NULL)) ||
-        merged ||
-        !writers_describe_other(session->syncer->meta, session->sync.db, table, &other, NULL) ||
-        other)
+    if ((sync->sharding && !sync_is_merged(sync, table, &merged, NULL)) || merged ||
+        !writers_describe_other(session->syncer->meta, sync->db, table, &other, NULL) || other)
         return false;
     g_autofree char *expected = sql_format("DELETE FROM %t", table->schema, table->table);
     bool kept = false;
     return strcmp(query->text, expected) == 0 &&
-           row_filter_keeps_kind(&session->sync.scope, table, ROW_DELETE, &kept, NULL) && kept;
+           row_filter_keeps_kind(&sync->scope, table, ROW_DELETE, &kept, NULL) && kept;
 }
 
 static bool add_emptying(Session *session, const Query *query, GError **error)

@@ -26,14 +26,15 @@ bool session_drain(Session *session, GError **error)
 
 static bool take_up_operators(Session *session, GError **error)
 {
+    SyncContext *sync = &session->sync;
     if (!sync_status_take_operators_changed(session->syncer->sync_status))
         return true;
-    g_clear_pointer(&session->sync.operators, g_ptr_array_unref);
-    session->sync.operators = operator_store_load(&session->sync.store, error);
-    if (!session->sync.operators)
+    g_clear_pointer(&sync->operators, g_ptr_array_unref);
+    sync->operators = operator_store_load(&sync->store, error);
+    if (!sync->operators)
         return false;
-    for (Operator *op; !is_shard_catchup(session) &&
-                       (op = operators_find_injection(session->sync.operators, NULL));)
+    for (Operator *op;
+         !is_shard_catchup(session) && (op = operators_find_injection(sync->operators, NULL));)
         if (!session_drain(session, error) || !session_inject(session, op, error))
             return false;
     return true;
@@ -42,17 +43,18 @@ static bool take_up_operators(Session *session, GError **error)
 /* An operator for a place in a server that the task has left would miss its event in silence. */
 static bool aim_operators(Session *session, GError **error)
 {
+    SyncContext *sync = &session->sync;
     const char *server = relay_reader_server_uuid(session->relay);
-    operators_note_server(session->sync.operators, server);
-    for (guint i = 0; i < session->sync.operators->len && !is_shard_catchup(session); i++) {
-        Operator *op = g_ptr_array_index(session->sync.operators, i);
+    operators_note_server(sync->operators, server);
+    for (guint i = 0; i < sync->operators->len && !is_shard_catchup(session); i++) {
+        Operator *op = g_ptr_array_index(sync->operators, i);
         if (!op->elsewhere || syncer_is_parked(session->syncer, NULL) ||
             relay_goes_on_to(session->syncer->options.relay, relay_reader_position(session->relay),
                              op->server_uuid))
             continue;
         if (!op->position) {
             op->matched = (BinlogPos){0}; /* its event is still to come, at another place */
-            operators_note_server(session->sync.operators, server);
+            operators_note_server(sync->operators, server);
             continue;
         }
         error_report(error, ERROR_SQL_OPERATION,
@@ -138,36 +140,35 @@ static bool batch_is_full(Session *session)
             batch->transactions->len >= SMALL_BATCH_TRANSACTIONS);
 }
 
-/* A deferred range holds from the start of the transaction that opens it, which may bring rows too.
- */
+/* A range holds from the start of the transaction that opens it, which may bring rows too. */
 static bool move_ranges(Session *session, const Transaction *transaction, GError **error)
 {
+    SyncContext *sync = &session->sync;
     if (!is_shard_catchup(session) ||
-        !(transaction->has_query ||
-          catchup_ranges_hold_at(session->sync.run->ranges, &session->sync.read)))
+        !(transaction->has_query || catchup_ranges_hold_at(sync->run->ranges, &sync->read)))
         return true;
     g_auto(BinlogPoint) end = {0};
-    binlog_point_copy(&end, &session->sync.read);
+    binlog_point_copy(&end, &sync->read);
     transaction_reader_advance(session->reader, &end);
-    if (!catchup_ranges_move(session->sync.run->ranges, &session->sync.read, &end,
-                             session->sync.scope.tracker))
+    if (!catchup_ranges_move(sync->run->ranges, &sync->read, &end, sync->scope.tracker))
         return true;
     if (!session_drain(session, error))
         return false;
-    row_decoder_forget(session->sync.decoder);
+    row_decoder_forget(sync->decoder);
     return true;
 }
 
 static bool step(Session *session, BinlogPos *entered, GError **error)
 {
-    if (session->sync.sharding && !take_up_operators(session, error))
+    SyncContext *sync = &session->sync;
+    if (sync->sharding && !take_up_operators(session, error))
         return false;
     if (session_is_at_limit(session, NULL))
         return session_stop_at_limit(session, error);
-    if (!merging(session)->tend(session->sync.sharding, error) ||
+    if (!merging(session)->tend(sync->sharding, error) ||
         !session_offer_barrier(session, false, error) ||
-        (resync_watch_is_due(&session->sync) &&
-         !(session_drain(session, error) && resync_watch_tend(&session->sync, error))))
+        (resync_watch_is_due(sync) &&
+         !(session_drain(session, error) && resync_watch_tend(sync, error))))
         return false;
     const Transaction *transaction = NULL;
     if (!transaction_reader_begin(session->reader, &transaction, error)) {
@@ -190,12 +191,12 @@ static bool step(Session *session, BinlogPos *entered, GError **error)
         !move_ranges(session, transaction, error) ||
         !session_read_transaction(session, transaction, error))
         return false;
-    transaction_reader_advance(session->reader, &session->sync.read);
+    transaction_reader_advance(session->reader, &sync->read);
     session->unsubmitted++;
-    if (row_decoder_is_crowded(session->sync.decoder)) {
+    if (row_decoder_is_crowded(sync->decoder)) {
         if (!session_drain(session, error))
             return false;
-        row_decoder_forget(session->sync.decoder);
+        row_decoder_forget(sync->decoder);
     }
     return !batch_is_full(session) || submit(session, error);
 }

@@ -16,18 +16,19 @@
 /* Where a subtask with no checkpoint starts. */
 static bool find_first_point(Session *session, BinlogPoint *start, GError **error)
 {
+    SyncContext *sync = &session->sync;
     Syncer *syncer = session->syncer;
     const SyncerOptions *options = &syncer->options;
     if (is_shard_catchup(session)) {
-        binlog_point_copy(start, catchup_ranges_start(session->sync.run->ranges));
+        binlog_point_copy(start, catchup_ranges_start(sync->run->ranges));
         return true;
     }
     if (options->start_time)
         return start_time_find(options->source, options->relay, options->start_time,
-                               session->sync.run->stop, start, error);
+                               sync->run->stop, start, error);
     if (!syncer_is_secondary(options) &&
-        !dm_checkpoint_read(syncer->meta, session->sync.db, options->task->name,
-                            options->source->source_id, start, error))
+        !dm_checkpoint_read(syncer->meta, sync->db, options->task->name, options->source->source_id,
+                            start, error))
         return false;
     session->after_dm = start->pos.file[0] || start->gtids;
     if (!session->after_dm)
@@ -39,7 +40,7 @@ static bool find_first_point(Session *session, BinlogPoint *start, GError **erro
     else
         g_clear_pointer(&start->gtids, gtid_set_free);
     return has_position || has_gtids ||
-           relay_source_end(options->source, session->sync.run->stop, start, error);
+           relay_source_end(options->source, sync->run->stop, start, error);
 }
 
 /* DM cannot have applied more than the source has written by now. */
@@ -71,7 +72,8 @@ static bool read_replay(Session *session, GError **error)
 
 static bool open_relay(Session *session, GError **error)
 {
-    Checkpoint *checkpoint = &session->sync.checkpoint;
+    SyncContext *sync = &session->sync;
+    Checkpoint *checkpoint = &sync->checkpoint;
     bool is_first = !checkpoint->base.pos.file[0];
     Ownership *ownership = checkpoint->fence.ownership;
     if (is_first && ownership_read(ownership).has_started)
@@ -81,18 +83,18 @@ static bool open_relay(Session *session, GError **error)
         return false;
     session->relay =
         relay_reader_open(session->syncer->options.relay, is_first ? &first : &checkpoint->base,
-                          session->sync.run->stop, error);
+                          sync->run->stop, error);
     if (!session->relay)
         return false;
     session->reader = transaction_reader_new(session->relay);
-    binlog_point_copy(&session->sync.read, relay_reader_start(session->relay));
+    binlog_point_copy(&sync->read, relay_reader_start(session->relay));
     sync_status_set_reader(session->syncer->sync_status, session->relay);
     g_autoptr(MetaWrites) writes = meta_writes_new();
     bool replays = session->after_dm || (is_first && !is_shard_catchup(session) &&
                                          session->syncer->options.instance->safe_mode);
     if (replays && !mark_replay(session, writes, error))
         return false;
-    if (is_first && !checkpoint_commit(checkpoint, NULL, &session->sync.read, writes, error))
+    if (is_first && !checkpoint_commit(checkpoint, NULL, &sync->read, writes, error))
         return false;
     ownership_set_started(ownership, true);
     return read_replay(session, error);
@@ -102,32 +104,31 @@ static bool open_relay(Session *session, GError **error)
  * backlog can be applied while the source is down. */
 static bool learn_name_folding(Session *session, GError **error)
 {
+    SyncContext *sync = &session->sync;
     const Syncer *syncer = session->syncer;
     if (is_shard_catchup(session)) {
-        session->sync.scope.fold_names =
-            catchup_ranges_parent(session->sync.run->ranges)->fold_names;
+        sync->scope.fold_names = catchup_ranges_parent(sync->run->ranges)->fold_names;
         return true;
     }
     g_autofree char *known = NULL;
-    if (!kept_read_note(syncer->meta, session->sync.db, KEPT(KEPT_NAME_FOLDING), &known, error))
+    if (!kept_read_note(syncer->meta, sync->db, KEPT(KEPT_NAME_FOLDING), &known, error))
         return false;
-    session->sync.scope.fold_names = g_strcmp0(known, "yes") == 0;
+    sync->scope.fold_names = g_strcmp0(known, "yes") == 0;
     if (known)
         return true;
-    g_autoptr(Db) source =
-        db_connect(&syncer->options.source->from, session->sync.run->stop, error);
+    g_autoptr(Db) source = db_connect(&syncer->options.source->from, sync->run->stop, error);
     if (!source) {
         g_prefix_error(error, "source: ");
         return false;
     }
-    session->sync.scope.fold_names = db_server(source)->lower_case_table_names == 1;
+    sync->scope.fold_names = db_server(source)->lower_case_table_names == 1;
     g_autoptr(MetaWrites) writes = meta_writes_new();
-    kept_set_note(syncer->meta, KEPT(KEPT_NAME_FOLDING),
-                  session->sync.scope.fold_names ? "yes" : "no", writes);
+    kept_set_note(syncer->meta, KEPT(KEPT_NAME_FOLDING), sync->scope.fold_names ? "yes" : "no",
+                  writes);
     /* Every release notes the above before it reads an event, so no filter has dropped one yet. */
     if (!syncer_is_secondary(&syncer->options))
         kept_set_note(syncer->meta, KEPT(KEPT_FILTERS_RECORDED), "", writes);
-    return checkpoint_commit(&session->sync.checkpoint, NULL, NULL, writes, error);
+    return checkpoint_commit(&sync->checkpoint, NULL, NULL, writes, error);
 }
 
 static void warn_of_stream(void *sync_status, const char *text)
@@ -147,43 +148,42 @@ static TableDef *copy_from_target(void *data, const TableName *name, GError **er
 
 static bool open_stream(Session *session, GError **error)
 {
+    SyncContext *sync = &session->sync;
     const Syncer *syncer = session->syncer;
     const SyncerOptions *options = &syncer->options;
-    TargetCatalog *catalog = target_catalog_new(session->sync.db);
+    TargetCatalog *catalog = target_catalog_new(sync->db);
     target_catalog_set_zone(catalog, options->task->timezone);
-    session->sync.scope.bootstrap =
+    sync->scope.bootstrap =
         bootstrap_new(&(BootstrapOptions){.source = options->source,
                                           .rules = options->instance->rules,
                                           .relay = options->relay,
                                           .guess = copy_from_target,
-                                          .guess_data = &session->sync.scope,
-                                          .reading = &session->sync.read,
-                                          .fold_names = session->sync.scope.fold_names,
+                                          .guess_data = &sync->scope,
+                                          .reading = &sync->read,
+                                          .fold_names = sync->scope.fold_names,
                                           .several_sources = options->task->instances->len > 1,
-                                          .cancel = session->sync.run->stop});
-    const CatchupRanges *ranges = session->sync.run->ranges;
+                                          .cancel = sync->run->stop});
+    const CatchupRanges *ranges = sync->run->ranges;
     session->filtered =
         filtered_log_new(ranges ? catchup_ranges_parent(ranges)->fence.meta : syncer->meta);
-    session->temporary_tables =
-        temporary_tables_new(&session->sync.scope, session->sync.scope.bootstrap);
-    session->sync.scope = (Scope){.rules = options->instance->rules,
-                                  .gate = session->sync.run->gate,
-                                  .online = online_tables_of(&session->sync),
-                                  .meta_schema = options->task->meta_schema,
-                                  .timezone = options->task->timezone,
-                                  .fold_names = session->sync.scope.fold_names,
-                                  .target = session->sync.db,
-                                  .catalog = catalog,
-                                  .tracker = schema_tracker_new(session->sync.scope.bootstrap),
-                                  .bootstrap = session->sync.scope.bootstrap,
-                                  .filtered = session->filtered->pending,
-                                  .warn = warn_of_stream,
-                                  .warn_data = syncer->sync_status};
-    session->sync.decoder = row_decoder_new(&session->sync.scope);
+    session->temporary_tables = temporary_tables_new(&sync->scope, sync->scope.bootstrap);
+    sync->scope = (Scope){.rules = options->instance->rules,
+                          .gate = sync->run->gate,
+                          .online = online_tables_of(sync),
+                          .meta_schema = options->task->meta_schema,
+                          .timezone = options->task->timezone,
+                          .fold_names = sync->scope.fold_names,
+                          .target = sync->db,
+                          .catalog = catalog,
+                          .tracker = schema_tracker_new(sync->scope.bootstrap),
+                          .bootstrap = sync->scope.bootstrap,
+                          .filtered = session->filtered->pending,
+                          .warn = warn_of_stream,
+                          .warn_data = syncer->sync_status};
+    sync->decoder = row_decoder_new(&sync->scope);
     if (!is_shard_catchup(session))
-        return definitions_load(syncer->meta, session->sync.db, session->sync.scope.tracker, error);
-    catchup_ranges_place(session->sync.run->ranges, &session->sync.read,
-                         session->sync.scope.tracker);
+        return definitions_load(syncer->meta, sync->db, sync->scope.tracker, error);
+    catchup_ranges_place(sync->run->ranges, &sync->read, sync->scope.tracker);
     return true;
 }
 
@@ -205,50 +205,49 @@ static bool refuse_partial_copy(const Session *session, GError **error)
 /* A secondary syncer writes tables that the first, or the copy, has entered. */
 static bool open_guards(Session *session, GError **error)
 {
+    SyncContext *sync = &session->sync;
     Syncer *syncer = session->syncer;
     const SyncerOptions *options = &syncer->options;
-    session->sync.registration =
-        (Registration){options, &session->sync.checkpoint, .cancel = session->sync.run->stop};
-    session->sync.loops = loop_watch_new(&session->sync.registration);
-    session->sync.guarded = table_name_map_new(NULL);
+    sync->registration = (Registration){options, &sync->checkpoint, .cancel = sync->run->stop};
+    sync->loops = loop_watch_new(&sync->registration);
+    sync->guarded = table_name_map_new(NULL);
     bool ask_source = !syncer->registered && options->role == SYNCER_MAIN;
-    syncer->registered = registration_open(&session->sync.registration, ask_source, error);
+    syncer->registered = registration_open(&sync->registration, ask_source, error);
     return syncer->registered;
 }
 
 bool session_start(Session *session, GError **error)
 {
+    SyncContext *sync = &session->sync;
     Syncer *syncer = session->syncer;
     const SyncerOptions *options = &syncer->options;
     const DbConfig *target = options->target;
     const ParentSession *parent_session =
-        is_shard_catchup(session) ? catchup_ranges_parent(session->sync.run->ranges) : NULL;
-    session->sync.db = parent_session ? fence_connect(&parent_session->fence, meta_connect, target,
-                                                      session->sync.run->abort, error)
-                                      : meta_connect(target, session->sync.run->abort, error);
+        is_shard_catchup(session) ? catchup_ranges_parent(sync->run->ranges) : NULL;
+    sync->db = parent_session ? fence_connect(&parent_session->fence, meta_connect, target,
+                                              sync->run->abort, error)
+                              : meta_connect(target, sync->run->abort, error);
     Claim claim = syncer_claim(options);
-    if (!session->sync.db ||
-        (parent_session && !fence_check_epoch(&parent_session->fence, session->sync.db, error)) ||
-        !checkpoint_claim(&session->sync.checkpoint, syncer->meta, session->sync.db, &claim,
-                          error) ||
-        (parent_session && !fence_check_epoch(&parent_session->fence, session->sync.db, error)))
+    if (!sync->db ||
+        (parent_session && !fence_check_epoch(&parent_session->fence, sync->db, error)) ||
+        !checkpoint_claim(&sync->checkpoint, syncer->meta, sync->db, &claim, error) ||
+        (parent_session && !fence_check_epoch(&parent_session->fence, sync->db, error)))
         return false;
     if (!refuse_partial_copy(session, error) || !learn_name_folding(session, error) ||
         !open_relay(session, error) || !open_guards(session, error) ||
-        !open_stream(session, error) || !resync_watch_open(&session->sync, error) ||
-        !merging(session)->open(syncer->merger, session, &session->sync.sharding, error))
+        !open_stream(session, error) || !resync_watch_open(sync, error) ||
+        !merging(session)->open(syncer->merger, session, &sync->sharding, error))
         return false;
-    session->sync.store =
-        (OperatorStore){parent_session ? parent_session->fence.meta : syncer->meta,
-                        session->sync.db, options->task->name, options->run_id};
+    sync->store = (OperatorStore){parent_session ? parent_session->fence.meta : syncer->meta,
+                                  sync->db, options->task->name, options->run_id};
     sync_status_operators_changed(syncer->sync_status);
-    session->pipeline = pipeline_new(&session->sync.checkpoint, syncer->sync_status, target,
-                                     claim.lanes, &session->sync.read, session->sync.run->abort);
+    session->pipeline = pipeline_new(&sync->checkpoint, syncer->sync_status, target, claim.lanes,
+                                     &sync->read, sync->run->abort);
     session->pipeline->filtered = session->filtered;
     session->pipeline->admit = session_throttle_batch;
     session->pipeline->admit_data = session;
-    session->pipeline->tally = session->sync.run->tally;
-    g_autofree char *position = binlog_pos_format(&session->sync.read.pos);
+    session->pipeline->tally = sync->run->tally;
+    g_autofree char *position = binlog_pos_format(&sync->read.pos);
     log_info("task %s, source %s: %s from %s", options->task->name, options->source->source_id,
              parent_session ? "catching up parked rows" : "replicating", position);
     return true;
@@ -256,25 +255,26 @@ bool session_start(Session *session, GError **error)
 
 void session_clear(Session *session)
 {
+    SyncContext *sync = &session->sync;
     pipeline_free(session->pipeline);
-    row_decoder_free(session->sync.decoder);
-    g_clear_pointer(&session->sync.guarded, g_hash_table_unref);
-    g_clear_pointer(&session->sync.resyncs, g_ptr_array_unref);
-    g_clear_pointer(&session->sync.scope.rebuilding, g_hash_table_unref);
-    loop_watch_free(session->sync.loops);
-    registration_clear(&session->sync.registration);
+    row_decoder_free(sync->decoder);
+    g_clear_pointer(&sync->guarded, g_hash_table_unref);
+    g_clear_pointer(&sync->resyncs, g_ptr_array_unref);
+    g_clear_pointer(&sync->scope.rebuilding, g_hash_table_unref);
+    loop_watch_free(sync->loops);
+    registration_clear(&sync->registration);
     g_clear_pointer(&session->filtered, filtered_log_free);
-    schema_tracker_free(session->sync.scope.tracker);
+    schema_tracker_free(sync->scope.tracker);
     temporary_tables_free(session->temporary_tables);
-    bootstrap_free(session->sync.scope.bootstrap);
-    target_catalog_free(session->sync.scope.catalog);
+    bootstrap_free(sync->scope.bootstrap);
+    target_catalog_free(sync->scope.catalog);
     sync_status_set_reader(session->syncer->sync_status, NULL);
     transaction_reader_free(session->reader);
     g_clear_pointer(&session->relay, relay_reader_close);
-    g_clear_pointer(&session->sync.operators, g_ptr_array_unref);
+    g_clear_pointer(&sync->operators, g_ptr_array_unref);
     g_free(session->reading.event_sql);
-    binlog_point_clear(&session->sync.read);
+    binlog_point_clear(&sync->read);
     binlog_point_clear(&session->replay);
-    checkpoint_clear(&session->sync.checkpoint);
-    g_clear_pointer(&session->sync.db, db_close);
+    checkpoint_clear(&sync->checkpoint);
+    g_clear_pointer(&sync->db, db_close);
 }

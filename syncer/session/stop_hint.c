@@ -60,7 +60,7 @@ static OverwriteRank judge_overwrite(const Hint *hint, char **fix)
     /* An update's check is refused by the first key that its own row holds. */
     if (!*fix && change->checks_collation)
         *fix = duplicate_key_advise_on_collision(hint->session->sync.db, change->binding,
-                                                     change->before, change->after);
+                                                 change->before, change->after);
     if (*fix)
         return OVERWRITE_NEVER;
     return held && !operator_effect_of_overwrite(hint->session, change) ? OVERWRITE_FIRST
@@ -135,7 +135,7 @@ static void add_fix(const Hint *hint, const char *fix)
         fix = default_fix(hint);
     /* Advice of several lines ends in a command, which a full stop would spoil. */
     if (fix)
-        g_string_append_printf(hint->text, "To mend the cause, %s%s\n", fix,
+        g_string_append_printf(hint->text, "To fix the cause, %s%s\n", fix,
                                strchr(fix, '\n') ? "" : ".");
     if (needs_operator(hint->cause))
         return;

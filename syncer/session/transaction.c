@@ -94,21 +94,21 @@ static bool lacks_new_values(const Change *change)
 
 static bool read_rows(Session *session, const PlacedEvent *placed, GError **error)
 {
+    SyncContext *sync = &session->sync;
     const Event *event = &placed->event;
     Batch *batch = session->pipeline->filling;
     Change model = model_change(session);
     guint first = batch->changes->len;
     bool borrows = !batch_budget_fits_transaction(&session->pipeline->budget, event->body.size);
-    if (!row_decoder_read_rows(session->sync.decoder, event, borrows, &model, batch->arena,
-                               batch->changes, error) ||
-        !column_order_save(&session->sync, error) ||
-        !loop_watch_read_rows(session->sync.loops, event,
-                              row_decoder_last_map(session->sync.decoder),
-                              session->sync.read.server_uuid, error) ||
-        (session->sync.sharding && schema_tracker_has_changes(session->sync.scope.tracker) &&
-         !merging(session)->meet_table(session->sync.sharding,
-                                       row_decoder_last_table(session->sync.decoder), error)) ||
-        !sync_save_definitions(&session->sync, error))
+    if (!row_decoder_read_rows(sync->decoder, event, borrows, &model, batch->arena, batch->changes,
+                               error) ||
+        !column_order_save(sync, error) ||
+        !loop_watch_read_rows(sync->loops, event, row_decoder_last_map(sync->decoder),
+                              sync->read.server_uuid, error) ||
+        (sync->sharding && schema_tracker_has_changes(sync->scope.tracker) &&
+         !merging(session)->meet_table(sync->sharding, row_decoder_last_table(sync->decoder),
+                                       error)) ||
+        !sync_save_definitions(sync, error))
         return false;
     if (batch->changes->len == first)
         return true;
@@ -116,19 +116,18 @@ static bool read_rows(Session *session, const PlacedEvent *placed, GError **erro
     session->reading.unpaid.bytes += event->body.size;
     const Change *change = &g_array_index(batch->changes, Change, first);
     const TargetTable *table = change->binding->target;
-    const TableName *name = row_decoder_last_table(session->sync.decoder);
-    if (!foreign_rows_meet_table(&session->sync, name, table, error) ||
-        !cascade_watch_check(session->syncer->cascades, session->sync.scope.bootstrap,
-                             &session->sync.registration, name, change, batch->changes->len - first,
-                             error))
+    const TableName *name = row_decoder_last_table(sync->decoder);
+    if (!foreign_rows_meet_table(sync, name, table, error) ||
+        !cascade_watch_check(session->syncer->cascades, sync->scope.bootstrap, &sync->registration,
+                             name, change, batch->changes->len - first, error))
         return false;
-    resync_watch_mark_rows(&session->sync, batch->changes, first);
+    resync_watch_mark_rows(sync, batch->changes, first);
     bool hides_values = placed->may_replace && lacks_new_values(change);
     if (!session_guard_rows(session, first, is_replay(session), error))
         return false;
     if (hides_values) {
         g_autoptr(MetaWrites) request = meta_writes_new();
-        resync_watch_request(&session->sync, table,
+        resync_watch_request(sync, table,
                              "MariaDB logged a REPLACE without the columns that it reset", request);
         session_add_writes(session, request);
     }
@@ -291,6 +290,7 @@ static bool inject(Session *session, Operator *op, GError **error)
 
 static bool read_alone(Session *session, GError **error)
 {
+    SyncContext *sync = &session->sync;
     Syncer *syncer = session->syncer;
     OpenTransaction *reading = &session->reading;
     const Transaction *transaction = reading->source;
@@ -299,15 +299,14 @@ static bool read_alone(Session *session, GError **error)
     reading->alone = true;
     reading->wants_alone = false;
     for (Operator *op; !is_shard_catchup(session) &&
-                       (op = operators_find_injection(session->sync.operators, transaction));)
+                       (op = operators_find_injection(sync->operators, transaction));)
         if (!inject(session, op, error))
             return false;
 
     Batch *batch = session->pipeline->filling;
-    batch->idempotent = session->sync.in_safe_mode =
-        is_safe_mode(session) || syncer->flags.overwrite;
+    batch->idempotent = sync->in_safe_mode = is_safe_mode(session) || syncer->flags.overwrite;
     batch->row_by_row = syncer->caution == CAUTION_ROW_BY_ROW || syncer->flags.overwrite ||
-                        operators_touch(session->sync.operators, transaction);
+                        operators_touch(sync->operators, transaction);
     if ((transaction->prepared_xid[0] && !session_keep_xa_event(session, NULL, error)) ||
         !read_events(session, error) || !operator_effect_record_rows(session, error))
         return false;
@@ -317,7 +316,7 @@ static bool read_alone(Session *session, GError **error)
         return false;
     syncer->flags.overwrite &= !changes_target;
     /* A lock must not take up again one that is done. */
-    if (session->sync.sharding && operators_touch(session->sync.operators, transaction))
+    if (sync->sharding && operators_touch(sync->operators, transaction))
         sync_status_operators_changed(syncer->sync_status);
     return true;
 }

@@ -50,20 +50,19 @@ static bool replay(void *data, const Event *event, GError **error)
 bool session_read_prepared_xa(const Session *session, const char *xid, KeptEventVisitor visit,
                               void *data, GError **error)
 {
+    const SyncContext *sync = &session->sync;
     if (is_shard_catchup(session)) {
         g_autofree char *commit = transaction_id_format(&session->reading.id);
-        return kept_read_events(catchup_ranges_parent(session->sync.run->ranges)->fence.meta,
-                                session->sync.db, KEPT(KEPT_DEFERRED_XA, .id = commit), visit, data,
-                                error);
+        return kept_read_events(catchup_ranges_parent(sync->run->ranges)->fence.meta, sync->db,
+                                KEPT(KEPT_DEFERRED_XA, .id = commit), visit, data, error);
     }
     const Meta *meta = session->syncer->meta;
     g_autofree char *folded = g_ascii_strdown(xid, -1);
     uint64_t count = 0;
-    if (!kept_count(meta, session->sync.db, KEPT(KEPT_XA, .id = folded), &count, error))
+    if (!kept_count(meta, sync->db, KEPT(KEPT_XA, .id = folded), &count, error))
         return false;
     if (count > 0)
-        return kept_read_events(meta, session->sync.db, KEPT(KEPT_XA, .id = folded), visit, data,
-                                error);
+        return kept_read_events(meta, sync->db, KEPT(KEPT_XA, .id = folded), visit, data, error);
     error_report(
         error, ERROR_NOT_FOUND,
         "the XA transaction %s was prepared before the task's start, so its rows are unknown", xid);

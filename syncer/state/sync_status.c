@@ -9,7 +9,7 @@
 #include "stream/events/point.h"
 
 enum {
-    RATE_WINDOW_MS = 5000,
+    RATE_WINDOW_MS = 5000
 };
 
 typedef struct {
@@ -44,208 +44,207 @@ struct SyncStatus {
 
 SyncStatus *sync_status_new(const char *label, Warnings *warnings)
 {
-    SyncStatus *sync_status = g_new0(SyncStatus, 1);
-    sync_status->label = g_strdup(label);
-    sync_status->ddl_mark = ((uint64_t)g_random_int() << 24) + 1;
-    pthread_mutex_init(&sync_status->mutex, NULL);
-    clock_cond_init(&sync_status->changed);
-    sync_status->first = sync_status->older = sync_status->newer =
-        (Sample){.at_ms = clock_now_ms()};
-    sync_status->warnings = warnings;
-    sync_status->resyncs = resync_list_new();
-    return sync_status;
+    SyncStatus *shared = g_new0(SyncStatus, 1);
+    shared->label = g_strdup(label);
+    shared->ddl_mark = ((uint64_t)g_random_int() << 24) + 1;
+    pthread_mutex_init(&shared->mutex, NULL);
+    clock_cond_init(&shared->changed);
+    shared->first = shared->older = shared->newer = (Sample){.at_ms = clock_now_ms()};
+    shared->warnings = warnings;
+    shared->resyncs = resync_list_new();
+    return shared;
 }
 
-void sync_status_free(SyncStatus *sync_status)
+void sync_status_free(SyncStatus *shared)
 {
-    pthread_cond_destroy(&sync_status->changed);
-    pthread_mutex_destroy(&sync_status->mutex);
-    binlog_point_clear(&sync_status->applied);
-    binlog_point_clear(&sync_status->durable);
-    binlog_point_clear(&sync_status->parked);
-    g_free(sync_status->failed_position);
-    g_free(sync_status->failed_sql);
-    g_ptr_array_unref(sync_status->resyncs);
-    g_free(sync_status->label);
-    g_free(sync_status);
+    pthread_cond_destroy(&shared->changed);
+    pthread_mutex_destroy(&shared->mutex);
+    binlog_point_clear(&shared->applied);
+    binlog_point_clear(&shared->durable);
+    binlog_point_clear(&shared->parked);
+    g_free(shared->failed_position);
+    g_free(shared->failed_sql);
+    g_ptr_array_unref(shared->resyncs);
+    g_free(shared->label);
+    g_free(shared);
 }
 
-void sync_status_begin_run(SyncStatus *sync_status)
+void sync_status_begin_run(SyncStatus *shared)
 {
-    sync_status_set_failure(sync_status, NULL, 0, NULL);
+    sync_status_set_failure(shared, NULL, 0, NULL);
 }
 
-void sync_status_end_run(SyncStatus *sync_status)
+void sync_status_end_run(SyncStatus *shared)
 {
-    LOCK_SCOPE(&sync_status->mutex);
-    sync_status->runs_ended++;
-    pthread_cond_broadcast(&sync_status->changed);
+    LOCK_SCOPE(&shared->mutex);
+    shared->runs_ended++;
+    pthread_cond_broadcast(&shared->changed);
 }
 
-void sync_status_set_reader(SyncStatus *sync_status, RelayReader *reader)
+void sync_status_set_reader(SyncStatus *shared, RelayReader *reader)
 {
-    LOCK_SCOPE(&sync_status->mutex);
-    sync_status->reader = reader;
+    LOCK_SCOPE(&shared->mutex);
+    shared->reader = reader;
 }
 
-static void take_sample(SyncStatus *sync_status, int64_t now)
+static void take_sample(SyncStatus *shared, int64_t now)
 {
-    if (now - sync_status->newer.at_ms >= RATE_WINDOW_MS) {
-        sync_status->older = sync_status->newer;
-        sync_status->newer = (Sample){now, sync_status->rows};
+    if (now - shared->newer.at_ms >= RATE_WINDOW_MS) {
+        shared->older = shared->newer;
+        shared->newer = (Sample){now, shared->rows};
     }
 }
 
-void sync_status_set_applied(SyncStatus *sync_status, const BinlogPoint *applied, uint64_t new_rows)
+void sync_status_set_applied(SyncStatus *shared, const BinlogPoint *applied, uint64_t new_rows)
 {
-    LOCK_SCOPE(&sync_status->mutex);
-    binlog_point_copy(&sync_status->applied, applied);
-    take_sample(sync_status, clock_now_ms());
-    sync_status->rows += new_rows;
-    pthread_cond_broadcast(&sync_status->changed);
+    LOCK_SCOPE(&shared->mutex);
+    binlog_point_copy(&shared->applied, applied);
+    take_sample(shared, clock_now_ms());
+    shared->rows += new_rows;
+    pthread_cond_broadcast(&shared->changed);
 }
 
-void sync_status_count_rows(SyncStatus *sync_status, uint64_t rows)
+void sync_status_count_rows(SyncStatus *shared, uint64_t rows)
 {
-    LOCK_SCOPE(&sync_status->mutex);
-    take_sample(sync_status, clock_now_ms());
-    sync_status->rows += rows;
+    LOCK_SCOPE(&shared->mutex);
+    take_sample(shared, clock_now_ms());
+    shared->rows += rows;
 }
 
-void sync_status_count_ddl(SyncStatus *sync_status)
+void sync_status_count_ddl(SyncStatus *shared)
 {
-    LOCK_SCOPE(&sync_status->mutex);
-    sync_status->ddl_mark++;
+    LOCK_SCOPE(&shared->mutex);
+    shared->ddl_mark++;
 }
 
-void sync_status_set_durable(SyncStatus *sync_status, const BinlogPoint *durable)
+void sync_status_set_durable(SyncStatus *shared, const BinlogPoint *durable)
 {
-    LOCK_SCOPE(&sync_status->mutex);
-    binlog_point_copy(&sync_status->durable, durable);
+    LOCK_SCOPE(&shared->mutex);
+    binlog_point_copy(&shared->durable, durable);
 }
 
-void sync_status_set_parked(SyncStatus *sync_status, const BinlogPoint *parked)
+void sync_status_set_parked(SyncStatus *shared, const BinlogPoint *parked)
 {
-    LOCK_SCOPE(&sync_status->mutex);
-    binlog_point_copy(&sync_status->parked, parked);
-    pthread_cond_broadcast(&sync_status->changed);
+    LOCK_SCOPE(&shared->mutex);
+    binlog_point_copy(&shared->parked, parked);
+    pthread_cond_broadcast(&shared->changed);
 }
 
-void sync_status_set_failure(SyncStatus *sync_status, const BinlogPos *position, unsigned inner,
+void sync_status_set_failure(SyncStatus *shared, const BinlogPos *position, unsigned inner,
                              const char *sql)
 {
-    LOCK_SCOPE(&sync_status->mutex);
-    g_free(sync_status->failed_position);
-    g_free(sync_status->failed_sql);
-    sync_status->failed_position = position ? binlog_pos_format(position) : NULL;
-    sync_status->failed_inner = inner;
-    sync_status->failed_sql = position ? g_strdup(sql ? sql : "") : NULL;
+    LOCK_SCOPE(&shared->mutex);
+    g_free(shared->failed_position);
+    g_free(shared->failed_sql);
+    shared->failed_position = position ? binlog_pos_format(position) : NULL;
+    shared->failed_inner = inner;
+    shared->failed_sql = position ? g_strdup(sql ? sql : "") : NULL;
 }
 
-void sync_status_warn(SyncStatus *sync_status, const char *format, ...)
+void sync_status_warn(SyncStatus *shared, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
     g_autofree char *text = g_strdup_vprintf(format, args);
     va_end(args);
-    if (warnings_add(sync_status->warnings, text))
-        log_warn("%s: %s", sync_status->label, text);
+    if (warnings_add(shared->warnings, text))
+        log_warn("%s: %s", shared->label, text);
 }
 
-void sync_status_pass_over(SyncStatus *sync_status, const char *what)
+void sync_status_pass_over(SyncStatus *shared, const char *what)
 {
-    log_warn("%s: not replicated: %s", sync_status->label, what);
-    LOCK_SCOPE(&sync_status->mutex);
-    sync_status->passed_over++;
+    log_warn("%s: not replicated: %s", shared->label, what);
+    LOCK_SCOPE(&shared->mutex);
+    shared->passed_over++;
 }
 
-void sync_status_wake_reader(SyncStatus *sync_status)
+void sync_status_wake_reader(SyncStatus *shared)
 {
-    LOCK_SCOPE(&sync_status->mutex);
-    if (sync_status->reader)
-        relay_reader_wake(sync_status->reader);
+    LOCK_SCOPE(&shared->mutex);
+    if (shared->reader)
+        relay_reader_wake(shared->reader);
 }
 
-void sync_status_operators_changed(SyncStatus *sync_status)
+void sync_status_operators_changed(SyncStatus *shared)
 {
-    atomic_store(&sync_status->operators_changed, true);
-    sync_status_wake_reader(sync_status);
+    atomic_store(&shared->operators_changed, true);
+    sync_status_wake_reader(shared);
 }
 
-bool sync_status_take_operators_changed(SyncStatus *sync_status)
+bool sync_status_take_operators_changed(SyncStatus *shared)
 {
-    return atomic_load(&sync_status->operators_changed) &&
-           atomic_exchange(&sync_status->operators_changed, false);
+    return atomic_load(&shared->operators_changed) &&
+           atomic_exchange(&shared->operators_changed, false);
 }
 
-void sync_status_set_resyncs(SyncStatus *sync_status, GPtrArray *resyncs, int64_t began_us)
+void sync_status_set_resyncs(SyncStatus *shared, GPtrArray *resyncs, int64_t began_us)
 {
-    LOCK_SCOPE(&sync_status->mutex);
-    if (began_us < sync_status->resyncs_us)
+    LOCK_SCOPE(&shared->mutex);
+    if (began_us < shared->resyncs_us)
         return;
-    if (!resync_lists_agree(resyncs, sync_status->resyncs)) {
-        atomic_store(&sync_status->resyncs_changed, true);
-        if (sync_status->reader)
-            relay_reader_wake(sync_status->reader);
+    if (!resync_lists_agree(resyncs, shared->resyncs)) {
+        atomic_store(&shared->resyncs_changed, true);
+        if (shared->reader)
+            relay_reader_wake(shared->reader);
     }
-    g_ptr_array_unref(sync_status->resyncs);
-    sync_status->resyncs = resync_list_copy(resyncs);
-    sync_status->resyncs_us = began_us;
+    g_ptr_array_unref(shared->resyncs);
+    shared->resyncs = resync_list_copy(resyncs);
+    shared->resyncs_us = began_us;
 }
 
-bool sync_status_take_resyncs_changed(SyncStatus *sync_status)
+bool sync_status_take_resyncs_changed(SyncStatus *shared)
 {
-    return atomic_load(&sync_status->resyncs_changed) &&
-           atomic_exchange(&sync_status->resyncs_changed, false);
+    return atomic_load(&shared->resyncs_changed) &&
+           atomic_exchange(&shared->resyncs_changed, false);
 }
 
-static uint64_t rate_since(const SyncStatus *sync_status, Sample sample, int64_t now)
+static uint64_t rate_since(const SyncStatus *shared, Sample sample, int64_t now)
 {
-    return (sync_status->rows - sample.rows) * 1000 / (uint64_t)MAX(now - sample.at_ms, 1000);
+    return (shared->rows - sample.rows) * 1000 / (uint64_t)MAX(now - sample.at_ms, 1000);
 }
 
 /* point, or the start of the parked rows if that is earlier. */
-static const BinlogPoint *held_back(const SyncStatus *sync_status, const BinlogPoint *point)
+static const BinlogPoint *held_back(const SyncStatus *shared, const BinlogPoint *point)
 {
-    bool parked_first = sync_status->parked.pos.file[0] && point->pos.file[0] &&
-                        !point_reached(&sync_status->parked, point);
-    return parked_first ? &sync_status->parked : point;
+    bool parked_first =
+        shared->parked.pos.file[0] && point->pos.file[0] && !point_reached(&shared->parked, point);
+    return parked_first ? &shared->parked : point;
 }
 
-void sync_status_read(SyncStatus *sync_status, SyncerStatus *status)
+void sync_status_read(SyncStatus *shared, SyncerStatus *status)
 {
     int64_t now = clock_now_ms();
-    LOCK_SCOPE(&sync_status->mutex);
-    take_sample(sync_status, now);
-    binlog_point_copy(&status->applied, &sync_status->applied);
-    binlog_point_copy(&status->oldest_unapplied, held_back(sync_status, &sync_status->applied));
-    binlog_point_copy(&status->oldest_needed, held_back(sync_status, &sync_status->durable));
-    status->change_mark = sync_status->ddl_mark + sync_status->rows;
-    status->total_rows = sync_status->rows;
-    status->total_rows_per_second = rate_since(sync_status, sync_status->first, now);
-    status->recent_rows_per_second = rate_since(sync_status, sync_status->older, now);
-    status->unreplicated_statements = sync_status->passed_over;
+    LOCK_SCOPE(&shared->mutex);
+    take_sample(shared, now);
+    binlog_point_copy(&status->applied, &shared->applied);
+    binlog_point_copy(&status->oldest_unapplied, held_back(shared, &shared->applied));
+    binlog_point_copy(&status->oldest_needed, held_back(shared, &shared->durable));
+    status->change_mark = shared->ddl_mark + shared->rows;
+    status->total_rows = shared->rows;
+    status->total_rows_per_second = rate_since(shared, shared->first, now);
+    status->recent_rows_per_second = rate_since(shared, shared->older, now);
+    status->unreplicated_statements = shared->passed_over;
     status->warnings = g_ptr_array_new_with_free_func(g_free);
-    warnings_list(sync_status->warnings, status->warnings);
-    status->resyncs = resync_list_copy(sync_status->resyncs);
-    status->failed_position = g_strdup(sync_status->failed_position);
-    status->failed_inner = sync_status->failed_inner;
-    status->failed_sql = g_strdup(sync_status->failed_sql);
+    warnings_list(shared->warnings, status->warnings);
+    status->resyncs = resync_list_copy(shared->resyncs);
+    status->failed_position = g_strdup(shared->failed_position);
+    status->failed_inner = shared->failed_inner;
+    status->failed_sql = g_strdup(shared->failed_sql);
 }
 
-static bool has_applied(const SyncStatus *sync_status, const BinlogPoint *goal)
+static bool has_applied(const SyncStatus *shared, const BinlogPoint *goal)
 {
-    return point_reached(&sync_status->applied, goal) &&
-           (!sync_status->parked.pos.file[0] || point_reached(&sync_status->parked, goal));
+    return point_reached(&shared->applied, goal) &&
+           (!shared->parked.pos.file[0] || point_reached(&shared->parked, goal));
 }
 
-bool sync_status_wait_applied(SyncStatus *sync_status, const BinlogPoint *goal, int64_t timeout_ms)
+bool sync_status_wait_applied(SyncStatus *shared, const BinlogPoint *goal, int64_t timeout_ms)
 {
     int64_t deadline = clock_now_ms() + timeout_ms;
-    LOCK_SCOPE(&sync_status->mutex);
-    uint64_t runs_ended = sync_status->runs_ended;
-    while (!has_applied(sync_status, goal) && sync_status->runs_ended == runs_ended &&
-           clock_wait_until(&sync_status->changed, &sync_status->mutex, deadline))
+    LOCK_SCOPE(&shared->mutex);
+    uint64_t runs_ended = shared->runs_ended;
+    while (!has_applied(shared, goal) && shared->runs_ended == runs_ended &&
+           clock_wait_until(&shared->changed, &shared->mutex, deadline))
         continue;
-    return has_applied(sync_status, goal);
+    return has_applied(shared, goal);
 }

@@ -216,7 +216,8 @@ static bool open_listing(Registration *registration, bool ask_source, GError **e
         return false;
     if (!ask_source)
         return true;
-    /* The relay's backlog is applied while the source is down; rows enter their tables. */
+    /* The relay's backlog is applied while the source is down; each table is recorded at its first
+     * rows. */
     g_autoptr(Db) source = db_connect(&options->source->from, registration->cancel, NULL);
     return source ? ask(registration, source, note, error)
                   : cancel_check(registration->cancel, error);

@@ -23,7 +23,7 @@ typedef struct {
     /* In memory. */
     unsigned position;
     Group *seen;
-    Group *catchup_round; /* as it was when the catch-up's present catch-up round began */
+    Group *catchup_round; /* as it was when the present catch-up round began */
     unsigned catchup_round_end;
     const char *job; /* the ID of the change that it has begun */
 } Source;

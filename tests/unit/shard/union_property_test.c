@@ -136,8 +136,7 @@ static bool has_key(const TableDef *def, const TableDef *model, const KeyDef *ke
     return g_str_equal(wanted, found);
 }
 
-/* What keeps the target from holding the rows of a shard that has made version changes; else NULL.
- */
+/* What keeps the target from holding a shard's rows after so many changes, or NULL. */
 static const char *find_fault(const Series *series, const TableDef *target, guint version)
 {
     const TableDef *shard = series->defs->pdata[version];
