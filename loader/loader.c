@@ -6,6 +6,7 @@
 #include "lib/base/error.h"
 #include "lib/base/fault.h"
 #include "lib/base/shell_word.h"
+#include "lib/base/thread.h"
 #include "lib/db/quote.h"
 #include "loader/steps/attempt.h"
 #include "loader/steps/totals.h"
@@ -138,11 +139,6 @@ static bool copy(CopyAttempt *attempt, GError **error)
            finish(attempt, error);
 }
 
-static void fire(void *cancel)
-{
-    cancel_fire(cancel);
-}
-
 static bool run_attempt(Loader *loader, const SyncerRun *run, GError **error)
 {
     meter_forget_recalled_finish(loader->meter);
@@ -163,7 +159,7 @@ static bool run_attempt(Loader *loader, const SyncerRun *run, GError **error)
     attempt.claim.lanes = threads + 1;
     meter_begin_attempt(loader->meter);
     g_autoptr(GError) cause = NULL;
-    cancel_watch(run->stop, fire, halt);
+    cancel_watch(run->stop, thread_pass_signal, halt);
     bool copied = copy(&attempt, &cause);
     cancel_unwatch(run->stop, halt);
     if (!copied) {

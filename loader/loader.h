@@ -1,9 +1,10 @@
 /* loader/loader.h: copies one source's tables to one task's target, from consistent snapshots.
  *
- * The chunks that are committed always hold the source's rows as of the subtask's checkpoint. So
- * the syncer goes on from a finished copy like from any checkpoint, and a long or interrupted copy
- * has a syncer bring its chunks up to the next snapshot. All that must survive is in the target's
- * meta schema. One thread at a time calls loader_run; any thread may call the rest. */
+ * Committed chunks always hold the source's rows as of the subtask's checkpoint, so the syncer
+ * goes on from a finished copy as from any checkpoint. Say that ids 1 to 5000 are copied at
+ * position A, and the copy resumes with a snapshot at B. A syncer first applies the changes of
+ * those ids from A to B, and then the other ids are read from B. All that must survive is in the
+ * target's meta schema. One thread at a time calls loader_run; any thread may call the rest. */
 #pragma once
 #include "loader/state/meter.h"
 #include "loader/state/options.h"

@@ -1,7 +1,7 @@
 /* loader/rebuild.h: copies one source table into a new table of another name, for a resync.
  *
- * It takes no lock and has no binlog position, so the rows must be repaired afterwards. Nothing of
- * it can be resumed. A task builds one table at a time: a later run ends an earlier one's
+ * It takes no lock and has no binlog position, so the rows must be repaired afterwards. A build
+ * cannot be resumed. A task builds one table at a time: a later run ends an earlier one's
  * connections. One thread calls aside_fill; any may read the meter. */
 #pragma once
 #include "lib/base/cancel.h"
@@ -18,7 +18,7 @@ typedef struct {
     const TableName *table; /* the source's */
     const TableName *aside; /* is dropped first */
     Meter *meter;
-    bool like_target;   /* it gets the definition of the target's table */
+    bool like_target;   /* aside gets the definition of the target's table */
     Throttle *throttle; /* may be NULL */
 } AsideOptions;
 

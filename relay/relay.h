@@ -1,6 +1,7 @@
 /* relay/relay.h: one source's binlog, kept in local files in DM's layout, for any number of
  * readers. The files are whole copies of the source's. Readers see only whole transactions. A
- * thread of the relay's own fetches, and reconnects after passing faults. Callable from any thread.
+ * thread of the relay's own fetches, and reconnects after transient errors. Callable from any
+ * thread.
  */
 #pragma once
 #include "lib/config/source.h"
@@ -16,7 +17,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Relay, relay_close)
 typedef struct {
     char *sub_dir;   /* "<server_uuid>.000001"; NULL before the first fetch */
     BinlogPoint end; /* of what readers can see */
-    GError *error;   /* why it is not fetching, or NULL; a passing error is being retried */
+    GError *error;   /* why it is not fetching, or NULL; a transient error is being retried */
     RelayDuty duty;
     int64_t binlog_off_ms; /* when its server was last found to keep no binlog; 0 if never */
 } RelayStatus;

@@ -26,7 +26,7 @@ static const Flag FLAGS[] = {
     {"purge-interval", 0, "SECONDS", "with a DM 1.0 file: how often to purge (default 3600)"},
     {"purge-expires", 0, "HOURS", "with a DM 1.0 file: purge relay files older than this; 0 never"},
     {"purge-remain-space", 0, "GIB", "with a DM 1.0 file: purge all below this (default 15)"},
-    {"checker-check-enable", 0, NULL, "with a DM 1.0 file: retry passing faults (default true)"},
+    {"checker-check-enable", 0, NULL, "with a DM 1.0 file: retry transient errors (default true)"},
     {"checker-backoff-max", 0, "DURATION", "with a DM 1.0 file: the longest delay of a retry"},
     {0},
 };
@@ -54,10 +54,14 @@ static const char SAMPLE_CONFIG[] =
     "log-level = \"info\"\n"
     "# log-file = \"dm-worker.log\"\n";
 
-static bool apply_source_flag(WorkerFile *file, const char *section, const char *key,
-                              const char *value, GError **error)
+/* Lays --SECTION-KEY over that key of the source's file. */
+static bool apply_source_flag(WorkerFile *file, const Flags *flags, const char *section,
+                              const char *key, GError **error)
 {
     g_autofree char *flag = g_strconcat("--", section, "-", key, NULL);
+    const char *value = flags_value(flags, flag + 2, "");
+    if (!value) /* a switch that is turned off */
+        value = "false";
     if (!*value)
         return true;
     if (file->source_text)
@@ -96,16 +100,11 @@ static const GPtrArray *configure(Flags *flags, Slice text, void *data, GError *
                      flags_value(flags, "keepalive-ttl", ""));
         return NULL;
     }
-    const char *retry = flags_value(flags, "checker-check-enable", "");
-    if (!apply_source_flag(file, "checker", "check-enable", retry ? retry : "false", error) ||
-        !apply_source_flag(file, "purge", "interval", flags_value(flags, "purge-interval", ""),
-                           error) ||
-        !apply_source_flag(file, "purge", "expires", flags_value(flags, "purge-expires", ""),
-                           error) ||
-        !apply_source_flag(file, "purge", "remain-space",
-                           flags_value(flags, "purge-remain-space", ""), error) ||
-        !apply_source_flag(file, "checker", "backoff-max",
-                           flags_value(flags, "checker-backoff-max", ""), error))
+    if (!apply_source_flag(file, flags, "checker", "check-enable", error) ||
+        !apply_source_flag(file, flags, "purge", "interval", error) ||
+        !apply_source_flag(file, flags, "purge", "expires", error) ||
+        !apply_source_flag(file, flags, "purge", "remain-space", error) ||
+        !apply_source_flag(file, flags, "checker", "backoff-max", error))
         return NULL;
     return file->warnings;
 }

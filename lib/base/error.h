@@ -6,8 +6,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* X(name, number, class, scope, level, passing). Numbers and words are DM's where it has the error.
- * A passing error heals by itself, so the work is tried again after a delay. */
+/* X(name, number, class, scope, level, transient). Numbers and words are DM's where it has the
+ * error. A transient error heals by itself, so the work is tried again after a delay. */
 #define ERROR_CATALOGUE(X)                                                        \
     X(ERROR_DB_CONNECTION, 10003, "database", "not-set", "high", true)            \
     X(ERROR_DB_REFUSED, 10006, "database", "not-set", "high", false)              \

@@ -16,9 +16,9 @@ typedef struct {
 /* An empty array that owns the names of its ForeignKey. */
 GArray *foreign_keys_new(void);
 GArray *foreign_keys_read(Db *db, GError **error);
-/* Those that one table has. */
+/* The foreign keys of one table. */
 GArray *foreign_keys_read_of(Db *db, const TableName *child, GError **error);
 
-/* Those that change their child's rows, as text that is stored; empty if there are none. */
+/* The keys that change their child's rows, as text that is stored; empty if there are none. */
 char *foreign_keys_format(const GArray *keys);
 GArray *foreign_keys_parse(const char *text, GError **error);

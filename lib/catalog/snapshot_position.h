@@ -16,11 +16,11 @@ typedef struct {
     bool anonymous; /* the server has no GTIDs */
 } SnapshotPosition;
 
-/* Reads what all cuts of db's server have in common. */
+/* Reads what all snapshot positions of db's server have in common. */
 bool snapshot_position_prepare(Db *db, SnapshotPosition *snapshot_at, GError **error);
-/* Opens a snapshot on db in one round trip, and fills the rest of a cut that is prepared. */
+/* Opens a snapshot on db in one round trip, and fills the rest of a prepared position. */
 bool snapshot_open_once(Db *db, SnapshotPosition *snapshot_at, GError **error);
-/* Both of those. Tries for up to timeout_ms for a moment at which nothing is committing and, with
- * pinned, nothing is logged either. The last snapshot stays open on db. */
+/* Prepares and opens. Tries for up to timeout_ms for a moment at which nothing is committing and,
+ * with pinned, nothing is logged either. The last snapshot stays open on db. */
 bool snapshot_open_at_position(Db *db, bool pinned, int64_t timeout_ms,
                                SnapshotPosition *snapshot_at, Cancel *cancel, GError **error);

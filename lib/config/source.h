@@ -28,7 +28,7 @@ typedef struct {
     bool enable_relay;           /* fetch the binlog even before a task needs it */
     BinlogPoint relay_start;     /* relay-binlog-name and relay-binlog-gtid; zeroed if neither */
     uint32_t server_id;          /* 0 to have one chosen */
-    bool auto_resume;            /* checker.check-enable: whether passing faults are retried */
+    bool auto_resume;            /* checker.check-enable: whether transient errors are retried */
     int64_t backoff_min_ms;
     int64_t backoff_max_ms;
     PurgeConfig purge;

@@ -72,7 +72,7 @@ bool task_config_ignores_check(const TaskConfig *task, const char *item);
 /* Whether it has this very item. "all" passes the prechecks by, but waives no guard. */
 bool task_config_waives_guard(const TaskConfig *task, const char *item);
 
-/* Brings a source file's say into the rules of its instance, if the task has one: they become
+/* Brings a source file's settings into the rules of its instance, if the task has one: they become
  * case-sensitive if either file says so, and gain the source's filters, except where the task has a
  * filter with the same schema and table patterns. Call it before the task is shared. The source
  * may be freed afterwards. */

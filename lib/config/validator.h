@@ -13,7 +13,7 @@ typedef struct {
     unsigned worker_count;
     unsigned batch_rows;
     int64_t validate_ms;    /* between look-ups of the changed rows */
-    int64_t check_ms;       /* between looks for more of the binlog */
+    int64_t check_ms;       /* between polls for more of the binlog */
     int64_t error_delay_ms; /* a difference must stand for this long */
     int64_t flush_ms;
     uint64_t max_pending_bytes;

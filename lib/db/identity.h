@@ -20,5 +20,5 @@ Db *db_connect_seeking(const DbConfig *config, DbServerTest *test, const void *d
 /* The same, with each connection made by connect. */
 Db *db_connect_seeking_by(DbConnector *connect, const DbConfig *config, DbServerTest *test,
                           const void *data, bool *found, Cancel *cancel, GError **error);
-/* Connects to the server with that identity, or fails with the passing ERROR_DB_CONNECTION. */
+/* Connects to the server with that identity, or fails with the transient ERROR_DB_CONNECTION. */
 Db *db_connect_to(const DbConfig *config, const char *identity, Cancel *cancel, GError **error);

@@ -52,6 +52,12 @@ static inline bool fit_is_binary(const ColumnDef *column)
     return g_strcmp0(column->charset, "binary") == 0;
 }
 
+/* Whether it has a character set other than binary. ENUM and SET do too. */
+static inline bool fit_is_text(const ColumnDef *column)
+{
+    return column->charset && !fit_is_binary(column);
+}
+
 static inline bool fit_is_float(const ColumnDef *column)
 {
     return column->type == COLUMN_FLOAT || column->type == COLUMN_DOUBLE;

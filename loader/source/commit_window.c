@@ -41,7 +41,7 @@ typedef struct {
 struct CommitWindow {
     const WindowOptions *options;
     const SyncerOptions *subtask;
-    uint64_t *before_early; /* for each cut, how many transactions lie between the floor and that */
+    uint64_t *before_early; /* for each snapshot: transactions from the floor to its `early` */
     uint64_t *before_late;
     uint64_t first_in_doubt; /* by its number */
     uint64_t next_number;
@@ -82,20 +82,19 @@ static bool count_transaction(void *data, G_GNUC_UNUSED TransactionReader *reade
 {
     CommitWindow *window = data;
     for (unsigned i = 0; !transaction->is_marker && i < window->options->position_count; i++) {
-        const SnapshotPosition *snapshot_at = &window->options->positions[i];
+        const SnapshotPosition *snapshot = &window->options->positions[i];
         window->before_early[i] +=
-            binlog_pos_compare(&transaction->start, &snapshot_at->early.pos) < 0;
-        window->before_late[i] +=
-            binlog_pos_compare(&transaction->start, &snapshot_at->late.pos) < 0;
+            binlog_pos_compare(&transaction->start, &snapshot->early.pos) < 0;
+        window->before_late[i] += binlog_pos_compare(&transaction->start, &snapshot->late.pos) < 0;
     }
     return true;
 }
 
 /* How many of the transactions since the floor a snapshot is sure to have. */
-static uint64_t count_sure(const CommitWindow *window, unsigned snapshot_at)
+static uint64_t count_sure(const CommitWindow *window, unsigned snapshot)
 {
-    uint64_t early = window->before_early[snapshot_at];
-    return early - MIN(early, window->options->positions[snapshot_at].committing);
+    uint64_t early = window->before_early[snapshot];
+    return early - MIN(early, window->options->positions[snapshot].committing);
 }
 
 /* DDL may have changed the table since, and the copy will then take new snapshots anyway. */
@@ -336,9 +335,9 @@ static bool ask_snapshot(const CommitWindow *window, const RowFacts *facts, Db *
     return true;
 }
 
-/* Whether any of those commits leaves it open what a snapshot has. */
-static bool blame(const CommitWindow *window, unsigned from, unsigned to, bool needs_old_rows,
-                  GHashTable *doubtful)
+/* Whether any commit in that range leaves it open what a snapshot has. */
+static bool find_unclear(const CommitWindow *window, unsigned from, unsigned to,
+                         bool needs_old_rows, GHashTable *doubtful)
 {
     bool found = false;
     for (unsigned i = from; i < to; i++) {
@@ -352,22 +351,22 @@ static bool blame(const CommitWindow *window, unsigned from, unsigned to, bool n
     return found;
 }
 
-bool commit_window_locate(const CommitWindow *window, unsigned snapshot_at, Db *reader, int *place,
+bool commit_window_locate(const CommitWindow *window, unsigned snapshot, Db *reader, int *place,
                           GHashTable *doubtful, GError **error)
 {
     *place = -1;
     if (!window->has_floor || window->has_xa)
         return true;
-    bool unordered = window->options->positions[snapshot_at].unordered;
-    unsigned least = count_before(window, count_sure(window, snapshot_at));
-    unsigned most = count_before(window, window->before_late[snapshot_at]);
+    bool unordered = window->options->positions[snapshot].unordered;
+    unsigned least = count_before(window, count_sure(window, snapshot));
+    unsigned most = count_before(window, window->before_late[snapshot]);
     for (unsigned i = least; i < most && (!unordered || i == least); i++)
         least = commit_at(window, i)->is_visible ? i + 1 : least;
     if (least == most) {
         *place = (int)most;
         return true;
     }
-    if (unordered && blame(window, least, most, true, doubtful))
+    if (unordered && find_unclear(window, least, most, true, doubtful))
         return true;
     g_autofree bool *possible = g_new(bool, window->commits->len + 1);
     memset(possible, !window->is_unreadable, (window->commits->len + 1) * sizeof *possible);
@@ -384,16 +383,9 @@ bool commit_window_locate(const CommitWindow *window, unsigned snapshot_at, Db *
     /* The true count is among those left. Whatever the later commits have set, the snapshot
      * shows, so it has the same rows as one with the highest count. */
     if (first > most)
-        blame(window, least, most, false, doubtful);
-    else if (!blame(window, first, last, false, doubtful))
+        find_unclear(window, least, most, false, doubtful);
+    else if (!find_unclear(window, first, last, false, doubtful))
         *place = (int)last;
-    return true;
-}
-
-static bool pass_over(G_GNUC_UNUSED void *data, G_GNUC_UNUSED TransactionReader *reader,
-                      G_GNUC_UNUSED const Transaction *transaction, G_GNUC_UNUSED bool *stop,
-                      G_GNUC_UNUSED GError **error)
-{
     return true;
 }
 
@@ -404,6 +396,5 @@ bool commit_window_point(const CommitWindow *window, int place, BinlogPoint *poi
     if ((unsigned)place < window->commits->len)
         goal.pos = commit_at(window, (unsigned)place)->start;
     binlog_point_copy(point, options->floor);
-    return scan_relay(window->subtask->relay, point, &goal, pass_over, NULL, options->cancel,
-                      error);
+    return scan_relay(window->subtask->relay, point, &goal, NULL, NULL, options->cancel, error);
 }

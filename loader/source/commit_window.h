@@ -3,7 +3,8 @@
  * A SnapshotPosition leaves a few transactions in doubt: those that were committing while the
  * snapshot opened. They become visible in the binlog's order, so the snapshot has the first so many
  * of them. The window reads them from the relay, and asks the snapshot for the rows that they
- * changed. If several counts fit the answers, the rows are the same at each, or else the place
+ * changed. Example: T1 and T2 are in doubt, and the snapshot shows T1's row but not T2's, so it
+ * lies between them. If several places fit the answers, they must have the same rows, or the place
  * stays unknown. One thread uses a window. */
 #pragma once
 #include "lib/catalog/snapshot_position.h"
@@ -16,7 +17,7 @@ typedef struct {
     GHashTable *locked;         /* TableName: nothing wrote them while the snapshots opened */
     const SnapshotPosition *positions; /* in the order in which they were taken */
     unsigned position_count;
-    const BinlogPoint *floor; /* a place from before the first, with its GTIDs */
+    const BinlogPoint *floor; /* a place before the first snapshot, with its GTIDs */
     bool floor_is_visible;    /* all before it is known to have committed */
     const BinlogPoint *end;   /* a place from after the last, and after XA RECOVER */
     Cancel *cancel;
@@ -33,9 +34,10 @@ const BinlogPoint *commit_window_next_floor(const CommitWindow *window);
 /* Whether an XA transaction was prepared or ended meanwhile, which leaves every place unknown. */
 bool commit_window_has_xa(const CommitWindow *window);
 
-/* reader is in UTC, and has the snapshot of that cut. Sets *place, which is equal for snapshots
- * with the same rows, or to -1. Then it adds to doubtful the TableName of the tables to blame. */
-bool commit_window_locate(const CommitWindow *window, unsigned snapshot_at, Db *reader, int *place,
+/* reader is in UTC, and has the snapshot of positions[snapshot]. Sets *place, which is equal for
+ * snapshots with the same rows, or to -1. Then it adds to doubtful the TableName of the tables that
+ * hide the place. */
+bool commit_window_locate(const CommitWindow *window, unsigned snapshot, Db *reader, int *place,
                           GHashTable *doubtful, GError **error);
 /* Replaces *point. */
 bool commit_window_point(const CommitWindow *window, int place, BinlogPoint *point, GError **error);

@@ -59,13 +59,6 @@ void copy_order_free(CopyOrder *copy_order)
     g_free(copy_order);
 }
 
-static GList *list_ancestors(const CopyOrder *copy_order, const TableName *name)
-{
-    g_autoptr(GHashTable) ancestors = name_set_new();
-    add_ancestors(copy_order, name, ancestors);
-    return g_hash_table_get_keys(ancestors);
-}
-
 GPtrArray *copy_order_list_earlier(const CopyOrder *copy_order, const TableName *name)
 {
     GPtrArray *earlier = g_ptr_array_new();
@@ -95,7 +88,9 @@ bool copy_order_can_check(const CopyOrder *copy_order, const Ledger *ledger, con
     if (!g_hash_table_contains(copy_order->involved, name) ||
         g_hash_table_contains(copy_order->unchecked, name))
         return false;
-    g_autoptr(GList) ancestors = list_ancestors(copy_order, name);
+    g_autoptr(GHashTable) above = name_set_new();
+    add_ancestors(copy_order, name, above);
+    g_autoptr(GList) ancestors = g_hash_table_get_keys(above);
     for (const GList *each = ancestors; each; each = each->next)
         if (!ledger_has_all_of(ledger, each->data) ||
             g_hash_table_contains(copy_order->unchecked, each->data))

@@ -91,12 +91,6 @@ bool inventory_wants(const Inventory *inventory, const TableName *name, bool *wa
     return !*wanted || !filter->admits || filter->admits(filter->data, name, wanted, error);
 }
 
-static TableName name_at(const DbResult *row, unsigned column)
-{
-    return (TableName){(char *)db_result_text(row, column),
-                       (char *)db_result_text(row, column + 1)};
-}
-
 /* Sets *object, to NULL if it is not wanted. */
 static bool add_if_wanted(Inventory *inventory, ObjectKind kind, const TableName *name,
                           const DbServer *target, SourceObject **object, GError **error)
@@ -262,7 +256,8 @@ static bool report_programs(const Inventory *inventory, Db *db, Meter *meter, GE
     if (!rows || !programs_are_visible(db, &sees_all, error))
         return false;
     while (db_result_next(rows)) {
-        TableName name = name_at(rows, PROGRAM_SCHEMA);
+        TableName name = {(char *)db_result_text(rows, PROGRAM_SCHEMA),
+                          (char *)db_result_text(rows, PROGRAM_NAME)};
         g_autofree char *label = table_name_format(&name);
         if (inventory_find(inventory, &(TableName){.schema = name.schema}))
             meter_warn(meter, 1, "the %s %s is not copied", db_result_text(rows, PROGRAM_KIND),

@@ -1,5 +1,5 @@
 /* loader/source/inventory.h: the schemas, tables and views of a source that a copy takes.
- * Once described it never changes, so threads may share it. */
+ * After inventory_describe it never changes, so threads may share it. */
 #pragma once
 #include "lib/catalog/foreign_keys.h"
 #include "loader/state/meter.h"
@@ -48,7 +48,7 @@ SourceObject *inventory_add(Inventory *inventory, ObjectKind kind, const TableNa
 Inventory *inventory_list(const LoaderOptions *options, Db *source, const DbServer *target,
                           GError **error);
 bool inventory_read_cascades(Inventory *inventory, Db *source, GError **error);
-/* Reads those and the definitions, and tells meter what is left out. */
+/* Reads the foreign keys and the definitions, and tells meter what is left out. */
 bool inventory_describe(Inventory *inventory, Db *source, Meter *meter, GError **error);
 
 /* NULL if it is not copied. */

@@ -1,9 +1,9 @@
 /* loader/source/read_views.h: opens a snapshot's read views, and finds the point in the binlog that
  * they show.
  *
- * That takes no lock. Each reader opens a view, and loader/source/commit_window.h tells where it
- * lies. Readers whose views differ from most are closed. Only tables whose changes keep hiding the
- * place are locked for a moment, and those outside InnoDB until they are read. */
+ * That takes no lock. Each reader opens a view, and loader/source/commit_window.h tells where the
+ * view lies. Readers whose views differ from most are closed. Only tables whose changes keep hiding
+ * the place are locked for a moment, and tables outside InnoDB until they are read. */
 #pragma once
 #include "loader/source/snapshot.h"
 

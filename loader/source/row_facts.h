@@ -19,7 +19,8 @@ bool row_facts_add(RowFacts *facts, unsigned transaction, const Binding *binding
 /* How many rows it knows of, and the size of all their queries. */
 unsigned row_facts_count(const RowFacts *facts);
 size_t row_facts_bytes(const RowFacts *facts);
-/* Appends a SELECT that gives no row if that one is absent, and else a column for each fact. */
+/* Appends a SELECT that gives no row if the row at index is absent, and else a column for each
+ * fact. */
 void row_facts_append_query(const RowFacts *facts, unsigned index, GString *sql);
 /* holds has a value for each of those columns, and is NULL for no row. Clears possible[n], for n
  * up to most, if a snapshot with n of the transactions would have given another answer. */

@@ -17,7 +17,7 @@ typedef struct {
     const SnapshotRequest *request;
     const SyncerOptions *subtask;
     const Inventory *expected; /* as listed before the views were opened */
-} Taking;
+} SnapshotSetup;
 
 void snapshot_let_go(Snapshot *snapshot)
 {
@@ -69,9 +69,9 @@ bool snapshot_report_ddl(const TableName *name, GError **error)
                      "DDL changed %s while it was read, so the copy takes a new snapshot", label);
 }
 
-static Db *connect_control(const Taking *taking, GError **error)
+static Db *connect_control(const SnapshotSetup *setup, GError **error)
 {
-    g_autoptr(Db) db = db_connect(&taking->subtask->source->from, taking->request->cancel, error);
+    g_autoptr(Db) db = db_connect(&setup->subtask->source->from, setup->request->cancel, error);
     if (!db || !db_exec(db, error, "SET sql_mode='', sql_quote_show_create=1, lock_wait_timeout=%u",
                         (uint64_t)LOCK_WAIT_SECONDS))
         return NULL;
@@ -82,24 +82,24 @@ static Db *connect_control(const Taking *taking, GError **error)
 
 /* Has the relay fetch from the binlog's end on, and takes the GTIDs from the binlog itself: the
  * server's own set can lag behind its position. */
-static bool read_floor(const Taking *taking, BinlogPoint *floor, GError **error)
+static bool read_floor(const SnapshotSetup *setup, BinlogPoint *floor, GError **error)
 {
     g_auto(BinlogPoint) end = {0};
-    if (!source_read_end(taking->snapshot->control, &end, error))
+    if (!source_read_end(setup->snapshot->control, &end, error))
         return false;
     g_clear_pointer(&end.gtids, gtid_set_free);
     g_autoptr(RelayReader) reader =
-        relay_reader_open(taking->subtask->relay, &end, taking->request->cancel, error);
+        relay_reader_open(setup->subtask->relay, &end, setup->request->cancel, error);
     if (reader)
         binlog_point_copy(floor, relay_reader_start(reader));
     return reader != NULL;
 }
 
-/* Only a binlog that has all changes can tie one snapshot to another. */
-static bool check_logs_all(const Taking *taking, GError **error)
+/* Only a binlog that has all changes can lead from one snapshot to another. */
+static bool check_logs_all(const SnapshotSetup *setup, GError **error)
 {
     g_auto(SourceSettings) settings = {0};
-    if (!source_settings_read(taking->subtask->source, taking->snapshot->control, &settings, error))
+    if (!source_settings_read(setup->subtask->source, setup->snapshot->control, &settings, error))
         return false;
     const ReplicaStatus *replica = settings.replica;
     if (!replica->logs_updates && replica_status_is_applying(replica))
@@ -109,46 +109,46 @@ static bool check_logs_all(const Taking *taking, GError **error)
                          "log_slave_updates is off, and it takes %s to see whether the source is a "
                          "replica",
                          replica->unseen);
-    return hidden_check_binlog_filters(&settings, taking->subtask->instance->rules, error);
+    return hidden_check_binlog_filters(&settings, setup->subtask->instance->rules, error);
 }
 
 /* A task that only copies can do without, which leaves floor zeroed. */
-static bool find_binlog(const Taking *taking, BinlogPoint *floor, GError **error)
+static bool find_binlog(const SnapshotSetup *setup, BinlogPoint *floor, GError **error)
 {
-    if (taking->request->options->needs_no_position)
+    if (setup->request->options->needs_no_position)
         return true;
-    if (taking->subtask->task->mode != TASK_MODE_FULL)
-        return read_floor(taking, floor, error);
+    if (setup->subtask->task->mode != TASK_MODE_FULL)
+        return read_floor(setup, floor, error);
     g_autoptr(GError) cause = NULL;
     g_autoptr(DbResult) format =
-        db_query(taking->snapshot->control, &cause, "SELECT @@global.binlog_format='ROW'");
+        db_query(setup->snapshot->control, &cause, "SELECT @@global.binlog_format='ROW'");
     if (format && !(db_result_next(format) && db_result_number(format, 0)))
         error_report(&cause, ERROR_PRECHECK, "binlog_format is not ROW");
-    if (!cause && read_floor(taking, floor, &cause) && check_logs_all(taking, &cause))
+    if (!cause && read_floor(setup, floor, &cause) && check_logs_all(setup, &cause))
         return true;
     binlog_point_clear(floor);
     *floor = (BinlogPoint){0};
     if (error_is_transient(cause) || error_is(cause, ERROR_CANCELLED))
         return error_move(error, &cause);
-    meter_warn(taking->request->meter, 0,
+    meter_warn(setup->request->meter, 0,
                "the copy has no binlog (%s): it keeps one snapshot to its end, starts again if it "
                "is interrupted, and may miss DDL on the source",
                cause->message);
     return true;
 }
 
-static bool connect_readers(const Taking *taking, GError **error)
+static bool connect_readers(const SnapshotSetup *setup, GError **error)
 {
-    Snapshot *snapshot = taking->snapshot;
-    const SnapshotRequest *request = taking->request;
+    Snapshot *snapshot = setup->snapshot;
+    const SnapshotRequest *request = setup->request;
     for (unsigned i = 0; i < request->readers; i++) {
         Db *reader = views_connect(snapshot, request, error);
         if (!reader)
             return false;
         g_ptr_array_add(snapshot->readers, reader);
     }
-    for (guint i = 0; i < taking->expected->objects->len; i++) {
-        const SourceObject *table = g_ptr_array_index(taking->expected->objects, i);
+    for (guint i = 0; i < setup->expected->objects->len; i++) {
+        const SourceObject *table = g_ptr_array_index(setup->expected->objects, i);
         if (table->holds_rows && !table->in_snapshot &&
             !(request->ledger && ledger_has_all_of(request->ledger, &table->name)))
             g_hash_table_add(snapshot->kept, table_name_copy(&table->name));
@@ -159,11 +159,10 @@ static bool connect_readers(const Taking *taking, GError **error)
 }
 
 /* The user's condition is in the task's time zone. */
-static bool enter_zone(const Taking *taking, GError **error)
+static bool enter_zone(const SnapshotSetup *setup, GError **error)
 {
-    const Snapshot *snapshot = taking->snapshot;
-    const char *zone =
-        taking->subtask->instance->copy.where ? taking->subtask->task->timezone : NULL;
+    const Snapshot *snapshot = setup->snapshot;
+    const char *zone = setup->subtask->instance->copy.where ? setup->subtask->task->timezone : NULL;
     for (guint i = 0; zone && i <= snapshot->readers->len; i++) {
         Db *reader = i < snapshot->readers->len ? snapshot->readers->pdata[i] : snapshot->keeper;
         if (reader && !db_exec(reader, error, "SET time_zone=%q", zone))
@@ -173,12 +172,12 @@ static bool enter_zone(const Taking *taking, GError **error)
 }
 
 /* The views were placed, and the locks chosen, by the first list. */
-static bool check_same_tables(const Taking *taking, GError **error)
+static bool check_same_tables(const SnapshotSetup *setup, GError **error)
 {
-    const GPtrArray *objects = taking->snapshot->inventory->objects;
+    const GPtrArray *objects = setup->snapshot->inventory->objects;
     for (guint i = 0; i < objects->len; i++) {
         const SourceObject *now = g_ptr_array_index(objects, i);
-        const SourceObject *then = inventory_find(taking->expected, &now->name);
+        const SourceObject *then = inventory_find(setup->expected, &now->name);
         if (now->holds_rows && (!then || then->in_snapshot != now->in_snapshot))
             return snapshot_report_ddl(&now->name, error);
     }
@@ -187,15 +186,15 @@ static bool check_same_tables(const Taking *taking, GError **error)
 
 /* Definitions are read after the views have opened, so they are the snapshot's only if no DDL came.
  */
-static bool check_no_ddl(const Taking *taking, GError **error)
+static bool check_no_ddl(const SnapshotSetup *setup, GError **error)
 {
-    const Snapshot *snapshot = taking->snapshot;
+    const Snapshot *snapshot = setup->snapshot;
     g_auto(BinlogPoint) end = {0};
     if (!snapshot_has_point(snapshot) || !source_read_end(snapshot->control, &end, error))
         return !snapshot_has_point(snapshot);
     g_autoptr(History) history =
-        history_read(taking->subtask->relay, &snapshot->point, &end, snapshot_folds_names(snapshot),
-                     taking->request->cancel, error);
+        history_read(setup->subtask->relay, &snapshot->point, &end, snapshot_folds_names(snapshot),
+                     setup->request->cancel, error);
     if (!history)
         return false;
     GHashTableIter each;
@@ -204,7 +203,7 @@ static bool check_no_ddl(const Taking *taking, GError **error)
     for (g_hash_table_iter_init(&each, history->touches);
          g_hash_table_iter_next(&each, &name, &touch);) {
         bool wanted = false;
-        bool created = ((Touch *)touch)->ensured && !inventory_find(taking->expected, name);
+        bool created = ((Touch *)touch)->ensured && !inventory_find(setup->expected, name);
         if ((created || touch_has_ddl(*(Touch *)touch)) &&
             !inventory_wants(snapshot->inventory, name, &wanted, error))
             return false;
@@ -214,38 +213,38 @@ static bool check_no_ddl(const Taking *taking, GError **error)
     return true;
 }
 
-static bool take_inventory(const Taking *taking, GError **error)
+static bool take_inventory(const SnapshotSetup *setup, GError **error)
 {
-    Snapshot *snapshot = taking->snapshot;
-    const SnapshotRequest *request = taking->request;
+    Snapshot *snapshot = setup->snapshot;
+    const SnapshotRequest *request = setup->request;
     snapshot->inventory =
         inventory_list(request->options, snapshot->control, request->target, error);
-    if (!snapshot->inventory || !check_same_tables(taking, error))
+    if (!snapshot->inventory || !check_same_tables(setup, error))
         return false;
     g_autoptr(GError) cause = NULL; /* which DDL may explain */
     inventory_describe(snapshot->inventory, snapshot->control, request->meter, &cause);
-    return check_no_ddl(taking, error) && (!cause || error_move(error, &cause));
+    return check_no_ddl(setup, error) && (!cause || error_move(error, &cause));
 }
 
-static bool take(Taking *taking, GError **error)
+static bool take(SnapshotSetup *setup, GError **error)
 {
-    Snapshot *snapshot = taking->snapshot;
-    const SnapshotRequest *request = taking->request;
-    snapshot->control = connect_control(taking, error);
+    Snapshot *snapshot = setup->snapshot;
+    const SnapshotRequest *request = setup->request;
+    snapshot->control = connect_control(setup, error);
     g_autoptr(Inventory) expected =
         snapshot->control
             ? inventory_list(request->options, snapshot->control, request->target, error)
             : NULL;
-    taking->expected = expected;
+    setup->expected = expected;
     g_auto(BinlogPoint) floor = {0};
     /* MariaDB tells a view's place itself, and opens every table to list the foreign keys. */
     return expected &&
            (server_can(&expected->server, TELLS_SNAPSHOT_POSITION) ||
             request->options->needs_no_position ||
             inventory_read_cascades(expected, snapshot->control, error)) &&
-           connect_readers(taking, error) && find_binlog(taking, &floor, error) &&
-           views_open(snapshot, request, expected, &floor, error) && enter_zone(taking, error) &&
-           take_inventory(taking, error);
+           connect_readers(setup, error) && find_binlog(setup, &floor, error) &&
+           views_open(snapshot, request, expected, &floor, error) && enter_zone(setup, error) &&
+           take_inventory(setup, error);
 }
 
 Snapshot *snapshot_take(const SnapshotRequest *request, GError **error)
@@ -254,9 +253,9 @@ Snapshot *snapshot_take(const SnapshotRequest *request, GError **error)
     snapshot->readers = g_ptr_array_new_with_free_func((GDestroyNotify)db_close);
     snapshot->kept = table_name_map_new(NULL);
     g_autoptr(GError) cause = NULL;
-    if (take(&(Taking){snapshot, request, &request->options->subtask, NULL}, &cause))
+    if (take(&(SnapshotSetup){snapshot, request, &request->options->subtask, NULL}, &cause))
         return g_steal_pointer(&snapshot);
-    if (definition_is_absent(cause)) /* DDL has come between two looks at the tables */
+    if (definition_is_absent(cause)) /* DDL has come between two listings of the tables */
         error_report(error, ERROR_NOT_READY, "%s, so the copy takes a new snapshot",
                      cause->message);
     else

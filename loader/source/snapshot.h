@@ -11,7 +11,7 @@ typedef struct {
      * without queueing behind a waiting writer. NULL if there are none. */
     Db *keeper;
     GHashTable *kept;     /* their names */
-    Inventory *inventory; /* described */
+    Inventory *inventory; /* with definitions */
     BinlogPoint point;    /* zeroed if the task is only a copy and there is no binlog to be had */
 } Snapshot;
 
@@ -42,7 +42,7 @@ static inline bool snapshot_folds_names(const Snapshot *snapshot)
 
 /* Closes the readers and the keeper. An open snapshot keeps the source from purging old rows. */
 void snapshot_let_go(Snapshot *snapshot);
-/* Lets DDL, which holds up the source's other users while it waits, at the tables read so far. */
+/* Releases the metadata locks on the tables read so far: DDL that waits holds up other users. */
 bool snapshot_release_tables(Db *reader, GError **error);
 /* Sets *found if a new statement would have to wait for the table, which takes a second to tell.
  * It uses the control connection, and needs no privilege. */
@@ -50,5 +50,5 @@ bool snapshot_find_queue(const Snapshot *snapshot, const TableName *name, bool *
                          GError **error);
 /* Has a reader see the source as it is now, for a copy that needs no position. */
 bool snapshot_reopen(Db *reader, GError **error);
-/* Reports that DDL got in the way, as a passing error. Returns false. */
+/* Reports that DDL got in the way, as a transient error. Returns false. */
 bool snapshot_report_ddl(const TableName *name, GError **error);

@@ -37,15 +37,15 @@ unsigned meter_add_table(Meter *meter, uint64_t rows, uint64_t bytes, uint64_t c
 void meter_count_rows(Meter *meter, unsigned table, uint64_t rows);
 void meter_finish_table(Meter *meter, unsigned table);
 void meter_finish(Meter *meter, int64_t now);
-/* Undoes that. */
+/* Undoes meter_finish. */
 void meter_reopen(Meter *meter);
 
 /* What the target records of the copy: its counts of tables and rows, its total bytes and its
  * snapshot. That is shown in place of the tables, until an attempt begins with its rows. */
 void meter_set_stored(Meter *meter, const LoaderStatus *stored);
-/* Shows the copy as finished on the target's word, with no attempt made. */
+/* Shows the copy as finished because the target records that, with no attempt made. */
 void meter_recall_finish(Meter *meter);
-/* Takes that back. Call it before a run decides whether there is a copy to make. */
+/* Undoes meter_recall_finish. Call it before a run decides whether there is a copy to make. */
 void meter_forget_recalled_finish(Meter *meter);
 
 /* Logs a warning about so many objects that are left out, which may be none, and keeps it. */

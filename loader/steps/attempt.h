@@ -13,7 +13,7 @@ typedef struct {
     Claim claim;
     unsigned threads;
     Cancel *halt; /* fired by a stop, or by the first thread that fails */
-    Db *target;   /* in the control seat */
+    Db *target;   /* holds the control connection's lock */
     Checkpoint checkpoint;
     Ledger *ledger;
     Snapshot *snapshot;
@@ -30,13 +30,13 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CopyAttempt, attempt_clear)
 
 /* Sets *found if a table of the copy has rows, and no copy has a record of it. */
 bool attempt_find_unrecorded_rows(const CopyAttempt *attempt, bool *found, GError **error);
-/* A new snapshot, which the attempt does not take over. */
+/* A new snapshot, which the caller owns. */
 Snapshot *attempt_take_snapshot(const CopyAttempt *attempt, GError **error);
 /* Whether other shards, sources or writers have rows in the table, or may come to. */
 bool attempt_may_share(const CopyAttempt *attempt, const LedgerEntry *entry, bool *shared,
                        GError **error);
 
-/* What becomes of the copied chunks under a new snapshot. It borrows from that and the ledger. */
+/* What becomes of the copied chunks under a new snapshot. Borrows the snapshot and the ledger. */
 typedef struct {
     History *history; /* from the checkpoint to the snapshot; NULL if there is none to be had */
     CopyOrder *copy_order;
@@ -50,28 +50,28 @@ void review_clear(Review *review);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Review, review_clear)
 
 /* Leaves in the target only chunks that hold the snapshot's rows. With lets_go, the snapshot's
- * readers are closed before the long part of that. */
+ * readers are closed before the catch-up, which may be long. */
 bool attempt_resume(CopyAttempt *attempt, const Review *review, bool lets_go, GError **error);
 /* Records and creates the schemas and tables. */
 bool attempt_create_tables(CopyAttempt *attempt, GError **error);
-/* In place of that: creates one table under another name, and the schema that it will be in. */
+/* For a resync: creates one table under another name, and the schema that it will be in. */
 bool attempt_create_aside(CopyAttempt *attempt, const SourceObject *table, const TableName *aside,
                           bool like_target, GError **error);
-/* Drops the plain keys of large tables that it has just created. */
+/* Drops the secondary indexes of large tables that the copy has just created, for later. */
 bool attempt_defer_indexes(CopyAttempt *attempt, GError **error);
 
-/* One stretch of copying under a snapshot. */
+/* One round of copying under a snapshot. */
 typedef struct {
     int64_t length_ms; /* after which it starts no more chunks; 0 to go on to the end */
     GHashTable *only;  /* the TableName to copy; NULL for all */
-    bool is_last;      /* it sets this if nothing is left to copy */
+    bool is_last;      /* is set if nothing is left to copy */
 } CopyRound;
 
 /* Copies chunks that the ledger lacks, on threads of its own, and enters them in the ledger. */
 bool attempt_copy_rows(CopyAttempt *attempt, CopyRound *round, GError **error);
 /* All of the steps up to here, with a new snapshot whenever the last has grown old. */
 bool attempt_copy_tables(CopyAttempt *attempt, GError **error);
-/* Closes the snapshot's readers, and adds the keys that were put off, on threads of its own. */
+/* Closes the snapshot's readers, and builds the deferred indexes, on threads of its own. */
 bool attempt_build_indexes(CopyAttempt *attempt, GError **error);
 /* Has the target read the statistics of the tables that the copy alone has filled. */
 bool attempt_analyze_tables(CopyAttempt *attempt, GError **error);

@@ -153,7 +153,7 @@ static bool look_for_rows(const CopyAttempt *attempt, const SourceObject *table,
     return true;
 }
 
-/* by_target has an entry for each target that is recorded, which later shards take after. */
+/* by_target has an entry for each target that is recorded, whose `found` later shards inherit. */
 static bool prepare(CopyAttempt *attempt, const SourceObject *object, GHashTable *by_target,
                     GError **error)
 {

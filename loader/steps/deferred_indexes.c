@@ -18,7 +18,7 @@ enum {
 };
 
 /* Nobody else may miss the keys meanwhile, and a resumed copy must find each row without them. */
-static bool may_wait(const CopyAttempt *attempt, const SourceObject *table)
+static bool may_defer(const CopyAttempt *attempt, const SourceObject *table)
 {
     const SyncerOptions *subtask = &attempt->options->subtask;
     if (!table->holds_rows || table->rows < FEWEST_ROWS || syncer_is_secondary(subtask) ||
@@ -51,7 +51,7 @@ static bool drop_keys(CopyAttempt *attempt, const TableName *table, const GArray
            error_move(error, &cause);
 }
 
-static bool put_off(CopyAttempt *attempt, const TargetTable *table, GError **error)
+static bool defer_keys(CopyAttempt *attempt, const TargetTable *table, GError **error)
 {
     if (table->fk_group.group != 0 || g_strcmp0(table->def->engine, "innodb") != 0)
         return true;
@@ -71,10 +71,10 @@ bool attempt_defer_indexes(CopyAttempt *attempt, GError **error)
     const GPtrArray *objects = attempt->snapshot->inventory->objects;
     for (guint i = 0; i < objects->len; i++) {
         const SourceObject *object = g_ptr_array_index(objects, i);
-        if (!may_wait(attempt, object))
+        if (!may_defer(attempt, object))
             continue;
         const TargetTable *table = target_catalog_get(catalog, &object->target, error);
-        if (!table || !put_off(attempt, table, error))
+        if (!table || !defer_keys(attempt, table, error))
             return false;
     }
     return true;
@@ -114,7 +114,7 @@ static bool build(const CopyAttempt *attempt, Db *db, const TableName *table, GE
             g_prefix_error(error, "build the keys of %s on the target: ", label);
             if (error_is(*error, ERROR_DB_REFUSED))
                 error_set_hint(error,
-                               "mend that, such as too little room in the target's tmpdir, "
+                               "fix that, such as too little room in the target's tmpdir, "
                                "or do without the keys by %s; then resume-task",
                                forget);
             return false;
@@ -144,28 +144,23 @@ static void *run_builder(void *data)
     if (going)
         db_exec(db, NULL, "SET innodb_strict_mode=0");
     while (going) {
-        g_autoptr(TableName) table = g_async_queue_try_pop(builder->tables);
+        const TableName *table = g_async_queue_try_pop(builder->tables);
         going = table && build(attempt, db, table, &builder->error);
     }
     return NULL;
 }
 
-static bool list_owed(const CopyAttempt *attempt, GAsyncQueue *tables, GError **error)
-{
-    g_autoptr(GPtrArray) names =
-        deferred_indexes_list_tables(attempt->meta, attempt->target, error);
-    for (guint i = 0; names && i < names->len; i++)
-        g_async_queue_push(tables, table_name_copy(names->pdata[i]));
-    return names != NULL;
-}
-
 bool attempt_build_indexes(CopyAttempt *attempt, GError **error)
 {
     snapshot_let_go(attempt->snapshot); /* this may take hours */
-    g_autoptr(GAsyncQueue) tables = g_async_queue_new_full((GDestroyNotify)table_name_free);
-    if (!list_owed(attempt, tables, error))
+    g_autoptr(GPtrArray) names =
+        deferred_indexes_list_tables(attempt->meta, attempt->target, error);
+    if (!names)
         return false;
-    unsigned count = MIN(attempt->threads, (unsigned)g_async_queue_length(tables));
+    g_autoptr(GAsyncQueue) tables = g_async_queue_new();
+    for (guint i = 0; i < names->len; i++)
+        g_async_queue_push(tables, names->pdata[i]);
+    unsigned count = MIN(attempt->threads, names->len);
     g_autofree IndexBuilder *builders = g_new0(IndexBuilder, count);
     g_autoptr(GError) cause = NULL;
     unsigned started = 0;

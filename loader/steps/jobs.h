@@ -1,6 +1,7 @@
 /* loader/steps/jobs.h: the tables of a copy, handed out to its threads a chunk at a time.
- * A table's open end is cut by one thread at a time, while the others copy; so all threads can
- * share a big table. Callable from any thread once all jobs are added. */
+ * A table's open end is the range of keys after its last chunk. One thread at a time cuts the next
+ * chunk off it while the others copy, so all threads can share a big table. Callable from any
+ * thread once all jobs are added. */
 #pragma once
 #include "loader/source/inventory.h"
 #include "meta/records/copy_ledger.h"
@@ -18,7 +19,7 @@ typedef struct CopyJob {
     bool has_begun;
     /* Private. */
     GArray *gaps;
-    GPtrArray *earlier; /* Job: those that it may still have to wait for */
+    GPtrArray *earlier; /* CopyJob: those that it may still have to wait for */
     uint64_t chunk_rows;
     bool cutting;
     unsigned running;
@@ -41,7 +42,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Jobs, jobs_free)
 CopyJob *copy_jobs_add(Jobs *jobs, const CopyJob *job, GArray *gaps);
 /* Has job wait until earlier is finished. They must not wait for each other. */
 void job_wait_for(CopyJob *job, CopyJob *earlier);
-/* Job, borrowed. */
+/* CopyJob, borrowed. */
 const GPtrArray *jobs_all(const Jobs *jobs);
 
 /* NULL if no more is handed out. Fills *chunk, whose range the caller clears. If it sets *cut_rows

@@ -16,8 +16,8 @@ enum {
     PIECE_BYTES = 16 * 1024 * 1024,
     ROWS_PER_REPORT = 1000,
     THROTTLE_POLL_MS = 1000,
-    ROWS_PER_LOOK = 16,
-    LOOK_INTERVAL_MS = 1000,
+    ROWS_PER_QUEUE_CHECK = 16,
+    QUEUE_CHECK_MS = 1000,
 };
 
 typedef struct {
@@ -50,7 +50,7 @@ typedef struct {
     uint64_t bytes;
     uint64_t committed_bytes;
     uint64_t counted_bytes; /* for the throttle */
-    int64_t next_look_ms;   /* for sessions that wait for its statement */
+    int64_t next_check_ms;  /* for sessions that wait for its statement */
     bool is_in_the_way;
     bool has_warned;
 } ChunkTransfer;
@@ -92,21 +92,21 @@ static bool await_turn(CopyLane *lane, bool *admitted, GError **error)
 
 /* DDL that waits for a chunk's statement has all other users of the table wait behind it. The rest
  * of a short chunk is then read at full speed. A whole table could take hours, so it gives way. */
-static bool look_behind(const CopyLane *lane, ChunkTransfer *transfer, GError **error)
+static bool check_queue(const CopyLane *lane, ChunkTransfer *transfer, GError **error)
 {
-    if (transfer->is_in_the_way || clock_now_ms() < transfer->next_look_ms)
+    if (transfer->is_in_the_way || clock_now_ms() < transfer->next_check_ms)
         return true;
     LOCK_SCOPE(lane->control);
     if (!snapshot_find_queue(lane->attempt->snapshot, &transfer->job->table->name,
                              &transfer->is_in_the_way, error))
         return false;
-    transfer->next_look_ms = clock_now_ms() + LOOK_INTERVAL_MS;
+    transfer->next_check_ms = clock_now_ms() + QUEUE_CHECK_MS;
     if (!transfer->is_in_the_way || transfer->job->key)
         return true;
     error_report(error, ERROR_NOT_READY,
                  "DDL or a lock on the source waits for the table, so the copy gives way");
     return error_set_hint(error, "the table starts again. It has no key to be cut by, so it needs "
-                                 "a stretch with no DDL, FLUSH or LOCK TABLES");
+                                 "a period with no DDL, FLUSH or LOCK TABLES");
 }
 
 /* A chunk is larger than the allowance only if its table cannot be cut, or the limit is new. */
@@ -120,12 +120,12 @@ static bool count_row(CopyLane *lane, ChunkTransfer *transfer, GError **error)
     if (!lane->readers || !lane->reader || transfer->is_in_the_way)
         return true;
     if (lane->unpaid.rows <= lane->allowance.rows && lane->unpaid.bytes <= lane->allowance.bytes)
-        return lane->unpaid.rows % ROWS_PER_LOOK != 0 || look_behind(lane, transfer, error);
+        return lane->unpaid.rows % ROWS_PER_QUEUE_CHECK != 0 || check_queue(lane, transfer, error);
     bool admitted = false;
     while (!admitted && !transfer->is_in_the_way)
         if (!throttle_try(throttle_of(lane), THROTTLE_COPY, lane->unpaid, THROTTLE_POLL_MS,
                           &admitted, lane->attempt->halt, error) ||
-            !look_behind(lane, transfer, error))
+            !check_queue(lane, transfer, error))
             return false;
     if (admitted)
         lane->unpaid = (ThrottleAmount){0};
@@ -242,7 +242,7 @@ static bool pump_rows(CopyLane *lane, ChunkTransfer *transfer, GError **error)
         g_prefix_error(error, "source: ");
         return false;
     }
-    transfer->next_look_ms = clock_now_ms() + LOOK_INTERVAL_MS;
+    transfer->next_check_ms = clock_now_ms() + QUEUE_CHECK_MS;
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GPtrArray) held = g_ptr_array_new();
     size_t room = lane->readers && takes_turns(lane->attempt) ? HELD_BYTES : 0;

@@ -8,7 +8,7 @@
 
 /* The size of a chunk that suits the attempt's snapshot. */
 uint64_t lanes_chunk_bytes(const CopyAttempt *attempt);
-/* Returns when both hand out no more. kept is read by the snapshot's keeper. After a failure,
- * *failed is the table that it was at, if any. */
+/* Returns when jobs and kept hand out no more. kept is read by the snapshot's keeper. After a
+ * failure, *failed is the table that it was at, if any. */
 bool lanes_run(CopyAttempt *attempt, Jobs *jobs, Jobs *kept, const CopyJob **failed,
                GError **error);

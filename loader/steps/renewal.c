@@ -124,7 +124,7 @@ static bool may_restart(const Renewal *renewal, const LedgerEntry *entry, const 
     return asked;
 }
 
-/* Sets *lasting if a finished table stands against the new snapshot, and so against any later. */
+/* Sets *lasting if the new snapshot, and so any later one, would cost a finished table its rows. */
 static bool find_obstacles(Renewal *renewal, const Review *review, bool *lasting, GError **error)
 {
     const CopyAttempt *attempt = renewal->attempt;

@@ -23,7 +23,7 @@ GHashTable *reuse_decide(const Ledger *ledger, const Inventory *inventory,
 /* The key that a table is cut by; NULL if it is read in one piece. */
 RangeKey *reuse_range_key(const Inventory *inventory, const SourceObject *table);
 
-/* Admits the rows in the ledger's chunks. Every entry has been kept. The arguments outlive it. */
+/* Admits the rows in the ledger's chunks. Every entry is REUSE_KEEP. The arguments outlive it. */
 typedef struct ChunkGate ChunkGate;
 ChunkGate *chunk_gate_new(const Ledger *ledger, const Inventory *inventory,
                           const CopyOrder *copy_order, Db *source);

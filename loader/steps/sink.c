@@ -33,7 +33,7 @@ struct Sink {
     size_t packet_bytes;
     TargetFormat *target;
     const RowFormat *given;  /* to sink_add in this transaction; NULL before its first row */
-    const RowFormat *format; /* that one, for the table as it is now */
+    const RowFormat *format; /* given, for the table as it is now */
     GString *pending[WAY_COUNT];
     size_t insert_start; /* of the last statement in pending[WAY_INSERT] */
     GString *row;
@@ -298,8 +298,8 @@ bool sink_flush(Sink *sink, GError **error)
         return true;
     if (error_is(cause, ERROR_VALUE_LOSS)) {
         cause->code = ERROR_COPY;
-        g_autofree char *mending = g_strdup(error_hint(cause));
-        error_set_hint(&cause, "%s\nThen resume-task.", mending);
+        g_autofree char *advice = g_strdup(error_hint(cause));
+        error_set_hint(&cause, "%s\nThen resume-task.", advice);
     }
     return error_move(error, &cause);
 }

@@ -7,7 +7,7 @@
 #include "target/load/row_format.h"
 
 typedef struct Sink Sink;
-/* Takes the seat of fence's lane. task outlives it. packet_bytes may be 0. */
+/* Takes the connection lock of fence's lane. task outlives it. packet_bytes may be 0. */
 Sink *sink_open(const TaskConfig *task, Fence fence, uint64_t packet_bytes, Cancel *cancel,
                 GError **error);
 void sink_free(Sink *sink);
@@ -17,7 +17,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sink, sink_free)
 bool sink_loads_data(const Sink *sink);
 
 /* For a table that cannot roll back, outside a transaction: from now on rows go one statement at a
- * time, each entered in the ledger before it is sent. Both outlive that; NULL ends it. */
+ * time, each entered in the ledger before it is sent. name and chunk live until a call with NULL
+ * ends this. */
 void sink_count_ahead(Sink *sink, const TableName *name, const CopyChunk *chunk);
 bool sink_begin(Sink *sink, GError **error);
 /* Waits for the target's table and checks its definition, as the first sink_add would. */

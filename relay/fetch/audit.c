@@ -13,7 +13,7 @@ bool audit_report(const RelayFile *file, const char *difference, GError **error)
                                  "compare them, then " RELAY_HINT_START_OVER);
 }
 
-/* The next event of a stretch that the relay holds already. */
+/* The next event of a range that the relay holds already. */
 static bool refetch(DumpFeed *feed, const RelayFile *file, Event *event, GError **error)
 {
     FeedStep step = FEED_DRAINED;

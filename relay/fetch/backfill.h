@@ -4,7 +4,8 @@
 #pragma once
 #include "relay/store/state.h"
 
-/* For the turn's holder: adds the source's files from name up to dir's first. */
+/* For the holder of the relay's turn (relay/store/state.h): adds the source's files from name up to
+ * dir's first. */
 bool backfill_from(const RelayClient *client, const RelaySubDir *dir, const char *name,
                    GError **error);
 /* Removes what an interrupted back-fill has left. */

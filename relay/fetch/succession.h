@@ -4,14 +4,14 @@
 #include "relay/source/source.h"
 #include "relay/store/state.h"
 
-/* Fails with ERROR_RELAY_SOURCE_CHANGED if no other server's GTIDs hold on the surveyed one. */
+/* Fails with ERROR_RELAY_SOURCE_CHANGED if no other server's GTIDs hold on binlog's server. */
 bool succession_check_gtids_shared(const BinlogInfo *binlog, GError **error);
-/* Whether the surveyed server can take over after gtids, which came from another. One that is only
- * behind fails with a passing error; one that has gone its own way does so for a while, and then
- * with ERROR_RELAY_SOURCE_CHANGED. */
+/* Whether binlog's server can take over after gtids, which came from another. A server that is only
+ * behind fails with a transient error; one that has diverged does so for a while, and then with
+ * ERROR_RELAY_SOURCE_CHANGED. */
 bool succession_check(Relay *relay, const BinlogInfo *binlog, const GtidSet *gtids, Cancel *cancel,
                       GError **error);
-/* Starts a sub-directory for the surveyed server, which is not that of the relay's last file. For
+/* Starts a sub-directory for binlog's server, which is not that of the relay's last file. For
  * the fetcher, or whoever has parked it. */
 bool succession_follow(Relay *relay, const BinlogInfo *binlog, Cancel *cancel, GError **error);
 

@@ -41,6 +41,6 @@ bool relay_reader_file_created(const RelayReader *reader, uint32_t *created, GEr
 void relay_reader_seek(RelayReader *reader, uint64_t offset);
 
 /* Waits until there is an event to read, the time is up or relay_reader_wake is called. Fails if
- * cancelled, or if all is read and the relay has stopped for an error that does not pass. */
+ * cancelled, or if all is read and the relay has stopped for an error that is not transient. */
 bool relay_reader_wait(RelayReader *reader, int64_t timeout_ms, GError **error);
 void relay_reader_wake(RelayReader *reader);

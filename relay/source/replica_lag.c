@@ -9,7 +9,7 @@ enum {
     HEARTBEAT_GRACE_US = 2 * G_USEC_PER_SEC,
 };
 
-/* What earlier looks have shown of one channel. */
+/* What earlier samples have shown of one channel. */
 typedef struct {
     int64_t first_us;
     int64_t complete_us;
@@ -17,8 +17,8 @@ typedef struct {
     int64_t goal_us;
     char *quiet_at; /* where it had nothing to apply at quiet_us, and ever since; or NULL */
     int64_t quiet_us;
-    char *mark; /* what it had received at look_us, heartbeats included; NULL if it was stopped */
-    int64_t look_us;
+    char *mark; /* what it had received at sample_us, heartbeats included; NULL if it was stopped */
+    int64_t sample_us;
     int64_t heard_us;  /* it has received something since then */
     int64_t silent_us; /* it has been listening, and has received nothing, since then */
 } Track;
@@ -73,29 +73,29 @@ static bool has_applied(const ReplicaChannel *channel, const char *place)
 }
 
 /* Returns whether the channel has nothing to apply. */
-static bool track_quiet(Track *track, const ReplicaChannel *channel, int64_t look_us)
+static bool track_quiet(Track *track, const ReplicaChannel *channel, int64_t sample_us)
 {
     /* A receiver that has connected again may be at an earlier place than the applier. */
     bool quiet = is_running(channel) && channel->listening &&
                  (channel->primary ? g_str_equal(channel->applied, channel->received)
                                    : has_applied(channel, channel->received));
     bool same = quiet && g_strcmp0(track->quiet_at, channel->received) == 0;
-    if (same && look_us - track->quiet_us < REPLICA_QUIET_MS * G_TIME_SPAN_MILLISECOND)
+    if (same && sample_us - track->quiet_us < REPLICA_QUIET_MS * G_TIME_SPAN_MILLISECOND)
         return true;
     if (same)
         track->complete_us =
-            MAX(track->complete_us, look_us - REPLICA_QUIET_MS * G_TIME_SPAN_MILLISECOND);
+            MAX(track->complete_us, sample_us - REPLICA_QUIET_MS * G_TIME_SPAN_MILLISECOND);
     g_free(track->quiet_at);
     track->quiet_at = quiet ? g_strdup(channel->received) : NULL;
-    track->quiet_us = look_us;
+    track->quiet_us = sample_us;
     return quiet;
 }
 
-/* Under load: it has applied what it had received at an earlier look. As its receiver may have been
- * behind then, it must also be at work on changes that were made after that look. */
-static void track_goal(Track *track, const ReplicaChannel *channel, int64_t look_us)
+/* Under load: it has applied what it had received at an earlier sample. As its receiver may have
+ * been behind then, it must also be at work on changes that were made after that sample. */
+static void track_goal(Track *track, const ReplicaChannel *channel, int64_t sample_us)
 {
-    uint64_t waited = (uint64_t)((look_us - track->goal_us) / G_TIME_SPAN_SECOND);
+    uint64_t waited = (uint64_t)((sample_us - track->goal_us) / G_TIME_SPAN_SECOND);
     bool reached = is_running(channel) && track->goal && has_applied(channel, track->goal) &&
                    waited >= channel->seconds_behind + ROUNDING_SECONDS;
     if (reached)
@@ -104,12 +104,12 @@ static void track_goal(Track *track, const ReplicaChannel *channel, int64_t look
         g_clear_pointer(&track->goal, g_free);
     if (!track->goal && is_running(channel) && channel->listening) {
         track->goal = g_strdup(channel->received);
-        track->goal_us = look_us;
+        track->goal_us = sample_us;
     }
 }
 
 /* A replication group notices a silent member itself. */
-static void track_link(Track *track, const ReplicaChannel *channel, int64_t look_us,
+static void track_link(Track *track, const ReplicaChannel *channel, int64_t sample_us,
                        ReplicaProgress *progress)
 {
     if (!channel->primary)
@@ -120,64 +120,64 @@ static void track_link(Track *track, const ReplicaChannel *channel, int64_t look
             : NULL;
     bool changed = g_strcmp0(mark, track->mark) != 0;
     if (changed && mark && track->mark)
-        track->heard_us = track->look_us;
+        track->heard_us = track->sample_us;
     if (changed || !mark || !channel->listening)
-        track->silent_us = look_us;
+        track->silent_us = sample_us;
     g_free(track->mark);
     track->mark = mark;
-    track->look_us = look_us;
+    track->sample_us = sample_us;
     progress->heard_us = MIN(progress->heard_us, track->heard_us);
     if (channel->heartbeat_us == 0)
         return;
     int64_t due_us = track->silent_us + channel->heartbeat_us;
     progress->due_us = MIN(progress->due_us, due_us);
-    if (look_us > due_us + HEARTBEAT_GRACE_US)
+    if (sample_us > due_us + HEARTBEAT_GRACE_US)
         progress->silent = channel;
 }
 
-static uint64_t seconds_behind(const Track *track, const ReplicaChannel *channel, int64_t look_us)
+static uint64_t seconds_behind(const Track *track, const ReplicaChannel *channel, int64_t sample_us)
 {
-    int64_t since_us = look_us;
+    int64_t since_us = sample_us;
     if (!is_running(channel))
         since_us = MAX(track->complete_us, track->first_us);
     else if (track->goal && !has_applied(channel, track->goal))
         since_us = track->goal_us;
-    uint64_t seconds = (uint64_t)((look_us - since_us) / G_TIME_SPAN_SECOND);
+    uint64_t seconds = (uint64_t)((sample_us - since_us) / G_TIME_SPAN_SECOND);
     return MAX(seconds, is_running(channel) ? channel->seconds_behind : 1);
 }
 
-/* Moves the channel's track from the earlier look's table to that of this one. */
+/* Moves the channel's track from the earlier sample's table to that of this one. */
 static Track *carry_track(ReplicaLag *lag, GHashTable *earlier, const ReplicaChannel *channel,
-                          int64_t look_us)
+                          int64_t sample_us)
 {
     char *key = g_strconcat(channel->name, " ", channel->primary, NULL);
     g_autofree void *earlier_key = NULL;
     void *track = NULL;
     if (!g_hash_table_steal_extended(earlier, key, &earlier_key, &track))
-        track = g_memdup2(&(Track){.first_us = look_us}, sizeof(Track));
+        track = g_memdup2(&(Track){.first_us = sample_us}, sizeof(Track));
     g_hash_table_insert(lag->tracks, key, track);
     return track;
 }
 
-ReplicaProgress replica_lag_update(ReplicaLag *lag, const ReplicaStatus *status, int64_t look_us)
+ReplicaProgress replica_lag_update(ReplicaLag *lag, const ReplicaStatus *status, int64_t sample_us)
 {
     g_autoptr(GHashTable) earlier = lag->tracks;
     lag->tracks = tracks_new();
     bool cut_off = status->unseen || (status->galera && !status->galera_connected);
-    ReplicaProgress progress = {.complete_us = cut_off ? 0 : look_us,
+    ReplicaProgress progress = {.complete_us = cut_off ? 0 : sample_us,
                                 .settling = !cut_off && status->channels->len > 0,
                                 .heard_us = INT64_MAX,
                                 .due_us = INT64_MAX};
     for (guint i = 0; i < status->channels->len; i++) {
         const ReplicaChannel *channel = replica_status_channel(status, i);
-        Track *track = carry_track(lag, earlier, channel, look_us);
-        bool quiet = track_quiet(track, channel, look_us);
-        track_goal(track, channel, look_us);
-        track_link(track, channel, look_us, &progress);
+        Track *track = carry_track(lag, earlier, channel, sample_us);
+        bool quiet = track_quiet(track, channel, sample_us);
+        track_goal(track, channel, sample_us);
+        track_link(track, channel, sample_us, &progress);
         progress.settling &= quiet;
         progress.complete_us = MIN(progress.complete_us, track->complete_us);
         if (!quiet)
-            progress.seconds = MAX(progress.seconds, seconds_behind(track, channel, look_us));
+            progress.seconds = MAX(progress.seconds, seconds_behind(track, channel, sample_us));
     }
     return progress;
 }

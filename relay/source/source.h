@@ -18,7 +18,7 @@ typedef struct {
     bool local_gtids; /* it is a Galera node whose GTIDs mean nothing on the others */
 } BinlogInfo;
 
-/* Fills *survey, which is zeroed, on a connection of its own. It is of the server preferred_uuid,
+/* Fills *binlog, which is zeroed, on a connection of its own. It is of the server preferred_uuid,
  * which may be NULL, as long as the source's address still leads there. */
 bool source_read_binlog_info(const SourceConfig *source, const char *preferred_uuid, Cancel *cancel,
                              BinlogInfo *binlog, GError **error);
@@ -38,7 +38,7 @@ GtidSet *source_own_gtids(const GtidSet *gtids, const char *server_uuid, GError 
  * of the config go to it. */
 bool source_seek(const DbConfig *config, const char *server_uuid, bool *found, Cancel *cancel,
                  GError **error);
-/* Connects, failing with a passing error if another server than that answers. */
+/* Connects, failing with a transient error if another server than that answers. */
 Db *source_connect(const SourceConfig *source, const char *server_uuid, Cancel *cancel,
                    GError **error);
 /* Asks the source where its binlog ends now, on a connection of its own. Fills *end, which is

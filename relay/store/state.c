@@ -3,7 +3,7 @@
 #include "lib/base/error.h"
 #include "lib/base/lock.h"
 
-/* A passing error stays in view while it is retried; any other may have been put right. */
+/* A transient error stays in view while it is retried; any other may have been put right. */
 static void ask_for_attempt(Relay *relay)
 {
     if (relay->phase == PHASE_STOPPED || relay->phase == PHASE_HALTED)

@@ -1,10 +1,10 @@
 /* relay/store/state.h: what a relay's threads share, and how they wait for each other.
  *
  * The fetcher alone appends, and ends PHASE_CONNECTING; any other thread can only ask for it.
- * A reader that needs more than the relay holds first takes the turn. Only the turn's holder adds
- * older files, or starts a sub-directory while the fetcher rests; and nobody else rouses a resting
- * fetcher meanwhile. The holder alone purges, and may park the fetcher to act in its place.
- * The mutex is never held across I/O. */
+ * A reader that needs more than the relay holds first takes the turn, a lock that one reader holds
+ * at a time. Only the turn's holder adds older files, or starts a sub-directory while the fetcher
+ * rests; and nobody else rouses a resting fetcher meanwhile. The holder alone purges, and may park
+ * the fetcher to act in its place. The mutex is never held across I/O. */
 #pragma once
 #include <pthread.h>
 

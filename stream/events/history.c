@@ -142,9 +142,7 @@ static void note_statement(History *history, const Statement *statement, const B
     }
     for (unsigned i = 0; i < statement_part_count(statement); i++) {
         const StatementPart *part = statement_part(statement, i);
-        note_ddl(history, &part->table, pos,
-                 kind == STATEMENT_DROP_DATABASE ||
-                     (kind == STATEMENT_CREATE_DATABASE && statement_replaces(statement)));
+        note_ddl(history, &part->table, pos, statement_drops_schema(statement));
         if (kind != STATEMENT_CREATE_TABLE) /* whose model stays as it is */
             note_ddl(history, &part->other, pos, false);
     }
@@ -157,7 +155,7 @@ static bool scan_query(HistoryScan *scan, const Event *event, const Transaction 
     if (!query_decode(event, scan->fold_names, transaction->event_count > 1, &query, error))
         return false;
     StatementKind kind = query.statement ? statement_kind(query.statement) : STATEMENT_UNKNOWN;
-    /* The rows of an XA transaction may lie before the stretch, and wait on the target. */
+    /* The rows of an XA transaction may lie before the range, and wait on the target. */
     scan->history->opaque |=
         kind == STATEMENT_UNKNOWN || kind == STATEMENT_DML || kind == STATEMENT_XA_COMMIT;
     if (!query.statement)

@@ -1,4 +1,4 @@
-/* stream/events/history.h: which tables a stretch of the binlog touches, and how. One thread uses
+/* stream/events/history.h: which tables a range of the binlog touches, and how. One thread uses
  * it. */
 #pragma once
 #include "lib/sql/definition/table_def.h"
@@ -35,7 +35,7 @@ typedef struct {
     GArray *ddl;         /* PlacedDdl, in order: what makes, alters, renames or drops tables */
     bool opaque;         /* it has a statement that only the syncer can judge */
     uint64_t bytes;      /* of its transactions */
-    bool notes_columns;  /* the caller's; it takes reading every updated row */
+    bool notes_columns;  /* set by the caller; it takes reading every updated row */
 } History;
 
 /* Empty. */
@@ -47,7 +47,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(History, history_free)
 History *history_read(Relay *relay, const BinlogPoint *from, const BinlogPoint *to, bool fold_names,
                       Cancel *cancel, GError **error);
 
-/* Likewise adds the stretch from *point on, and moves *point to its end. */
+/* Likewise adds the range from *point on, and moves *point to its end. */
 bool history_extend(History *history, Relay *relay, BinlogPoint *point, const BinlogPoint *to,
                     bool fold_names, Cancel *cancel, GError **error);
 

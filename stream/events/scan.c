@@ -27,7 +27,7 @@ bool scan_relay(Relay *relay, BinlogPoint *point, const BinlogPoint *end, ScanVi
         const Transaction *transaction = NULL;
         if (!cancel_check(cancel, error) ||
             !transaction_reader_begin(reader, &transaction, error) ||
-            !(transaction ? visit(data, reader, transaction, &stop, error)
+            !(transaction ? !visit || visit(data, reader, transaction, &stop, error)
                           : wait_for_relay(relay, events, error)))
             return false;
         if (transaction && !stop)

@@ -7,6 +7,6 @@ typedef bool (*ScanVisitor)(void *data, TransactionReader *reader, const Transac
                             bool *stop, GError **error);
 
 /* Visits each transaction from *point to end, a result of relay_source_end, and moves *point past
- * it. Waits for the relay, and fails if that cannot fetch. */
+ * it. Waits for the relay, and fails if that cannot fetch. visit may be NULL. */
 bool scan_relay(Relay *relay, BinlogPoint *point, const BinlogPoint *end, ScanVisitor visit,
                 void *data, Cancel *cancel, GError **error);

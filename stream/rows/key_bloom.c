@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "lib/fit/fit.h"
 #include "lib/sql/lex/charset.h"
 
 enum {
@@ -27,7 +28,7 @@ static const char *type_class(const ColumnDef *column)
     if (column->type == COLUMN_DATE || column->type == COLUMN_DATETIME)
         return column->type == COLUMN_DATE ? "date" : "datetime";
     if ((column->type == COLUMN_CHAR || column->type == COLUMN_VARCHAR) && column->charset)
-        return g_str_equal(column->charset, "binary") ? "bytes" : "text";
+        return fit_is_binary(column) ? "bytes" : "text";
     return column->type == COLUMN_TIMESTAMP ? "timestamp" : NULL;
 }
 
@@ -61,7 +62,7 @@ bool key_bloom_hash(uint64_t *hash, uint64_t id, const ColumnDef *column, const 
     if (!value.data)
         return true;
     g_autoptr(GString) text = NULL;
-    if (column->charset && !g_str_equal(column->charset, "binary")) {
+    if (fit_is_text(column)) {
         text = g_string_new(NULL);
         if (!charset_decode(charset_find(charset), value, text, NULL))
             return false;

@@ -157,8 +157,7 @@ static void alter(const LineageStep *step)
 static void take_step(const LineageStep *step)
 {
     StatementKind kind = statement_kind(step->statement);
-    if (kind == STATEMENT_DROP_DATABASE ||
-        (kind == STATEMENT_CREATE_DATABASE && statement_replaces(step->statement)))
+    if (statement_drops_schema(step->statement))
         drop_schema(step);
     else if (kind == STATEMENT_CREATE_TABLE)
         create(step);

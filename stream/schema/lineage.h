@@ -1,6 +1,6 @@
 /* stream/schema/lineage.h: what the DDL still to come makes of a source table. The source shows
- * only its present tables, so this tells which of them say anything about the columns that one had
- * earlier: itself under a later name, or one that was made like it. No I/O. */
+ * only its present tables, so this finds the descendants, which show what columns a table had
+ * earlier. After CREATE TABLE c LIKE a and RENAME TABLE a TO b, those of a are b and c. No I/O. */
 #pragma once
 #include "lib/rules/rules.h"
 #include "stream/events/history.h"

@@ -176,7 +176,7 @@ static bool follow_ddl(SchemaBootstrap *bootstrap, const TableName *name, const 
     LineageOptions following = {bootstrap->ahead, &options->reading->pos, options->rules,
                                 options->several_sources};
     for (unsigned steps = 0;;) {
-        if (!connect_source(bootstrap, error) || !read_ahead(bootstrap, error))
+        if (!bootstrap_read_to_end(bootstrap, error))
             return false;
         g_autoptr(Lineage) lineage = lineage_follow(&following, name, guess);
         if (lineage->steps == steps)
@@ -317,13 +317,13 @@ bool bootstrap_prove_order(SchemaBootstrap *bootstrap, const TableName *name, co
     g_auto(SourceTraces) traces = {0};
     if (!follow_ddl(bootstrap, name, def, &traces, error))
         return false;
-    const Descendant *witness = traces.witness;
-    *proven = check_guess(&traces, name, def, true, NULL) && !hides_order(bootstrap, name, witness);
+    *proven = check_guess(&traces, name, def, true, NULL) &&
+              !hides_order(bootstrap, name, traces.witness);
     return true;
 }
 
-/* Row metadata does not say what is generated. Without the source's word, a column that the target
- * generates is only compared more often. */
+/* Row metadata does not say what is generated. If the source cannot be asked, a column that the
+ * target generates is only compared more often. */
 static void mark_generated(SchemaBootstrap *bootstrap, const TableName *name, TableDef *logged)
 {
     g_autoptr(TableDef) target = bootstrap_guess(bootstrap, name, NULL);
@@ -485,14 +485,13 @@ static bool may_add_key(const Statement *statement, const StatementPart *part,
 bool bootstrap_key_is_later(SchemaBootstrap *bootstrap, const ForeignKey *key, bool *is_later,
                             GError **error)
 {
-    if (!connect_source(bootstrap, error) || !read_ahead(bootstrap, error))
+    if (!bootstrap_read_to_end(bootstrap, error))
         return false;
     *is_later = false;
     for (guint i = 0; i < bootstrap->ahead->ddl->len; i++) {
         const PlacedDdl *ddl = &g_array_index(bootstrap->ahead->ddl, PlacedDdl, i);
-        if (binlog_pos_compare(&ddl->pos, &bootstrap->options.reading->pos) < 0)
-            continue;
-        for (unsigned k = 0; k < statement_part_count(ddl->statement); k++)
+        for (unsigned k = 0; is_ahead(bootstrap, ddl) && k < statement_part_count(ddl->statement);
+             k++)
             *is_later |= may_add_key(ddl->statement, statement_part(ddl->statement, k), key);
     }
     return true;

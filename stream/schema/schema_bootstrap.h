@@ -1,6 +1,6 @@
 /* stream/schema/schema_bootstrap.h: where a source table's first definition comes from, when no
  * CREATE TABLE was seen: full row metadata if it is logged; else the source, if no ALTER lies
- * between; else the target, as far as the source bears it out. One thread uses it. */
+ * between; else the target, as far as the source confirms it. One thread uses it. */
 #pragma once
 #include "lib/binlog/table_map.h"
 #include "lib/catalog/foreign_keys.h"
@@ -42,11 +42,11 @@ typedef struct {
 } AssumedOrder;
 /* AssumedOrder: those that bootstrap_find_for_rows has made since the caller last emptied it. */
 GArray *bootstrap_assumed_orders(SchemaBootstrap *bootstrap);
-/* Reads ahead, and sets *proven: whether the source bears out the order of def's columns at the
+/* Reads ahead, and sets *proven: whether the source confirms the order of def's columns at the
  * position being read. It is also set if the table's rows will be dropped on the target. */
 bool bootstrap_prove_order(SchemaBootstrap *bootstrap, const TableName *name, const TableDef *def,
                            bool *proven, GError **error);
-/* The DDL from about the position being read up to until, or further. It lives as origins does. */
+/* The DDL from about the position being read up to until, or further. bootstrap owns it. */
 const History *bootstrap_read_ahead(SchemaBootstrap *bootstrap, const BinlogPoint *until,
                                     GError **error);
 
@@ -68,8 +68,8 @@ GArray *bootstrap_read_foreign_keys(SchemaBootstrap *bootstrap, GError **error);
 /* Sets *is_later: whether DDL after the position being read may have made that key. */
 bool bootstrap_key_is_later(SchemaBootstrap *bootstrap, const ForeignKey *key, bool *is_later,
                             GError **error);
-/* Sets *leads_on: whether the source now shows that the name is a view's, or has triggers. The
- * answer is remembered until bootstrap_forget_leads. */
+/* Sets *leads_on: whether a write to name may change other tables, as the source now shows it to be
+ * a view or to have triggers. The answer is remembered until bootstrap_forget_leads. */
 bool bootstrap_leads_on(SchemaBootstrap *bootstrap, const TableName *name, bool *leads_on,
                         GError **error);
 void bootstrap_forget_leads(SchemaBootstrap *bootstrap);

@@ -84,12 +84,10 @@ GPtrArray *schema_tracker_take_changes(SchemaTracker *tracker)
     gpointer key;
     for (g_hash_table_iter_init(&each, tracker->changed);
          g_hash_table_iter_next(&each, &key, NULL);) {
-        const TableName *name = key;
-        const TrackedTable *entry = g_hash_table_lookup(tracker->entries, name);
-        TrackedRecord *record = g_new0(TrackedRecord, 1);
-        table_name_set(&record->name, name->schema, name->table);
-        record->text = entry ? g_strdup(entry->text) : NULL;
-        record->unconfirmed = entry && entry->unconfirmed;
+        TrackedRecord now = schema_tracker_record(tracker, key);
+        TrackedRecord *record = g_new(TrackedRecord, 1);
+        *record = (TrackedRecord){.text = g_strdup(now.text), .unconfirmed = now.unconfirmed};
+        table_name_set(&record->name, now.name.schema, now.name.table);
         g_ptr_array_add(records, record);
     }
     g_hash_table_remove_all(tracker->changed);
@@ -161,8 +159,8 @@ void schema_tracker_doubt(SchemaTracker *tracker, const TableName *name)
 
 static void copy_entry(SchemaTracker *tracker, const TableName *from, const TableName *to)
 {
-    const TrackedTable *entry = g_hash_table_lookup(tracker->entries, from);
-    put_text(tracker, to, entry ? entry->text : NULL, entry && entry->unconfirmed);
+    TrackedRecord record = schema_tracker_record(tracker, from);
+    put_text(tracker, to, record.text, record.unconfirmed);
 }
 
 static void rename_entry(SchemaTracker *tracker, const StatementPart *part)

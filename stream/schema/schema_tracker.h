@@ -13,7 +13,7 @@ typedef struct {
 } TrackedRecord;
 
 typedef struct SchemaTracker SchemaTracker;
-/* origins outlives the tracker. */
+/* bootstrap outlives the tracker. */
 SchemaTracker *schema_tracker_new(SchemaBootstrap *bootstrap);
 void schema_tracker_free(SchemaTracker *tracker);
 

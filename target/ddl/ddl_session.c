@@ -5,6 +5,7 @@
 #include "lib/db/quote.h"
 #include "lib/sql/dialect/dialect.h"
 #include "lib/sql/lex/cursor.h"
+#include "target/ddl/table_sql.h"
 
 enum {
     UTF8MB4_GENERAL_CI = 45,
@@ -205,7 +206,7 @@ static bool create_routed_schema(Db *db, const DdlStep *step, GError **error)
     if (step->kind != STATEMENT_CREATE_TABLE)
         return true;
     const char *routed = ((const TableName *)g_ptr_array_index(step->tables, 0))->schema;
-    g_autofree char *sql = sql_format("CREATE DATABASE IF NOT EXISTS %n", routed);
+    g_autofree char *sql = target_sql_create_schema(routed, NULL);
     return strcmp(routed, statement_part(step->statement, 0)->table.schema) == 0 ||
            attempt(db, NULL, sql, error);
 }

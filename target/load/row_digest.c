@@ -1,11 +1,7 @@
 #include "target/load/row_digest.h"
 
 #include "lib/db/quote.h"
-
-static bool has_text(const ColumnDef *column)
-{
-    return column->charset && !fit_is_binary(column);
-}
+#include "target/row/literal.h"
 
 /* One spelling for a value, whatever the column's width, scale, character set and time zone. */
 static void append_value(GString *sql, const BoundColumn *column, DigestSide side)
@@ -19,11 +15,10 @@ static void append_value(GString *sql, const BoundColumn *column, DigestSide sid
         format = "%n+0";
     else if (own->type == COLUMN_TIMESTAMP && other->type == COLUMN_TIMESTAMP)
         format = "UNIX_TIMESTAMP(%n)";
-    else if (has_text(own) && !fit_is_binary(other))
+    else if (fit_is_text(own) && !fit_is_binary(other))
         format = "CONVERT(%n USING utf8mb4)";
     g_autofree char *value = sql_format(format, own->name);
-    sql_append(sql, own->scale ? "TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM %s))" : "%s",
-               value);
+    sql_append(sql, own->scale ? WITHOUT_TRAILING_ZEROS("%s") : "%s", value);
 }
 
 /* Servers print JSON and floats in different ways, and the target's triggers may change a row. */

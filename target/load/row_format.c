@@ -57,11 +57,9 @@ static void sketch_map(TableMap *map, const TableDef *def)
     map->column_count = def->columns->len;
     map->columns = g_new0(MapColumn, map->column_count);
     for (unsigned i = 0; i < map->column_count; i++) {
-        ColumnType type = table_def_column(def, i)->type;
-        bool string = type == COLUMN_CHAR || type == COLUMN_VARCHAR || type == COLUMN_TEXT;
-        map->columns[i].type = string                   ? CELL_VARCHAR
-                               : type == COLUMN_INTEGER ? CELL_INTEGER
-                                                        : CELL_DOUBLE;
+        const ColumnDef *column = table_def_column(def, i);
+        CellType number = column->type == COLUMN_INTEGER ? CELL_INTEGER : CELL_DOUBLE;
+        map->columns[i].type = fit_is_string(column) ? CELL_VARCHAR : number;
     }
 }
 
@@ -127,16 +125,13 @@ static void select_column(GString *sql, CopiedField *field, const ColumnDef *sou
                !fit_is_float(source)) {
         field->kind = FIELD_NUMBER;
         /* A DECIMAL with no fraction is sent as an integer. */
-        sql_append(sql,
-                   source->scale ? "TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM %s+0))" : "%s+0",
-                   name);
+        sql_append(sql, source->scale ? WITHOUT_TRAILING_ZEROS("%s+0") : "%s+0", name);
     } else if (source->type == COLUMN_ENUM && target->type == COLUMN_ENUM) {
         field->kind = FIELD_LABEL;
         sql_append(sql, "IF(%s+0=0,'0',CONCAT('=',CONVERT(%s USING utf8mb4)))", name, name);
-    } else if (source->members ||
-               (field->mapped && source->charset && !is_binary(source->charset))) {
+    } else if (source->members || (field->mapped && fit_is_text(source))) {
         sql_append(sql, "CONVERT(%s USING utf8mb4)", name);
-    } else if (source->type == COLUMN_FLOAT || source->type == COLUMN_DOUBLE) {
+    } else if (fit_is_float(source)) {
         sql_append(sql, "%s*1e0", name); /* a DOUBLE prints all of its bits, and this keeps -0 */
     } else if (source->type == COLUMN_INTEGER || source->type == COLUMN_DECIMAL) {
         sql_append(sql, "%s+0", name); /* without ZEROFILL's zeros */

@@ -21,7 +21,7 @@ typedef struct {
     char *load;        /* the whole statement; NULL if LOAD DATA cannot do it */
     char *insert_head; /* up to the first row */
     char *insert_tail;
-    /* The rest is for generated_check.h. It is NULL unless the binding compares. */
+    /* The rest is for digest_check.h. It is NULL unless the binding compares. */
     char *select_digests;  /* on the target, up to the end of FROM */
     char *key_columns;     /* "(`a`,`b`)"; NULL if the target's table has no identity */
     unsigned first_digest; /* the column of select at which the same digests begin */
@@ -44,7 +44,7 @@ RowFormat *row_format_retarget(const RowFormat *format, const TargetTable *targe
 unsigned row_format_remarks(const RowFormat *format);
 /* How many of its values are ENUM's error value, which only a lenient INSERT stores. */
 unsigned row_format_enum_errors(const RowFormat *format, const Slice *row);
-/* Whether a line can say it exactly, given that it has none of those. */
+/* Whether a line can hold the row exactly, given that it has no ENUM error value. */
 bool row_format_fits_line(const RowFormat *format, const Slice *row);
 bool row_format_append_line(const RowFormat *format, const Slice *row, GString *data,
                             GError **error);

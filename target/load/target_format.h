@@ -13,5 +13,6 @@ void target_format_free(TargetFormat *target);
  * the rows that planned selects cannot serve, so that the copy must start a new attempt. */
 const RowFormat *target_format_update(TargetFormat *target, const RowFormat *planned,
                                       GError **error);
-/* Call it after the last row. No lock has kept still a table that cannot roll back. */
+/* Call it after the last row. It checks again a table that cannot roll back, which had no lock.
+ */
 bool target_format_confirm(TargetFormat *target, GError **error);

@@ -93,7 +93,7 @@ bool bound_column_compares_as_bytes(const BoundColumn *column)
     switch (column->encoding->type) {
     case CELL_CHAR:
     case CELL_VARCHAR:
-        return g_strcmp0(column->target->charset, "binary") == 0 && !column->encoding->compressed;
+        return fit_is_binary(column->target) && !column->encoding->compressed;
     case CELL_FLOAT: /* -0 equals 0 */
     case CELL_DOUBLE:
     case CELL_BLOB:
@@ -173,15 +173,21 @@ static void note_indexed(Binding *binding, const int *cells)
             g_array_append_val(binding->indexed, cell);
 }
 
+const BoundColumn *binding_find(const Binding *binding, const ColumnDef *target)
+{
+    for (guint cell = 0; cell < binding->columns->len; cell++)
+        if (binding_column(binding, cell)->target == target)
+            return binding_column(binding, cell);
+    return NULL;
+}
+
 static void bind_keys(Binding *binding)
 {
     const TableDef *def = binding->target->def;
     g_autofree int *cells = g_new0(int, def->columns->len);
     for (guint i = 0; i < def->columns->len; i++) {
-        cells[i] = -1;
-        for (guint cell = 0; cell < binding->columns->len && cells[i] < 0; cell++)
-            if (binding_column(binding, cell)->target == table_def_column(def, i))
-                cells[i] = (int)cell;
+        const BoundColumn *column = binding_find(binding, table_def_column(def, i));
+        cells[i] = column ? (int)column->cell : -1;
         binding->has_extras |= cells[i] < 0 && !table_def_column(def, i)->generated;
     }
     for (guint i = 0; i < def->keys->len; i++) {

@@ -37,7 +37,7 @@ typedef struct {
     GArray *columns;   /* BoundColumn, one for each cell but the hidden ones */
     GArray *keys;      /* BoundKey; the first is the identity, if there is one */
     GArray *indexed;   /* the cells, as unsigned, that any index of the target depends on */
-    GArray *bulky;     /* the cells, in order, for which an update may send a stand-in */
+    GArray *bulky;     /* the cells, in order, that an update sends as '0' if they are unchanged */
     bool has_identity; /* a key that names one row and is never NULL */
     bool has_generated_identity; /* the target computes a column of that key */
     bool has_extras;             /* the target stores columns that the source does not have */
@@ -66,6 +66,9 @@ static inline const BoundColumn *binding_column(const Binding *binding, unsigned
 {
     return &g_array_index(binding->columns, BoundColumn, cell);
 }
+
+/* The column that goes to one of the target's; NULL if only the target has that. */
+const BoundColumn *binding_find(const Binding *binding, const ColumnDef *target);
 
 static inline const BoundKey *binding_key(const Binding *binding, unsigned index)
 {

@@ -33,16 +33,14 @@ static const KeyDef *find_key(const Binding *binding, const GError *refusal)
 static const BoundColumn *column_of_part(const Binding *binding, const KeyDef *key, guint index)
 {
     int column = g_array_index(key->parts, KeyPart, index).column;
-    for (guint cell = 0; column >= 0 && cell < binding->columns->len; cell++)
-        if (binding_column(binding, cell)->target ==
-            table_def_column(binding->target->def, (unsigned)column))
-            return binding_column(binding, cell);
-    return NULL;
+    return column < 0
+               ? NULL
+               : binding_find(binding, table_def_column(binding->target->def, (unsigned)column));
 }
 
 static bool is_text(const ColumnDef *column)
 {
-    return column->charset && !column->members && !g_str_equal(column->charset, "binary");
+    return fit_is_text(column) && !column->members;
 }
 
 /* The servers that leave a default collation out of a definition all have these defaults. */
@@ -126,11 +124,8 @@ static bool append_match(GString *sql, const Binding *binding, const KeyDef *key
             return false;
         sql_append(sql, "%s%s=", i ? " AND " : "(", column->quoted_name);
         g_string_append_len(sql, value->str, (gssize)value->len);
-        if (!exact || !is_text(column->target))
-            continue;
-        sql_append(sql, " AND CAST(%s AS BINARY)=CAST(CONVERT(", column->quoted_name);
-        g_string_append_len(sql, value->str, (gssize)value->len);
-        sql_append(sql, " USING %s) AS BINARY)", column->target->charset);
+        if (exact && is_text(column->target))
+            literal_append_same_bytes(sql, column, value);
     }
     g_string_append_c(sql, ')');
     return true;

@@ -154,15 +154,14 @@ static bool append_string(GString *sql, const Binding *binding, const BoundColum
                           Slice value, GError **error)
 {
     const ColumnDef *target = column->target;
-    if (column->source->type >= COLUMN_UUID && column->fit != FIT_NEVER && target->charset &&
-        !fit_is_binary(target)) {
+    if (column->source->type >= COLUMN_UUID && column->fit != FIT_NEVER && fit_is_text(target)) {
         append_fixed_binary_as_text(sql, column->source->type, value);
         return true;
     }
     const MapColumn *encoding = column->encoding;
     /* The binlog leaves out BINARY's padding, but comparisons count it. */
     bool padded = encoding->type == CELL_CHAR && strcmp(column->charset, "binary") == 0 &&
-                  (column->source->charset || !target->charset || fit_is_binary(target));
+                  (column->source->charset || !fit_is_text(target));
     if (!encoding->compressed && !(padded && value.size < encoding->length))
         return append_bytes(sql, binding, column, column->charset, value, error);
     g_autoptr(GString) whole = g_string_new(NULL);
@@ -255,4 +254,11 @@ bool literal_append_to_store(GString *sql, const Binding *binding, unsigned cell
     if (limit)
         g_string_append(g_string_truncate(sql, start), limit);
     return true;
+}
+
+void literal_append_same_bytes(GString *sql, const BoundColumn *column, const GString *literal)
+{
+    sql_append(sql, " AND CAST(%s AS BINARY)=CAST(CONVERT(", column->quoted_name);
+    g_string_append_len(sql, literal->str, (gssize)literal->len);
+    sql_append(sql, " USING %s) AS BINARY)", column->target->charset);
 }

@@ -2,13 +2,19 @@
 #pragma once
 #include "target/row/binding.h"
 
+/* SQL for the text of a number with a fraction, without the fraction's last zeros: 1.50 is 1.5. */
+#define WITHOUT_TRAILING_ZEROS(sql) "TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM " sql "))"
+
 /* An absent cell gives DEFAULT, and a JSON diff an expression on the column itself.
  * ERROR_VALUE_LOSS if the target's column would alter the value. */
 bool literal_append(GString *sql, const Binding *binding, unsigned cell, const Cell *row,
                     GError **error);
-/* The same for a statement that stores the value, where the other also serves to find it. */
+/* The same, only to store the value and not to find it: fit_float_limit may respell it. */
 bool literal_append_to_store(GString *sql, const Binding *binding, unsigned cell, const Cell *row,
                              GError **error);
+
+/* Appends " AND ..": the text column has the very bytes of literal, whatever its collation. */
+void literal_append_same_bytes(GString *sql, const BoundColumn *column, const GString *literal);
 
 /* For values that come as text, in the forms of fit_obstacle. Most columns need nothing done. */
 static inline bool literal_needs_preparing(const BoundColumn *column)
@@ -16,7 +22,8 @@ static inline bool literal_needs_preparing(const BoundColumn *column)
     return column->fit != FIT_ALWAYS || column->shifted;
 }
 
-/* Makes that check. Sets *respelt, which is NULL, if other text in ASCII must be written. */
+/* ERROR_VALUE_LOSS if the value does not fit. Sets *respelt, which is NULL, if other text in ASCII
+ * must be written. */
 bool literal_prepare(const Binding *binding, const BoundColumn *column, Slice value,
                      const char *charset, char **respelt, GError **error);
 /* The same check for NULL. */

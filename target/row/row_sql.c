@@ -162,9 +162,8 @@ bool row_sql_append_exact_match(GString *sql, const Binding *binding, unsigned c
     case COLUMN_TEXT:
         /* The first condition lets the server use an index. */
         sql_append(sql, "%s=%s", name, value->str);
-        if (target->charset && strcmp(target->charset, "binary") != 0)
-            sql_append(sql, " AND CAST(%s AS BINARY)=CAST(CONVERT(%s USING %s) AS BINARY)", name,
-                       value->str, target->charset);
+        if (fit_is_text(target))
+            literal_append_same_bytes(sql, column, value);
         break;
     case COLUMN_JSON:
         sql_append(sql, "CAST(%s AS BINARY)=CAST(CAST(%s AS JSON) AS BINARY)", name, value->str);

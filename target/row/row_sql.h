@@ -24,7 +24,7 @@ unsigned row_sql_append_upsert_tail(GString *sql, const Binding *binding, CellSe
  * a row. With in_all_keys that row must also have sought's values in the other unique keys. */
 bool row_sql_append_select_if_absent(GString *sql, const Binding *binding, const Cell *row,
                                      const Cell *sought, bool in_all_keys, GError **error);
-/* Its start: the row's values as a SELECT FROM DUAL. */
+/* The row's values as a SELECT FROM DUAL. */
 bool row_sql_append_select(GString *sql, const Binding *binding, const Cell *row, GError **error);
 
 /* Whether `=` or IN with a literal finds each value of a key's column. */
@@ -37,7 +37,7 @@ static inline bool row_sql_equals_finds(const ColumnDef *column)
 bool row_sql_has_identity(const Binding *binding, const Cell *row);
 /* A condition on the identity; failing that, on the exact bytes of all that the image holds. */
 bool row_sql_append_match(GString *sql, const Binding *binding, const Cell *row, GError **error);
-/* The second of those, whether or not the image has its identity. */
+/* A condition on those exact bytes, whether or not the image has its identity. */
 bool row_sql_append_whole_row_match(GString *sql, const Binding *binding, const Cell *row,
                                     GError **error);
 /* A condition on the exact value of one cell, which the image holds. */

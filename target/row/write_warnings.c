@@ -74,21 +74,14 @@ static bool names(const char *message, const char *name)
 
 static bool is_written(const Write *write, const ColumnDef *column)
 {
-    for (guint cell = 0; write->binding && cell < write->binding->columns->len; cell++)
-        if (binding_column(write->binding, cell)->target == column)
-            return !column->generated;
-    return !write->binding && !column->generated;
+    return !column->generated && (!write->binding || binding_find(write->binding, column));
 }
 
 /* Whether the source has that generated column too, with values that the target's may not hold. */
 static bool is_narrower(const Write *write, const ColumnDef *column)
 {
-    for (guint cell = 0; write->binding && cell < write->binding->columns->len; cell++) {
-        const BoundColumn *bound = binding_column(write->binding, cell);
-        if (bound->target == column)
-            return !fit_holds_all(column, bound->source);
-    }
-    return false;
+    const BoundColumn *bound = write->binding ? binding_find(write->binding, column) : NULL;
+    return bound && !fit_holds_all(column, bound->source);
 }
 
 /* The column that a message is about; a written one if it could be either. */

@@ -1,4 +1,4 @@
-/* target/table/fk_graph.h: which tables are tied together by foreign keys or triggers. No I/O.
+/* target/table/fk_graph.h: which tables are linked by foreign keys or triggers. No I/O.
  * Tables are added first, and then settled once. One thread uses it. */
 #pragma once
 #include <stdint.h>
@@ -6,10 +6,10 @@
 #include "lib/sql/table_name.h"
 
 typedef struct {
-    /* Tables tied by foreign keys share a number, as do all those with triggers; else 0. */
+    /* Tables linked by foreign keys share a number, as do all those with triggers; else 0. */
     unsigned group;
     /* Higher than that of each other table that it refers to, from 1. It is 0 for a table that is
-     * not tied, has triggers, or is in or below a cycle of tables. */
+     * not linked, has triggers, or is in or below a cycle of tables. */
     unsigned rank;
 } FkGroup;
 
@@ -28,13 +28,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FkGraph, fk_graph_free)
 /* actions is any text that stands for its ON DELETE and ON UPDATE. */
 void fk_graph_add_foreign_key(FkGraph *fk_graph, const TableName *child, const TableName *parent,
                               const char *actions);
-/* Describes one of those: the caller appends the names of its columns, which it then owns. */
+/* Describes an added foreign key: the caller appends column names, which the graph then owns. */
 ForeignKeyColumns *fk_graph_add_reference(FkGraph *fk_graph, const TableName *child,
                                           const TableName *parent);
 void fk_graph_add_trigger(FkGraph *fk_graph, const TableName *table);
 void fk_graph_settle(FkGraph *fk_graph);
 FkGroup fk_graph_group_of(const FkGraph *fk_graph, const TableName *table);
-/* The ForeignKeyColumns that a tied table has, and those that refer to it. NULL unless all are
+/* The ForeignKeyColumns that a linked table has, and those that refer to it. NULL unless all are
  * described. The caller unrefs the array, which may outlive the FkGraph. */
 GPtrArray *fk_graph_references_of(const FkGraph *fk_graph, const TableName *table);
 GPtrArray *fk_graph_references_to(const FkGraph *fk_graph, const TableName *table);

@@ -8,7 +8,7 @@
 #include "lib/sql/definition/show_create.h"
 
 enum {
-    MOST_DOUBTED = 8 /* beyond that, all ties are read at once */
+    MOST_DOUBTED = 8 /* beyond that, the whole graph is read again */
 };
 
 #define STANDARD_FOREIGN_KEYS "information_schema.referential_constraints"
@@ -33,7 +33,7 @@ struct TargetCatalog {
     const char *foreign_key_list; /* NULL until it is known what the account can read */
     GHashTable *tables;           /* folded TableName to TargetTable */
     FkGraph *fk_graph;            /* of folded names; NULL until read */
-    GHashTable *doubted;          /* folded names of untied tables that DDL may have tied since */
+    GHashTable *doubted; /* folded names of unlinked tables that DDL may have linked since */
     unsigned next_id;
 };
 
@@ -194,9 +194,9 @@ static FkGraph *read_fk_graph(TargetCatalog *catalog, GError **error)
     return g_steal_pointer(&fk_graph);
 }
 
-/* Reading all ties opens every table on some servers. An untied table can only have become tied by
- * keys or triggers of its own: one that it took a parent's place from was tied, and is forgotten
- * too. */
+/* Reading the whole graph opens every table on some servers. An unlinked table can only have become
+ * linked by keys or triggers of its own: one that it took a parent's place from was linked, and is
+ * forgotten too. */
 static bool check_doubted(TargetCatalog *catalog, GError **error)
 {
     GHashTableIter each;
@@ -232,7 +232,7 @@ static void take_fk_graph(const TargetCatalog *catalog, TargetTable *table)
     table->foreign_key_list = catalog->foreign_key_list;
 }
 
-/* DDL on one table can tie or untie others, whose definitions are still good. */
+/* DDL on one table can link or unlink others, whose definitions are still good. */
 static bool refresh_fk_graph(TargetCatalog *catalog, GError **error)
 {
     catalog->fk_graph = read_fk_graph(catalog, error);

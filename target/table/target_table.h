@@ -1,6 +1,7 @@
 /* target/table/target_table.h: what the target's tables look like, read when first needed.
  * One thread uses a catalog. A TargetTable stays as it is until the next target_catalog_forget.
- * Others may alter a table at any time, so whoever writes by one runs definition_check.h first. */
+ * Others may alter a table at any time, so whoever writes by a TargetTable runs definition_check.h
+ * first. */
 #pragma once
 #include "lib/db/db.h"
 #include "lib/sql/definition/table_def.h"

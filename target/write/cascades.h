@@ -12,12 +12,13 @@
 #pragma once
 #include "target/write/change.h"
 
-/* Turns foreign_key_checks off for each such delete that an insert into its table follows in the
- * same statement, or may follow after the last of changes, which is an array of Change. */
+/* Turns foreign_key_checks off for each delete with logged cascades that an insert into its table
+ * follows in the same statement, or may follow after the last of changes, which is an array of
+ * Change. */
 void cascades_settle_checks(GArray *changes);
 
 /* changes holds pointers to Change. Returns the end of the changes after the one at index during
- * which rows of its tied tables can only disappear, within one statement. */
+ * which rows of tables linked by foreign keys can only disappear, within one statement. */
 guint cascades_find_end(const GPtrArray *changes, guint index);
 /* Whether it is a delete whose row an earlier cascade of its statement may have taken. */
 bool cascades_may_take(const Change *change);

@@ -38,7 +38,7 @@ static bool has_source_value(const Change *change, unsigned cell)
 }
 
 static bool compare_column(Script *script, const GPtrArray *changes, unsigned cell,
-                           const Change *blamed, GError **error)
+                           const Change *culprit, GError **error)
 {
     const Binding *binding = ((const Change *)changes->pdata[0])->binding;
     unsigned rows = 0;
@@ -58,22 +58,22 @@ static bool compare_column(Script *script, const GPtrArray *changes, unsigned ce
             continue;
         rows = 0;
         g_string_append(script->sql, " LIMIT 1");
-        if (!script_close_comparison(script, binding, cell, blamed, error))
+        if (!script_close_comparison(script, binding, cell, culprit, error))
             return false;
     }
     if (rows > 0)
         g_string_append(script->sql, " LIMIT 1");
-    return rows == 0 || script_close_comparison(script, binding, cell, blamed, error);
+    return rows == 0 || script_close_comparison(script, binding, cell, culprit, error);
 }
 
-bool generated_check_write(Script *script, const GArray *changes, const Change *blamed,
+bool generated_check_write(Script *script, const GArray *changes, const Change *culprit,
                            GError **error)
 {
     const Binding *binding = g_array_index(changes, Change, 0).binding;
     g_autoptr(GPtrArray) last = list_last_changes(changes, error);
     for (unsigned cell = 0; last && cell < binding->columns->len; cell++)
         if (binding_column(binding, cell)->compared &&
-            !compare_column(script, last, cell, blamed, error))
+            !compare_column(script, last, cell, culprit, error))
             return false;
     return last != NULL;
 }

@@ -4,6 +4,6 @@
 #include "target/write/script.h"
 
 /* changes is an array of Change: those that the last statement has written to one table, in order.
- * Only their bindings and images are read. blamed, which may be NULL, is named by a failure. */
-bool generated_check_write(Script *script, const GArray *changes, const Change *blamed,
+ * Only their bindings and images are read. culprit, which may be NULL, is named by a failure. */
+bool generated_check_write(Script *script, const GArray *changes, const Change *culprit,
                            GError **error);

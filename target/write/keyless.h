@@ -18,8 +18,8 @@ typedef struct KeylessWriter KeylessWriter;
 KeylessWriter *keyless_writer_new(const char *schema);
 void keyless_writer_free(KeylessWriter *writer);
 
-/* changes are Change that it takes, by table and then in source order. With is_last, no piece of
- * the transaction follows. */
+/* changes are Change for which keyless_takes holds, by table and then in source order. With
+ * is_last, no piece of the transaction follows. */
 bool keyless_write(KeylessWriter *writer, Script *script, const WriteMode *mode,
                    const GPtrArray *changes, bool is_last, GError **error);
 /* Takes out the old rows that are still there: those that one of changes, which are about to be

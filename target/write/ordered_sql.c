@@ -22,7 +22,7 @@ typedef struct {
     guint cascade_end; /* before it, a cascade may take the row of a delete; see cascades.h */
 } OrderedWriter;
 
-/* A table that is not tied needs no setting, but for foreign keys that the account cannot see. */
+/* An unlinked table needs no setting, but for foreign keys that the account cannot see. */
 static bool set_checks(OrderedWriter *writer, const Change *change, bool on, GError **error)
 {
     ForeignKeyChecks wanted = on ? CHECKS_ON : CHECKS_OFF;

@@ -140,7 +140,7 @@ void script_close_fence(Script *script)
     end_statement(script, (ScriptStatement){.rows = 1, .is_fence = true});
 }
 
-static void blame(Script *script, const ScriptStatement *entry)
+static void note_failure(Script *script, const ScriptStatement *entry)
 {
     size_t size =
         entry->end - entry->start - (entry->write.def ? strlen(SEPARATOR WARNINGS_SQL) : 0);
@@ -171,7 +171,7 @@ static bool judge(Script *script, const ScriptStatement *entry, const DbReply *r
         error_report(error, ERROR_TARGET_DRIFT, "the row is missing from the target");
     else if (!entry->write.def || write_warnings_judge(&entry->write, replies, replies + 1, error))
         return true;
-    blame(script, entry);
+    note_failure(script, entry);
     return false;
 }
 
@@ -199,7 +199,7 @@ static bool send_packet(Script *script, const ScriptStatement *entries, guint co
     const ScriptStatement *failed = &entries[MIN(done, count - 1)];
     if (failed->query)
         definition_query_explain(failed->query, &cause);
-    blame(script, failed);
+    note_failure(script, failed);
     return error_move(error, &cause);
 }
 

@@ -14,8 +14,8 @@ typedef struct {
     size_t start;       /* of the open statement */
     GPtrArray *checks;  /* arrays of DefinitionQuery */
     int utc_offset;     /* of the session, once all so far has run */
-    /* Sets of TargetTable: those that a tolerant change has not fitted, and those where one with a
-     * partial image has changed a key. */
+    /* Sets of TargetTable: those that a tolerant change has not fitted, and those where such a
+     * change with a partial image has changed a key. */
     GHashTable *misfits;
     GHashTable *moved_keys;
     /* After a failure: */
@@ -52,6 +52,6 @@ void script_close_fence(Script *script);
  * its change is tolerant. */
 bool script_flush(Script *script, GError **error);
 
-/* What a fence that matches no row fails with. It is a passing error: the next claim finds out what
- * has happened. Returns false. */
+/* What a fence that matches no row fails with. It is a transient error: the next claim finds out
+ * what has happened. Returns false. */
 bool fence_lost(GError **error);

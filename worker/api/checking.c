@@ -77,7 +77,7 @@ bool checking_read_binlog_slice(const Loan *loan, const Pb__BinlogSliceRequest *
         g_ptr_array_add(tables, table_name_copy(&(TableName){request->tables[i]->schema,
                                                              request->tables[i]->table}));
     if (!request->from || !request->to)
-        return error_set(error, ERROR_ARGUMENT, "the request names no stretch of the binlog");
+        return error_set(error, ERROR_ARGUMENT, "the request names no range of the binlog");
     BinlogSliceRequest wanted = {&from, request->skip, &to, tables, request->fold_names};
     if (!point_from_message(request->from, &from, error) ||
         !point_from_message(request->to, &to, error) ||

@@ -20,7 +20,7 @@ static Subtask *borrow_subtask(RpcCall *call, const Pb__Subject *subject, Loan *
     return subtask_syncer(subtask, error) ? subtask : NULL;
 }
 
-/* The one that operators and schema changes are meant for. */
+/* The syncer that operators and schema changes are meant for. */
 static Syncer *syncer_of(const Subtask *subtask)
 {
     return backfill_syncer_at_fault(subtask_backfill(subtask));
@@ -167,7 +167,7 @@ static bool put_operator(Subtask *subtask, const Pb__OperatorRequest *request, C
     g_auto(SubtaskState) state = {0};
     subtask_state(subtask, &state);
     reply->paused_by_error = state.stage == PB__STAGE__Paused && state.fault;
-    /* An event that failed at a passing fault is still to be applied, and is nobody's to skip. */
+    /* An event that failed at a transient error is still to be applied, and is nobody's to skip. */
     if (!*request->position && !*request->pattern && request->op != PB__ERROR_OP__Inject &&
         !reply->paused_by_error) {
         error_report(error, ERROR_NOT_FOUND, "source '%s' has no error", request->subject->source);

@@ -21,14 +21,6 @@ static char *three_counts(Arena *arena, const char *names, const uint64_t *count
                           names, counts[0], counts[1], counts[2]);
 }
 
-static void describe_place(Arena *arena, const BinlogPoint *point, char **position, char **gtids)
-{
-    g_autofree char *text = point->pos.file[0] ? binlog_pos_format_status(&point->pos) : NULL;
-    g_autofree char *set = point->gtids ? gtid_set_format(point->gtids) : NULL;
-    *position = message_string(arena, text);
-    *gtids = message_string(arena, set);
-}
-
 static void describe_status(Arena *arena, const Pb__ValidateRequest *request,
                             const ValidatorStatus *status, Pb__ValidationResponse *reply)
 {
@@ -38,8 +30,10 @@ static void describe_status(Arena *arena, const Pb__ValidateRequest *request,
     entry->source = request->subject->source;
     entry->mode = message_string(arena, VALIDATION_MODES[record->mode]);
     entry->stage = record->running ? PB__STAGE__Running : PB__STAGE__Stopped;
-    describe_place(arena, &record->read, &entry->validatorbinlog, &entry->validatorbinloggtid);
-    describe_place(arena, &record->cutover, &entry->cutoverbinlogpos, &entry->cutoverbinloggtid);
+    entry->validatorbinlog = report_position(arena, &record->read);
+    entry->validatorbinloggtid = report_gtids(arena, &record->read);
+    entry->cutoverbinlogpos = report_position(arena, &record->cutover);
+    entry->cutoverbinloggtid = report_gtids(arena, &record->cutover);
     entry->result = status->fault ? report_result(arena, status->fault) : NULL;
     entry->processedrowsstatus = three_counts(arena, "insert/update/delete", record->processed);
     entry->pendingrowsstatus = three_counts(arena, "insert/update/delete", status->pending);

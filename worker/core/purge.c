@@ -31,7 +31,7 @@ static const char *find_need(Subtask *subtask, BinlogPoint *point)
         syncer_status(syncer, &status);
     if (!status.oldest_needed.pos.file[0])
         return "has not run since the worker took it, so its position is not known";
-    /* Asked last: a join is known before its syncer has a position. */
+    /* Asked last: a backfill is known before its syncer has a position. */
     if (backfill_is_under_way(subtask_backfill(subtask)))
         return "is taking in new tables";
     binlog_point_copy(point, &status.oldest_needed);
@@ -96,7 +96,7 @@ static int64_t seconds_to_keep(Purger *purger, const PurgeConfig *settings)
     if (!settings->expires_unneeded)
         return seconds;
     /* A check may read back to where its task stood when it began. A need is seen only once in an
-     * interval, and may have lasted nearly until the next look. */
+     * interval, and may have lasted nearly until the next interval. */
     return MAX(seconds, (int64_t)worker_check_seconds(purger->worker)) + settings->interval_seconds;
 }
 

@@ -135,8 +135,8 @@ static void steer_relays(const Worker *worker)
     }
 }
 
-/* One that has to go keeps what it knew: with no peers it would wait for none. */
-static void brief(const Worker *worker, Subtask *subtask)
+/* A subtask that has to go keeps what it knew: with no peers it would wait for none. */
+static void pass_on_assignment(const Worker *worker, Subtask *subtask)
 {
     if (!subtask_shard_status(subtask) || subtask_is_obsolete(worker, subtask))
         return;
@@ -156,7 +156,7 @@ static bool choose_subtask_step(Worker *worker, Arena *arena, WorkerStep *move)
         if (step == STEP_REMOVE)
             g_ptr_array_remove_index(worker->subtasks, i);
         if (step == STEP_START)
-            brief(worker, subtask);
+            pass_on_assignment(worker, subtask);
         *move = (WorkerStep){
             .subtask = subtask, .step = step, .spec = wanted ? message_copy(arena, wanted) : NULL};
         return true;
@@ -325,60 +325,36 @@ void worker_set_address(Worker *worker, const char *address)
     worker->owner.worker_address = worker->address;
 }
 
-/* With the mutex held. */
-static void add_spent_operators(const Worker *worker, Pb__HeartbeatRequest *self, Arena *arena)
+/* What a heartbeat says of one subtask. With the mutex held. */
+static void describe_subtask(const Worker *worker, Subtask *subtask, Pb__HeartbeatRequest *self,
+                             Arena *arena)
 {
-    for (guint i = 0; i < worker->subtasks->len; i++) {
-        ShardStatus *shard_status = subtask_shard_status(g_ptr_array_index(worker->subtasks, i));
-        g_autoptr(GPtrArray) ids = shard_status ? shard_status_copy_spent(shard_status) : NULL;
-        for (guint j = 0; ids && j < ids->len; j++)
-            MESSAGE_APPEND(arena, self, spentoperators, message_string(arena, ids->pdata[j]));
-    }
-}
-
-/* With the mutex held. */
-static void add_started_subtasks(const Worker *worker, Pb__HeartbeatRequest *self, Arena *arena)
-{
-    for (guint i = 0; i < worker->subtasks->len; i++) {
-        Subtask *subtask = g_ptr_array_index(worker->subtasks, i);
-        const Pb__SubtaskSpec *spec = wanted_of(worker, subtask);
-        if (!spec || spec->has_started || subtask_is_obsolete(worker, subtask) ||
-            !subtask_has_started(subtask))
-            continue;
+    char *task = message_string(arena, subtask_name(subtask));
+    char *source = message_string(arena, subtask_source(subtask)->spec->id);
+    ShardStatus *shard_status = subtask_shard_status(subtask);
+    g_autoptr(GPtrArray) spent = shard_status ? shard_status_copy_spent(shard_status) : NULL;
+    for (guint i = 0; spent && i < spent->len; i++)
+        MESSAGE_APPEND(arena, self, spentoperators, message_string(arena, spent->pdata[i]));
+    const Pb__SubtaskSpec *spec = wanted_of(worker, subtask);
+    if (spec && !spec->has_started && !subtask_is_obsolete(worker, subtask) &&
+        subtask_has_started(subtask)) {
         Pb__StartedSubtask *started = message_new(arena, &pb__started_subtask__descriptor);
-        started->task = message_string(arena, spec->task);
-        started->source = message_string(arena, spec->source);
+        started->task = task;
+        started->source = source;
         started->runid = message_string(arena, spec->run_id);
         MESSAGE_APPEND(arena, self, started, started);
     }
-}
-
-/* With the mutex held. */
-static void add_resyncing_tasks(const Worker *worker, Pb__HeartbeatRequest *self, Arena *arena)
-{
-    for (guint i = 0; i < worker->subtasks->len; i++) {
-        Subtask *subtask = g_ptr_array_index(worker->subtasks, i);
-        if (subtask_awaits_resync(subtask))
-            MESSAGE_APPEND(arena, self, resyncingtasks,
-                           message_string(arena, subtask_name(subtask)));
-    }
-}
-
-/* With the mutex held. */
-static void add_rate_uses(const Worker *worker, Pb__HeartbeatRequest *self, Arena *arena)
-{
-    for (guint i = 0; i < worker->subtasks->len; i++) {
-        Subtask *subtask = g_ptr_array_index(worker->subtasks, i);
-        if (!subtask_throttle(subtask))
-            continue;
-        ThrottleUse use = throttle_use(subtask_throttle(subtask));
-        Pb__RateUse *entry = message_new(arena, &pb__rate_use__descriptor);
-        entry->task = message_string(arena, subtask_name(subtask));
-        entry->source = message_string(arena, subtask_source(subtask)->spec->id);
-        entry->fraction = use.fraction;
-        entry->waits = use.waits;
-        MESSAGE_APPEND(arena, self, rateuses, entry);
-    }
+    if (subtask_awaits_resync(subtask))
+        MESSAGE_APPEND(arena, self, resyncingtasks, task);
+    if (!subtask_throttle(subtask))
+        return;
+    ThrottleUse use = throttle_use(subtask_throttle(subtask));
+    Pb__RateUse *entry = message_new(arena, &pb__rate_use__descriptor);
+    entry->task = task;
+    entry->source = source;
+    entry->fraction = use.fraction;
+    entry->waits = use.waits;
+    MESSAGE_APPEND(arena, self, rateuses, entry);
 }
 
 void worker_take_reply(Worker *worker, const Pb__HeartbeatResponse *reply)
@@ -408,10 +384,8 @@ Pb__HeartbeatRequest *worker_describe(Worker *worker, Arena *arena)
     self->address = message_string(arena, worker->address);
     self->clusterid = message_string(arena, worker->wanted->cluster_id);
     self->revision = worker->wanted->revision;
-    add_spent_operators(worker, self, arena);
-    add_started_subtasks(worker, self, arena);
-    add_resyncing_tasks(worker, self, arena);
-    add_rate_uses(worker, self, arena);
+    for (guint i = 0; i < worker->subtasks->len; i++)
+        describe_subtask(worker, g_ptr_array_index(worker->subtasks, i), self, arena);
     const WorkerProfile *profile = worker->profile;
     self->keepaliveseconds = profile->keepalive_seconds;
     const Pb__SourceSpec *held =
@@ -453,7 +427,7 @@ bool worker_assign(Worker *worker, const Pb__Assignment *assignment, const char 
     arena_reset(worker->arena);
     worker->wanted = message_copy(worker->arena, assignment);
     for (guint i = 0; i < worker->subtasks->len; i++)
-        brief(worker, g_ptr_array_index(worker->subtasks, i));
+        pass_on_assignment(worker, g_ptr_array_index(worker->subtasks, i));
     steer_relays(worker);
     pthread_cond_broadcast(&worker->changed);
     return true;

@@ -26,9 +26,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Worker, worker_free)
 const WorkerProfile *worker_profile(const Worker *worker);
 /* Only the first call counts. Until then the worker refuses assignments. */
 void worker_set_address(Worker *worker, const char *address);
-/* Who it is, which assignment it holds, and its own source if that lacks it. */
+/* Its heartbeat: its name, its assignment's revision, and its own source if that is not in it. */
 Pb__HeartbeatRequest *worker_describe(Worker *worker, Arena *arena);
-/* Takes up the master's reply to that. */
+/* Takes up the master's reply to a heartbeat. */
 void worker_take_reply(Worker *worker, const Pb__HeartbeatResponse *reply);
 /* For how long the oldest check or resync of its tasks has run, by that reply. */
 uint64_t worker_check_seconds(Worker *worker);

@@ -23,7 +23,7 @@ char *report_position(Arena *arena, const BinlogPoint *point)
     return adopt(arena, *point->pos.file ? binlog_pos_format_status(&point->pos) : NULL);
 }
 
-static char *gtid_text(Arena *arena, const BinlogPoint *point)
+char *report_gtids(Arena *arena, const BinlogPoint *point)
 {
     return adopt(arena, point->gtids ? gtid_set_format(point->gtids) : NULL);
 }
@@ -101,7 +101,7 @@ static Pb__SyncStatus *sync_status(Arena *arena, Subtask *subtask, const SourceA
     bool applied = answer && syncer_wait_applied(syncer, &answer->end, 0);
     if (answer) {
         sync->masterbinlog = report_position(arena, &answer->end);
-        sync->masterbinloggtid = gtid_text(arena, &answer->end);
+        sync->masterbinloggtid = report_gtids(arena, &answer->end);
         sync->synced = confirmed && applied && gaps && gap_watch_note_applied(gaps, &answer->end) &&
                        gap_watch_check(gaps, NULL) && report_is_complete(answer, answer->asked_us);
     }
@@ -112,7 +112,7 @@ static Pb__SyncStatus *sync_status(Arena *arena, Subtask *subtask, const SourceA
     sync->totaltps = (int64_t)status.total_rows_per_second;
     sync->recenttps = (int64_t)status.recent_rows_per_second;
     sync->syncerbinlog = report_position(arena, &status.applied);
-    sync->syncerbinloggtid = gtid_text(arena, &status.applied);
+    sync->syncerbinloggtid = report_gtids(arena, &status.applied);
     uint64_t lag = applied ? 0
                            : relay_lag_seconds(source->relay, &status.oldest_unapplied,
                                                probe_source_time_ms(source->probe));
@@ -134,7 +134,7 @@ Pb__LoadStatus *report_load(Arena *arena, const LoaderStatus *status)
     load->totalbytes = (int64_t)status->total_bytes;
     load->progress = message_printf(arena, "%.2f %%", status->finished ? 100 : share * 100);
     load->metabinlog = report_position(arena, &status->snapshot);
-    load->metabinloggtid = gtid_text(arena, &status->snapshot);
+    load->metabinloggtid = report_gtids(arena, &status->snapshot);
     load->bps = (int64_t)status->bytes_per_second;
     load->finishedrows = (int64_t)status->finished_rows;
     load->estimatetotalrows = (int64_t)status->total_rows;
@@ -320,13 +320,13 @@ static Pb__RelayStatus *relay_report(Arena *arena, RelayStatus status, const Bin
     Pb__RelayStatus *relay = message_new(arena, &pb__relay_status__descriptor);
     if (end) {
         relay->masterbinlog = report_position(arena, end);
-        relay->masterbinloggtid = gtid_text(arena, end);
+        relay->masterbinloggtid = report_gtids(arena, end);
         relay->relaycatchupmaster = relay_has_caught_up(&status.end, end);
     }
     relay->relaysubdir = message_string(arena, status.sub_dir);
     status.end.pos.suffix = 0; /* DM names the file as on disk here */
     relay->relaybinlog = report_position(arena, &status.end);
-    relay->relaybinloggtid = gtid_text(arena, &status.end);
+    relay->relaybinloggtid = report_gtids(arena, &status.end);
     relay->stage = relay_stage(&status);
     if (fault || status.duty == DUTY_PAUSED) {
         relay->result = report_result(arena, fault);

@@ -7,7 +7,6 @@ enum {
     STATUS_TARGET_AGE_MS = 7000 /* of the oldest probe that "synced" may rest on */
 };
 
-char *report_position(Arena *arena, const BinlogPoint *point);
 /* subtask_state, with the target's fault if the subtask has none of its own and is not paused. */
 void report_read_state(Subtask *subtask, SubtaskState *state);
 /* Whether all that the source's primaries, if it has any, had committed by then is before end. */
@@ -18,7 +17,7 @@ Pb__LoadStatus *report_load(Arena *arena, const LoaderStatus *status);
 void report_read_relay(const Source *source, RelayStatus *status);
 SourceAnswer *report_ask_source(const Source *source, int64_t max_age_ms, int64_t timeout_ms);
 
-/* report_resyncs.c. resyncs holds Resync. */
+/* In resyncs.c. resyncs holds Resync. */
 void report_resyncs(Arena *arena, const GPtrArray *resyncs, Pb__SyncStatus *sync);
 /* NULL unless one has failed for good. */
 GError *report_failed_resync(const char *task, const GPtrArray *resyncs);

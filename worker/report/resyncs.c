@@ -38,12 +38,12 @@ GError *report_failed_resync(const char *task, const GPtrArray *resyncs)
         error_report(&failure, ERROR_RESYNC, "the resync of %s has failed: %s", name,
                      resync->error);
         /* The copy's hints end in its own next step. */
-        g_autoptr(GString) mending = g_string_new(resync->hint);
-        g_string_replace(mending, "\nThen resume-task.", "", 0);
+        g_autoptr(GString) advice = g_string_new(resync->hint);
+        g_string_replace(advice, "\nThen resume-task.", "", 0);
         error_set_hint(&failure,
-                       "Mend the cause%s%s\nThen:\n%s\nTo leave the table as it is, different from "
+                       "Fix the cause%s%s\nThen:\n%s\nTo leave the table as it is, different from "
                        "its source:\n%s",
-                       mending->len ? ": " : ".", mending->str, again, cancel);
+                       advice->len ? ": " : ".", advice->str, again, cancel);
         return failure;
     }
     return NULL;

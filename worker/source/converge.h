@@ -32,7 +32,7 @@ typedef enum {
 typedef struct {
     const char *run_id;
     const char *config;
-    uint64_t turn; /* the last that it acted on; 0 before the first */
+    uint64_t turn; /* each pause or resume is a turn; the last acted on, or 0 */
     RunPhase phase;
     int64_t stopping_since_ms;
     bool broken; /* it could not be set up, and so never runs */

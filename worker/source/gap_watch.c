@@ -8,11 +8,9 @@
 #include "meta/check/check_history.h"
 #include "meta/records/kept.h"
 
-/* Its first line has the GTIDs that need not be in the binlog, and the rest the gap's cause. */
-
 enum {
     TICK_MS = 500,
-    LOOK_MS = 5000,
+    PROBE_MS = 5000,
     ROUND_WAIT_MS = 400,
 };
 
@@ -90,7 +88,7 @@ static void add_ignored_gtids(const GapWatch *watch, const GtidSet *executed, Gt
 }
 
 /* The relay may have seen what was over too soon for the probe. Returns whether it is cut off. */
-static bool look_at_relay(GapWatch *watch)
+static bool check_relay(GapWatch *watch)
 {
     g_auto(RelayStatus) relay = {0};
     relay_status(watch->options->relay, &relay);
@@ -126,7 +124,7 @@ void gap_watch_observe(GapWatch *watch, const SourceAnswer *answer)
     if (answer->asked_us < watch->observed_us)
         return;
     watch->observed_us = answer->asked_us;
-    if (watch->hiding && watch->cause) /* it lasted until some time after the look before */
+    if (watch->hiding && watch->cause) /* it lasted until some time after the answer before */
         watch->cause_ms = clock_now_ms();
     if (hiding && followed)
         open_gap(watch, hiding->message);
@@ -187,7 +185,7 @@ bool gap_watch_note_applied(GapWatch *watch, const BinlogPoint *end)
 
 bool gap_watch_check(GapWatch *watch, GError **error)
 {
-    look_at_relay(watch);
+    check_relay(watch);
     LOCK_SCOPE(&watch->mutex);
     if (!watch->hiding && !watch->cause)
         return true;
@@ -227,7 +225,8 @@ static bool load(GapWatch *watch, GError **error)
     return true;
 }
 
-/* NULL if the stored one is up to date. */
+/* The note to store, or NULL if the stored one is up to date. Its first line has the GTIDs that
+ * need not be in the binlog, and the rest the gap's cause. */
 static char *take_note(GapWatch *watch)
 {
     LOCK_SCOPE(&watch->mutex);
@@ -315,7 +314,7 @@ static bool wait_for_tick(GapWatch *watch)
     return !cancel_fired(watch->stop);
 }
 
-/* Most of these settings take a restart, so it looks often while the source is away. */
+/* Most of these settings take a restart, so it asks often while the source is away. */
 static void *keep_watching(void *data)
 {
     GapWatch *watch = data;
@@ -324,8 +323,9 @@ static void *keep_watching(void *data)
     bool was_cut_off = false;
     bool failing = false;
     do {
-        bool cut_off = look_at_relay(watch);
-        SourceAnswer *answer = probe_poll(watch->probe, seen, cut_off || was_cut_off ? 0 : LOOK_MS);
+        bool cut_off = check_relay(watch);
+        SourceAnswer *answer =
+            probe_poll(watch->probe, seen, cut_off || was_cut_off ? 0 : PROBE_MS);
         was_cut_off = cut_off;
         if (answer) {
             g_clear_pointer(&seen, source_answer_unref);

@@ -101,9 +101,9 @@ static bool drop_left_over_channels(const SourceProbe *probe, SourceAnswer *answ
     return true;
 }
 
-static bool look_at_replication(SourceProbe *probe, Db *db, SourceAnswer *answer, GError **error)
+static bool sample_replication(SourceProbe *probe, Db *db, SourceAnswer *answer, GError **error)
 {
-    int64_t look_us = g_get_monotonic_time();
+    int64_t sample_us = g_get_monotonic_time();
     source_settings_clear(&answer->settings);
     if (!source_settings_read(probe->source, db, &answer->settings, error) ||
         !drop_left_over_channels(probe, answer, error))
@@ -112,7 +112,7 @@ static bool look_at_replication(SourceProbe *probe, Db *db, SourceAnswer *answer
     if (!replica_status_count_heartbeats(answer->settings.replica, db, &cause) &&
         !error_is(cause, ERROR_DB_REFUSED))
         return error_move(error, &cause);
-    answer->progress = replica_lag_update(probe->lag, answer->settings.replica, look_us);
+    answer->progress = replica_lag_update(probe->lag, answer->settings.replica, sample_us);
     return true;
 }
 
@@ -120,9 +120,9 @@ static bool look_at_replication(SourceProbe *probe, Db *db, SourceAnswer *answer
 static bool read_progress(SourceProbe *probe, Db *db, Cancel *cancel, SourceAnswer *answer,
                           GError **error)
 {
-    if (!look_at_replication(probe, db, answer, error) ||
+    if (!sample_replication(probe, db, answer, error) ||
         (answer->progress.settling && !(cancel_sleep(cancel, REPLICA_QUIET_MS + 1, error) &&
-                                        look_at_replication(probe, db, answer, error))))
+                                        sample_replication(probe, db, answer, error))))
         return false;
     const ReplicaStatus *replica = answer->settings.replica;
     replica_check_running(replica, &answer->progress, &answer->stall);

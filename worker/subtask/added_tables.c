@@ -75,7 +75,7 @@ Gate added_tables_held_back(AddedTables *added)
 typedef struct {
     AddedTables *added;
     Db *target;
-    GHashTable *fresh;   /* the source's names of the newcomers, to SourceObject */
+    GHashTable *fresh;   /* the source's names of the added tables, to SourceObject */
     GHashTable *flowing; /* the target's names of all others, and of those being copied */
     bool under_way;      /* other sources' copies may have begun */
     GPtrArray *notes;
@@ -96,7 +96,7 @@ static bool check_foreign_keys(const AddedTableScan *scan, const Inventory *inve
         g_autofree char *copied = table_name_format(child_is_new ? &child : &parent);
         g_autofree char *flowing = table_name_format(child_is_new ? &parent : &child);
         error_report(error, ERROR_UNSUPPORTED,
-                     "%s cannot be copied while %s flows: a foreign key ties them", copied,
+                     "%s cannot be copied while %s flows: a foreign key links them", copied,
                      flowing);
         return error_set_hint(error, "leave both out with one update-task, drop them on the "
                                      "target, and include both with another");

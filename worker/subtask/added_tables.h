@@ -10,7 +10,7 @@ typedef struct {
     SyncerOptions after;
 } AddedTables;
 
-/* These three keep the pointer. */
+/* The options of their copy, and gates that admit only them, or all others. Each keeps added. */
 LoaderOptions added_tables_copy(AddedTables *added);
 Gate added_tables_only(AddedTables *added);
 Gate added_tables_held_back(AddedTables *added);

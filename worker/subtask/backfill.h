@@ -2,15 +2,15 @@
  * added.
  *
  * While a BackfillRecord is due, the syncer runs behind a gate that holds the new tables back.
- * Beside it a loader copies them and a second syncer brings them up to it, never beyond. Then the
- * first is stopped for a moment, and takes the second's state over in one transaction. Every step
- * keeps its state on the target, so a run may end anywhere. One thread at a time calls
- * backfill_run; any thread may call the rest. */
+ * Meanwhile a loader copies them, and a second syncer brings them up to the first's position, never
+ * beyond. Then the first is stopped for a moment, and takes the second's state over in one
+ * transaction. Every step keeps its state on the target, so a run may end anywhere. One thread at a
+ * time calls backfill_run; any thread may call the rest. */
 #pragma once
 #include "loader/loader.h"
 
 typedef struct Backfill Backfill;
-/* options are syncer's; it outlives the join. file is the task file's text. Does no I/O. */
+/* options are syncer's; syncer outlives the backfill. file is the task file's text. Does no I/O. */
 Backfill *backfill_new(const SyncerOptions *options, Syncer *syncer, const char *file,
                        GError **error);
 void backfill_free(Backfill *backfill);
@@ -23,7 +23,7 @@ void backfill_forget(Backfill *backfill);
 typedef struct {
     const char *file;
     bool paused;    /* no run is going on, and none will start */
-    bool has_limit; /* it will run with one */
+    bool has_limit; /* pause-task --at has set a place */
     Cancel *cancel;
     GPtrArray *notes; /* gets strings for the user, and owns them */
 } BackfillUpdate;
@@ -31,7 +31,7 @@ typedef struct {
 /* Checks that the subtask can go on under another file, and records that it may have tables to
  * take in if it does. */
 bool backfill_prepare(Backfill *backfill, const BackfillUpdate *update, GError **error);
-/* Undoes that, for an update that will not be stored. */
+/* Undoes backfill_prepare, for an update that will not be stored. */
 bool backfill_withdraw(Backfill *backfill, Cancel *cancel, GError **error);
 
 /* The second syncer if the new tables ended the last run, else the first. */

@@ -75,7 +75,7 @@ static bool run_units(Subtask *subtask, const SyncerRun *run, GError **error)
     return true;
 }
 
-/* As run_units, but the monitor may end it with a passing error. */
+/* As run_units, but the monitor may end it with a transient error. */
 static bool run_monitored(Subtask *subtask, const SyncerRun *run, GError **error)
 {
     g_autoptr(Cancel) stop = cancel_new();

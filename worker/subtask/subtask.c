@@ -90,10 +90,10 @@ static void *fence_thread(void *data)
     const SourceConfig *source = subtask->source->config;
     Backoff backoff = {.min_ms = source->backoff_min_ms, .max_ms = source->backoff_max_ms};
     Cancel *stop = subtask->run.stop;
+    const SyncerOptions *options = syncer_options(subtask->syncer);
     do {
         g_autoptr(GError) fault = NULL;
-        subtask->has_claimed = takeover_subtask((syncer_options(subtask->syncer))->target,
-                                                syncer_claim(syncer_options(subtask->syncer)),
+        subtask->has_claimed = takeover_subtask(options->target, syncer_claim(options),
                                                 source->source_id, stop, &fault);
         if (fault && !cancel_fired(stop))
             log_warn("%s: shut out earlier workers: %s", subtask->label, fault->message);

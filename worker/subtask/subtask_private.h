@@ -47,7 +47,7 @@ static inline void replace_error(GError **slot, const GError *error)
     *slot = error ? g_error_copy(error) : NULL;
 }
 
-/* subtask_run.c. The void pointers are the subtask. */
+/* In run.c. The void pointers are the subtask. */
 
 /* The body of a run's thread. */
 void *subtask_run_thread(void *data);

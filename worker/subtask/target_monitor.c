@@ -131,7 +131,7 @@ static bool begin_probe(TargetMonitor *monitor, Observation *observation)
     return !monitor->closing;
 }
 
-/* Takes observation. True if it has found a loss that no attempt is there to mend. */
+/* Takes observation. True if it has found a loss that no attempt is there to repair. */
 static bool end_probe(TargetMonitor *monitor, Observation *observation)
 {
     LOCK_SCOPE(&monitor->mutex);
