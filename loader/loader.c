@@ -7,7 +7,6 @@
 #include "lib/base/fault.h"
 #include "lib/base/shell_word.h"
 #include "lib/base/thread.h"
-#include "lib/db/quote.h"
 #include "loader/steps/attempt.h"
 #include "loader/steps/totals.h"
 #include "meta/records/dm_checkpoint.h"

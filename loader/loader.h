@@ -1,4 +1,4 @@
-/* loader/loader.h: copies one source's tables to one task's target, from consistent snapshots.
+/* Copies one source's tables to one task's target, from consistent snapshots.
  *
  * Committed chunks always hold the source's rows as of the subtask's checkpoint, so the syncer
  * goes on from a finished copy as from any checkpoint. Say that ids 1 to 5000 are copied at

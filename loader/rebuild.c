@@ -3,7 +3,6 @@
 #include "lib/base/error.h"
 #include "lib/base/thread.h"
 #include "lib/catalog/definition.h"
-#include "lib/db/quote.h"
 #include "lib/sql/definition/show_create.h"
 #include "loader/steps/attempt.h"
 #include "meta/progress/removal.h"

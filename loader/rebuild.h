@@ -1,4 +1,4 @@
-/* loader/rebuild.h: copies one source table into a new table of another name, for a resync.
+/* Copies one source table into a new table of another name, for a resync.
  *
  * It takes no lock and has no binlog position, so the rows must be repaired afterwards. A build
  * cannot be resumed. A task builds one table at a time: a later run ends an earlier one's

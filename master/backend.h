@@ -1,4 +1,4 @@
-/* master/backend.h: opens the store that the master's flags name: etcd, or else the embedded one.
+/* Opens the store that the master's flags name: etcd, or else the embedded one.
  */
 #pragma once
 #include "lib/config/flags/flags.h"

@@ -1,5 +1,5 @@
-/* relay/leftover.h: a relay that a worker has kept from an earlier time with the source, which may
- * since have been reset or replaced. No open relay has the directory during these calls. */
+/* A relay that a worker has kept from an earlier time with the source, which may since have been
+ * reset or replaced. No open relay has the directory during these calls. */
 #pragma once
 #include "relay/relay.h"
 

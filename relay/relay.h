@@ -1,7 +1,6 @@
-/* relay/relay.h: one source's binlog, kept in local files in DM's layout, for any number of
- * readers. The files are whole copies of the source's. Readers see only whole transactions. A
- * thread of the relay's own fetches, and reconnects after transient errors. Callable from any
- * thread.
+/* One source's binlog, kept in local files in DM's layout, for any number of readers. The files are
+ * whole copies of the source's. Readers see only whole transactions. A thread of the relay's own
+ * fetches, and reconnects after transient errors. Callable from any thread.
  */
 #pragma once
 #include "lib/config/source.h"

@@ -1,5 +1,5 @@
-/* checker/binlog/binlog_slice.h: the events that a range of the relay has for some tables, in pages
- * small enough to be sent to another process. A page holds no statement's text. */
+/* The events that a range of the relay has for some tables, in pages small enough to be sent to
+ * another process. A page holds no statement's text. */
 #pragma once
 #include "lib/binlog/event.h"
 #include "lib/sql/statement/statement.h"

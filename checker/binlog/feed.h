@@ -1,5 +1,5 @@
-/* checker/binlog/feed.h: all that a check asks of the replication that feeds its target. A source
- * is given by its number in the task. Callable from any thread, also at once. */
+/* All that a check asks of the replication that feeds its target. A source is given by its number
+ * in the task. Callable from any thread, also at once. */
 #pragma once
 #include "checker/binlog/binlog_slice.h"
 

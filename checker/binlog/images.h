@@ -1,5 +1,5 @@
-/* checker/binlog/images.h: a binlog's row images in the form in which a check compares rows. They
- * are read with the definitions of the check's plan. One thread uses a reader. No I/O of its own.
+/* A binlog's row images in the form in which a check compares rows. They are read with the
+ * definitions of the check's plan. One thread uses a reader. No I/O of its own.
  */
 #pragma once
 #include "checker/row/row.h"

@@ -1,6 +1,6 @@
-/* checker/binlog/key_history.h: undoes binlog changes to find the rows that a source had earlier
- * under some keys. If key 7 reads qty=5 now, and the binlog has an update from 4 to 5, it had
- * qty=4. One thread uses a history. No I/O. */
+/* Undoes binlog changes to find the rows that a source had earlier under some keys. If key 7 reads
+ * qty=5 now, and the binlog has an update from 4 to 5, it had qty=4. One thread uses a history. No
+ * I/O. */
 #pragma once
 #include "checker/binlog/images.h"
 

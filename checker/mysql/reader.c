@@ -31,8 +31,7 @@ static bool enter_zone(Reader *reader, const TablePart *part, GError **error)
 static bool list_tables(Reader *reader, GArray *tables, GError **error)
 {
     g_autoptr(GPtrArray) listed = server_list(reader->db, LIST_TABLES | LIST_DETAILS, NULL, error);
-    for (guint i = 0; listed && i < listed->len; i++) {
-        const ServerObject *object = listed->pdata[i];
+    FOR_EACH (const ServerObject, object, listed) {
         if (object->is_sequence)
             continue;
         ListedTable table = {.estimated_rows = object->rows,
@@ -53,7 +52,7 @@ static bool describe(Reader *reader, TableName *name, TableShape *shape, GError 
                                           : NULL;
     if (!rows)
         return false;
-    shape->types = g_ptr_array_new_with_free_func(g_free);
+    shape->types = strings_new();
     for (guint i = 0; i < shape->def->columns->len && db_result_next(rows); i++) {
         ColumnDef *column = shape->def->columns->pdata[i];
         if (!g_str_equal(column->name, db_result_text(rows, 0)))

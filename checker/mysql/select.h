@@ -1,4 +1,4 @@
-/* checker/mysql/select.h: the expressions with which MySQL, MariaDB and TiDB are read. No I/O. */
+/* The expressions with which MySQL, MariaDB and TiDB are read. No I/O. */
 #pragma once
 #include "checker/server/dialect.h"
 

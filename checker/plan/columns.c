@@ -67,8 +67,7 @@ static const char *transform_of(const Draft *draft, const char *name)
 
 static bool is_ignored(const Draft *draft, const char *name)
 {
-    for (guint i = 0; i < draft->options.entries->len; i++) {
-        const CheckTableConfig *entry = draft->options.entries->pdata[i];
+    FOR_EACH (const CheckTableConfig, entry, draft->options.entries) {
         if (g_ptr_array_find_with_equal_func(entry->ignored_columns, name, is_name, NULL))
             return true;
     }
@@ -82,8 +81,7 @@ static bool feeds_a_transform(const Draft *draft, const char *name)
     g_autofree char *word = g_strdup_printf("(?<![\\w$])%s(?![\\w$])", escaped);
     g_autoptr(Pattern) pattern = NULL;
     bool found = false;
-    for (guint i = 0; i < draft->options.entries->len; i++) {
-        const CheckTableConfig *entry = draft->options.entries->pdata[i];
+    FOR_EACH (const CheckTableConfig, entry, draft->options.entries) {
         g_autoptr(GList) expressions = g_hash_table_get_values(entry->transforms);
         for (const GList *at = expressions; at && !found; at = at->next)
             if (pattern || (pattern = pattern_compile(word, true, NULL)))
@@ -139,8 +137,7 @@ static bool pair_source(Draft *draft, TablePart *part, Pairing *pairings, GError
         take_column(from, part, i);
         from->mapped = part->mapping && names_equal(own_name, column_mapping_column(part->mapping));
     }
-    for (guint i = 0; i < extracted->len; i++) {
-        const ExtractedColumn *column = extracted->pdata[i];
+    FOR_EACH (const ExtractedColumn, column, extracted) {
         int place = table_def_find_column(target->shape.def, column->column);
         PartColumn *from = place < 0 ? NULL : &pairings[place].from[part->index];
         if (!from)
@@ -286,8 +283,7 @@ static void add_json_types(Draft *draft, unsigned subject)
 
 static void report_absent_transforms(Draft *draft, const TablePart *target)
 {
-    for (guint i = 0; i < draft->options.entries->len; i++) {
-        const CheckTableConfig *entry = draft->options.entries->pdata[i];
+    FOR_EACH (const CheckTableConfig, entry, draft->options.entries) {
         g_autoptr(GList) names = g_hash_table_get_keys(entry->transforms);
         for (const GList *name = names; name; name = name->next)
             if (table_def_find_column(target->shape.def, name->data) < 0)

@@ -1,5 +1,4 @@
 #include "checker/plan/plan_private.h"
-#include "checker/row/value.h"
 #include "lib/db/quote.h"
 
 enum {

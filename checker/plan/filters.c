@@ -73,8 +73,7 @@ static bool excuse_condition(Draft *draft, TablePart *part, const RowCondition *
 
 static bool has_parent(const GArray *cascades, const ForeignKey *key)
 {
-    for (guint i = 0; i < cascades->len; i++) {
-        const ForeignKey *known = &g_array_index(cascades, ForeignKey, i);
+    FOR_EACH_ELEMENT (const ForeignKey, known, cascades) {
         if (table_name_equal(&known->parent, &key->parent) && known->on_update == key->on_update &&
             known->on_delete == key->on_delete && known->clears == key->clears)
             return true;
@@ -85,7 +84,7 @@ static bool has_parent(const GArray *cascades, const ForeignKey *key)
 /* Returns its columns. */
 static GPtrArray *add_link(TablePart *part, const char *schema, const char *table)
 {
-    ParentLink link = {.columns = g_ptr_array_new_with_free_func(g_free)};
+    ParentLink link = {.columns = strings_new()};
     table_name_set(&link.parent, schema, table);
     g_array_append_val(part->links, link);
     return link.columns;

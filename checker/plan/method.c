@@ -15,7 +15,7 @@ static int compared_column(const CheckTable *table, const TablePart *part, int o
 /* The leading columns of an index that are compared, and can tell rows apart. */
 static GArray *leading_columns(const CheckTable *table, const TablePart *part, const KeyDef *index)
 {
-    GArray *columns = g_array_new(false, false, sizeof(unsigned));
+    GArray *columns = ARRAY_OF(unsigned);
     for (guint i = 0; i < index->parts->len; i++) {
         int column = compared_column(table, part, g_array_index(index->parts, KeyPart, i).column);
         if (column < 0 || part->columns[column].def->nullable ||
@@ -28,8 +28,7 @@ static GArray *leading_columns(const CheckTable *table, const TablePart *part, c
 
 static bool take_key_of(CheckTable *table, const TablePart *part)
 {
-    for (guint i = 0; i < part->shape.def->keys->len; i++) {
-        const KeyDef *index = part->shape.def->keys->pdata[i];
+    FOR_EACH (const KeyDef, index, part->shape.def->keys) {
         g_autoptr(GArray) columns = leading_columns(table, part, index);
         if (index->unique && columns->len == index->parts->len) {
             g_array_append_vals(table->key, columns->data, columns->len);
@@ -75,8 +74,7 @@ static unsigned walkable_count(const CheckTable *table, const TablePart *part,
                                const TablePart *model, const GArray *columns, const KeyDef **best)
 {
     unsigned most = 0;
-    for (guint k = 0; k < part->shape.def->keys->len; k++) {
-        const KeyDef *index = part->shape.def->keys->pdata[k];
+    FOR_EACH (const KeyDef, index, part->shape.def->keys) {
         unsigned count = 0;
         for (; count < MIN(columns->len, index->parts->len); count++) {
             const KeyPart *key_part = &g_array_index(index->parts, KeyPart, count);
@@ -117,8 +115,7 @@ static bool align(CheckTable *table)
 {
     for (Side side = 0; side <= SIDE_TARGET; side++) {
         const TablePart *model = check_table_part(table, side, 0);
-        for (guint i = 0; i < model->shape.def->keys->len; i++) {
-            const KeyDef *index = model->shape.def->keys->pdata[i];
+        FOR_EACH (const KeyDef, index, model->shape.def->keys) {
             g_autoptr(GArray) columns = leading_columns(table, model, index);
             if (index->unique && align_on(table, model, columns))
                 return true;
@@ -143,8 +140,7 @@ static void walk_alone(TablePart *part)
 /* If the part does not hold the key unique, other rows outside the range may have the same key. */
 static bool holds_key_unique(const CheckTable *table, const TablePart *part)
 {
-    for (guint i = 0; i < part->shape.def->keys->len; i++) {
-        const KeyDef *index = part->shape.def->keys->pdata[i];
+    FOR_EACH (const KeyDef, index, part->shape.def->keys) {
         g_autoptr(GArray) columns = leading_columns(table, part, index);
         bool holds = index->unique && columns->len == index->parts->len;
         for (guint k = 0; k < columns->len; k++)
@@ -158,8 +154,7 @@ static bool holds_key_unique(const CheckTable *table, const TablePart *part)
 /* A string that is read as something else is not looked up by its index. */
 static bool has_index_on_key(const CheckTable *table, const TablePart *part)
 {
-    for (guint i = 0; i < part->shape.def->keys->len; i++) {
-        const KeyDef *index = part->shape.def->keys->pdata[i];
+    FOR_EACH (const KeyDef, index, part->shape.def->keys) {
         int column = compared_column(table, part, g_array_index(index->parts, KeyPart, 0).column);
         if (column >= 0 && is_among(table->key, (unsigned)column) &&
             (!part->columns[column].def->charset || table->columns[column].form == FORM_BYTES))
@@ -187,7 +182,7 @@ static bool implies_unique(const CheckTable *table, const KeyDef *index, const G
 static GArray *searchable_columns(const CheckTable *table, const KeyDef *index, bool *collated)
 {
     const TablePart *target = check_table_part(table, SIDE_TARGET, 0);
-    g_autoptr(GArray) columns = g_array_new(false, false, sizeof(unsigned));
+    g_autoptr(GArray) columns = ARRAY_OF(unsigned);
     for (guint i = 0; i < index->parts->len; i++) {
         int column = compared_column(table, target, g_array_index(index->parts, KeyPart, i).column);
         if (column < 0 || table->columns[column].form == FORM_SET ||
@@ -206,8 +201,7 @@ static void find_stricter_keys(CheckTable *table)
         return;
     const GPtrArray *ours = check_table_part(table, SIDE_SOURCE, 0)->shape.def->keys;
     const GPtrArray *theirs = check_table_part(table, SIDE_TARGET, 0)->shape.def->keys;
-    for (guint i = 0; i < theirs->len; i++) {
-        const KeyDef *index = theirs->pdata[i];
+    FOR_EACH (const KeyDef, index, theirs) {
         bool collated = false;
         g_autoptr(GArray) columns =
             index->unique ? searchable_columns(table, index, &collated) : NULL;

@@ -5,7 +5,6 @@
 #include "lib/config/task_tables.h"
 #include "lib/db/quote.h"
 #include "lib/rules/online_ddl.h"
-#include "syncer/route/scope.h"
 
 typedef struct {
     const PlanOptions *options;
@@ -35,8 +34,7 @@ static void add_servers(CheckPlanner *planner)
     planner->target =
         add_server(planner->plan, (CheckServer){0, CHECK_OWN_TARGET, SIDE_TARGET, &task->target,
                                                 planner->config->postgres_database});
-    for (guint i = 0; i < planner->config->databases->len; i++) {
-        const CheckDatabase *database = planner->config->databases->pdata[i];
+    FOR_EACH (const CheckDatabase, database, planner->config->databases) {
         add_server(planner->plan, (CheckServer){0, database->name, SIDE_TARGET, &database->config,
                                                 database->postgres_database});
     }
@@ -56,8 +54,7 @@ static int compare_listed(const void *a, const void *b)
 
 static GArray *list_tables(CheckPlanner *planner, const CheckServer *server, GError **error)
 {
-    g_autoptr(GArray) tables = g_array_new(false, false, sizeof(ListedTable));
-    g_array_set_clear_func(tables, listed_table_clear);
+    g_autoptr(GArray) tables = ARRAY_CLEARED_BY(ListedTable, listed_table_clear);
     Reader *reader = readers_get(planner->readers, server, error);
     if (!reader || !reader->ops->list(reader, tables, error))
         return NULL;
@@ -152,8 +149,7 @@ static bool add_source(CheckPlanner *planner, const CheckServer *server, GError 
     const InstanceConfig *instance = planner->options->task->instances->pdata[server->index];
     const Reader *target = readers_get(planner->readers, planner->target, error);
     g_autoptr(GArray) listed = target ? list_tables(planner, server, error) : NULL;
-    for (guint i = 0; listed && i < listed->len; i++) {
-        const ListedTable *source = &g_array_index(listed, ListedTable, i);
+    FOR_EACH_ELEMENT (const ListedTable, source, listed) {
         g_auto(TableName) routed = {0};
         CheckTable *table = NULL;
         if (!route_table(planner, instance, listed, &source->name, &routed, error))
@@ -193,8 +189,7 @@ static bool add_source(CheckPlanner *planner, const CheckServer *server, GError 
 static bool add_target_only_tables(CheckPlanner *planner, GError **error)
 {
     g_autoptr(GArray) listed = list_tables(planner, planner->target, error);
-    for (guint i = 0; listed && i < listed->len; i++) {
-        const ListedTable *own = &g_array_index(listed, ListedTable, i);
+    FOR_EACH_ELEMENT (const ListedTable, own, listed) {
         CheckTable *table = NULL;
         if (!own->hollow && !find_table(planner, &own->name, &table, error))
             return false;
@@ -205,8 +200,7 @@ static bool add_target_only_tables(CheckPlanner *planner, GError **error)
 static bool gather_options(const CheckConfig *config, const TableName *name,
                            CheckTableOptions *options, GError **error)
 {
-    for (guint i = 0; i < config->tables->len; i++) {
-        CheckTableConfig *entry = config->tables->pdata[i];
+    FOR_EACH (CheckTableConfig, entry, config->tables) {
         bool matched = false;
         if (!table_globs_match(entry->tables, name, &matched, error))
             return false;
@@ -226,8 +220,7 @@ static void add_target_parts(const CheckPlanner *planner, CheckTable *table, con
 {
     if (!shards)
         check_table_add_part(table, planner->target, &table->name);
-    for (guint i = 0; shards && i < shards->len; i++) {
-        const CheckShard *shard = &g_array_index(shards, CheckShard, i);
+    FOR_EACH_ELEMENT (const CheckShard, shard, shards) {
         guint place = 0;
         bool elsewhere = g_ptr_array_find(planner->config->databases, shard->database, &place);
         check_table_add_part(
@@ -334,8 +327,7 @@ static bool plan_tables(CheckPlanner *planner, GError **error)
 {
     g_autoptr(GHashTable) foreign_keys =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-    for (guint i = 0; i < planner->plan->tables->len; i++) {
-        CheckTable *table = planner->plan->tables->pdata[i];
+    FOR_EACH (CheckTable, table, planner->plan->tables) {
         g_autoptr(GPtrArray) entries = g_ptr_array_new();
         Draft draft = {
             planner->options->task, table, {.entries = entries}, planner->readers, foreign_keys};
@@ -360,8 +352,7 @@ static int compare_labels(const void *a, const void *b)
 static bool warn_of_idle_entries(const CheckPlanner *planner, GError **error)
 {
     const CheckPlan *plan = planner->plan;
-    for (guint i = 0; i < planner->config->tables->len; i++) {
-        const CheckTableConfig *entry = planner->config->tables->pdata[i];
+    FOR_EACH (const CheckTableConfig, entry, planner->config->tables) {
         bool matched = false;
         for (guint t = 0; t < plan->tables->len && !matched; t++)
             if (!table_globs_match(entry->tables, &((CheckTable *)plan->tables->pdata[t])->name,
@@ -387,11 +378,10 @@ CheckPlan *check_plan_new(const PlanOptions *options, Cancel *cancel, GError **e
 {
     const CheckConfig *config = &options->task->check;
     g_autoptr(CheckPlan) plan = g_new(CheckPlan, 1);
-    *plan = (CheckPlan){g_ptr_array_new_with_free_func(g_free),
-                        g_ptr_array_new_with_free_func((GDestroyNotify)check_table_free),
-                        g_ptr_array_new_with_free_func(g_free), config, .quick = options->quick};
+    *plan = (CheckPlan){strings_new(), POINTERS_FREED_BY(check_table_free), strings_new(), config,
+                        .quick = options->quick};
     g_autoptr(Readers) readers = readers_new(cancel);
-    g_autoptr(GHashTable) by_name = g_hash_table_new(table_name_hash, table_name_equal);
+    g_autoptr(GHashTable) by_name = table_name_index_new();
     g_autoptr(GHashTable) hollow = table_name_map_new(NULL);
     CheckPlanner planner = {options, config, plan, readers, NULL, by_name, hollow};
     add_servers(&planner);

@@ -1,4 +1,4 @@
-/* checker/plan/plan.h: which tables a task's rules pair up, and how each is to be compared.
+/* Which tables a task's rules pair up, and how each is to be compared.
  * A CheckPlan borrows the configuration and never changes, so threads may share it. */
 #pragma once
 #include "checker/result/omissions.h"

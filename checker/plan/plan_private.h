@@ -1,5 +1,5 @@
-/* checker/plan/plan_private.h: the steps that fill in a CheckTable whose parts are known and
- * described, in the order in which they run. Private to the plan. */
+/* The steps that fill in a CheckTable whose parts are known and described, in the order in which
+ * they run. Private to the plan. */
 #pragma once
 #include "checker/plan/plan.h"
 

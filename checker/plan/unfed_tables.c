@@ -4,7 +4,6 @@
 #include "lib/base/error.h"
 #include "lib/config/task_tables.h"
 #include "lib/db/quote.h"
-#include "syncer/route/scope.h"
 
 enum {
     MAX_NAMED = 10,
@@ -92,7 +91,7 @@ static bool count_unfed(CheckPlan *plan, const Coverage *coverage, Readers *read
 bool plan_unfed_tables(CheckPlan *plan, const TaskConfig *task, Readers *readers,
                        const GArray *listed, GHashTable *known, GError **error)
 {
-    g_autoptr(GHashTable) fed = g_hash_table_new(table_name_hash, table_name_equal);
+    g_autoptr(GHashTable) fed = table_name_index_new();
     g_autoptr(GHashTable) renamed =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_hash_table_unref);
     Coverage coverage = {task, fed, renamed};

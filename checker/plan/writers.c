@@ -6,13 +6,12 @@
 static void spare_shared(CheckPlan *plan, const Meta *meta, const Db *target,
                          const GPtrArray *writers)
 {
-    g_autoptr(GHashTable) suspects = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) suspects = string_map_new(NULL);
     for (guint i = 0; i < writers->len; i++)
         if (!writer_is_of_task(writers->pdata[i], meta))
             g_hash_table_add(suspects,
                              writers_table_id("", &((const Writer *)writers->pdata[i])->routed));
-    for (guint i = 0; i < plan->tables->len; i++) {
-        CheckTable *table = g_ptr_array_index(plan->tables, i);
+    FOR_EACH (CheckTable, table, plan->tables) {
         g_autofree char *id = writers_table_id("", &table->name);
         if (!table->keeps_rows && g_hash_table_contains(suspects, id) &&
             writers_find_other(writers, meta, target, &table->name))

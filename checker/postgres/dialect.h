@@ -1,4 +1,4 @@
-/* checker/postgres/dialect.h: what the PostgreSQL reader needs beyond a Dialect. No I/O. */
+/* What the PostgreSQL reader needs beyond a Dialect. No I/O. */
 #pragma once
 #include "checker/server/dialect.h"
 

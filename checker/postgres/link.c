@@ -60,7 +60,7 @@ bool postgres_link_run(PostgresLink *link, const char *sql, WireVisit *visit, vo
     PGconn *connection = link->connection;
     if (!PQsendQuery(connection, sql) || !PQsetSingleRowMode(connection))
         return report(link, ERROR_DB_CONNECTION, error);
-    g_autoptr(GArray) values = g_array_new(false, false, sizeof(Slice));
+    g_autoptr(GArray) values = ARRAY_OF(Slice);
     for (;;) {
         while (PQisBusy(connection)) {
             if (!wait_for_socket(link, POLLIN, INT64_MAX, error))

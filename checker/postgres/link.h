@@ -1,4 +1,4 @@
-/* checker/postgres/link.h: one connection to PostgreSQL. One thread uses it at a time.
+/* One connection to PostgreSQL. One thread uses it at a time.
  * Errors have the codes of lib/db/db.h. After one, the link is good only for closing. */
 #pragma once
 #include "checker/server/reader.h"

@@ -172,9 +172,7 @@ static bool describe(Reader *reader, TableName *name, TableShape *shape, GError 
         return false;
     if (!description.oid)
         return error_set(error, ERROR_NOT_FOUND, "it does not exist");
-    *shape = (TableShape){table_def_new(),
-                          g_ptr_array_new_with_free_func(g_free),
-                          {.max_allowed_packet = MAX_VALUE_BYTES}};
+    *shape = (TableShape){table_def_new(), strings_new(), {.max_allowed_packet = MAX_VALUE_BYTES}};
     g_autofree char *columns = sql_format(
         "SELECT attname, b.typname, format_type(b.oid, greatest(atttypmod, t.typtypmod)), "
         "attnotnull, "

@@ -1,7 +1,7 @@
-/* checker/read/excuses.h: which differences the task's filters account for. The plan says what a
- * filter could cause, and the syncer's record says what it has dropped. A difference is excused
- * only if both explain it. For example, an extra row 7 is excused if a filter ignores deletes and
- * the record has a dropped delete of key 7, or of the row's parent. Where the record has no keys,
+/* Which differences the task's filters account for. The plan says what a filter could cause, and
+ * the syncer's record says what it has dropped. A difference is excused only if both explain it.
+ * For example, an extra row 7 is excused if a filter ignores deletes and the record has a dropped
+ * delete of key 7, or of the row's parent. Where the record has no keys,
  * checker/scan/excuse_limit.c bounds the number of rows. Where no complete record exists, as after
  * DM or an earlier release, the filter alone excuses it, and the verdict says so. */
 #pragma once

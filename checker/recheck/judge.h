@@ -1,6 +1,6 @@
-/* checker/recheck/judge.h: the interface that decides suspect keys. recheck.h has the judge for a
- * cluster's task, and settle_judge is for a check with no cluster. A scan of tables that are being
- * written only raises suspects; nothing is counted as a difference until a judge says so. */
+/* The interface that decides suspect keys. recheck.h has the judge for a cluster's task, and
+ * settle_judge is for a check with no cluster. A scan of tables that are being written only raises
+ * suspects; nothing is counted as a difference until a judge says so. */
 #pragma once
 #include "checker/row/verdict.h"
 #include "checker/server/reader.h"

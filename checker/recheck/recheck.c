@@ -1,7 +1,6 @@
 #include "checker/recheck/recheck_private.h"
 #include "lib/base/error.h"
 #include "lib/base/lock.h"
-#include "lib/catalog/foreign_keys.h"
 
 enum {
     FIRST_DELAY_MS = 20,
@@ -112,8 +111,7 @@ bool recheck_replay(Recheck *recheck, SnapshotPair *pair, const SourceSnapshot *
     if (replay->transactions == 0)
         return true;
     const GArray *keys = foreign_keys_of(recheck, pair->options.readers, source->server, error);
-    for (guint i = 0; keys && i < keys->len; i++) {
-        const ForeignKey *key = &g_array_index(keys, ForeignKey, i);
+    FOR_EACH_ELEMENT (const ForeignKey, key, keys) {
         replay->doubtful |=
             (key->on_update || key->on_delete) &&
             g_ptr_array_find_with_equal_func(source->names, &key->child, table_name_equal, NULL);

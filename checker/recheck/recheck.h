@@ -1,8 +1,8 @@
-/* checker/recheck/recheck.h: the judge that knows where replication stands. It reads a suspect key
- * on the target as of the syncer's position, reads it on the source, and undoes the binlog events
- * in between. So its verdict is exact however often the row changes. Where the binlog does not tell
- * all, as with cascades, a difference must stay unchanged until replication has caught up with it.
- * Callable from any thread. */
+/* The judge that knows where replication stands. It reads a suspect key on the target as of the
+ * syncer's position, reads it on the source, and undoes the binlog events in between. So its
+ * verdict is exact however often the row changes. Where the binlog does not tell all, as with
+ * cascades, a difference must stay unchanged until replication has caught up with it. Callable from
+ * any thread. */
 #pragma once
 #include "checker/binlog/feed.h"
 #include "checker/plan/plan.h"

@@ -2,7 +2,6 @@
 #include "checker/binlog/key_history.h"
 #include "checker/read/excuses.h"
 #include "checker/recheck/recheck_private.h"
-#include "lib/base/error.h"
 #include "stream/events/point.h"
 
 enum {
@@ -299,14 +298,14 @@ static bool take_round(BatchRecheck *work, GError **setback, GError **error)
 
 bool recheck_batch(void *recheck, const RecheckBatch *batch, GError **error)
 {
-    g_autoptr(GArray) open_keys = g_array_new(false, false, sizeof(OpenKey));
-    g_autoptr(GArray) ends = g_array_new(false, false, sizeof(BinlogPoint));
+    g_autoptr(GArray) open_keys = ARRAY_OF(OpenKey);
+    g_autoptr(GArray) ends = ARRAY_OF(BinlogPoint);
     for (unsigned i = 0; i < key_index_count(batch->keys); i++) {
         const Suspect *suspect = &batch->suspects[i];
         OpenKey key = {i, {suspect->marks[0], suspect->marks[1]}, suspect->seen_ms, false, NULL};
         g_array_append_val(open_keys, key);
     }
-    g_autoptr(GPtrArray) arenas = g_ptr_array_new_with_free_func((GDestroyNotify)arena_free);
+    g_autoptr(GPtrArray) arenas = POINTERS_FREED_BY(arena_free);
     BatchRecheck work = {recheck,          batch,       open_keys, attempts_begin(recheck),
                          .arenas = arenas, .ends = ends};
     /* A resync expects differences, so its first round is ready to repair them. */

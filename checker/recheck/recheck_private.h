@@ -1,4 +1,4 @@
-/* checker/recheck/recheck_private.h: what the files of a Recheck share. */
+/* What the files of a Recheck share. */
 #pragma once
 #include <stdatomic.h>
 

@@ -2,7 +2,6 @@
  * out. So the Recheck counts for --quick itself, and names the rows that change while a keyless
  * table is scanned. */
 #include "checker/recheck/recheck_private.h"
-#include "lib/base/error.h"
 #include "stream/events/point.h"
 
 static bool ignore_change(G_GNUC_UNUSED void *data, G_GNUC_UNUSED const RowChange *change,

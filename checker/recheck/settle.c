@@ -128,8 +128,7 @@ static bool backdate(SettleJudge *recheck, GError **error)
         if (since_ms >= seen_ms)
             return true;
     }
-    for (guint i = 0; i < recheck->pending->len; i++) {
-        UnsettledKey *key = &g_array_index(recheck->pending, UnsettledKey, i);
+    FOR_EACH_ELEMENT (UnsettledKey, key, recheck->pending) {
         key->since_ms = MIN(key->since_ms, since_ms);
     }
     return true;
@@ -138,7 +137,7 @@ static bool backdate(SettleJudge *recheck, GError **error)
 static bool recheck(void *data, const RecheckBatch *batch, GError **error)
 {
     const RecheckConfig *config = data;
-    g_autoptr(GArray) pending = g_array_new(false, false, sizeof(UnsettledKey));
+    g_autoptr(GArray) pending = ARRAY_OF(UnsettledKey);
     for (unsigned i = 0; i < key_index_count(batch->keys); i++) {
         const Suspect *suspect = &batch->suspects[i];
         UnsettledKey key = {i, {suspect->marks[0], suspect->marks[1]}, suspect->seen_ms};

@@ -48,8 +48,7 @@ static SnapshotPair *snapshot_pair_new(const SnapshotPairOptions *options)
 {
     SnapshotPair *pair = g_new0(SnapshotPair, 1);
     pair->options = *options;
-    pair->sources = g_array_new(false, false, sizeof(SourceSnapshot));
-    g_array_set_clear_func(pair->sources, (GDestroyNotify)source_snapshot_clear);
+    pair->sources = ARRAY_CLEARED_BY(SourceSnapshot, source_snapshot_clear);
     for (guint i = 0; options->feed && i < options->table->parts[SIDE_SOURCE]->len; i++)
         add_part(pair, check_table_part(options->table, SIDE_SOURCE, i));
     return pair;

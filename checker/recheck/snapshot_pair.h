@@ -1,7 +1,6 @@
-/* checker/recheck/snapshot_pair.h: snapshots of one table on the target and on its sources, each at
- * a known binlog position. Say the target's is at offset 100 and the source's, a moment later, at
- * 130. Undoing the events from 100 to 130 on the source's rows gives what the target must hold. One
- * thread uses a pair. */
+/* Snapshots of one table on the target and on its sources, each at a known binlog position. Say the
+ * target's is at offset 100 and the source's, a moment later, at 130. Undoing the events from 100
+ * to 130 on the source's rows gives what the target must hold. One thread uses a pair. */
 #pragma once
 #include "checker/binlog/feed.h"
 #include "checker/binlog/images.h"

@@ -5,7 +5,6 @@
 
 #include "lib/base/error.h"
 #include "lib/base/scratch.h"
-#include "lib/config/check.h"
 
 /* One server's repairs. Removals go straight to its file, and writes wait until they are all in. */
 typedef struct {

@@ -1,5 +1,5 @@
-/* checker/repair/fix_file.h: the file of --fix-sql. Repairs for a target other than the task's own
- * go to PATH.NAME. Nothing is at PATH until it is finished. One thread uses it at a time. */
+/* The file of --fix-sql. Repairs for a target other than the task's own go to PATH.NAME. Nothing is
+ * at PATH until it is finished. One thread uses it at a time. */
 #pragma once
 #include "checker/repair/repair_sql.h"
 

@@ -40,8 +40,7 @@ static bool differs(const Repair *repair, unsigned column)
 
 static bool is_held_unique(const TableDef *def, const ColumnDef *column)
 {
-    for (guint k = 0; k < def->keys->len; k++) {
-        const KeyDef *key = def->keys->pdata[k];
+    FOR_EACH (const KeyDef, key, def->keys) {
         for (guint i = 0; key->unique && i < key->parts->len; i++) {
             int own = g_array_index(key->parts, KeyPart, i).column;
             const ColumnDef *member = own < 0 ? NULL : table_def_column(def, (unsigned)own);

@@ -1,5 +1,4 @@
-/* checker/repair/repair_sql.h: the SQL that makes the target hold exactly the expected rows. No
- * I/O. */
+/* The SQL that makes the target hold exactly the expected rows. No I/O. */
 #pragma once
 #include "checker/row/verdict.h"
 

@@ -1,5 +1,5 @@
-/* checker/repair/spool.h: a check's repairs on their way from the master to dmctl, which writes the
- * file of --fix-sql. They are a run of bytes that may be cut anywhere. */
+/* A check's repairs on their way from the master to dmctl, which writes the file of --fix-sql. They
+ * are a run of bytes that may be cut anywhere. */
 #pragma once
 #include "checker/repair/repair_sql.h"
 

@@ -1,7 +1,7 @@
-/* checker/repair/unique_conflict.h: a target may hold a key unique that its sources do not, or
- * under a collation that tells fewer values apart. A repair that needs a value which another row
- * rightly has would fail, and roll back all other repairs. An example is source rows 'a' and 'A'
- * under a case-insensitive key on the target. */
+/* A target may hold a key unique that its sources do not, or under a collation that tells fewer
+ * values apart. A repair that needs a value which another row rightly has would fail, and roll back
+ * all other repairs. An example is source rows 'a' and 'A' under a case-insensitive key on the
+ * target. */
 #pragma once
 #include "checker/row/verdict.h"
 #include "checker/server/reader.h"

@@ -110,7 +110,7 @@ json_t *finding_of(const CheckTable *table, const Verdict *verdict)
     /* Of colliding rows, one that the target does not hold. */
     while (expected && actual && expected->next && expected->hash == actual->hash)
         expected = expected->next;
-    g_autoptr(GPtrArray) causes = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) causes = strings_new();
     json_t *finding = json_pack(
         "{s:o, s:s, s:o, s:I, s:o, s:o}", "target", json_text(table->label), "kind",
         verdict_kind_name(verdict->kind), "key", show_key(table, expected ? expected : actual),

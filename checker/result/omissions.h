@@ -1,5 +1,5 @@
-/* checker/result/omissions.h: what a verdict does not cover: all that a check excused, left out or
- * could not see. Each kind is counted in the reply's `msg`, and listed in its `omissions`. No I/O.
+/* What a verdict does not cover: all that a check excused, left out or could not see. Each kind is
+ * counted in the reply's `msg`, and listed in its `omissions`. No I/O.
  */
 #pragma once
 #include <jansson.h>

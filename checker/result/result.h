@@ -1,7 +1,6 @@
-/* checker/result/result.h: what a full check has found, and the verdict that follows from it.
- * check_result_verdict is the only code that says "equal". The reply's `result`, `consistent` and
- * `msg` are derived from it. No I/O. A CheckResult owns its array of tables, and borrows all else
- * from the check and its plan. */
+/* What a full check has found, and the verdict that follows from it. check_result_verdict is the
+ * only code that says "equal". The reply's `result`, `consistent` and `msg` are derived from it. No
+ * I/O. A CheckResult owns its array of tables, and borrows all else from the check and its plan. */
 #pragma once
 #include "checker/result/omissions.h"
 #include "checker/row/verdict.h"

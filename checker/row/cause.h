@@ -1,4 +1,4 @@
-/* checker/row/cause.h: what two unequal values show of how they came to differ. No I/O. */
+/* What two unequal values show of how they came to differ. No I/O. */
 #pragma once
 #include "checker/row/table.h"
 

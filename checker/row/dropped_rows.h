@@ -1,5 +1,5 @@
-/* checker/row/dropped_rows.h: looks a check's row up in the record of the keys of dropped changes.
- * The row is part's, or one of the target's that may have come from it. No I/O. */
+/* Looks a check's row up in the record of the keys of dropped changes. The row is part's, or one of
+ * the target's that may have come from it. No I/O. */
 #pragma once
 #include "checker/row/row.h"
 #include "meta/records/filtered_rows.h"

@@ -122,7 +122,7 @@ static bool hash_array(JsonParser *parser, unsigned depth, XXH128_hash_t *hash)
 
 static bool hash_object(JsonParser *parser, unsigned depth, XXH128_hash_t *hash)
 {
-    g_autoptr(GArray) members = g_array_new(false, false, sizeof(JsonMember));
+    g_autoptr(GArray) members = ARRAY_OF(JsonMember);
     while (!accept(parser, '}')) {
         JsonMember member;
         if ((members->len > 0 && !accept(parser, ',')) || !accept(parser, '"') ||

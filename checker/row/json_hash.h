@@ -1,6 +1,6 @@
-/* checker/row/json_hash.h: a hash of a JSON document's value, whatever its spacing, its escapes,
- * the order of its keys and the spelling of its numbers. Numbers keep every digit, and of a
- * repeated key the last counts. No I/O. */
+/* A hash of a JSON document's value, whatever its spacing, its escapes, the order of its keys and
+ * the spelling of its numbers. Numbers keep every digit, and of a repeated key the last counts. No
+ * I/O. */
 #pragma once
 #define XXH_INLINE_ALL
 #include <xxhash.h>

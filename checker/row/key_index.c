@@ -19,7 +19,7 @@ struct KeyIndex {
 KeyIndex *key_index_new(void)
 {
     KeyIndex *index = g_new(KeyIndex, 1);
-    *index = (KeyIndex){.keys = g_array_new(false, false, sizeof(Slice))};
+    *index = (KeyIndex){.keys = ARRAY_OF(Slice)};
     return index;
 }
 

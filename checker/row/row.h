@@ -1,5 +1,4 @@
-/* checker/row/row.h: rows in the form in which they are compared, their keys and their hashes. No
- * I/O.
+/* Rows in the form in which they are compared, their keys and their hashes. No I/O.
  *
  * A reader, or a decoder of binlog rows, supplies *wire* values: numbers and times as any text that
  * reads back exactly (FLOAT widened, BIT unsigned, TIMESTAMP in UTC); ENUM and SET as labels; JSON

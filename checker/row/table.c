@@ -40,10 +40,10 @@ CheckTable *check_table_new(const TableName *routed)
     table->label = table_name_format(routed);
     table->parts[SIDE_SOURCE] = g_ptr_array_new();
     table->parts[SIDE_TARGET] = g_ptr_array_new();
-    table->key = g_array_new(false, false, sizeof(unsigned));
-    table->stricter_keys = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-    table->warnings = g_ptr_array_new_with_free_func(g_free);
-    table->problems = g_ptr_array_new_with_free_func(g_free);
+    table->key = ARRAY_OF(unsigned);
+    table->stricter_keys = POINTERS_FREED_BY(g_array_unref);
+    table->warnings = strings_new();
+    table->problems = strings_new();
     return table;
 }
 
@@ -77,8 +77,7 @@ TablePart *check_table_add_part(CheckTable *table, const CheckServer *server, co
     TablePart *part = g_new0(TablePart, 1);
     part->server = server;
     part->cascades = foreign_keys_new();
-    part->links = g_array_new(false, false, sizeof(ParentLink));
-    g_array_set_clear_func(part->links, (GDestroyNotify)parent_link_clear);
+    part->links = ARRAY_CLEARED_BY(ParentLink, parent_link_clear);
     part->index = table->parts[server->side]->len;
     table_name_set(&part->name, name->schema, name->table);
     g_ptr_array_add(table->parts[server->side], part);

@@ -1,6 +1,6 @@
-/* checker/row/table.h: one table of a check: the source tables and the target tables that must hold
- * the same rows, and how their columns and keys correspond. A CheckTable borrows the task's
- * configuration and, but for its memo, never changes. So threads may share it. */
+/* One table of a check: the source tables and the target tables that must hold the same rows, and
+ * how their columns and keys correspond. A CheckTable borrows the task's configuration and, but for
+ * its memo, never changes. So threads may share it. */
 #pragma once
 #include <pthread.h>
 

@@ -1,4 +1,4 @@
-/* checker/row/value.h: single values in the form in which they are compared. No I/O. */
+/* Single values in the form in which they are compared. No I/O. */
 #pragma once
 #include "checker/row/table.h"
 #include "lib/base/arena.h"

@@ -1,5 +1,5 @@
-/* checker/row/verdict.h: what is true of one key, given the rows that each side has under it. No
- * I/O. A Verdict borrows its rows. */
+/* What is true of one key, given the rows that each side has under it. No I/O. A Verdict borrows
+ * its rows. */
 #pragma once
 #include <jansson.h>
 

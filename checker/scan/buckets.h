@@ -1,4 +1,4 @@
-/* checker/scan/buckets.h: records, sorted into any number of buckets in one scratch file.
+/* Records, sorted into any number of buckets in one scratch file.
  * One thread uses it at a time. */
 #pragma once
 #include <glib.h>

@@ -135,7 +135,7 @@ static bool recheck_bucket(BulkRecheck *bulk, unsigned number, TallyVisit *moved
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(Arena) scratch = arena_new();
     g_autoptr(KeyIndex) keys = key_index_new();
-    g_autoptr(GArray) all = g_array_new(false, false, sizeof(BucketSuspect));
+    g_autoptr(GArray) all = ARRAY_OF(BucketSuspect);
     BucketRecheck bucket = {arena, scratch, keys, all};
     if (!buckets_read(bulk->suspects, number, take_suspect, &bucket, error) ||
         !buckets_read(bulk->rows, number, take_row, &bucket, error))

@@ -227,8 +227,7 @@ bool check_run(Check *check, Cancel *cancel, GError **error)
                                      "SELECT on them");
     }
     /* So that no further server's file of repairs is left from an earlier check. */
-    for (guint i = 0; i < check->options.plan->servers->len; i++) {
-        const CheckServer *server = check->options.plan->servers->pdata[i];
+    FOR_EACH (const CheckServer, server, check->options.plan->servers) {
         if (server->side == SIDE_TARGET && !g_str_equal(server->name, CHECK_OWN_TARGET) &&
             !check_remark(check, server, server->name, error))
             return false;

@@ -1,4 +1,4 @@
-/* checker/scan/check.h: a full check of a plan's tables, on threads of its own.
+/* A full check of a plan's tables, on threads of its own.
  * Memory is bounded whatever the tables' sizes and however much differs; what does not fit goes to
  * unnamed files in $TMPDIR. A Check borrows all that its options name. */
 #pragma once

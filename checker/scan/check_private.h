@@ -1,4 +1,4 @@
-/* checker/scan/check_private.h: the inside of a Check.
+/* The inside of a Check.
  *
  * A table is cut into chunks, one after another, and threads scan them side by side. A scan queues
  * batches of suspects, which any thread takes to the judge. A chunk is finished when its scan and

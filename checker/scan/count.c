@@ -1,7 +1,6 @@
 /* METHOD_COUNT. Counts that differ are taken again, as keys are by settle_judge. */
 #include "checker/read/excuses.h"
 #include "checker/scan/check_private.h"
-#include "lib/base/error.h"
 #include "lib/db/quote.h"
 
 typedef struct {

@@ -1,5 +1,5 @@
-/* checker/scan/pace.h: how hard a check may work: its own limits, within those of its task's
- * throttle. Callable from any thread, so the limits can be changed while the check runs. */
+/* How hard a check may work: its own limits, within those of its task's throttle. Callable from any
+ * thread, so the limits can be changed while the check runs. */
 #pragma once
 #include "lib/config/check.h"
 #include "lib/throttle/throttle.h"

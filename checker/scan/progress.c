@@ -1,9 +1,7 @@
 /* Each table's counts and position, and their saved form. */
 #include "checker/scan/check_private.h"
-#include "lib/base/error.h"
 #include "lib/base/fault.h"
 #include "lib/base/lock.h"
-#include "lib/rpc/json.h"
 
 enum {
     STATE_FORMAT = 1,

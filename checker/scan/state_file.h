@@ -1,5 +1,5 @@
-/* checker/scan/state_file.h: the CheckStore of a check that has no cluster: one file of JSON lines,
- * to which each save is appended. A torn last line is dropped. The file is locked while it is open.
+/* The CheckStore of a check that has no cluster: one file of JSON lines, to which each save is
+ * appended. A torn last line is dropped. The file is locked while it is open.
  */
 #pragma once
 #include "checker/scan/check.h"

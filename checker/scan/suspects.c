@@ -3,7 +3,6 @@
 #include "checker/scan/check_private.h"
 #include "lib/base/error.h"
 #include "lib/base/lock.h"
-#include "lib/rpc/json.h"
 
 enum {
     MAX_QUEUED_BYTES = 12 << 20,
@@ -140,7 +139,7 @@ static bool recheck_rest(Scanner *scanner, void *data, GError **error)
     const SuspectBatch *batch = call->batch;
     const Judge *judge = &scanner->check->options.judge;
     g_autoptr(KeyIndex) keys = key_index_new();
-    g_autoptr(GArray) suspects = g_array_new(false, false, sizeof(Suspect));
+    g_autoptr(GArray) suspects = ARRAY_OF(Suspect);
     g_array_set_size(call->numbers, 0);
     for (unsigned i = 0; i < batch->suspects->len; i++) {
         if (call->delivered[i])
@@ -171,7 +170,7 @@ void scanner_recheck(Scanner *scanner, SuspectBatch *batch)
     Check *check = scanner->check;
     unsigned count = batch->suspects->len;
     g_autofree bool *delivered = g_new0(bool, count);
-    g_autoptr(GArray) numbers = g_array_new(false, false, sizeof(unsigned));
+    g_autoptr(GArray) numbers = ARRAY_OF(unsigned);
     JudgeCall call = {scanner, batch, delivered, numbers};
     GError *error = NULL;
     if (!has_failed(check, batch->chunk->run))
@@ -234,9 +233,8 @@ static bool add_suspect(void *data, Slice key, const TallyEntry *entry, GError *
     const CheckTable *table = raising->chunk->run->table;
     if (!raising->batch) {
         raising->batch = g_new(SuspectBatch, 1);
-        *raising->batch =
-            (SuspectBatch){raising->chunk, arena_new(), key_index_new(),
-                           g_array_new(false, false, sizeof(Suspect)), .seen_ms = raising->seen_ms};
+        *raising->batch = (SuspectBatch){raising->chunk, arena_new(), key_index_new(),
+                                         ARRAY_OF(Suspect), .seen_ms = raising->seen_ms};
     }
     SuspectBatch *batch = raising->batch;
     Suspect suspect = {{entry->marks[SIDE_SOURCE], entry->marks[SIDE_TARGET]}, raising->seen_ms};

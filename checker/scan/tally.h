@@ -1,6 +1,6 @@
-/* checker/scan/tally.h: sums up each side's rows by key, in any order, and tells which keys
- * disagree. Beyond its budget it divides the keys among scratch files, so any number of rows fit.
- * One thread uses a Tally at a time. */
+/* Sums up each side's rows by key, in any order, and tells which keys disagree. Beyond its budget
+ * it divides the keys among scratch files, so any number of rows fit. One thread uses a Tally at a
+ * time. */
 #pragma once
 #include "checker/row/row.h"
 

@@ -1,4 +1,4 @@
-/* checker/server/capacity.h: whether a target's column can hold a value exactly. No I/O. */
+/* Whether a target's column can hold a value exactly. No I/O. */
 #pragma once
 #include "checker/server/dialect.h"
 

@@ -85,7 +85,7 @@ static void add_key(KeySearch *search, Slice key)
 static void append_keys(GString *sql, const CheckTable *table, const TablePart *part,
                         const Selection *selection)
 {
-    g_autoptr(GPtrArray) subjects = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) subjects = strings_new();
     g_autoptr(GString) listed = g_string_new(NULL);
     g_autoptr(GString) others = g_string_new(NULL);
     g_autoptr(Arena) arena = arena_new();

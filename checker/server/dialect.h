@@ -1,4 +1,4 @@
-/* checker/server/dialect.h: how values are written in each kind of server's SQL. No I/O.
+/* How values are written in each kind of server's SQL. No I/O.
  * All text is ASCII but for names, and means the same whether or not backslashes escape. */
 #pragma once
 #include "checker/server/reader.h"

@@ -1,4 +1,4 @@
-/* checker/server/reader.h: all that a check asks of a server. A reader only ever reads.
+/* All that a check asks of a server. A reader only ever reads.
  * One thread uses a Reader, or a set of Readers, at a time. After a failure a Reader is good only
  * for closing. Errors have the codes of lib/db/db.h, whatever the server. */
 #pragma once

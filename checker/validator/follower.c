@@ -2,11 +2,9 @@
 
 #include "checker/validator/probe.h"
 #include "lib/base/clock.h"
-#include "lib/base/error.h"
 #include "lib/base/lock.h"
 #include "lib/rpc/json.h"
 #include "meta/check/stored_json.h"
-#include "meta/schema/meta.h"
 #include "relay/source/source.h"
 #include "stream/events/point.h"
 #include "stream/events/query.h"

@@ -1,4 +1,4 @@
-/* checker/validator/follower.h: what a Validator's thread does, and shares with the others. */
+/* What a Validator's thread does, and shares with the others. */
 #pragma once
 #include <pthread.h>
 

@@ -3,14 +3,7 @@
 #include <xxhash.h>
 
 #include "checker/binlog/binlog_slice.h"
-#include "lib/base/error.h"
 #include "lib/config/task_tables.h"
-#include "syncer/route/scope.h"
-
-#define FOR_EACH(Type, item, set)                \
-    GHashTableIter item##_each;                  \
-    g_hash_table_iter_init(&item##_each, (set)); \
-    for (Type * item; g_hash_table_iter_next(&item##_each, NULL, (void **)&(item));)
 
 enum {
     ROW_OVERHEAD = sizeof(PendingRow) + 40 /* with the allocator's and the hash table's */
@@ -65,7 +58,7 @@ Pending *pending_new(const SyncerOptions *subtask, Cancel *cancel)
     pending->cancel = cancel;
     pending->tables =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)table_free);
-    pending->retired = g_ptr_array_new_with_free_func((GDestroyNotify)check_plan_free);
+    pending->retired = POINTERS_FREED_BY(check_plan_free);
     return pending;
 }
 
@@ -141,8 +134,7 @@ static bool plan_again(Pending *pending, PendingTable *table, GError **error)
     g_autofree char *former = table->key_shape;
     table->key_shape = table->table ? key_shape_of(planned) : NULL;
     bool same_keys = g_strcmp0(former, table->key_shape) == 0;
-    FOR_EACH(PendingRow, row, table->rows)
-    {
+    FOR_EACH_VALUE (PendingRow, row, table->rows) {
         row->hashed = false;
         if (!same_keys)
             uncount(pending, row);
@@ -244,8 +236,7 @@ void pending_add(Pending *pending, const RowChange *change, Bookmark *bookmark)
 bool pending_follow_ddl(Pending *pending, const Statement *statement)
 {
     bool any = false;
-    FOR_EACH(PendingTable, table, pending->tables)
-    {
+    FOR_EACH_VALUE (PendingTable, table, pending->tables) {
         bool named = ddl_names_any(statement, table->sources);
         table->stale |= named;
         any |= named;
@@ -266,12 +257,10 @@ GPtrArray *pending_due(Pending *pending, int64_t now_ms, GError **error)
 {
     g_autoptr(GPtrArray) due = g_ptr_array_new();
     pending->fresh = 0;
-    FOR_EACH(PendingTable, table, pending->tables)
-    {
+    FOR_EACH_VALUE (PendingTable, table, pending->tables) {
         if (table->stale && !plan_again(pending, table, error))
             return NULL;
-        FOR_EACH(PendingRow, row, table->rows)
-        {
+        FOR_EACH_VALUE (PendingRow, row, table->rows) {
             if (table->table && row->due_ms <= now_ms)
                 g_ptr_array_add(due, row);
         }
@@ -282,10 +271,8 @@ GPtrArray *pending_due(Pending *pending, int64_t now_ms, GError **error)
 const Bookmark *pending_oldest(const Pending *pending)
 {
     const Bookmark *oldest = NULL;
-    FOR_EACH(PendingTable, table, pending->tables)
-    {
-        FOR_EACH(PendingRow, row, table->rows)
-        {
+    FOR_EACH_VALUE (PendingTable, table, pending->tables) {
+        FOR_EACH_VALUE (PendingRow, row, table->rows) {
             if (!oldest || row->bookmark->serial < oldest->serial)
                 oldest = row->bookmark;
         }

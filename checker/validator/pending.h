@@ -1,6 +1,5 @@
-/* checker/validator/pending.h: the keys that have changed and are not yet found right in the
- * target, by table, and the plans by which their rows are read. Only a hash of each row is held.
- * One thread uses it. */
+/* The keys that have changed and are not yet found right in the target, by table, and the plans by
+ * which their rows are read. Only a hash of each row is held. One thread uses it. */
 #pragma once
 #include "checker/binlog/images.h"
 #include "checker/plan/plan.h"

@@ -140,8 +140,7 @@ static void batch_clear(ProbeBatch *batch)
 
 static GArray *cut_batches(Probed *rows, guint count, guint size)
 {
-    GArray *batches = g_array_new(false, false, sizeof(ProbeBatch));
-    g_array_set_clear_func(batches, (GDestroyNotify)batch_clear);
+    GArray *batches = ARRAY_CLEARED_BY(ProbeBatch, batch_clear);
     for (guint first = 0; first < count;) {
         ProbeBatch batch = {rows + first, 1, NULL};
         while (batch.count < MIN(size, count - first) &&
@@ -166,8 +165,7 @@ bool prober_run(Prober *prober, const ProbeTerms *terms, Probed *rows, guint cou
     work(&prober->threads[0]);
     while (--started > 0)
         pthread_join(prober->threads[started].thread, NULL);
-    for (guint i = 0; i < batches->len; i++) {
-        ProbeBatch *batch = &g_array_index(batches, ProbeBatch, i);
+    FOR_EACH_ELEMENT (ProbeBatch, batch, batches) {
         if (error_is_transient(batch->error) || error_is(batch->error, ERROR_CANCELLED))
             return error_move(error, &batch->error);
         PendingTable *table = batch->rows[0].row->table;

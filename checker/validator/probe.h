@@ -1,6 +1,5 @@
-/* checker/validator/probe.h: looks pending rows up, in batches and side by side. The target is
- * asked first, and the source only about rows that are not as the binlog left them. One thread
- * uses a prober. */
+/* Looks pending rows up, in batches and side by side. The target is asked first, and the source
+ * only about rows that are not as the binlog left them. One thread uses a prober. */
 #pragma once
 #include "checker/validator/pending.h"
 

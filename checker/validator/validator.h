@@ -1,6 +1,6 @@
-/* checker/validator/validator.h: the incremental check of one subtask. A thread of its own follows
- * the relay behind the syncer, and looks the changed rows up in the target. All that must survive
- * is on the target, so a Validator may be dropped at any time. Callable from any thread. */
+/* The incremental check of one subtask. A thread of its own follows the relay behind the syncer,
+ * and looks the changed rows up in the target. All that must survive is on the target, so a
+ * Validator may be dropped at any time. Callable from any thread. */
 #pragma once
 #include "meta/check/validator_record.h"
 #include "syncer/session/syncer.h"

@@ -2,7 +2,6 @@
 
 #include "ctl/check/report.h"
 #include "ctl/output/output.h"
-#include "lib/base/error.h"
 
 bool check_data_apply_limits(const Invocation *invocation, CheckLimits *limits, GError **error)
 {

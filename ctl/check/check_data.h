@@ -1,5 +1,4 @@
-/* ctl/check/check_data.h: the forms of check-data. Each returns the reply of
- * checker/result/result.h. */
+/* The forms of check-data. Each returns the reply of checker/result/result.h. */
 #pragma once
 #include "ctl/session/session.h"
 #include "lib/config/check.h"

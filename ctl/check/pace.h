@@ -1,4 +1,4 @@
-/* ctl/check/pace.h: a check with no cluster follows edits to the limits in its file.
+/* A check with no cluster follows edits to the limits in its file.
  * One thread uses a PaceWatch. */
 #pragma once
 #include "checker/scan/pace.h"

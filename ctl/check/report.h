@@ -1,4 +1,4 @@
-/* ctl/check/report.h: what check-data shows on stderr, from a check's progress and its reply. */
+/* What check-data shows on stderr, from a check's progress and its reply. */
 #pragma once
 #include "ctl/output/ticker.h"
 #include "lib/rpc/json.h"

@@ -1,5 +1,4 @@
 /* check-data with no cluster: the check runs inside dmctl. */
-#include "checker/recheck/recheck.h"
 #include "checker/repair/fix_file.h"
 #include "checker/scan/check.h"
 #include "checker/scan/state_file.h"
@@ -146,7 +145,7 @@ json_t *check_data_of_files(const Invocation *invocation, CtlSession *session, G
         return NULL;
     g_autoptr(TaskConfig) task =
         task_config_parse(slice_of_string(job.task.text), job.task.path, error);
-    g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func((GDestroyNotify)source_config_free);
+    g_autoptr(GPtrArray) files = POINTERS_FREED_BY(source_config_free);
     const DbConfig **sources =
         arena_array(session_arena(session), const DbConfig *, job.source_count);
     for (size_t i = 0; task && i < job.source_count; i++) {

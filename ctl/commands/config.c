@@ -77,7 +77,7 @@ static GPtrArray *list_files(const char *directory, const char *folder, GError *
         error_report(error, ERROR_IO, "%s", cause->message);
         return NULL;
     }
-    GPtrArray *files = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *files = strings_new();
     for (const char *name; dir && (name = g_dir_read_name(dir));) {
         g_autofree char *file = g_build_filename(path, name, NULL);
         guint place = files->len;
@@ -95,7 +95,7 @@ static bool export_folder(const char *directory, const char *folder,
     g_autofree char *path = g_build_filename(directory, folder, NULL);
     if (g_mkdir_with_parents(path, 0700) != 0)
         return error_set_errno(error, "create directory %s", path);
-    g_autoptr(GHashTable) written = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) written = string_map_new(NULL);
     for (size_t i = 0; i < count; i++) {
         g_autofree char *escaped = g_uri_escape_string(entries[i]->name, NULL, true);
         g_autofree char *name = g_strconcat(escaped, ".yaml", NULL);
@@ -172,8 +172,7 @@ static bool open_passwords(Arena *arena, const char *key_path, GArray *files, GE
     PasswordKey key;
     if (!password_key_load(key_path, &key, error))
         return false;
-    for (guint i = 0; i < files->len; i++) {
-        ImportFile *file = &g_array_index(files, ImportFile, i);
+    FOR_EACH_ELEMENT (ImportFile, file, files) {
         g_autofree char *text =
             config_text_rekey(slice_of_string(file->text), file->path, &key, error);
         if (!text)
@@ -214,7 +213,7 @@ json_t *run_config_import(const Invocation *invocation, CtlSession *session, GEr
 {
     Arena *arena = session_arena(session);
     const char *directory = directory_of(invocation);
-    g_autoptr(GArray) files = g_array_new(false, false, sizeof(ImportFile));
+    g_autoptr(GArray) files = ARRAY_OF(ImportFile);
     g_autofree char *state_path = g_build_filename(directory, EXPORT_STATE_FILE, NULL);
     Pb__ExportConfigsResponse state = PB__EXPORT_CONFIGS_RESPONSE__INIT;
     if (!session_client(session, error) || !export_state_read(arena, state_path, &state, error) ||

@@ -1,4 +1,4 @@
-/* ctl/commands/encrypt.h: encrypt and -encrypt, which keep their password from other users' eyes.
+/* Encrypt and -encrypt, which keep their password from other users' eyes.
  */
 #pragma once
 #include "ctl/session/session.h"

@@ -2,7 +2,6 @@
 
 #include "ctl/session/files.h"
 #include "lib/base/error.h"
-#include "lib/rpc/json.h"
 
 enum {
     STATE_FORMAT = 1,

@@ -1,5 +1,5 @@
-/* ctl/commands/export_state.h: an export's state.json, which holds what commands have set and no
- * source or task file says: the relays and subtasks of an ExportConfigsResponse. */
+/* An export's state.json, which holds what commands have set and no source or task file says: the
+ * relays and subtasks of an ExportConfigsResponse. */
 #pragma once
 #include "ctl/session/session.h"
 

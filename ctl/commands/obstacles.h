@@ -1,6 +1,6 @@
-/* ctl/commands/obstacles.h: what stands in the way of a cutover and will not go by waiting, and
- * which of it the user has accepted. An obstacle's ID is a digest of its text, so it is the same in
- * each run. The list is the array `obstacles` of cutover's reply. */
+/* What stands in the way of a cutover and will not go by waiting, and which of it the user has
+ * accepted. An obstacle's ID is a digest of its text, so it is the same in each run. The list is
+ * the array `obstacles` of cutover's reply. */
 #pragma once
 #include <stdbool.h>
 

@@ -3,7 +3,6 @@
 #include "ctl/output/output.h"
 #include "ctl/session/files.h"
 #include "ctl/session/session.h"
-#include "lib/base/error.h"
 #include "lib/daemon/operator_request.h"
 
 /* As DM does, takes off one pair of double quotes that a script has left on. An empty pair stays,

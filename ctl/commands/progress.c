@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "ctl/commands/status.h"
 #include "ctl/output/output.h"
 #include "ctl/output/ticker.h"
 #include "lib/base/error.h"

@@ -1,5 +1,5 @@
-/* ctl/commands/progress.h: follows a task and shows on stderr how it goes: on a terminal in one
- * line that is redrawn, else in a line now and then. Each error is shown once, with its hint. */
+/* Follows a task and shows on stderr how it goes: on a terminal in one line that is redrawn, else
+ * in a line now and then. Each error is shown once, with its hint. */
 #pragma once
 #include "ctl/session/session.h"
 

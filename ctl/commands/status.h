@@ -1,4 +1,4 @@
-/* ctl/commands/status.h: DM's short form of query-status. */
+/* DM's short form of query-status. */
 #pragma once
 #include "lib/daemon/vitals.h"
 #include "proto/master.pb-c.h"

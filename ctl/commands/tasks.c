@@ -2,7 +2,6 @@
 #include "ctl/output/output.h"
 #include "ctl/session/files.h"
 #include "ctl/session/session.h"
-#include "lib/base/error.h"
 
 static const char SAMPLE_SOURCE[] =
     "# One MySQL or MariaDB server to replicate from: dmctl operate-source create FILE\n"

@@ -72,8 +72,7 @@ static bool measure_schema(Db *db, const char *name, uint64_t *count, uint64_t *
 {
     g_autoptr(GPtrArray) tables =
         server_list(db, LIST_TABLES | LIST_DETAILS, (const char *[]){name, NULL}, error);
-    for (guint i = 0; tables && i < tables->len; i++) {
-        const ServerObject *table = tables->pdata[i];
+    FOR_EACH (const ServerObject, table, tables) {
         bool is_own =
             g_str_equal(table->name.schema, name); /* information_schema may ignore case */
         *count += is_own;
@@ -85,7 +84,7 @@ static bool measure_schema(Db *db, const char *name, uint64_t *count, uint64_t *
 static bool read_schemas(Discovery *found, InitSource *source, Db *db, GError **error)
 {
     g_autoptr(GPtrArray) names = server_list(db, LIST_SCHEMAS, NULL, error);
-    g_autoptr(GArray) schemas = g_array_new(false, false, sizeof(InitSchema));
+    g_autoptr(GArray) schemas = ARRAY_OF(InitSchema);
     for (guint i = 0; names && i < names->len; i++) {
         const char *name = message_string(found->arena, ((TableName *)names->pdata[i])->schema);
         if (!is_wanted(source, name))
@@ -115,8 +114,7 @@ static bool warn_of_hidden(Discovery *found, const InitSource *source, Db *db, G
     VisibilityScope scope = {
         .database = source->url.database, .meta_schema = DEFAULT_META_SCHEMA, .for_cutover = true};
     g_autoptr(GPtrArray) missing = visibility_check(db, &scope, error);
-    for (guint i = 0; missing && i < missing->len; i++) {
-        const MissingGrant *one = missing->pdata[i];
+    FOR_EACH (const MissingGrant, one, missing) {
         WARN(found,
              "the account of %s may not see %s, so %scutover gives no verdict; run there:\n%s",
              source->id, one->unseen,

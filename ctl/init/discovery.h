@@ -1,4 +1,4 @@
-/* ctl/init/discovery.h: what init learns from the live servers. It writes nothing to them. */
+/* What init learns from the live servers. It writes nothing to them. */
 #pragma once
 #include "ctl/parse/url.h"
 

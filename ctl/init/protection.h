@@ -1,4 +1,4 @@
-/* ctl/init/protection.h: the `security` section that init writes for a server. */
+/* The `security` section that init writes for a server. */
 #pragma once
 #include "lib/base/arena.h"
 #include "lib/db/db.h"

@@ -1,4 +1,4 @@
-/* ctl/init/texts.h: the commented files that init writes. No I/O; g_free the results. */
+/* The commented files that init writes. No I/O; g_free the results. */
 #pragma once
 #include "ctl/init/discovery.h"
 

@@ -1,4 +1,4 @@
-/* ctl/output/output.h: replies go to stdout as JSON, and all else to stderr. */
+/* Replies go to stdout as JSON, and all else to stderr. */
 #pragma once
 #include <stdbool.h>
 

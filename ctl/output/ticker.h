@@ -1,5 +1,4 @@
-/* ctl/output/ticker.h: one line of progress on stderr: redrawn on a terminal, else written now and
- * then.
+/* One line of progress on stderr: redrawn on a terminal, else written now and then.
  */
 #pragma once
 #include <glib.h>

@@ -1,5 +1,5 @@
-/* ctl/parse/command.h: dmctl's commands and flags as tables. Parsing, argument checks, help and
- * completion all read them. */
+/* dmctl's commands and flags as tables. Parsing, argument checks, help and completion all read
+ * them. */
 #pragma once
 #include <stdint.h>
 

@@ -1,4 +1,4 @@
-/* ctl/parse/help.h: help and completion, from the command table. */
+/* Help and completion, from the command table. */
 #pragma once
 #include "ctl/parse/command.h"
 

@@ -1,4 +1,4 @@
-/* ctl/parse/invocation.h: one command line, checked against the command table. */
+/* One command line, checked against the command table. */
 #pragma once
 #include "ctl/parse/command.h"
 

@@ -1,4 +1,4 @@
-/* ctl/parse/line.h: cuts a line of the shell into words.
+/* Cuts a line of the shell into words.
  * Only white space and quotes are special, so patterns and positions are typed as they are. A quote
  * groups only at the start of a word or of a flag's value, and ends at its twin before white space.
  * Unquoted SQL becomes one word, byte for byte, up to a flag outside its strings and brackets. */

@@ -1,4 +1,4 @@
-/* ctl/parse/reference.h: the whole command table as a document. g_free the results. */
+/* The whole command table as a document. g_free the results. */
 #pragma once
 
 /* The text of docs/reference/commands.md. */

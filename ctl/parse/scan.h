@@ -1,4 +1,4 @@
-/* ctl/parse/scan.h: follows a command line word by word, to tell what the next word would be.
+/* Follows a command line word by word, to tell what the next word would be.
  * It accepts anything; invocation_parse finds the mistakes. */
 #pragma once
 #include "ctl/parse/command.h"

@@ -71,9 +71,7 @@ static bool read_options(Arena *arena, const char *query, DbConfig *db, GError *
     g_autoptr(GHashTable) options = g_uri_parse_params(query, -1, "&", G_URI_PARAMS_NONE, NULL);
     if (!options)
         return refuse(error, "what follows ? is not KEY=VALUE&..");
-    GHashTableIter entries;
-    g_hash_table_iter_init(&entries, options);
-    for (void *key, *value; g_hash_table_iter_next(&entries, &key, &value);)
+    FOR_EACH_ENTRY (key, value, options)
         if (!read_option(arena, key, value, db, error))
             return false;
     return !db->ssl_cert == !db->ssl_key || refuse(error, "ssl-cert and ssl-key go together");

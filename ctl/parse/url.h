@@ -1,4 +1,4 @@
-/* ctl/parse/url.h: a server as mysql://USER[:PASSWORD]@HOST[:PORT][/DATABASE][?KEY=VALUE&..].
+/* A server as mysql://USER[:PASSWORD]@HOST[:PORT][/DATABASE][?KEY=VALUE&..].
  * The account ends at the last @, so no part of a password can be taken for a host. No error quotes
  * the URL. */
 #pragma once

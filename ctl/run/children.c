@@ -201,8 +201,7 @@ static char *last_log_line(const Child *child)
 
 bool children_check(Children *children, GError **error)
 {
-    for (guint i = 0; i < children->all->len; i++) {
-        Child *child = children->all->pdata[i];
+    FOR_EACH (Child, child, children->all) {
         if (is_running(child))
             continue;
         g_autofree char *line = last_log_line(child);

@@ -1,4 +1,4 @@
-/* ctl/run/children.h: the master and workers of one `dmctl run`, as child processes.
+/* The master and workers of one `dmctl run`, as child processes.
  * They die with the thread that started them, however it ends, so only the main thread may. */
 #pragma once
 #include "ctl/run/data_dir.h"

@@ -1,4 +1,4 @@
-/* ctl/run/data_dir.h: the directory of `dmctl run`, and what one run leaves there for the next.
+/* The directory of `dmctl run`, and what one run leaves there for the next.
  * It holds run.json, a folder for each program and their logs. One run uses it at a time. A task's
  * progress is not here but in its target. */
 #pragma once

@@ -1,4 +1,4 @@
-/* ctl/run/port.h: a TCP port kept for a child that has yet to listen on it.
+/* A TCP port kept for a child that has yet to listen on it.
  * Its socket is bound but never listens: the kernel hands the port to nobody else, yet a server
  * that sets SO_REUSEADDR can take it. */
 #pragma once

@@ -1,4 +1,4 @@
-/* ctl/session/files.h: the files that commands name. Results live in the arena. */
+/* The files that commands name. Results live in the arena. */
 #pragma once
 #include "lib/rpc/text_file.h"
 

@@ -1,5 +1,5 @@
-/* ctl/session/interrupt.h: turns SIGINT, SIGTERM and SIGHUP into a Cancel, for as long as it lives.
- * Create it on the main thread before any other starts, since threads inherit what it blocks. */
+/* Turns SIGINT, SIGTERM and SIGHUP into a Cancel, for as long as it lives. Create it on the main
+ * thread before any other starts, since threads inherit what it blocks. */
 #pragma once
 #include "lib/base/cancel.h"
 

@@ -1,4 +1,4 @@
-/* ctl/session/prompt.h: asks for a password on the terminal that stdin is, without echo. */
+/* Asks for a password on the terminal that stdin is, without echo. */
 #pragma once
 #include "lib/base/arena.h"
 #include "lib/base/cancel.h"

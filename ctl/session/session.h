@@ -1,4 +1,4 @@
-/* ctl/session/session.h: what one command runs with: memory, and its way to the master. */
+/* What one command runs with: memory, and its way to the master. */
 #pragma once
 #include "ctl/parse/invocation.h"
 #include "lib/config/access.h"

@@ -1,5 +1,4 @@
-/* ctl/session/task_files.h: the files given to `dmctl run`, checked one by one and against each
- * other. */
+/* The files given to `dmctl run`, checked one by one and against each other. */
 #pragma once
 #include "lib/base/arena.h"
 

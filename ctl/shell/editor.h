@@ -1,6 +1,5 @@
-/* ctl/shell/editor.h: line editing on a terminal, with completion and a history in
- * ~/.dmctl_history. Only its owner can read that file, and lines that may hold a secret stay out of
- * it. */
+/* Line editing on a terminal, with completion and a history in ~/.dmctl_history. Only its owner can
+ * read that file, and lines that may hold a secret stay out of it. */
 #pragma once
 #include <glib.h>
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* ctl/shell/execute.h: runs one command line and prints its reply. */
+/* Runs one command line and prints its reply. */
 #pragma once
 #include "ctl/session/session.h"
 

@@ -1,4 +1,4 @@
-/* ctl/shell/shell.h: reads commands from stdin until `exit` or its end. A bad one never ends it. */
+/* Reads commands from stdin until `exit` or its end. A bad one never ends it. */
 #pragma once
 #include "ctl/session/session.h"
 

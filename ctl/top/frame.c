@@ -1,6 +1,7 @@
 #include "ctl/top/frame.h"
 
 #include "lib/daemon/vitals.h"
+#include "lib/base/collections.h"
 
 enum {
     CELL_COUNT = 7,
@@ -149,8 +150,7 @@ static int compare_rows(const void *left, const void *right)
 
 static GArray *rows_of(const json_t *sources)
 {
-    GArray *rows = g_array_new(false, false, sizeof(TopRow));
-    g_array_set_clear_func(rows, clear_row);
+    GArray *rows = ARRAY_CLEARED_BY(TopRow, clear_row);
     for (size_t i = 0; i < json_array_size(sources); i++) {
         const json_t *source = json_array_get(sources, i);
         const json_t *subtasks = json_object_get(source, "subtasks");
@@ -173,8 +173,7 @@ static void put_table(Frame *frame, const json_t *sources)
     for (guint i = 0; i < rows->len; i++)
         for (size_t k = 0; k < CELL_COUNT; k++)
             widths[k] = MAX(widths[k], text_width(g_array_index(rows, TopRow, i).cells[k]));
-    for (guint i = 0; i < rows->len; i++) {
-        const TopRow *row = &g_array_index(rows, TopRow, i);
+    FOR_EACH_ELEMENT (const TopRow, row, rows) {
         g_autoptr(GString) line = g_string_new(NULL);
         for (size_t k = 0; k < CELL_COUNT; k++) {
             int spare = (int)(widths[k] - text_width(row->cells[k]));

@@ -1,5 +1,5 @@
-/* ctl/top/frame.h: one picture of `dmctl top`, from the result of vitals_of_sources. No I/O.
- * Control characters in users' text are shown as "?". g_free the results. */
+/* One picture of `dmctl top`, from the result of vitals_of_sources. No I/O. Control characters in
+ * users' text are shown as "?". g_free the results. */
 #pragma once
 #include <stdbool.h>
 

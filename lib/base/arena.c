@@ -23,7 +23,7 @@ Arena *arena_new(void)
 {
     Arena *arena = g_new0(Arena, 1);
     arena->blocks = g_ptr_array_new_with_free_func(g_aligned_free);
-    arena->large = g_ptr_array_new_with_free_func(g_free);
+    arena->large = strings_new();
     return arena;
 }
 

@@ -1,4 +1,4 @@
-/* lib/base/arena.h: many small allocations that die together. One thread allocates at a time. */
+/* Many small allocations that die together. One thread allocates at a time. */
 #pragma once
 #include <glib.h>
 

@@ -1,4 +1,4 @@
-/* lib/base/bytes.h: borrowed byte ranges, and a reader that cannot run past their end.
+/* Borrowed byte ranges, and a reader that cannot run past their end.
  * A read past the end yields zeros and sets `failed` for good, so a decoder checks once. */
 #pragma once
 #include <glib.h>
@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+
+#include "lib/base/collections.h"
 
 typedef struct {
     const uint8_t *data;

@@ -22,7 +22,7 @@ Cancel *cancel_new(void)
     Cancel *cancel = g_new0(Cancel, 1);
     pthread_mutex_init(&cancel->mutex, NULL);
     clock_cond_init(&cancel->changed);
-    cancel->watches = g_array_new(false, false, sizeof(CancelWatcher));
+    cancel->watches = ARRAY_OF(CancelWatcher);
     return cancel;
 }
 
@@ -40,8 +40,7 @@ void cancel_fire(Cancel *cancel)
 {
     pthread_mutex_lock(&cancel->mutex);
     if (!atomic_exchange(&cancel->fired, true)) {
-        for (guint i = 0; i < cancel->watches->len; i++) {
-            const CancelWatcher *watch = &g_array_index(cancel->watches, CancelWatcher, i);
+        FOR_EACH_ELEMENT (const CancelWatcher, watch, cancel->watches) {
             watch->wake(watch->data);
         }
         pthread_cond_broadcast(&cancel->changed);

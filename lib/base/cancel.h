@@ -1,4 +1,4 @@
-/* lib/base/cancel.h: a one-way signal that ends blocking work. Callable from any thread.
+/* A one-way signal that ends blocking work. Callable from any thread.
  * A Cancel outlives everything that was given it. A NULL Cancel never fires. */
 #pragma once
 #include <glib.h>

@@ -1,4 +1,4 @@
-/* lib/base/certificate.h: what a peer's certificate is judged by. Callable from any thread. */
+/* What a peer's certificate is judged by. Callable from any thread. */
 #pragma once
 #include <glib.h>
 #include <openssl/x509.h>

@@ -1,4 +1,4 @@
-/* lib/base/clock.h: monotonic time in milliseconds, timed waits on it, and retry delays. */
+/* Monotonic time in milliseconds, timed waits on it, and retry delays. */
 #pragma once
 #include <pthread.h>
 #include <stdbool.h>

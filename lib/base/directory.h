@@ -1,4 +1,4 @@
-/* lib/base/directory.h: directories for their owner alone. */
+/* Directories for their owner alone. */
 #pragma once
 #include <glib.h>
 #include <stdbool.h>

@@ -1,10 +1,12 @@
-/* lib/base/error.h: errors as values: a code from one catalogue, a cause and a hint.
+/* Errors as values: a code from one catalogue, a cause and a hint.
  * Every GError made here is in SLUICE_ERROR. Callers branch on the code, never on the text, add
  * context with g_prefix_error, and log an error once, where they handle it. A message puts a value
  * of a row in quotes, so that the web page can hide it. */
 #pragma once
 #include <glib.h>
 #include <stdbool.h>
+
+#include "lib/base/collections.h"
 
 /* X(name, number, class, scope, level, transient). Numbers and words are DM's where it has the
  * error. A transient error heals by itself, so the work is tried again after a delay. */

@@ -1,4 +1,4 @@
-/* lib/base/fair_share.h: divides an amount, such as bytes or connections, among those who want it.
+/* Divides an amount, such as bytes or connections, among those who want it.
  *
  * Nobody waits, so nobody can be starved by a holder that is stuck: each gets what is left, up to
  * an equal part, and one that has more than its part gives the rest back at its next renewal. Any

@@ -1,4 +1,4 @@
-/* lib/base/fault.h: named places where a test build can be made to crash.
+/* Named places where a test build can be made to crash.
  * With SLUICE_FAULT=NAME or NAME:N in its environment, a test build kills itself with SIGKILL the
  * first or Nth time that it reaches NAME. Other builds contain none of this. */
 #pragma once

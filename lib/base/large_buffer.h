@@ -1,5 +1,5 @@
-/* lib/base/large_buffer.h: makes the threads of a process take turns at holding large events, so
- * that ten tasks with a 100 MB row each hold one of them at a time.
+/* Makes the threads of a process take turns at holding large events, so that ten tasks with a 100
+ * MB row each hold one of them at a time.
  *
  * Turns are given in order of arrival. A thread that has one never waits for another, and a turn
  * that has lasted half a minute no longer holds anybody up. So a task that is stuck on its target

@@ -1,4 +1,4 @@
-/* lib/base/lock.h: holds a pthread mutex until the end of the enclosing block.
+/* Holds a pthread mutex until the end of the enclosing block.
  * GLib's locks are not used, because ThreadSanitizer cannot see them. */
 #pragma once
 #include <glib.h>

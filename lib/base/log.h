@@ -1,4 +1,4 @@
-/* lib/base/log.h: one line per event, to stderr or a file. Callable from any thread.
+/* One line per event, to stderr or a file. Callable from any thread.
  * Control characters are escaped, so users' text cannot forge a line. */
 #pragma once
 #include <glib.h>

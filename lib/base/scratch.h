@@ -1,4 +1,4 @@
-/* lib/base/scratch.h: files for what does not fit in memory. */
+/* Files for what does not fit in memory. */
 #pragma once
 #include <glib.h>
 #include <stdbool.h>

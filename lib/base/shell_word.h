@@ -1,4 +1,4 @@
-/* lib/base/shell_word.h: text as one word of a command that users paste. */
+/* Text as one word of a command that users paste. */
 #pragma once
 #include <glib.h>
 #include <stdbool.h>

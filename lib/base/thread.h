@@ -1,4 +1,4 @@
-/* lib/base/thread.h: what starting and stopping threads takes. */
+/* What starting and stopping threads takes. */
 #pragma once
 #include <pthread.h>
 

@@ -1,4 +1,4 @@
-/* lib/binlog/boundary.h: where transactions begin and end in a run of events as stored on disk.
+/* Where transactions begin and end in a run of events as stored on disk.
  * A transaction is all that one GTID covers: BEGIN to COMMIT, one DDL, XA START to XA PREPARE, one
  * XA COMMIT, or a compressed payload. Feed it every event from a boundary on. */
 #pragma once

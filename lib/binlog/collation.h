@@ -1,4 +1,4 @@
-/* lib/binlog/collation.h: names for the collation IDs that binlog events carry.
+/* Names for the collation IDs that binlog events carry.
  * Results are static strings, or NULL for an unknown ID. Three-byte UTF-8 is "utf8mb3". */
 #pragma once
 #include <stdbool.h>

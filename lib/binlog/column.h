@@ -1,5 +1,4 @@
-/* lib/binlog/column.h: the server's type bytes, and the room that a value of each type takes.
- * Private to lib/binlog. */
+/* The server's type bytes, and the room that a value of each type takes. Private to lib/binlog. */
 #pragma once
 #include "lib/binlog/table_map.h"
 

@@ -1,5 +1,5 @@
-/* lib/binlog/deflated.h: MariaDB's compressed bytes, in events and in columns: a header byte, the
- * plain size, and a zlib stream. Private to lib/binlog. */
+/* MariaDB's compressed bytes, in events and in columns: a header byte, the plain size, and a zlib
+ * stream. Private to lib/binlog. */
 #pragma once
 #include <glib.h>
 

@@ -1,4 +1,4 @@
-/* lib/binlog/digits.h: numbers and times as text, without printf. Private to lib/binlog.
+/* Numbers and times as text, without printf. Private to lib/binlog.
  * Each function writes at most DIGITS_BUFFER_SIZE bytes at `out`, with no NUL, and returns their
  * end, or NULL if no server could have stored the value. */
 #pragma once

@@ -1,6 +1,6 @@
-/* lib/binlog/event.h: binlog events of MySQL 5.7 to 9.x and MariaDB, and their simple bodies.
- * Nothing here copies: results point into the event's bytes. Damaged input of any kind gives
- * ERROR_BINLOG_CORRUPT and never a read out of bounds. */
+/* Binlog events of MySQL 5.7 to 9.x and MariaDB, and their simple bodies. Nothing here copies:
+ * results point into the event's bytes. Damaged input of any kind gives ERROR_BINLOG_CORRUPT and
+ * never a read out of bounds. */
 #pragma once
 #include <glib.h>
 

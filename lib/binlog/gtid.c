@@ -133,7 +133,7 @@ static GtidOrigin *ensure_origin(GtidSet *set, const Gtid *id)
     GtidOrigin *origin = g_tree_lookup(set->origins, id);
     if (!origin) {
         origin = g_new(GtidOrigin, 1);
-        *origin = (GtidOrigin){*id, g_array_new(false, false, sizeof(GtidRange))};
+        *origin = (GtidOrigin){*id, ARRAY_OF(GtidRange)};
         g_tree_insert(set->origins, &origin->id, origin);
     }
     return origin;

@@ -1,4 +1,4 @@
-/* lib/binlog/gtid.h: GTIDs and sets of them, for MySQL (tags included) and MariaDB.
+/* GTIDs and sets of them, for MySQL (tags included) and MariaDB.
  * A MariaDB set holds the last GTID of each domain. A set is not locked. */
 #pragma once
 #include <glib.h>

@@ -1,6 +1,6 @@
-/* lib/binlog/inflate.h: the plain events inside a compressed one: MySQL's transaction payload, or
- * MariaDB's compressed query or rows event. Memory is that of one inner event, however large the
- * transaction. One thread uses an Inflater at a time. */
+/* The plain events inside a compressed one: MySQL's transaction payload, or MariaDB's compressed
+ * query or rows event. Memory is that of one inner event, however large the transaction. One thread
+ * uses an Inflater at a time. */
 #pragma once
 #include "lib/binlog/event.h"
 

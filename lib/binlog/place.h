@@ -1,4 +1,4 @@
-/* lib/binlog/place.h: where pause-task --at stops. Pure. */
+/* Where pause-task --at stops. Pure. */
 #pragma once
 #include "lib/binlog/position.h"
 

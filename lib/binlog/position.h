@@ -1,4 +1,4 @@
-/* lib/binlog/position.h: places in a source's binlog, and DM's names for them. Plain values. */
+/* Places in a source's binlog, and DM's names for them. Plain values. */
 #pragma once
 #include <glib.h>
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* lib/binlog/rows.h: splits a rows event into cells, without copying or allocating.
+/* Splits a rows event into cells, without copying or allocating.
  * Cells point into the event's bytes. */
 #pragma once
 #include "lib/binlog/table_map.h"

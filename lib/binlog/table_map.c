@@ -229,7 +229,7 @@ static void read_members(ByteReader *reader, TableMap *map, CellType type)
 {
     g_autoptr(GPtrArray) columns = columns_of(map, 1U << type);
     for (unsigned i = 0; i < columns->len; i++) {
-        GPtrArray *members = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+        GPtrArray *members = POINTERS_FREED_BY(g_bytes_unref);
         column_at(columns, i)->members = members;
         uint64_t count = wire_packed(reader);
         reader->failed |= count > MAX_MEMBERS;
@@ -244,7 +244,7 @@ static void read_primary_key(ByteReader *reader, TableMap *map, bool has_prefixe
 {
     reader->failed |= map->primary_key != NULL;
     if (!map->primary_key)
-        map->primary_key = g_array_new(false, false, sizeof(unsigned));
+        map->primary_key = ARRAY_OF(unsigned);
     while (wire_has_more(reader)) {
         uint64_t index = wire_packed(reader);
         reader->failed |= index >= map->column_count;

@@ -1,4 +1,4 @@
-/* lib/binlog/table_map.h: a table-map event: how the columns of the rows after it are encoded.
+/* A table-map event: how the columns of the rows after it are encoded.
  * A TableMap owns its memory and never changes, so threads may share it. */
 #pragma once
 #include "lib/binlog/event.h"

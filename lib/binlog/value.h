@@ -1,4 +1,4 @@
-/* lib/binlog/value.h: the text of numbers and times in rows events. No allocation but the output.
+/* The text of numbers and times in rows events. No allocation but the output.
  */
 #pragma once
 #include "lib/binlog/rows.h"

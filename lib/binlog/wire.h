@@ -1,4 +1,4 @@
-/* lib/binlog/wire.h: encodings that several kinds of event share. Private to lib/binlog. */
+/* Encodings that several kinds of event share. Private to lib/binlog. */
 #pragma once
 #include "lib/base/error.h"
 #include "lib/binlog/event.h"

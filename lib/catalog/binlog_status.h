@@ -1,5 +1,4 @@
-/* lib/catalog/binlog_status.h: how to ask a server which binlog it writes. It uses the caller's
- * connection. */
+/* How to ask a server which binlog it writes. It uses the caller's connection. */
 #pragma once
 #include "lib/binlog/position.h"
 #include "lib/db/db.h"

@@ -167,9 +167,8 @@ static bool ask_temporary_table(const ColumnProbe *probe, GError **error)
 GPtrArray *column_probe_labels(Db *db, const TableName *table, const ColumnDef *column,
                                GError **error)
 {
-    g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < column->members->len; i++) {
-        const char *shown = column->members->pdata[i];
+    g_autoptr(GPtrArray) labels = strings_new();
+    FOR_EACH (const char, shown, column->members) {
         g_ptr_array_add(labels, strchr(shown, '?') ? NULL : g_strdup(shown));
     }
     ColumnProbe probe = {db, table, column, labels};

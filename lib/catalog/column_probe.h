@@ -1,6 +1,6 @@
-/* lib/catalog/column_probe.h: asks a server for a column's default and labels as values, which
- * unlike its printed definitions lose nothing. Nothing that it does is logged or outlasts the call.
- * What the server refuses to tell is no error. The caller's thread uses the connection. */
+/* Asks a server for a column's default and labels as values, which unlike its printed definitions
+ * lose nothing. Nothing that it does is logged or outlasts the call. What the server refuses to
+ * tell is no error. The caller's thread uses the connection. */
 #pragma once
 #include "lib/db/db.h"
 #include "lib/sql/definition/table_def.h"

@@ -1,4 +1,4 @@
-/* lib/catalog/definition.h: reads the definitions of tables and schemas from a server. */
+/* Reads the definitions of tables and schemas from a server. */
 #pragma once
 #include "lib/db/db.h"
 #include "lib/sql/definition/table_def.h"

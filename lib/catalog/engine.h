@@ -1,5 +1,5 @@
-/* lib/catalog/engine.h: what a storage engine can do. Names are in any case, and NULL stands for
- * the server's default, which is taken to be InnoDB. No I/O. */
+/* What a storage engine can do. Names are in any case, and NULL stands for the server's default,
+ * which is taken to be InnoDB. No I/O. */
 #pragma once
 #include <stdbool.h>
 

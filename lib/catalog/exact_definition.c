@@ -61,8 +61,7 @@ static char *spell_bytes(DefinitionRewrite *rewrite, const char *raw, GError **e
 {
     g_autoptr(GArray) literals = show_create_literals(raw, rewrite->mariadb, error);
     start(rewrite, raw);
-    for (guint i = 0; literals && i < literals->len; i++) {
-        const ShownLiteral *literal = &g_array_index(literals, ShownLiteral, i);
+    FOR_EACH_ELEMENT (const ShownLiteral, literal, literals) {
         if (g_utf8_validate_len((const char *)literal->text.data, literal->text.size, NULL))
             continue;
         if (literal->introduced || literal->place == LITERAL_DEFAULT ||

@@ -1,4 +1,4 @@
-/* lib/catalog/exact_definition.h: a table's definition with what SHOW CREATE TABLE loses put back.
+/* A table's definition with what SHOW CREATE TABLE loses put back.
  *
  * The server prints definitions in utf8mb3, with '?' for other characters, and a FLOAT with six
  * digits. Expressions come whole if the result is not converted, and defaults from DEFAULT(). A

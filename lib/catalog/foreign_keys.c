@@ -13,8 +13,7 @@ static void foreign_key_clear(ForeignKey *key)
 
 GArray *foreign_keys_new(void)
 {
-    GArray *keys = g_array_new(false, false, sizeof(ForeignKey));
-    g_array_set_clear_func(keys, (GDestroyNotify)foreign_key_clear);
+    GArray *keys = ARRAY_CLEARED_BY(ForeignKey, foreign_key_clear);
     return keys;
 }
 
@@ -91,8 +90,7 @@ enum {
 char *foreign_keys_format(const GArray *keys)
 {
     GString *text = g_string_new(NULL);
-    for (guint i = 0; i < keys->len; i++) {
-        const ForeignKey *key = &g_array_index(keys, ForeignKey, i);
+    FOR_EACH_ELEMENT (const ForeignKey, key, keys) {
         const char *names[NAMES_PER_KEY] = {key->parent.schema, key->parent.table,
                                             key->child.schema, key->child.table};
         if (!key->on_update && !key->on_delete)

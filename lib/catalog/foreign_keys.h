@@ -1,4 +1,4 @@
-/* lib/catalog/foreign_keys.h: a server's foreign keys, as an account with only SELECT can see them.
+/* A server's foreign keys, as an account with only SELECT can see them.
  */
 #pragma once
 #include "lib/db/db.h"

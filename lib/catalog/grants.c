@@ -30,8 +30,7 @@ Grants *grants_new(const GrantsOptions *options)
         host ? g_strndup(options->account, (size_t)(host - options->account)) : NULL;
     Grants *grants = g_new(Grants, 1);
     *grants = (Grants){sql_format("%q@%q", user ? user : options->account, host ? host + 1 : "%"),
-                       options->partial_revokes, options->fold_names,
-                       g_array_new(false, false, sizeof(GrantLine))};
+                       options->partial_revokes, options->fold_names, ARRAY_OF(GrantLine)};
     g_array_set_clear_func(grants->lines, line_clear);
     return grants;
 }
@@ -150,8 +149,7 @@ static const char *deciding_pattern(const Grants *grants, const char *schema)
 {
     const char *pattern = NULL;
     int best = -1;
-    for (guint i = 0; i < grants->lines->len; i++) {
-        const GrantLine *line = &g_array_index(grants->lines, GrantLine, i);
+    FOR_EACH_ELEMENT (const GrantLine, line, grants->lines) {
         int fit = closeness(grants, line, schema);
         pattern = fit > best ? line->object.schema : pattern;
         best = MAX(best, fit);
@@ -163,8 +161,7 @@ bool grants_allow(const Grants *grants, const char *privilege, const TableName *
 {
     const char *pattern = object ? deciding_pattern(grants, object->schema) : NULL;
     bool global = false, revoked = false, granted = false;
-    for (guint i = 0; i < grants->lines->len; i++) {
-        const GrantLine *line = &g_array_index(grants->lines, GrantLine, i);
+    FOR_EACH_ELEMENT (const GrantLine, line, grants->lines) {
         const TableName *on = &line->object;
         if ((on->schema && !object) || !line_has(line, privilege))
             continue;
@@ -183,8 +180,7 @@ bool grants_allow(const Grants *grants, const char *privilege, const TableName *
 
 void grants_list_revoked(const Grants *grants, const char *privilege, GPtrArray *schemas)
 {
-    for (guint i = 0; i < grants->lines->len; i++) {
-        const GrantLine *line = &g_array_index(grants->lines, GrantLine, i);
+    FOR_EACH_ELEMENT (const GrantLine, line, grants->lines) {
         if (line->revokes && line->object.schema && line_has(line, privilege))
             g_ptr_array_add(schemas, g_strdup(line->object.schema));
     }

@@ -1,6 +1,6 @@
-/* lib/catalog/grants.h: the privileges of a connection's account, with its active roles, as SHOW
- * GRANTS lists them. It is for privileges that cannot be tested by a query. Where the server's rule
- * is in doubt, a privilege counts as missing. One thread uses a Grants. */
+/* The privileges of a connection's account, with its active roles, as SHOW GRANTS lists them. It is
+ * for privileges that cannot be tested by a query. Where the server's rule is in doubt, a privilege
+ * counts as missing. One thread uses a Grants. */
 #pragma once
 #include "lib/db/db.h"
 #include "lib/sql/table_name.h"

@@ -291,7 +291,7 @@ struct KeySpans {
 KeySpans *key_spans_new(const RangeKey *key, Db *db, const TableName *table)
 {
     KeySpans *spans = g_new(KeySpans, 1);
-    *spans = (KeySpans){key, db, table, .ranges = g_array_new(false, false, sizeof(KeyRange))};
+    *spans = (KeySpans){key, db, table, .ranges = ARRAY_OF(KeyRange)};
     return spans;
 }
 

@@ -1,4 +1,4 @@
-/* lib/catalog/key_range.h: cuts a table into ranges of one of its keys.
+/* Cuts a table into ranges of one of its keys.
  * A bound is a key's value as ASCII text. It is stored, so later releases must read it. The server
  * decides what lies in a range.
  * A RangeKey borrows its definition and never changes, so threads may share it. */

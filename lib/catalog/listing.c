@@ -61,7 +61,7 @@ static bool list_tables(Db *db, ListParts parts, const char *const *schemas, GPt
 
 GPtrArray *server_list(Db *db, ListParts parts, const char *const *schemas, GError **error)
 {
-    g_autoptr(GPtrArray) objects = g_ptr_array_new_with_free_func((GDestroyNotify)object_free);
+    g_autoptr(GPtrArray) objects = POINTERS_FREED_BY(object_free);
     bool has_tables = parts & (LIST_TABLES | LIST_VIEWS) && (!schemas || *schemas);
     if ((parts & LIST_SCHEMAS && !list_schemas(db, objects, error)) ||
         (has_tables && !list_tables(db, parts, schemas, objects, error)))
@@ -77,7 +77,7 @@ GPtrArray *names_query(Db *db, GError **error, const char *format, ...)
     sql_append_valist(sql, format, args);
     va_end(args);
     g_autoptr(DbResult) rows = db_query(db, error, "%s", sql->str);
-    GPtrArray *names = rows ? g_ptr_array_new_with_free_func((GDestroyNotify)object_free) : NULL;
+    GPtrArray *names = rows ? POINTERS_FREED_BY(object_free) : NULL;
     while (rows && db_result_next(rows))
         add_object(names, db_result_text(rows, 0), db_result_text(rows, 1));
     return names;

@@ -1,5 +1,5 @@
-/* lib/catalog/listing.h: lists a server's schemas and tables, as far as the account can see them.
- * One thread uses a connection. */
+/* Lists a server's schemas and tables, as far as the account can see them. One thread uses a
+ * connection. */
 #pragma once
 #include "lib/db/db.h"
 #include "lib/sql/table_name.h"

@@ -1,4 +1,4 @@
-/* lib/catalog/programs.h: a server's triggers, routines and events, which Sluice never creates. */
+/* A server's triggers, routines and events, which Sluice never creates. */
 #pragma once
 #include "lib/catalog/grants.h"
 

@@ -1,7 +1,7 @@
-/* lib/catalog/snapshot_position.h: opens a snapshot of a source, and tells where in the binlog it
- * lies, with no lock and no write. MariaDB says so itself. MySQL logs a transaction before it shows
- * it, and shows them in the order of the log; so the place follows from the log's end on both sides
- * of the snapshot, and the number of transactions that were committing. */
+/* Opens a snapshot of a source, and tells where in the binlog it lies, with no lock and no write.
+ * MariaDB says so itself. MySQL logs a transaction before it shows it, and shows them in the order
+ * of the log; so the place follows from the log's end on both sides of the snapshot, and the number
+ * of transactions that were committing. */
 #pragma once
 #include "lib/binlog/position.h"
 #include "lib/db/db.h"

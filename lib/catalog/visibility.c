@@ -120,7 +120,7 @@ static bool check_named_tables(const Visibility *check, char *schema, const GPtr
 static bool check_schema(const Visibility *check, char *name, bool listed, GError **error)
 {
     TableName schema = {.schema = name};
-    g_autoptr(GPtrArray) tables = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) tables = strings_new();
     bool in_scope = false, any = false, allowed = false;
     if (!is_in_scope(check, &schema, &in_scope, error) ||
         (in_scope && !rules_name_tables(check->rules, name, tables, &any, error)))
@@ -145,7 +145,7 @@ static bool check_databases(const Visibility *check, GPtrArray *unlisted, GError
     if (grants_allow(check->grants, "SHOW DATABASES", NULL) ||
         grants_allow(check->grants, "SELECT", NULL))
         return true;
-    g_autoptr(GPtrArray) prefixes = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) prefixes = strings_new();
     const CopyConfig *selection = check->scope->selection;
     if (selection && selection->schemas)
         for (char **name = selection->schemas; *name; name++)
@@ -166,7 +166,7 @@ static bool check_databases(const Visibility *check, GPtrArray *unlisted, GError
 
 static bool check_schemas(const Visibility *check, GError **error)
 {
-    g_autoptr(GPtrArray) unlisted = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) unlisted = strings_new();
     g_autoptr(GPtrArray) rows = server_list(check->db, LIST_SCHEMAS, NULL, error);
     if (!rows || !check_databases(check, unlisted, error))
         return false;

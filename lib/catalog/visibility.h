@@ -1,4 +1,4 @@
-/* lib/catalog/visibility.h: what a source could be hiding from its account.
+/* What a source could be hiding from its account.
  * A server lists only the databases, tables, columns and stored programs that the account has a
  * privilege on, and gives no sign of the rest. So a list is whole only if the privileges cover
  * every name that the task could include. Nothing is written to the server. */

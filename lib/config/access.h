@@ -1,6 +1,5 @@
-/* lib/config/access.h: the keys and flags, common to all programs, that say who may talk to whom.
- * The strings are interned, so a copy of the settings is always valid. lib/rpc/access.h applies
- * them. */
+/* The keys and flags, common to all programs, that say who may talk to whom. The strings are
+ * interned, so a copy of the settings is always valid. lib/rpc/access.h applies them. */
 #pragma once
 #include "lib/config/flags/flags.h"
 

@@ -186,11 +186,11 @@ static bool read_table(const Node *entry, bool case_sensitive, CheckConfig *chec
     *table = (CheckTableConfig){
         .place = g_strdup_printf("%s:%u", entry->document->origin, entry->line),
         .ignored_columns = node_strings(node_get(entry, "ignore-columns")),
-        .renamed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-        .transforms = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .renamed = string_map_new(g_free),
+        .transforms = string_map_new(g_free),
         .range = node_dup(entry, "range"),
         .target_range = node_dup(entry, "target-range"),
-        .shards = g_array_new(false, false, sizeof(CheckShard)),
+        .shards = ARRAY_OF(CheckShard),
         .shard_index = node_dup(entry, "shard-index"),
         .chunk_rows = (uint64_t)node_number(entry, "chunk-size", 0),
     };

@@ -1,4 +1,4 @@
-/* lib/config/check.h: the check-data section of a task file. Part of a TaskConfig, which owns it.
+/* The check-data section of a task file. Part of a TaskConfig, which owns it.
  */
 #pragma once
 #include "lib/db/db.h"

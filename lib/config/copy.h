@@ -1,5 +1,5 @@
-/* lib/config/copy.h: what DM's mydumper and loader settings mean for a copy that streams from the
- * source to the target. Part of an InstanceConfig, which owns it. */
+/* What DM's mydumper and loader settings mean for a copy that streams from the source to the
+ * target. Part of an InstanceConfig, which owns it. */
 #pragma once
 #include "lib/rules/pattern.h"
 #include "lib/sql/table_name.h"

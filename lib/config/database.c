@@ -34,7 +34,7 @@ const Key DATABASE_KEYS[] = {
 static bool read_session(const Node *session, DbConfig *db, GError **error)
 {
     if (node_count(session) > 0)
-        db->session = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+        db->session = string_map_new(g_free);
     for (unsigned i = 0; i < node_count(session); i++) {
         const Node *variable = node_at(session, i);
         const char *name = variable->key;
@@ -52,7 +52,7 @@ static bool read_session(const Node *session, DbConfig *db, GError **error)
 static bool read_fingerprints(const Node *list, DbConfig *db, GError **error)
 {
     if (list)
-        db->cert_fingerprints = g_ptr_array_new_with_free_func(g_free);
+        db->cert_fingerprints = strings_new();
     for (unsigned i = 0; i < node_count(list); i++) {
         char *fingerprint = db_fingerprint_parse(node_at(list, i)->text);
         if (!fingerprint)

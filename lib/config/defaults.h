@@ -1,4 +1,4 @@
-/* lib/config/defaults.h: what holds where DM's files are silent, for code that writes such files.
+/* What holds where DM's files are silent, for code that writes such files.
  */
 #pragma once
 

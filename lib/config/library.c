@@ -116,7 +116,7 @@ char *selector_key(const Rules *rules, const Rule *rule)
 static bool check_distinct(const Node *references, const Rules *rules, RuleKind kind,
                            GError **error)
 {
-    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) seen = string_map_new(NULL);
     const GPtrArray *list = rules->of_kind[kind];
     for (guint i = 0; i < list->len; i++) {
         Rule *rule = g_ptr_array_index(list, i);

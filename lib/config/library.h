@@ -1,5 +1,5 @@
-/* lib/config/library.h: a task file's named entries (routes, filters, syncers and so on), and the
- * references to them from mysql-instances. Private to lib/config. It borrows the document. */
+/* A task file's named entries (routes, filters, syncers and so on), and the references to them from
+ * mysql-instances. Private to lib/config. It borrows the document. */
 #pragma once
 #include "lib/config/sections.h"
 

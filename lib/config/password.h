@@ -1,4 +1,4 @@
-/* lib/config/password.h: DM's encrypted passwords: base64 of an IV, "@" and AES-256-CFB text.
+/* DM's encrypted passwords: base64 of an IV, "@" and AES-256-CFB text.
  * A NULL key means DM 1.0's built-in one, which is public and so only hides a password from a
  * glance. Under any other key, the IV holds a mark and a MAC of the password, so that a wrong key
  * is known for certain. DM reads such a password all the same. Callable from any thread. */

@@ -1,6 +1,6 @@
-/* lib/config/sections.h: the sections that files have in common or that are large enough for a file
- * of their own: their keys, and readers of nodes that have passed keys_check. Private to
- * lib/config. A reader that fails leaves what it made for its caller to clear. */
+/* The sections that files have in common or that are large enough for a file of their own: their
+ * keys, and readers of nodes that have passed keys_check. Private to lib/config. A reader that
+ * fails leaves what it made for its caller to clear. */
 #pragma once
 #include "lib/binlog/position.h"
 #include "lib/config/check.h"

@@ -1,7 +1,7 @@
-/* lib/config/server.h: dm-master.toml, dm-worker.toml and dmctl.toml, of DM 1.0 and of today's.
- * They hold what the file says and no defaults, so that flags can be laid over them: a key that is
- * not given is NULL or 0. Each owns its memory. Errors read "ORIGIN:LINE: KEY: cause", and warnings
- * are strings: the keys that were accepted but have no effect, and why. */
+/* dm-master.toml, dm-worker.toml and dmctl.toml, of DM 1.0 and of today's. They hold what the file
+ * says and no defaults, so that flags can be laid over them: a key that is not given is NULL or 0.
+ * Each owns its memory. Errors read "ORIGIN:LINE: KEY: cause", and warnings are strings: the keys
+ * that were accepted but have no effect, and why. */
 #pragma once
 #include <glib.h>
 

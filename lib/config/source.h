@@ -1,4 +1,4 @@
-/* lib/config/source.h: DM's source file.
+/* DM's source file.
  * A SourceConfig owns its memory and never changes, so threads may share it. */
 #pragma once
 #include "lib/binlog/position.h"

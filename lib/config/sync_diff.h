@@ -1,4 +1,4 @@
-/* lib/config/sync_diff.h: sync-diff-inspector's TOML file, as the task that it amounts to.
+/* sync-diff-inspector's TOML file, as the task that it amounts to.
  * A SyncDiffConfig owns its memory and never changes, so threads may share it. */
 #pragma once
 #include "lib/config/task.h"

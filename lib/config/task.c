@@ -214,8 +214,7 @@ void task_config_free(TaskConfig *task)
 
 const InstanceConfig *task_config_instance(const TaskConfig *task, const char *source_id)
 {
-    for (guint i = 0; i < task->instances->len; i++) {
-        const InstanceConfig *instance = g_ptr_array_index(task->instances, i);
+    FOR_EACH (const InstanceConfig, instance, task->instances) {
         if (g_str_equal(instance->source_id, source_id))
             return instance;
     }
@@ -243,12 +242,11 @@ void task_config_apply_source(TaskConfig *task, const SourceConfig *source)
     Rules *rules = instance->rules;
     rules->case_sensitive |= source->case_sensitive;
 
-    g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) taken = string_map_new(NULL);
     const GPtrArray *own = rules->of_kind[RULE_FILTER];
     for (guint i = 0; i < own->len; i++)
         g_hash_table_add(taken, selector_key(rules, g_ptr_array_index(own, i)));
-    for (guint i = 0; i < source->filters->len; i++) {
-        Rule *filter = g_ptr_array_index(source->filters, i);
+    FOR_EACH (Rule, filter, source->filters) {
         g_autofree char *key = selector_key(rules, filter);
         if (g_hash_table_contains(taken, key))
             g_ptr_array_add(task->warnings,

@@ -1,4 +1,4 @@
-/* lib/config/task.h: DM's task file, checked and resolved for each of its sources.
+/* DM's task file, checked and resolved for each of its sources.
  * A TaskConfig owns its memory and, but for task_config_apply_source, never changes, so threads
  * may share it. */
 #pragma once

@@ -1,5 +1,5 @@
-/* lib/config/task_tables.h: which of a source's tables a task takes, and where they go. The copy,
- * replication, the prechecks and the checker all ask here. Pure. */
+/* Which of a source's tables a task takes, and where they go. The copy, replication, the prechecks
+ * and the checker all ask here. Pure. */
 #pragma once
 #include "lib/config/task.h"
 #include "lib/rules/online_ddl.h"

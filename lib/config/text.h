@@ -1,4 +1,4 @@
-/* lib/config/text.h: a task or source file's text, written again with other passwords.
+/* A task or source file's text, written again with other passwords.
  * Comments are dropped, since they may hold old passwords, and aliases are written out.
  * Callable from any thread. */
 #pragma once

@@ -1,4 +1,4 @@
-/* lib/config/throttle.h: the throttle section of a task file. Part of a TaskConfig, which owns it.
+/* The throttle section of a task file. Part of a TaskConfig, which owns it.
  */
 #pragma once
 #include "lib/db/db.h"

@@ -1,4 +1,4 @@
-/* lib/config/validator.h: an entry of a task file's validators. Plain values. */
+/* An entry of a task file's validators. Plain values. */
 #pragma once
 #include <stdint.h>
 

@@ -1,4 +1,4 @@
-/* lib/daemon/assignment.h: look-ups in what the master assigns to a worker. Pure. */
+/* look-ups in what the master assigns to a worker. Pure. */
 #pragma once
 #include <stdbool.h>
 

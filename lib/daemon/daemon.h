@@ -1,4 +1,4 @@
-/* lib/daemon/daemon.h: what dm-worker and dm-master do alike as processes and as RPC services. */
+/* What dm-worker and dm-master do alike as processes and as RPC services. */
 #pragma once
 #include "lib/config/flags/flags.h"
 #include "lib/config/server.h"

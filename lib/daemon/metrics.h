@@ -1,5 +1,4 @@
-/* lib/daemon/metrics.h: /metrics, in Prometheus's text format, and /status, as far as both daemons
- * have them alike. */
+/* /metrics, in Prometheus's text format, and /status, as far as both daemons have them alike. */
 #pragma once
 #include "lib/rpc/http.h"
 

@@ -1,6 +1,6 @@
-/* lib/daemon/operator_request.h: checks the arguments of both generations' commands for operators,
- * and turns them into the one request that workers take. No I/O. A result is in arena, points into
- * request, and has no subject yet. */
+/* Checks the arguments of both generations' commands for operators, and turns them into the one
+ * request that workers take. No I/O. A result is in arena, points into request, and has no subject
+ * yet. */
 #pragma once
 #include "lib/base/arena.h"
 #include "proto/worker.pb-c.h"

@@ -1,4 +1,4 @@
-/* lib/daemon/point_message.h: a place in a binlog, between the master and a worker. Pure. */
+/* A place in a binlog, between the master and a worker. Pure. */
 #pragma once
 #include "lib/base/arena.h"
 #include "lib/binlog/position.h"

@@ -1,4 +1,4 @@
-/* lib/daemon/throttle_message.h: the throttle's limits and holds, as the API has them. Pure. */
+/* The throttle's limits and holds, as the API has them. Pure. */
 #pragma once
 #include "lib/base/arena.h"
 #include "lib/throttle/throttle.h"

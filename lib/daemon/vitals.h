@@ -1,4 +1,4 @@
-/* lib/daemon/vitals.h: a source's status as the web page, the metrics and `dmctl top` show it.
+/* A source's status as the web page, the metrics and `dmctl top` show it.
  * No I/O. master/web/assets/types.d.ts lists the fields; one that does not apply is absent. */
 #pragma once
 #include "lib/rpc/json.h"

@@ -1,6 +1,6 @@
-/* lib/db/abilities.h: the kinds of server, and what each can do from which version on. Code outside
- * lib/db asks for an ability, and never for the kind or the version. The exception is the SQL
- * dialect, of which there are two: MariaDB's, and everyone else's. Pure. */
+/* The kinds of server, and what each can do from which version on. Code outside lib/db asks for an
+ * ability, and never for the kind or the version. The exception is the SQL dialect, of which there
+ * are two: MariaDB's, and everyone else's. Pure. */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,7 +1,7 @@
-/* lib/db/affinity.h: keeps all connections of a DbConfig on one server, where its address balances
- * over several. The first chooses: a server that is no replica, if it meets one. The others follow
- * as long as the address leads there at all, and then choose anew, as after a failover.
- * Callable from any thread. */
+/* Keeps all connections of a DbConfig on one server, where its address balances over several. The
+ * first chooses: a server that is no replica, if it meets one. The others follow as long as the
+ * address leads there at all, and then choose anew, as after a failover. Callable from any thread.
+ */
 #pragma once
 #include "lib/db/db.h"
 

@@ -3,7 +3,6 @@
 #include <errmsg.h>
 #include <sys/socket.h>
 
-#include "lib/base/error.h"
 #include "lib/db/connection.h"
 
 struct DbStream {

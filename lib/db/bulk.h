@@ -1,4 +1,4 @@
-/* lib/db/bulk.h: results too large to hold, and LOAD DATA from memory. Errors are as in db.h. */
+/* Results too large to hold, and LOAD DATA from memory. Errors are as in db.h. */
 #pragma once
 #include "lib/db/db.h"
 

@@ -1,4 +1,4 @@
-/* lib/db/connection.h: the inside of a Db. Private to lib/db. */
+/* The inside of a Db. Private to lib/db. */
 #pragma once
 #include "lib/db/login.h"
 

@@ -187,7 +187,7 @@ bool db_run(Db *db, Slice sql, GArray *affected, GError **error)
 
 GPtrArray *db_run_queries(Db *db, Slice sql, GError **error)
 {
-    g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func((GDestroyNotify)db_result_free);
+    g_autoptr(GPtrArray) results = POINTERS_FREED_BY(db_result_free);
     return db_send_text(db, sql, error) && read_replies(db, NULL, results, error)
                ? g_steal_pointer(&results)
                : NULL;

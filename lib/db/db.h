@@ -1,4 +1,4 @@
-/* lib/db/db.h: one connection to MySQL, MariaDB or TiDB. One thread uses it at a time.
+/* One connection to MySQL, MariaDB or TiDB. One thread uses it at a time.
  * It never reconnects by itself. Errors read "Error N: server's text", carry the server's number,
  * and have one of five codes: ERROR_DB_CONNECTION (lost, refused, shutting down), ERROR_DB_BUSY
  * (deadlock, lock wait, TiDB's retryable errors), ERROR_DB_READ_ONLY, ERROR_DB_ACCESS (login) and

@@ -1,4 +1,4 @@
-/* lib/db/dump.h: a source's binlog as raw events. One thread uses a dump at a time.
+/* A source's binlog as raw events. One thread uses a dump at a time.
  * The client library logs in, but the packets are read here: it cannot tell whether the next event
  * has arrived, reads in small pieces, and keeps a buffer as large as the largest event for good.
  * Errors are as in db.h. A source that is silent for many heartbeats counts as lost. */

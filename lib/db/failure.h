@@ -1,4 +1,4 @@
-/* lib/db/failure.h: which error numbers heal by themselves. Private to lib/db. No I/O. */
+/* Which error numbers heal by themselves. Private to lib/db. No I/O. */
 #pragma once
 #include "lib/base/error.h"
 #include "lib/db/db.h"

@@ -1,5 +1,5 @@
-/* lib/db/handshake.h: the client library's blocking login, under the TLS mode of lib/db/security.h.
- * Private to lib/db. No password is sent to a server that falls short of the mode. */
+/* The client library's blocking login, under the TLS mode of lib/db/security.h. Private to lib/db.
+ * No password is sent to a server that falls short of the mode. */
 #pragma once
 #include "lib/db/login.h"
 #include "lib/db/security.h"

@@ -67,7 +67,7 @@ char *db_server_identity(Db *db, GError **error)
 Db *db_connect_seeking_by(DbConnector *connect, const DbConfig *config, DbServerTest *test,
                           const void *data, bool *found, Cancel *cancel, GError **error)
 {
-    g_autoptr(GPtrArray) wrong = g_ptr_array_new_with_free_func((GDestroyNotify)db_close);
+    g_autoptr(GPtrArray) wrong = POINTERS_FREED_BY(db_close);
     int64_t deadline_ms = clock_now_ms() + SEEK_MS;
     for (unsigned attempt = 1;; attempt++) {
         g_autoptr(Db) db = connect(config, cancel, error);

@@ -1,5 +1,5 @@
-/* lib/db/identity.h: which server a connection has reached. One address can lead to several
- * servers, at once through a balancer or in turn after a failover. */
+/* Which server a connection has reached. One address can lead to several servers, at once through a
+ * balancer or in turn after a failover. */
 #pragma once
 #include "lib/db/db.h"
 

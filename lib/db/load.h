@@ -1,4 +1,4 @@
-/* lib/db/load.h: how many statements a server runs for others than Sluice.
+/* How many statements a server runs for others than Sluice.
  *
  * Sluice's own connections are those of this process, and those of its other programs with the same
  * account, where performance_schema shows their attributes. Callable from any thread. */

@@ -32,7 +32,7 @@ static GPtrArray *copy_strings(const GPtrArray *strings)
 {
     if (!strings || strings->len == 0)
         return NULL;
-    GPtrArray *copy = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *copy = strings_new();
     for (guint i = 0; i < strings->len; i++)
         g_ptr_array_add(copy, g_strdup(strings->pdata[i]));
     return copy;

@@ -1,4 +1,4 @@
-/* lib/db/login.h: opens a TCP connection and logs in. Private to lib/db.
+/* Opens a TCP connection and logs in. Private to lib/db.
  * lib/db/handshake.h does that under the TLS mode; this makes it safe to cancel. */
 #pragma once
 #include <mysql.h>

@@ -1,4 +1,4 @@
-/* lib/db/quote.h: names and values as SQL text. No I/O.
+/* Names and values as SQL text. No I/O.
  * Strings are for a session as db_connect leaves it: utf8mb4, with backslash escapes. */
 #pragma once
 #include <glib.h>

@@ -1,6 +1,6 @@
-/* lib/db/reaper.h: ends a statement whose connection was given up. A server notices a closed
- * socket only when it next writes to it, so until then the statement would keep its locks, its
- * snapshot and its place in a queue. Private to lib/db; callable from any thread. */
+/* Ends a statement whose connection was given up. A server notices a closed socket only when it
+ * next writes to it, so until then the statement would keep its locks, its snapshot and its place
+ * in a queue. Private to lib/db; callable from any thread. */
 #pragma once
 #include "lib/db/db.h"
 

@@ -138,7 +138,7 @@ static bool read_channels(ReplicaStatus *status, Db *db, Fields *variables, GErr
     if (!rows)
         status->unseen = "REPLICATION CLIENT ON *.*";
     while (rows && db_result_next(rows)) {
-        g_autoptr(GHashTable) row = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+        g_autoptr(GHashTable) row = string_map_new(NULL);
         for (unsigned i = 0; i < db_result_columns(rows); i++)
             put_field(status, row, db_result_column_name(rows, i), db_result_text(rows, i));
         add_channel(status, row);
@@ -208,13 +208,13 @@ static bool read_galera(ReplicaStatus *status, Db *db, Fields *fields, GError **
 ReplicaStatus *replica_status_read(Db *db, GError **error)
 {
     g_autoptr(ReplicaStatus) status = g_new0(ReplicaStatus, 1);
-    status->channels = g_array_new(false, false, sizeof(ReplicaChannel));
+    status->channels = ARRAY_OF(ReplicaChannel);
     status->strings = g_string_chunk_new(256);
     status->replicated_gtids = "";
-    status->dropped_origins = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    status->dropped_origins = string_map_new(NULL);
     if (db_server(db)->flavor == DB_TIDB)
         return g_steal_pointer(&status);
-    g_autoptr(GHashTable) variables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) variables = string_map_new(NULL);
     if (!read_variables(status, db, "VARIABLES",
                         "'log_slave_updates', 'log_replica_updates', 'read_only', "
                         "'gtid_slave_pos', 'wsrep_on', 'wsrep_provider', "

@@ -1,5 +1,5 @@
-/* lib/db/replica_status.h: what a server replicates from others, and how far it has come: its
- * replication channels, and its membership of a replication group or a Galera cluster. */
+/* What a server replicates from others, and how far it has come: its replication channels, and its
+ * membership of a replication group or a Galera cluster. */
 #pragma once
 #include "lib/db/db.h"
 

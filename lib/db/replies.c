@@ -9,14 +9,13 @@ static void reply_clear(DbReply *reply)
 
 GArray *db_replies_new(void)
 {
-    GArray *replies = g_array_new(false, false, sizeof(DbReply));
-    g_array_set_clear_func(replies, (GDestroyNotify)reply_clear);
+    GArray *replies = ARRAY_CLEARED_BY(DbReply, reply_clear);
     return replies;
 }
 
 static GPtrArray *copy_rows(MYSQL_RES *result)
 {
-    GPtrArray *rows = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
+    GPtrArray *rows = POINTERS_FREED_BY(g_strfreev);
     unsigned columns = mysql_num_fields(result);
     for (MYSQL_ROW fields; (fields = mysql_fetch_row(result));) {
         char **row = g_new0(char *, columns + 1);

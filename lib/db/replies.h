@@ -1,5 +1,5 @@
-/* lib/db/replies.h: all that the server answers to each statement of a packet. Errors are as in
- * db.h. The rows are copied, so this is for small results. */
+/* All that the server answers to each statement of a packet. Errors are as in db.h. The rows are
+ * copied, so this is for small results. */
 #pragma once
 #include "lib/db/db.h"
 

@@ -1,5 +1,5 @@
-/* lib/db/security.h: what the `security` section of a database asks for, and what a connection got.
- * Callable from any thread. */
+/* What the `security` section of a database asks for, and what a connection got. Callable from any
+ * thread. */
 #pragma once
 #include "lib/db/db.h"
 

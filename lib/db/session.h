@@ -1,4 +1,4 @@
-/* lib/db/session.h: brings a new connection to the state that db.h promises. Private to lib/db. */
+/* Brings a new connection to the state that db.h promises. Private to lib/db. */
 #pragma once
 #include "lib/db/db.h"
 

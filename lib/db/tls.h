@@ -1,6 +1,6 @@
-/* lib/db/tls.h: reaches the OpenSSL session that the client library opens. Private to lib/db.
- * Neither library shows the server's certificate, but OpenSSL announces every new session to the
- * thread that makes it. That is early enough to check the certificate before a password is sent. */
+/* Reaches the OpenSSL session that the client library opens. Private to lib/db. Neither library
+ * shows the server's certificate, but OpenSSL announces every new session to the thread that makes
+ * it. That is early enough to check the certificate before a password is sent. */
 #pragma once
 #include <openssl/ssl.h>
 

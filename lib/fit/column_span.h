@@ -1,4 +1,4 @@
-/* lib/fit/column_span.h: which columns can hold the values of which. No I/O. */
+/* Which columns can hold the values of which. No I/O. */
 #pragma once
 #include "lib/fit/fit.h"
 

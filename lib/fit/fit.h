@@ -1,4 +1,4 @@
-/* lib/fit/fit.h: the one rule for whether a column holds a value unchanged. The copy,
+/* The one rule for whether a column holds a value unchanged. The copy,
  * replication, repairs and the merging of definitions all ask it. No I/O.
  *
  * Even a strict server alters some values with no warning: it rounds fractions of a second, makes a

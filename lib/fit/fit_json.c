@@ -30,13 +30,12 @@ static bool keeps_number(Slice text)
 const char *fit_json_obstacle(Slice text)
 {
     /* The keys of each object that is open. */
-    g_autoptr(GPtrArray) objects =
-        g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);
+    g_autoptr(GPtrArray) objects = POINTERS_FREED_BY(g_hash_table_unref);
     for (size_t at = 0, end = 0; at < text.size; at = end) {
         uint8_t first = text.data[at];
         end = at + 1;
         if (first == '{') {
-            g_ptr_array_add(objects, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL));
+            g_ptr_array_add(objects, string_map_new(NULL));
         } else if (first == '}' && objects->len > 0) {
             g_ptr_array_remove_index(objects, objects->len - 1);
         } else if (first == '"') {

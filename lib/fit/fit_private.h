@@ -1,4 +1,4 @@
-/* lib/fit/fit_private.h: the parts of fit_obstacle. source may be NULL, and text is UTF-8. */
+/* The parts of fit_obstacle. source may be NULL, and text is UTF-8. */
 #pragma once
 #include "lib/fit/fit.h"
 

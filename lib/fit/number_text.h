@@ -1,4 +1,4 @@
-/* lib/fit/number_text.h: numbers written in decimal, read with no loss of digits. No I/O. */
+/* Numbers written in decimal, read with no loss of digits. No I/O. */
 #pragma once
 #include <glib.h>
 

@@ -1,8 +1,8 @@
-/* lib/rpc/access.h: the one rule for every address that a program listens on or calls: any but
- * loopback needs mutual TLS or --insecure. With TLS, loopback uses it too. With neither, the other
- * end must belong to this program's user, to root, or to one of allowed-users or allowed-groups.
- * It holds for the whole process, so that no server or client can be made without it. Until
- * access_configure, only loopback is allowed. The rest is callable from any thread. */
+/* The one rule for every address that a program listens on or calls: any but loopback needs mutual
+ * TLS or --insecure. With TLS, loopback uses it too. With neither, the other end must belong to
+ * this program's user, to root, or to one of allowed-users or allowed-groups. It holds for the
+ * whole process, so that no server or client can be made without it. Until access_configure, only
+ * loopback is allowed. The rest is callable from any thread. */
 #pragma once
 #include "lib/config/access.h"
 #include "lib/rpc/socket_owner.h"

@@ -2,7 +2,6 @@
 
 #include "lib/config/source.h"
 #include "lib/config/task.h"
-#include "lib/rpc/message.h"
 
 enum {
     MAX_DESCRIPTION_BYTES = 16 << 10,

@@ -1,4 +1,4 @@
-/* lib/rpc/audit.h: the log of who changed what.
+/* The log of who changed what.
  * A call is taken to change something unless it is known not to, so a new one cannot be missed.
  * Callable from any thread. */
 #pragma once

@@ -67,7 +67,7 @@ static void add_address(GPtrArray *addresses, const char *address)
 RpcClient *rpc_client_new(const char *addresses, const ProtobufCServiceDescriptor *service,
                           GError **error)
 {
-    g_autoptr(GPtrArray) checked = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) checked = strings_new();
     g_autofree char *copy = g_strdup(addresses);
     for (char *rest = copy; rest;) {
         char *item = strsep(&rest, ",");

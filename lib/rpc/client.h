@@ -1,5 +1,5 @@
-/* lib/rpc/client.h: blocking unary gRPC calls to one service that any of several addresses offers.
- * Callable from any thread, also at once. It connects on demand and reconnects by itself. */
+/* Blocking unary gRPC calls to one service that any of several addresses offers. Callable from any
+ * thread, also at once. It connects on demand and reconnects by itself. */
 #pragma once
 #include <protobuf-c/protobuf-c.h>
 

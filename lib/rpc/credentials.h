@@ -1,4 +1,4 @@
-/* lib/rpc/credentials.h: the process's access settings in gRPC's terms. Private to lib/rpc. */
+/* The process's access settings in gRPC's terms. Private to lib/rpc. */
 #pragma once
 #include "lib/rpc/wire.h"
 

@@ -1,4 +1,4 @@
-/* lib/rpc/http.h: a read-only HTTP server, under the rule of lib/rpc/access.h.
+/* A read-only HTTP server, under the rule of lib/rpc/access.h.
  * On loopback without TLS it answers only requests that name a loopback host, so a web site cannot
  * read it by pointing its own name there. Every reply forbids a browser to load from elsewhere.
  * Each connection has a thread of its own, so a handler may block. */

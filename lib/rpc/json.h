@@ -1,7 +1,7 @@
-/* lib/rpc/json.h: a protobuf-c message as the JSON that DM prints, which scripts match by line.
- * Every field is present, in order of number and spelled as declared; of a oneof only the set
- * member is. Enums go by name, 64-bit numbers in quotes, bytes in base64, and an absent message or
- * empty bytes as null. */
+/* A protobuf-c message as the JSON that DM prints, which scripts match by line. Every field is
+ * present, in order of number and spelled as declared; of a oneof only the set member is. Enums go
+ * by name, 64-bit numbers in quotes, bytes in base64, and an absent message or empty bytes as null.
+ */
 #pragma once
 #include <glib.h>
 #include <jansson.h>

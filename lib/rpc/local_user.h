@@ -1,6 +1,6 @@
-/* lib/rpc/local_user.h: the machine's users and groups. They are looked up anew each time, so a
- * change of a group's members counts at once. A list is "NAME,.." or NULL, and a name may be a
- * number. Callable from any thread. */
+/* The machine's users and groups. They are looked up anew each time, so a change of a group's
+ * members counts at once. A list is "NAME,.." or NULL, and a name may be a number. Callable from
+ * any thread. */
 #pragma once
 #include <stdbool.h>
 #include <sys/types.h>

@@ -1,4 +1,4 @@
-/* lib/rpc/message.h: protobuf-c messages that live in an arena and are never freed one by one.
+/* protobuf-c messages that live in an arena and are never freed one by one.
  * A `message` argument points to any generated message type. */
 #pragma once
 #include <protobuf-c/protobuf-c.h>

@@ -1,8 +1,7 @@
-/* lib/rpc/server.h: a unary gRPC server for one protobuf-c service, under the rule of
- * lib/rpc/access.h. Calls that change something are logged with their caller.
- * Each call runs its handler on a thread of its own, so a handler may block for as long as it likes
- * and delays no other. A message above RPC_MAX_MESSAGE_BYTES, or a call beyond RPC_MAX_CALLS at
- * once, is refused. */
+/* A unary gRPC server for one protobuf-c service, under the rule of lib/rpc/access.h. Calls that
+ * change something are logged with their caller. Each call runs its handler on a thread of its own,
+ * so a handler may block for as long as it likes and delays no other. A message above
+ * RPC_MAX_MESSAGE_BYTES, or a call beyond RPC_MAX_CALLS at once, is refused. */
 #pragma once
 #include <protobuf-c/protobuf-c.h>
 

@@ -1,5 +1,4 @@
-/* lib/rpc/socket_owner.h: asks the kernel which user a TCP socket of this machine belongs to.
- * Callable from any thread. */
+/* Asks the kernel which user a TCP socket of this machine belongs to. Callable from any thread. */
 #pragma once
 #include <netinet/in.h>
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* lib/rpc/text_file.h: reads a file that a flag or an argument names. */
+/* Reads a file that a flag or an argument names. */
 #pragma once
 #include "lib/base/arena.h"
 

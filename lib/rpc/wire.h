@@ -1,4 +1,4 @@
-/* lib/rpc/wire.h: what the server and the client agree on. Private to lib/rpc.
+/* What the server and the client agree on. Private to lib/rpc.
  * A handler's error travels as the call's status, with its code and hint in trailing metadata. */
 #pragma once
 #include <grpc/grpc.h>

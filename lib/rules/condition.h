@@ -1,8 +1,8 @@
-/* lib/rules/condition.h: an expression filter's condition, rewritten so that any server gives it
- * the value that it has in a WHERE clause on the source's table. A server reads a literal by the
- * type of the column that it is compared with, but only there. For example, MySQL 8 honours the
- * offset in `at = '2030-05-06 09:00:00+02:00'` in a WHERE clause, and ignores it in a select list,
- * as MariaDB does everywhere. Pure; callable from any thread. */
+/* An expression filter's condition, rewritten so that any server gives it the value that it has in
+ * a WHERE clause on the source's table. A server reads a literal by the type of the column that it
+ * is compared with, but only there. For example, MySQL 8 honours the offset in `at = '2030-05-06
+ * 09:00:00+02:00'` in a WHERE clause, and ignores it in a select list, as MariaDB does everywhere.
+ * Pure; callable from any thread. */
 #pragma once
 #include "lib/sql/definition/table_def.h"
 

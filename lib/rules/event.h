@@ -1,5 +1,5 @@
-/* lib/rules/event.h: the kinds of event that DM's filters name. One change can be of several kinds:
- * dropping a column is both `alter table` and `drop column`. Pure; callable from any thread. */
+/* The kinds of event that DM's filters name. One change can be of several kinds: dropping a column
+ * is both `alter table` and `drop column`. Pure; callable from any thread. */
 #pragma once
 #include "lib/rules/rules.h"
 

@@ -161,8 +161,7 @@ static int find_renamed(const TableDef *before, const TableDef *after)
 static unsigned count_unique_keys(const TableDef *def)
 {
     unsigned count = 0;
-    for (guint i = 0; i < def->keys->len; i++) {
-        const KeyDef *key = g_ptr_array_index(def->keys, i);
+    FOR_EACH (const KeyDef, key, def->keys) {
         count += key->unique && !key->primary;
     }
     return count;

@@ -5,10 +5,9 @@
 GArray *rules_row_conditions(const Rules *rules, const TableName *table, FilterRowEvent event,
                              GError **error)
 {
-    g_autoptr(GArray) conditions = g_array_new(false, false, sizeof(RowCondition));
+    g_autoptr(GArray) conditions = ARRAY_OF(RowCondition);
     const GPtrArray *candidates = rules->of_kind[RULE_EXPRESSION];
-    for (guint i = 0; i < candidates->len; i++) {
-        const Rule *rule = g_ptr_array_index(candidates, i);
+    FOR_EACH (const Rule, rule, candidates) {
         bool matched = false;
         if (rule->expression.event == event && !rule_matches(rules, rule, table, &matched, error))
             return NULL;

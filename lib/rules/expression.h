@@ -1,5 +1,5 @@
-/* lib/rules/expression.h: DM's expression filters: SQL conditions that drop the rows for which they
- * are true. The caller has a server evaluate them. Pure; callable from any thread. */
+/* DM's expression filters: SQL conditions that drop the rows for which they are true. The caller
+ * has a server evaluate them. Pure; callable from any thread. */
 #pragma once
 #include "lib/rules/rules.h"
 

@@ -1,6 +1,6 @@
-/* lib/rules/extract.h: a route's extract-table, extract-schema and extract-source, which fill
- * columns that only the target has with a text that is the same for all of a source table's rows.
- * Pure; callable from any thread. */
+/* A route's extract-table, extract-schema and extract-source, which fill columns that only the
+ * target has with a text that is the same for all of a source table's rows. Pure; callable from any
+ * thread. */
 #pragma once
 #include "lib/rules/rules.h"
 

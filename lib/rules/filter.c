@@ -159,7 +159,7 @@ bool rules_keep_part(const Rules *rules, const Statement *statement, unsigned in
 bool rules_keep_text(const Rules *rules, const char *default_schema, const char *sql,
                      const Statement *statement, bool *kept, GError **error)
 {
-    g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) parts = strings_new();
     bool has_filters = rules->of_kind[RULE_FILTER]->len > 0;
     for (unsigned i = 0; has_filters && statement && i < statement_part_count(statement); i++) {
         char *text = statement_part_text(statement, i, NULL, PART_TEXT_BARE, NULL);

@@ -1,4 +1,4 @@
-/* lib/rules/mapping.h: DM's column mappings, which rewrite the values of one column of a table.
+/* DM's column mappings, which rewrite the values of one column of a table.
  * A ColumnMapping owns its memory and never changes, so threads may share it. */
 #pragma once
 #include "lib/rules/rules.h"

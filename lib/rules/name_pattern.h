@@ -1,4 +1,4 @@
-/* lib/rules/name_pattern.h: DM's patterns for schema and table names.
+/* DM's patterns for schema and table names.
  * A wildcard (?, [a-c], [!a-c] and a closing *) matches the whole name; after ~ comes a regular
  * expression, which is searched. It never changes once made, so threads may share it. */
 #pragma once

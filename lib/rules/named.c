@@ -43,8 +43,7 @@ bool rules_name_tables(const Rules *rules, const char *schema, GPtrArray *names,
     bool allow_list = rules->of_kind[RULE_DO_TABLE]->len > 0;
     const GPtrArray *list = rules->of_kind[allow_list ? RULE_DO_TABLE : RULE_IGNORE_TABLE];
     *any = !allow_list;
-    for (guint i = 0; i < list->len; i++) {
-        const Rule *rule = list->pdata[i];
+    FOR_EACH (const Rule, rule, list) {
         const char *table = name_pattern_text(rule->table);
         bool matched = false, wild = !rule->table || name_pattern_is_wild(rule->table);
         if (!name_pattern_match(rule->schema, schema, rules->case_sensitive, &matched, error))

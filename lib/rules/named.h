@@ -1,5 +1,5 @@
-/* lib/rules/named.h: what a block-allow list could include, told from its patterns alone and so
- * also for schemas and tables that nobody has seen. The arrays own the strings that they gain. */
+/* What a block-allow list could include, told from its patterns alone and so also for schemas and
+ * tables that nobody has seen. The arrays own the strings that they gain. */
 #pragma once
 #include "lib/rules/rules.h"
 

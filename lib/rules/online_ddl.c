@@ -105,8 +105,7 @@ static bool has_table_filter(const Rules *rules, const TableName *name)
         ~(KIND_BIT(KIND_CREATE_DATABASE) | KIND_BIT(KIND_ALTER_DATABASE) |
           KIND_BIT(KIND_DROP_DATABASE) | KIND_BIT(KIND_CREATE_VIEW) | KIND_BIT(KIND_DROP_VIEW));
     const GPtrArray *filters = rules->of_kind[RULE_FILTER];
-    for (guint i = 0; i < filters->len; i++) {
-        const Rule *rule = filters->pdata[i];
+    FOR_EACH (const Rule, rule, filters) {
         EventKinds listed = rule->filter.events.listed;
         EventKinds stopped = rule->filter.action == ACTION_DO ? ~listed : listed;
         if ((rule->filter.sql_patterns->len > 0 || (stopped & of_tables)) &&
@@ -121,8 +120,7 @@ static bool has_route_to(const Rules *rules, const Rule *own, const TableName *t
                          bool whole_schemas)
 {
     const GPtrArray *routes = rules->of_kind[RULE_ROUTE];
-    for (guint i = 0; i < routes->len; i++) {
-        const Rule *rule = routes->pdata[i];
+    FOR_EACH (const Rule, rule, routes) {
         if (rule != own && g_str_equal(rule->route.schema, target->schema) &&
             (rule->route.table
                  ? g_str_equal(rule->route.table, target->table)
@@ -163,8 +161,7 @@ bool rules_may_replay_alters(const Rules *rules, const TableName *real, const Ta
     TableName target = route_rule_target(route, real);
     if ((route && name_pattern_is_wild(route->schema)) || has_route_to(rules, route, &target, true))
         return true;
-    for (guint i = 0; i < rules->peers->len; i++) {
-        const Rules *peer = rules->peers->pdata[i];
+    FOR_EACH (const Rules, peer, rules->peers) {
         if (may_feed(peer, &target, &target) || has_route_to(peer, NULL, &target, true))
             return true;
     }

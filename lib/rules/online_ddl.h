@@ -1,5 +1,5 @@
-/* lib/rules/online_ddl.h: the tables of gh-ost, pt-online-schema-change and Spirit, as far as the
- * task file decides about them. Pure; callable from any thread.
+/* The tables of gh-ost, pt-online-schema-change and Spirit, as far as the task file decides about
+ * them. Pure; callable from any thread.
  *
  * By default they are replicated under the rules of the real table: if `t` is routed to `w`.`u`,
  * `_t_gho` goes to `w`.`_u_gho`, and the target makes the same swap as the source. Where the

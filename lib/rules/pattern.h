@@ -1,5 +1,5 @@
-/* lib/rules/pattern.h: a PCRE2 expression, searched unanchored in UTF-8 text under a match limit.
- * It never changes once compiled, so threads may share it. */
+/* A PCRE2 expression, searched unanchored in UTF-8 text under a match limit. It never changes once
+ * compiled, so threads may share it. */
 #pragma once
 #include <glib.h>
 #include <stdbool.h>

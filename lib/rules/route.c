@@ -67,8 +67,7 @@ bool rules_route(const Rules *rules, const TableName *from, TableName *to, GErro
 bool rules_merge_into(const Rules *rules, const TableName *target)
 {
     const GPtrArray *routes = rules->of_kind[RULE_ROUTE];
-    for (guint i = 0; i < routes->len; i++) {
-        const Rule *rule = routes->pdata[i];
+    FOR_EACH (const Rule, rule, routes) {
         if ((name_pattern_is_wild(rule->schema) ||
              (rule->route.table && name_pattern_is_wild(rule->table))) &&
             g_str_equal(rule->route.schema, target->schema) &&

@@ -15,7 +15,7 @@ Rule *rule_new(RuleKind kind, const char *name)
     if (kind == RULE_FILTER)
         rule->filter.sql_patterns = g_ptr_array_new_with_free_func(free_pattern);
     if (kind == RULE_MAPPING)
-        rule->mapping.arguments = g_ptr_array_new_with_free_func(g_free);
+        rule->mapping.arguments = strings_new();
     return rule;
 }
 
@@ -69,7 +69,7 @@ void rule_unref(Rule *rule)
 
 GPtrArray *rule_array_new(void)
 {
-    return g_ptr_array_new_with_free_func((GDestroyNotify)rule_unref);
+    return POINTERS_FREED_BY(rule_unref);
 }
 
 Rules *rules_new(const char *source_id, bool case_sensitive)
@@ -121,8 +121,7 @@ static bool find_at_level(const Rules *rules, RuleKind kind, bool table_level,
                           const TableName *name, const Rule **found, GError **error)
 {
     const GPtrArray *candidates = rules->of_kind[kind];
-    for (guint i = 0; i < candidates->len; i++) {
-        const Rule *rule = g_ptr_array_index(candidates, i);
+    FOR_EACH (const Rule, rule, candidates) {
         bool matched = false;
         if ((rule->table != NULL) == table_level &&
             !rule_matches(rules, rule, name, &matched, error))

@@ -1,6 +1,6 @@
-/* lib/rules/rule.h: single rules, and how they are put together into Rules. Only lib/config and
- * lib/rules need this. A rule is filled in once and then shared, by counted reference, between all
- * the sources that name it. */
+/* Single rules, and how they are put together into Rules. Only lib/config and lib/rules need this.
+ * A rule is filled in once and then shared, by counted reference, between all the sources that name
+ * it. */
 #pragma once
 #include "lib/rules/event.h"
 #include "lib/rules/name_pattern.h"

@@ -1,6 +1,6 @@
-/* lib/rules/rules.h: what one task does with one source's tables and events: DM's block-allow
- * list, routes and event filters. All rules see the source's names; online_ddl.h has the tables
- * that take another's rules. Rules never change once built, so threads may share them. */
+/* What one task does with one source's tables and events: DM's block-allow list, routes and event
+ * filters. All rules see the source's names; online_ddl.h has the tables that take another's rules.
+ * Rules never change once built, so threads may share them. */
 #pragma once
 #include "lib/sql/definition/table_def.h"
 #include "lib/sql/statement/statement.h"

@@ -1,4 +1,4 @@
-/* lib/rules/system_schema.h: the schemas that are never replicated, whatever the rules say. */
+/* The schemas that are never replicated, whatever the rules say. */
 #pragma once
 #include <stdbool.h>
 

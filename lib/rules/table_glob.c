@@ -24,7 +24,7 @@ static void glob_clear(void *data)
 TableGlobs *table_globs_new(bool case_sensitive)
 {
     TableGlobs *globs = g_new(TableGlobs, 1);
-    *globs = (TableGlobs){case_sensitive, g_array_new(false, false, sizeof(Glob))};
+    *globs = (TableGlobs){case_sensitive, ARRAY_OF(Glob)};
     g_array_set_clear_func(globs->globs, glob_clear);
     return globs;
 }

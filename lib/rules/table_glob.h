@@ -1,4 +1,4 @@
-/* lib/rules/table_glob.h: a list of `schema.table` patterns, as in TiDB's table filter.
+/* A list of `schema.table` patterns, as in TiDB's table filter.
  * Each half is a wildcard (*, ?, [a-c], [!a-c], and \ before a character that is meant as it is), a
  * name in backquotes or double quotes, or a /regular expression/. A leading ! excludes. The last
  * pattern that matches decides. Once filled it never changes, so threads may share it. */

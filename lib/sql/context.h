@@ -1,4 +1,4 @@
-/* lib/sql/context.h: the session settings that decide what SQL text means. */
+/* The session settings that decide what SQL text means. */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>

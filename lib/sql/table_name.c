@@ -91,7 +91,7 @@ GHashTable *table_name_map_new(GDestroyNotify free_value)
 
 GPtrArray *table_names_new(void)
 {
-    return g_ptr_array_new_with_free_func((GDestroyNotify)table_name_free);
+    return POINTERS_FREED_BY(table_name_free);
 }
 
 TableName *table_name_as_stored(const char *schema, const char *table, bool folds)

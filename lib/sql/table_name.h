@@ -1,4 +1,4 @@
-/* lib/sql/table_name.h: a table's name, or a schema's, in UTF-8. It owns its strings. */
+/* A table's name, or a schema's, in UTF-8. It owns its strings. */
 #pragma once
 #include <glib.h>
 #include <stdbool.h>
@@ -36,3 +36,5 @@ GHashTable *table_name_map_new(GDestroyNotify free_value);
 GPtrArray *table_names_new(void);
 /* A name as the target keeps it: in lower case if it folds names. */
 TableName *table_name_as_stored(const char *schema, const char *table, bool folds);
+/* A hash table that borrows its keys, which are TableName. */
+#define table_name_index_new() g_hash_table_new(table_name_hash, table_name_equal)

@@ -1,5 +1,5 @@
-/* lib/throttle/gauge.h: watches one server's load or lag, on a thread and a connection of its own.
- * It has a connection only while it is being read. One thread at a time uses a gauge. */
+/* Watches one server's load or lag, on a thread and a connection of its own. It has a connection
+ * only while it is being read. One thread at a time uses a gauge. */
 #pragma once
 #include "lib/db/db.h"
 

@@ -1,5 +1,5 @@
-/* lib/throttle/rate.h: a rate, kept as a debt that time pays off. Pure: the caller has the clock.
- * The debt is in rows or bytes, not in time, so a new rate also applies to what is owed. */
+/* A rate, kept as a debt that time pays off. Pure: the caller has the clock. The debt is in rows or
+ * bytes, not in time, so a new rate also applies to what is owed. */
 #pragma once
 #include <stdint.h>
 

@@ -1,4 +1,4 @@
-/* lib/throttle/shares.h: divides a task's rates among its sources and the master's work. Pure. */
+/* Divides a task's rates among its sources and the master's work. Pure. */
 #pragma once
 #include "lib/throttle/throttle.h"
 

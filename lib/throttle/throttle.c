@@ -61,8 +61,7 @@ static void watched_clear(void *watched)
 
 static GArray *watched_list_new(void)
 {
-    GArray *list = g_array_new(false, false, sizeof(WatchedServer));
-    g_array_set_clear_func(list, watched_clear);
+    GArray *list = ARRAY_CLEARED_BY(WatchedServer, watched_clear);
     return list;
 }
 
@@ -72,7 +71,7 @@ Throttle *throttle_new(const ThrottleLimits *limits)
     *throttle = (Throttle){.share = 1,
                            .servers = watched_list_new(),
                            .replicas = watched_list_new(),
-                           .lock_waits = g_array_new(false, false, sizeof(LockWait))};
+                           .lock_waits = ARRAY_OF(LockWait)};
     pthread_mutex_init(&throttle->lock, NULL);
     throttle_set_limits(throttle, limits);
     return throttle;
@@ -227,8 +226,7 @@ static int64_t heed_load(Throttle *throttle, ThrottleWork work, int64_t now_ms)
 {
     unsigned limit = throttle->limits.busy_threads;
     bool pending = false;
-    for (guint i = 0; i < throttle->servers->len; i++) {
-        const WatchedServer *server = &g_array_index(throttle->servers, WatchedServer, i);
+    FOR_EACH_ELEMENT (const WatchedServer, server, throttle->servers) {
         if (!minds_load(throttle, work, server))
             continue;
         GaugeReading load = gauge_read(server->gauge, limit);

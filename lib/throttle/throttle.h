@@ -1,6 +1,5 @@
-/* lib/throttle/throttle.h: makes a task's work wait for its rates, for busy servers and for lagging
- * replicas, and says why it waits. Every call may come from any thread. A NULL Throttle has no
- * limits.
+/* Makes a task's work wait for its rates, for busy servers and for lagging replicas, and says why
+ * it waits. Every call may come from any thread. A NULL Throttle has no limits.
  *
  * Work asks for each piece, before or after doing it. A piece of any size is admitted once the
  * earlier ones are paid for, so pieces should not exceed throttle_allowance. A wait may be long:

@@ -1,4 +1,4 @@
-/* lib/throttle/trickle.h: how work goes on beside a busy server. Pure: the caller has the clock.
+/* How work goes on beside a busy server. Pure: the caller has the clock.
  *
  * It gets a small portion after 1, 2 and 4 seconds, and then every 8, so a short peak is left
  * nearly alone. While the server stays busy the portions double, up to about half a second's work,

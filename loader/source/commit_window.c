@@ -120,8 +120,7 @@ static bool is_named(const Mapped *mapped, const TableName *name)
 
 static void find_cascades(Mapped *mapped, const GArray *keys)
 {
-    for (guint i = 0; i < keys->len; i++) {
-        const ForeignKey *key = &g_array_index(keys, ForeignKey, i);
+    FOR_EACH_ELEMENT (const ForeignKey, key, keys) {
         mapped->is_child |= (key->on_update || key->on_delete) && is_named(mapped, &key->child);
         mapped->cascades_updates |= key->on_update && is_named(mapped, &key->parent);
         mapped->cascades_deletes |= key->on_delete && is_named(mapped, &key->parent);
@@ -255,7 +254,7 @@ CommitWindow *commit_window_read(const WindowOptions *options, GError **error)
                              .before_early = g_new0(uint64_t, options->position_count),
                              .before_late = g_new0(uint64_t, options->position_count),
                              .first_in_doubt = UINT64_MAX,
-                             .commits = g_array_new(false, false, sizeof(Commit)),
+                             .commits = ARRAY_OF(Commit),
                              .facts = row_facts_new(),
                              .child_facts = row_facts_new(),
                              .maps = table_maps_new((GDestroyNotify)mapped_free)};

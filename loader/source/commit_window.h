@@ -1,4 +1,4 @@
-/* loader/source/commit_window.h: finds the exact place of a snapshot in the binlog, with no lock.
+/* Finds the exact place of a snapshot in the binlog, with no lock.
  *
  * A SnapshotPosition leaves a few transactions in doubt: those that were committing while the
  * snapshot opened. They become visible in the binlog's order, so the snapshot has the first so many

@@ -11,7 +11,7 @@ struct CopyOrder {
 
 static GHashTable *name_set_new(void)
 {
-    return g_hash_table_new(table_name_hash, table_name_equal);
+    return table_name_index_new();
 }
 
 /* Adds all that the table refers to, directly or not. In a cycle that includes itself. */
@@ -21,8 +21,7 @@ static void add_ancestors(const CopyOrder *copy_order, const TableName *name, GH
     for (g_ptr_array_add(open, (gpointer)name); open->len > 0;) {
         const GPtrArray *keys =
             g_hash_table_lookup(copy_order->keys, g_ptr_array_steal_index(open, open->len - 1));
-        for (guint i = 0; keys && i < keys->len; i++) {
-            ForeignKey *key = keys->pdata[i];
+        FOR_EACH (ForeignKey, key, keys) {
             if (g_hash_table_add(ancestors, &key->parent))
                 g_ptr_array_add(open, &key->parent);
         }
@@ -36,14 +35,12 @@ CopyOrder *copy_order_new(const Inventory *inventory)
                               g_hash_table_new_full(table_name_hash, table_name_equal, NULL,
                                                     (GDestroyNotify)g_ptr_array_unref),
                               name_set_new(), name_set_new()};
-    for (guint i = 0; i < inventory->cascades->len; i++) {
-        ForeignKey *key = &g_array_index(inventory->cascades, ForeignKey, i);
+    FOR_EACH_ELEMENT (ForeignKey, key, inventory->cascades) {
         if (!g_hash_table_contains(copy_order->keys, &key->child))
             g_hash_table_insert(copy_order->keys, &key->child, g_ptr_array_new());
         g_ptr_array_add(g_hash_table_lookup(copy_order->keys, &key->child), key);
     }
-    for (guint i = 0; i < inventory->cascades->len; i++) {
-        ForeignKey *key = &g_array_index(inventory->cascades, ForeignKey, i);
+    FOR_EACH_ELEMENT (ForeignKey, key, inventory->cascades) {
         if ((key->on_update || key->on_delete) && inventory_find(inventory, &key->child) &&
             g_hash_table_add(copy_order->involved, &key->child))
             add_ancestors(copy_order, &key->child, copy_order->involved);
@@ -104,8 +101,7 @@ GHashTable *copy_order_find_cascaded(const CopyOrder *copy_order, const History 
     GHashTable *cascaded = name_set_new();
     for (bool grew = history != NULL; grew;) {
         grew = false;
-        for (guint i = 0; i < keys->len; i++) {
-            ForeignKey *cascade = &g_array_index(keys, ForeignKey, i);
+        FOR_EACH_ELEMENT (ForeignKey, cascade, keys) {
             Touch parent = history_of(history, &cascade->parent);
             /* After DDL, the parent's changes may be logged under another name. */
             bool passed_on =
@@ -151,8 +147,7 @@ static bool passes_key_on(const CopyOrder *copy_order, const SourceObject *table
     SqlContext context = inventory_context(copy_order->inventory, table);
     g_autoptr(GPtrArray) constraints =
         keys ? constraints_parse(table->text, &context, NULL, NULL) : NULL;
-    for (guint i = 0; keys && i < keys->len; i++) {
-        ForeignKey *foreign = keys->pdata[i];
+    FOR_EACH (ForeignKey, foreign, keys) {
         bool is_found = false;
         for (guint k = 0; foreign->on_update && constraints && k < constraints->len; k++) {
             const Constraint *constraint = constraints->pdata[k];

@@ -1,5 +1,4 @@
-/* loader/source/copy_order.h: the foreign keys among a copy's tables, as far as they bear on its
- * order.
+/* The foreign keys among a copy's tables, as far as they bear on its order.
  *
  * The binlog does not show the rows that a cascade changes. So when copied rows are brought up to
  * date, the target's own foreign keys must repeat it, and they can only if the parents are whole.

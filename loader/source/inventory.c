@@ -11,7 +11,6 @@
 #include "lib/rules/extract.h"
 #include "lib/rules/mapping.h"
 #include "lib/rules/online_ddl.h"
-#include "syncer/route/scope.h"
 
 enum {
     SERVER_SCHEMA_DENIED = 1044,
@@ -36,8 +35,8 @@ Inventory *inventory_new(const LoaderOptions *options, const DbServer *source)
     Inventory *inventory = g_new0(Inventory, 1);
     inventory->options = options;
     inventory->server = *source;
-    inventory->objects = g_ptr_array_new_with_free_func((GDestroyNotify)object_free);
-    inventory->by_name = g_hash_table_new(table_name_hash, table_name_equal);
+    inventory->objects = POINTERS_FREED_BY(object_free);
+    inventory->by_name = table_name_index_new();
     inventory->shadows = table_names_new();
     inventory->cascades = foreign_keys_new();
     return inventory;
@@ -121,8 +120,7 @@ static bool list_objects(Inventory *inventory, Db *db, const DbServer *target, G
         server_list(db, LIST_SCHEMAS | LIST_TABLES | LIST_VIEWS | LIST_DETAILS, NULL, error);
     if (all)
         g_ptr_array_sort(all, compare_sizes); /* which is stable */
-    for (guint i = 0; all && i < all->len; i++) {
-        const ServerObject *listed = all->pdata[i];
+    FOR_EACH (const ServerObject, listed, all) {
         ObjectKind kind = !listed->name.table ? OBJECT_SCHEMA
                           : listed->is_view   ? OBJECT_VIEW
                                               : OBJECT_TABLE;
@@ -190,8 +188,7 @@ static bool append_transforms(GString *text, const Rules *rules, const TableName
     g_autofree char *mapped = mapping ? column_mapping_describe(mapping) : NULL;
     if (mapped)
         sql_append(text, ",%q", mapped);
-    for (guint i = 0; i < extracted->len; i++) {
-        const ExtractedColumn *column = g_ptr_array_index(extracted, i);
+    FOR_EACH (const ExtractedColumn, column, extracted) {
         sql_append(text, ",%n=%q", column->column, column->value);
     }
     return true;

@@ -1,4 +1,4 @@
-/* loader/source/inventory.h: the schemas, tables and views of a source that a copy takes.
+/* The schemas, tables and views of a source that a copy takes.
  * After inventory_describe it never changes, so threads may share it. */
 #pragma once
 #include "lib/catalog/foreign_keys.h"

@@ -2,8 +2,6 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
-#include "lib/db/identity.h"
-#include "lib/db/quote.h"
 #include "loader/source/commit_window.h"
 #include "loader/source/table_locks.h"
 #include "relay/source/source.h"
@@ -314,8 +312,8 @@ bool views_open(Snapshot *snapshot, const SnapshotRequest *request, const Invent
         .sees_xa = true,
         .may_lock = copy_config_may_lock(&request->options->subtask.instance->copy),
         .doubtful = table_name_map_new(NULL),
-        .lockers = g_ptr_array_new_with_free_func((GDestroyNotify)db_close),
-        .locked = g_hash_table_new(table_name_hash, table_name_equal)};
+        .lockers = POINTERS_FREED_BY(db_close),
+        .locked = table_name_index_new()};
     /* Each try would hold up the kept tables' writers again, so the first that fits must do. */
     int64_t start_ms = clock_now_ms() - (snapshot->keeper ? ALL_READERS_MS : 0);
     while (opening.spent_ms < TIMEOUT_MS) {

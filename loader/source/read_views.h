@@ -1,5 +1,4 @@
-/* loader/source/read_views.h: opens a snapshot's read views, and finds the point in the binlog that
- * they show.
+/* Opens a snapshot's read views, and finds the point in the binlog that they show.
  *
  * That takes no lock. Each reader opens a view, and loader/source/commit_window.h tells where the
  * view lies. Readers whose views differ from most are closed. Only tables whose changes keep hiding

@@ -48,7 +48,7 @@ static void row_free(KnownRow *row)
 RowFacts *row_facts_new(void)
 {
     RowFacts *facts = g_new0(RowFacts, 1);
-    facts->rows = g_ptr_array_new_with_free_func((GDestroyNotify)row_free);
+    facts->rows = POINTERS_FREED_BY(row_free);
     facts->by_key = g_hash_table_new(g_str_hash, g_str_equal);
     return facts;
 }
@@ -105,7 +105,7 @@ static KnownRow *find_row(RowFacts *facts, const Binding *binding, const Cell *i
     if (row || !key)
         return row && row->binding->columns->len == binding->columns->len ? row : NULL;
     row = g_new0(KnownRow, 1);
-    *row = (KnownRow){binding, g_steal_pointer(&key), g_array_new(false, false, sizeof(Fact)),
+    *row = (KnownRow){binding, g_steal_pointer(&key), ARRAY_OF(Fact),
                       .values = g_new(int, binding->columns->len)};
     g_array_set_clear_func(row->facts, (GDestroyNotify)fact_clear);
     for (guint cell = 0; cell < binding->columns->len; cell++)

@@ -1,5 +1,5 @@
-/* loader/source/row_facts.h: what a snapshot must show of the rows that a few transactions change,
- * if it has the first so many of them. Asking the snapshot then tells which of them it has.
+/* What a snapshot must show of the rows that a few transactions change, if it has the first so many
+ * of them. Asking the snapshot then tells which of them it has.
  *
  * Example: transaction 0 sets v of row 7 from 1 to 2. Then "row 7 has v = 1" holds with 0
  * transactions, and "row 7 has v = 2" with 1 or more. No I/O; one thread uses it. */

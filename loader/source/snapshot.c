@@ -147,8 +147,7 @@ static bool connect_readers(const SnapshotSetup *setup, GError **error)
             return false;
         g_ptr_array_add(snapshot->readers, reader);
     }
-    for (guint i = 0; i < setup->expected->objects->len; i++) {
-        const SourceObject *table = g_ptr_array_index(setup->expected->objects, i);
+    FOR_EACH (const SourceObject, table, setup->expected->objects) {
         if (table->holds_rows && !table->in_snapshot &&
             !(request->ledger && ledger_has_all_of(request->ledger, &table->name)))
             g_hash_table_add(snapshot->kept, table_name_copy(&table->name));
@@ -175,8 +174,7 @@ static bool enter_zone(const SnapshotSetup *setup, GError **error)
 static bool check_same_tables(const SnapshotSetup *setup, GError **error)
 {
     const GPtrArray *objects = setup->snapshot->inventory->objects;
-    for (guint i = 0; i < objects->len; i++) {
-        const SourceObject *now = g_ptr_array_index(objects, i);
+    FOR_EACH (const SourceObject, now, objects) {
         const SourceObject *then = inventory_find(setup->expected, &now->name);
         if (now->holds_rows && (!then || then->in_snapshot != now->in_snapshot))
             return snapshot_report_ddl(&now->name, error);
@@ -197,11 +195,7 @@ static bool check_no_ddl(const SnapshotSetup *setup, GError **error)
                      setup->request->cancel, error);
     if (!history)
         return false;
-    GHashTableIter each;
-    gpointer name;
-    gpointer touch;
-    for (g_hash_table_iter_init(&each, history->touches);
-         g_hash_table_iter_next(&each, &name, &touch);) {
+    FOR_EACH_ENTRY (name, touch, history->touches) {
         bool wanted = false;
         bool created = ((Touch *)touch)->ensured && !inventory_find(setup->expected, name);
         if ((created || touch_has_ddl(*(Touch *)touch)) &&
@@ -250,7 +244,7 @@ static bool take(SnapshotSetup *setup, GError **error)
 Snapshot *snapshot_take(const SnapshotRequest *request, GError **error)
 {
     g_autoptr(Snapshot) snapshot = g_new0(Snapshot, 1);
-    snapshot->readers = g_ptr_array_new_with_free_func((GDestroyNotify)db_close);
+    snapshot->readers = POINTERS_FREED_BY(db_close);
     snapshot->kept = table_name_map_new(NULL);
     g_autoptr(GError) cause = NULL;
     if (take(&(SnapshotSetup){snapshot, request, &request->options->subtask, NULL}, &cause))

@@ -1,5 +1,5 @@
-/* loader/source/snapshot.h: connections to a source that all see it as of one point in its binlog.
- * Each reader is for one thread at a time, and gives values as the bytes that are stored. */
+/* Connections to a source that all see it as of one point in its binlog. Each reader is for one
+ * thread at a time, and gives values as the bytes that are stored. */
 #pragma once
 #include "loader/source/inventory.h"
 #include "meta/records/copy_ledger.h"

@@ -1,5 +1,5 @@
-/* loader/source/table_locks.h: read locks on a source's tables, for the few cases that need one.
- * Writers queue behind a lock that is waiting, so the wait is ended after a tenth of a second. */
+/* Read locks on a source's tables, for the few cases that need one. Writers queue behind a lock
+ * that is waiting, so the wait is ended after a tenth of a second. */
 #pragma once
 #include "lib/db/db.h"
 

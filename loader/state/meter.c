@@ -41,8 +41,8 @@ Meter *meter_new(const char *label)
     meter->label = g_strdup(label);
     pthread_mutex_init(&meter->mutex, NULL);
     clock_cond_init(&meter->ended);
-    meter->gauges = g_array_new(false, false, sizeof(TableProgress));
-    meter->warnings = g_ptr_array_new_with_free_func(g_free);
+    meter->gauges = ARRAY_OF(TableProgress);
+    meter->warnings = strings_new();
     return meter;
 }
 
@@ -181,8 +181,7 @@ void meter_read(Meter *meter, int64_t now, LoaderStatus *status)
     status->finished = meter->finished;
     binlog_point_copy(&status->snapshot, &meter->snapshot);
     status->total_tables += meter->gauges->len;
-    for (guint i = 0; i < meter->gauges->len; i++) {
-        const TableProgress *gauge = &g_array_index(meter->gauges, TableProgress, i);
+    FOR_EACH_ELEMENT (const TableProgress, gauge, meter->gauges) {
         status->finished_tables += gauge->done;
         status->finished_rows += gauge->copied;
         status->total_rows += gauge->done ? gauge->copied : MAX(gauge->rows, gauge->copied);
@@ -198,7 +197,7 @@ void meter_read(Meter *meter, int64_t now, LoaderStatus *status)
         status->seconds_left =
             (int64_t)((status->total_bytes - status->finished_bytes) / status->bytes_per_second);
     status->objects_left_out = meter->left_out;
-    status->warnings = g_ptr_array_new_with_free_func(g_free);
+    status->warnings = strings_new();
     for (guint i = 0; i < meter->warnings->len; i++)
         g_ptr_array_add(status->warnings, g_strdup(meter->warnings->pdata[i]));
 }

@@ -1,5 +1,4 @@
-/* loader/state/meter.h: how far a copy has got. Callable from any thread; times are in
- * milliseconds. */
+/* How far a copy has got. Callable from any thread; times are in milliseconds. */
 #pragma once
 #include "lib/binlog/position.h"
 

@@ -1,4 +1,4 @@
-/* loader/state/options.h: what a copy is asked to do. */
+/* What a copy is asked to do. */
 #pragma once
 #include "syncer/state/options.h"
 

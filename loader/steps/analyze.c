@@ -9,7 +9,7 @@
 bool attempt_analyze_tables(CopyAttempt *attempt, GError **error)
 {
 
-    g_autoptr(GHashTable) done = g_hash_table_new(table_name_hash, table_name_equal);
+    g_autoptr(GHashTable) done = table_name_index_new();
     g_autoptr(GList) entries = g_hash_table_get_values(attempt->ledger->entries);
     for (const GList *each = entries; each; each = each->next) {
         LedgerEntry *entry = each->data;

@@ -1,5 +1,5 @@
-/* loader/steps/attempt.h: one run of a copy, on one snapshot after another, and its steps. Private
- * to loader. The steps run on the caller's thread, in the order in which they are declared. */
+/* One run of a copy, on one snapshot after another, and its steps. Private to loader. The steps run
+ * on the caller's thread, in the order in which they are declared. */
 #pragma once
 #include "loader/source/copy_order.h"
 #include "loader/source/snapshot.h"

@@ -2,7 +2,6 @@
 #include "lib/base/error.h"
 #include "lib/base/fault.h"
 #include "lib/catalog/definition.h"
-#include "lib/db/quote.h"
 #include "lib/rules/extract.h"
 #include "lib/sql/dialect/dialect.h"
 #include "loader/steps/attempt.h"
@@ -35,7 +34,7 @@ static bool run_definition(const CopyAttempt *attempt, const SourceObject *objec
         statement_parse(slice_of_string(object->text), &context, error);
     g_autoptr(GString) routed =
         statement ? statement_rewrite(statement, NULL, router, error) : NULL;
-    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) notes = strings_new();
     g_autoptr(GString) sql = routed
                                  ? dialect_translate(slice_of(routed->str, routed->len), &context,
                                                      db_server(attempt->target), notes, error)
@@ -199,13 +198,12 @@ static bool prepare(CopyAttempt *attempt, const SourceObject *object, GHashTable
 bool attempt_create_tables(CopyAttempt *attempt, GError **error)
 {
     ddl_session_match_source(attempt->target, &attempt->snapshot->inventory->server);
-    g_autoptr(GHashTable) by_target = g_hash_table_new(table_name_hash, table_name_equal);
+    g_autoptr(GHashTable) by_target = table_name_index_new();
     g_autoptr(GList) entries = g_hash_table_get_values(attempt->ledger->entries);
     for (const GList *each = entries; each; each = each->next)
         g_hash_table_insert(by_target, &((LedgerEntry *)each->data)->target, each->data);
     const GPtrArray *objects = attempt->snapshot->inventory->objects;
-    for (guint i = 0; i < objects->len; i++) {
-        const SourceObject *object = g_ptr_array_index(objects, i);
+    FOR_EACH (const SourceObject, object, objects) {
         if (object->kind == OBJECT_VIEW ||
             (ledger_lock_target(attempt->target, &object->target, error) &&
              prepare(attempt, object, by_target, error) &&

@@ -69,8 +69,7 @@ bool attempt_defer_indexes(CopyAttempt *attempt, GError **error)
 {
     g_autoptr(TargetCatalog) catalog = target_catalog_new(attempt->target);
     const GPtrArray *objects = attempt->snapshot->inventory->objects;
-    for (guint i = 0; i < objects->len; i++) {
-        const SourceObject *object = g_ptr_array_index(objects, i);
+    FOR_EACH (const SourceObject, object, objects) {
         if (!may_defer(attempt, object))
             continue;
         const TargetTable *table = target_catalog_get(catalog, &object->target, error);

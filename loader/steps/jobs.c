@@ -33,7 +33,7 @@ Jobs *copy_jobs_new(JobLimits limits)
     Jobs *jobs = g_new0(Jobs, 1);
     pthread_mutex_init(&jobs->mutex, NULL);
     pthread_cond_init(&jobs->changed, NULL);
-    jobs->all = g_ptr_array_new_with_free_func((GDestroyNotify)job_free);
+    jobs->all = POINTERS_FREED_BY(job_free);
     jobs->limits = limits;
     return jobs;
 }

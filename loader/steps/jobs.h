@@ -1,4 +1,4 @@
-/* loader/steps/jobs.h: the tables of a copy, handed out to its threads a chunk at a time.
+/* The tables of a copy, handed out to its threads a chunk at a time.
  * A table's open end is the range of keys after its last chunk. One thread at a time cuts the next
  * chunk off it while the others copy, so all threads can share a big table. Callable from any
  * thread once all jobs are added. */

@@ -1,7 +1,7 @@
-/* loader/steps/lanes.h: the threads that move a copy's chunks from the snapshot to the target.
- * Each streams a chunk from a reader into its own sink, so it holds one packet's rows. Where the
- * snapshot has fewer readers than there are threads, they take turns: chunks are small then, and a
- * thread reads all of one before it writes. Private to loader. */
+/* The threads that move a copy's chunks from the snapshot to the target. Each streams a chunk from
+ * a reader into its own sink, so it holds one packet's rows. Where the snapshot has fewer readers
+ * than there are threads, they take turns: chunks are small then, and a thread reads all of one
+ * before it writes. Private to loader. */
 #pragma once
 #include "loader/steps/attempt.h"
 #include "loader/steps/jobs.h"

@@ -2,7 +2,6 @@
  * next. The old one stays open until the new one is known to cost no table its rows. */
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
-#include "lib/db/quote.h"
 #include "lib/rules/online_ddl.h"
 #include "loader/steps/attempt.h"
 #include "loader/steps/reuse.h"
@@ -44,8 +43,7 @@ static bool adopt_snapshot(CopyAttempt *attempt, GError **error)
     /* A catch-up keeps only the copied tables' share of a prepared transaction. If one is still
      * open, unseen by the snapshot, its commit must stop the task rather than apply that share. */
     kept_delete_kind(meta, KEPT_XA, writes);
-    for (guint i = 0; i < snapshot->inventory->objects->len; i++) {
-        const SourceObject *object = g_ptr_array_index(snapshot->inventory->objects, i);
+    FOR_EACH (const SourceObject, object, snapshot->inventory->objects) {
         g_autofree char *text = object->def
                                     ? table_def_format_tracked(object->def, object->name.table)
                                     : g_strdup(object->charset);
@@ -71,8 +69,7 @@ static void replace_snapshot(CopyAttempt *attempt, Snapshot *snapshot)
 static bool can_read_all(const CopyAttempt *attempt)
 {
     const Snapshot *snapshot = attempt->snapshot;
-    for (guint i = 0; i < snapshot->inventory->objects->len; i++) {
-        const SourceObject *table = g_ptr_array_index(snapshot->inventory->objects, i);
+    FOR_EACH (const SourceObject, table, snapshot->inventory->objects) {
         if (table->holds_rows && !table->in_snapshot &&
             !g_hash_table_contains(snapshot->kept, &table->name) &&
             !ledger_has_all_of(attempt->ledger, &table->name))

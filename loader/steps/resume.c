@@ -5,7 +5,6 @@
 #include "lib/base/fault.h"
 #include "lib/base/shell_word.h"
 #include "lib/catalog/definition.h"
-#include "lib/db/quote.h"
 #include "lib/sql/dialect/dialect.h"
 #include "loader/steps/attempt.h"
 #include "loader/steps/reuse.h"
@@ -48,8 +47,7 @@ static void group_free(SharedTarget *group)
 static void group_sum_up(SharedTarget *group)
 {
     group->created = group->counted = true;
-    for (guint i = 0; i < group->members->len; i++) {
-        const CopiedTable *member = &g_array_index(group->members, CopiedTable, i);
+    FOR_EACH_ELEMENT (const CopiedTable, member, group->members) {
         const LedgerEntry *entry = member->entry;
         if (member->reuse.kind != REUSE_KEEP &&
             (entry->chunks->len > 0 || ledger_entry_is_cut_short(entry)))
@@ -61,8 +59,7 @@ static void group_sum_up(SharedTarget *group)
         group->counted &= entry->state == ENTRY_COUNTED || entry->state == ENTRY_CUT_SHORT;
         group->lost_count |= entry->state == ENTRY_PATCHING;
         group->rows += ledger_entry_rows(entry);
-        for (guint k = 0; k < entry->chunks->len; k++) {
-            const CopyChunk *chunk = &g_array_index(entry->chunks, CopyChunk, k);
+        FOR_EACH_ELEMENT (const CopyChunk, chunk, entry->chunks) {
             group->in_flight += chunk->number == CHUNK_IN_FLIGHT ? chunk->rows : 0;
         }
     }
@@ -140,8 +137,7 @@ static bool forget_members(CopyAttempt *attempt, const SharedTarget *group, bool
                            GError **error)
 {
     g_autoptr(MetaWrites) writes = meta_writes_new();
-    for (guint i = 0; i < group->members->len; i++) {
-        const CopiedTable *member = &g_array_index(group->members, CopiedTable, i);
+    FOR_EACH_ELEMENT (const CopiedTable, member, group->members) {
         const TableName *name = &member->entry->name;
         g_autofree char *label = table_name_format(name);
         bool redefined = member->reuse.kind == REUSE_REDEFINE;
@@ -219,8 +215,7 @@ static bool remove_outdated(CopyAttempt *attempt, const Review *review, GError *
         SharedTarget *group = g_hash_table_lookup(groups, &entry->target);
         if (!group) {
             group = g_new0(SharedTarget, 1);
-            *group = (SharedTarget){&entry->target, history,
-                                    .members = g_array_new(false, false, sizeof(CopiedTable))};
+            *group = (SharedTarget){&entry->target, history, .members = ARRAY_OF(CopiedTable)};
             g_hash_table_insert(groups, &entry->target, group);
         }
         CopiedTable member = {entry, *(Reuse *)g_hash_table_lookup(review->reuses, &entry->name)};
@@ -267,8 +262,7 @@ static bool read_history(const CopyAttempt *attempt, const Snapshot *snapshot, H
 static bool find_lost_cascades(const CopyAttempt *attempt, const Inventory *inventory,
                                CopyOrder *copy_order, GError **error)
 {
-    for (guint i = 0; i < inventory->cascades->len; i++) {
-        const ForeignKey *key = &g_array_index(inventory->cascades, ForeignKey, i);
+    FOR_EACH_ELEMENT (const ForeignKey, key, inventory->cascades) {
         ForeignKey lost = {0};
         if (ledger_has_all_of(attempt->ledger, &key->parent) &&
             !lost_cascade_find(attempt->options->subtask.instance->rules, inventory->cascades, key,

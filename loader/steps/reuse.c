@@ -18,8 +18,7 @@ struct ChunkGate {
 
 static bool has_timestamp_key(const TableDef *def)
 {
-    for (guint i = 0; i < def->keys->len; i++) {
-        const KeyDef *key = g_ptr_array_index(def->keys, i);
+    FOR_EACH (const KeyDef, key, def->keys) {
         for (guint k = 0; key->unique && k < key->parts->len; k++) {
             int column = g_array_index(key->parts, KeyPart, k).column;
             if (column >= 0 && table_def_column(def, (unsigned)column)->type == COLUMN_TIMESTAMP)
@@ -123,7 +122,7 @@ static bool follows_cascades(const LedgerEntry *entry, const Ledger *kept,
 /* Shards that share a target table are emptied together. */
 static bool withdraw_emptied(const Ledger *ledger, GHashTable *reuses, Ledger *kept)
 {
-    g_autoptr(GHashTable) emptied = g_hash_table_new(table_name_hash, table_name_equal);
+    g_autoptr(GHashTable) emptied = table_name_index_new();
     g_autoptr(GList) names = g_hash_table_get_keys(reuses);
     for (const GList *each = names; each; each = each->next) {
         LedgerEntry *entry = g_hash_table_lookup(ledger->entries, each->data);
@@ -143,7 +142,7 @@ GHashTable *reuse_decide(const Ledger *ledger, const Inventory *inventory,
                          const CopyOrder *copy_order, const History *history)
 {
     GHashTable *reuses = g_hash_table_new_full(table_name_hash, table_name_equal, NULL, g_free);
-    g_autoptr(GHashTable) whole = g_hash_table_new(table_name_hash, table_name_equal);
+    g_autoptr(GHashTable) whole = table_name_index_new();
     Ledger kept = {.entries = whole};
     g_autoptr(GList) entries = g_hash_table_get_values(ledger->entries);
     for (const GList *each = entries; each; each = each->next) {
@@ -184,11 +183,10 @@ ChunkGate *chunk_gate_new(const Ledger *ledger, const Inventory *inventory,
     ChunkGate *gate = g_new0(ChunkGate, 1);
     gate->ledger = ledger;
     gate->inventory = inventory;
-    gate->checked = g_hash_table_new(table_name_hash, table_name_equal);
+    gate->checked = table_name_index_new();
     gate->partials = g_hash_table_new_full(table_name_hash, table_name_equal, NULL,
                                            (GDestroyNotify)partial_free);
-    for (guint i = 0; i < inventory->objects->len; i++) {
-        SourceObject *object = g_ptr_array_index(inventory->objects, i);
+    FOR_EACH (SourceObject, object, inventory->objects) {
         const LedgerEntry *entry = g_hash_table_lookup(ledger->entries, &object->name);
         if (copy_order_can_check(copy_order, ledger, &object->name))
             g_hash_table_add(gate->checked, &object->name);

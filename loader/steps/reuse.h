@@ -1,5 +1,5 @@
-/* loader/steps/reuse.h: what an interrupted copy can keep, and the gate that brings it up to date.
- * The only I/O is the gate's, which asks the source for the order of text keys. */
+/* What an interrupted copy can keep, and the gate that brings it up to date. The only I/O is the
+ * gate's, which asks the source for the order of text keys. */
 #pragma once
 #include "loader/source/copy_order.h"
 

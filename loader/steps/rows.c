@@ -64,8 +64,7 @@ static void put_parents_first(const Inventory *inventory, const GPtrArray *jobs,
                               GHashTable *by_name)
 {
     g_autoptr(CopyOrder) copy_order = copy_order_new(inventory);
-    for (guint i = 0; i < jobs->len; i++) {
-        CopyJob *job = jobs->pdata[i];
+    FOR_EACH (CopyJob, job, jobs) {
         g_autoptr(GPtrArray) names = copy_order_list_earlier(copy_order, &job->table->name);
         for (guint k = 0; k < names->len; k++)
             if (g_hash_table_contains(by_name, names->pdata[k]))
@@ -77,9 +76,8 @@ static bool add_jobs(const CopyAttempt *attempt, const CopyRound *round, TargetC
                      Jobs *jobs, Jobs *kept, GError **error)
 {
     const Inventory *inventory = attempt->snapshot->inventory;
-    g_autoptr(GHashTable) by_name = g_hash_table_new(table_name_hash, table_name_equal);
-    for (guint i = 0; i < inventory->objects->len; i++) {
-        SourceObject *table = g_ptr_array_index(inventory->objects, i);
+    g_autoptr(GHashTable) by_name = table_name_index_new();
+    FOR_EACH (SourceObject, table, inventory->objects) {
         CopyJob *job = NULL;
         if (table->holds_rows &&
             !add_job(attempt, round, table, catalog, table->in_snapshot ? jobs : kept, &job, error))
@@ -116,8 +114,7 @@ static bool check_no_ddl(const CopyAttempt *attempt, const GPtrArray *jobs, GErr
 static bool has_all_rows(const CopyAttempt *attempt)
 {
     const GPtrArray *objects = attempt->snapshot->inventory->objects;
-    for (guint i = 0; i < objects->len; i++) {
-        const SourceObject *table = g_ptr_array_index(objects, i);
+    FOR_EACH (const SourceObject, table, objects) {
         if (table->holds_rows && !ledger_has_all_of(attempt->ledger, &table->name))
             return false;
     }

@@ -11,7 +11,6 @@
 #include "target/row/duplicate_key.h"
 #include "target/row/literal.h"
 #include "target/row/row_sql.h"
-#include "target/row/write_warnings.h"
 
 enum {
     DEFAULT_PACKET_BYTES = 1024 * 1024,

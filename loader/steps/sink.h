@@ -1,5 +1,5 @@
-/* loader/steps/sink.h: one of a copy's writing connections, which gathers rows into statements and
- * commits them in fenced transactions. One thread uses it. After a failure it can only be freed. */
+/* One of a copy's writing connections, which gathers rows into statements and commits them in
+ * fenced transactions. One thread uses it. After a failure it can only be freed. */
 #pragma once
 #include "meta/progress/progress.h"
 #include "meta/records/copy_ledger.h"

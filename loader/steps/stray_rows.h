@@ -1,5 +1,5 @@
-/* loader/steps/stray_rows.h: finds rows that someone else has put in a table which an interrupted
- * copy made, where the table's count of rows does not show them. The attempt's thread uses it. */
+/* Finds rows that someone else has put in a table which an interrupted copy made, where the table's
+ * count of rows does not show them. The attempt's thread uses it. */
 #pragma once
 #include "loader/steps/attempt.h"
 #include "stream/events/history.h"

@@ -3,7 +3,6 @@
 #include <jansson.h>
 
 #include "lib/base/clock.h"
-#include "lib/base/error.h"
 #include "meta/records/kept.h"
 
 static char *format_totals(const LoaderStatus *status)

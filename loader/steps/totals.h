@@ -1,5 +1,5 @@
-/* loader/steps/totals.h: a copy's totals, kept on the target, so that a worker which has restarted
- * can say how far the copy is. They are only shown: the ledger alone decides what is copied. */
+/* A copy's totals, kept on the target, so that a worker which has restarted can say how far the
+ * copy is. They are only shown: the ledger alone decides what is copied. */
 #pragma once
 #include "loader/steps/attempt.h"
 

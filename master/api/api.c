@@ -2,7 +2,6 @@
 
 #include "lib/base/log.h"
 #include "lib/config/text.h"
-#include "lib/daemon/daemon.h"
 
 const Master *api_master(const RpcCall *call)
 {
@@ -37,8 +36,7 @@ GPtrArray *api_select(RpcCall *call, const char *task, char *const *selectors,
 void api_add_warnings(RpcCall *call, const GPtrArray *warnings, char **msg)
 {
     g_autoptr(GString) text = g_string_new(*msg);
-    for (guint i = 0; i < warnings->len; i++) {
-        const char *warning = g_ptr_array_index(warnings, i);
+    FOR_EACH (const char, warning, warnings) {
         log_warn("%s", warning);
         g_string_append_printf(text, "%swarning: %s", text->len ? "\n" : "", warning);
     }

@@ -1,5 +1,5 @@
-/* master/api/api.h: pb.Master. Each command is called on a thread of its own, with the Master as
- * call->data. It returns the reply's result; an error that it sets becomes the reply's msg. */
+/* pb.Master. Each command is called on a thread of its own, with the Master as call->data. It
+ * returns the reply's result; an error that it sets becomes the reply's msg. */
 #pragma once
 #include "lib/config/password.h"
 #include "lib/rpc/server.h"

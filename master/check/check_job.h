@@ -1,6 +1,5 @@
-/* master/check/check_job.h: one full check of a task, on a thread of its own: it waits for
- * replication, compares, and keeps its position in the task's check history. Callable from any
- * thread. */
+/* One full check of a task, on a thread of its own: it waits for replication, compares, and keeps
+ * its position in the task's check history. Callable from any thread. */
 #pragma once
 #include <jansson.h>
 

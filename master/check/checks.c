@@ -162,8 +162,7 @@ Checks *checks_start(const Master *master, GError **error)
     Checks *checks = g_new0(Checks, 1);
     checks->master = master;
     checks->stop = cancel_new();
-    checks->slots =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)slot_free);
+    checks->slots = string_map_new((GDestroyNotify)slot_free);
     pthread_mutex_init(&checks->mutex, NULL);
     if (thread_start(&checks->thread, keep_tending, checks, error))
         return checks;

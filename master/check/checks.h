@@ -1,6 +1,6 @@
-/* master/check/checks.h: the full checks of all tasks, one at a time for each. A thread of its own
- * resumes those that an earlier master left unfinished, begins those that a schedule asks for, and
- * ends them when their task stops or the store is another master's. Callable from any thread. */
+/* The full checks of all tasks, one at a time for each. A thread of its own resumes those that an
+ * earlier master left unfinished, begins those that a schedule asks for, and ends them when their
+ * task stops or the store is another master's. Callable from any thread. */
 #pragma once
 #include "master/check/check_job.h"
 

@@ -47,8 +47,7 @@ static char *source_text(RpcCall *call, const Cluster *cluster, const char *id, 
 
 static char *worker_text(RpcCall *call, const Cluster *cluster, const char *name, GError **error)
 {
-    for (guint i = 0; i < cluster->workers->len; i++) {
-        const Pb__WorkerRecord *worker = g_ptr_array_index(cluster->workers, i);
+    FOR_EACH (const Pb__WorkerRecord, worker, cluster->workers) {
         if (!scheduler_worker_is(worker, name))
             continue;
         g_autoptr(GPtrArray) jobs = jobs_new();
@@ -87,8 +86,7 @@ static char *master_text(RpcCall *call, const Pb__GetCfgRequest *request, GError
     if (*request->name && !g_str_equal(request->name, master->name))
         return other_master_text(call, request, error);
     g_autoptr(GString) text = g_string_new(master->settings);
-    for (guint i = 0; i < master->deployments->len; i++) {
-        const Deployment *deployment = g_ptr_array_index(master->deployments, i);
+    FOR_EACH (const Deployment, deployment, master->deployments) {
         g_string_append(text, "\n[[deploy]]\n");
         daemon_append_setting(text, "source-id", deployment->source_id);
         daemon_append_setting(text, "dm-worker", deployment->worker_addr);
@@ -174,8 +172,7 @@ static bool export_tasks(RpcCall *call, const Cluster *cluster, Pb__ExportConfig
                          GPtrArray *warnings, GError **error)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < cluster->subtasks->len; i++) {
-        const Pb__SubtaskSpec *subtask = g_ptr_array_index(cluster->subtasks, i);
+    FOR_EACH (const Pb__SubtaskSpec, subtask, cluster->subtasks) {
         if (!g_hash_table_add(seen, subtask->task))
             continue;
         const char *text = present_file(call, subtask, error);
@@ -200,8 +197,7 @@ bool api_export_configs(RpcCall *call, G_GNUC_UNUSED const Pb__ExportConfigsRequ
     g_autoptr(GPtrArray) warnings = g_ptr_array_new();
     if (!cluster || !export_tasks(call, cluster, reply, warnings, error))
         return false;
-    for (guint i = 0; i < cluster->sources->len; i++) {
-        const Pb__SourceSpec *source = g_ptr_array_index(cluster->sources, i);
+    FOR_EACH (const Pb__SourceSpec, source, cluster->sources) {
         Pb__ExportedConfig *entry = export_text(call, source->id, source->config, error);
         if (!entry)
             return false;

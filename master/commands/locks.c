@@ -74,8 +74,7 @@ bool api_show_ddl_locks(RpcCall *call, const Pb__ShowDDLLocksRequest *request,
         return false;
     LockListing listing = {call, cluster, request, jobs, reply};
     g_autoptr(GError) first_failure = NULL; /* one target that is down must not hide the others */
-    for (guint i = 0; i < cluster->subtasks->len; i++) {
-        const Pb__SubtaskSpec *subtask = cluster->subtasks->pdata[i];
+    FOR_EACH (const Pb__SubtaskSpec, subtask, cluster->subtasks) {
         if ((!task || g_str_equal(subtask->task, task)) &&
             cluster_task(cluster, subtask->task) == subtask)
             list_task(&listing, subtask, first_failure ? NULL : &first_failure);

@@ -45,8 +45,7 @@ static Pb__Members *list_masters(Arena *arena, const Pb__ListMemberRequest *requ
     Pb__Members *entry = message_new(arena, &pb__members__descriptor);
     entry->member_case = PB__MEMBERS__MEMBER_MASTER;
     entry->master = message_new(arena, &pb__list_master_member__descriptor);
-    for (guint i = 0; i < masters->members->len; i++) {
-        const MasterMember *member = g_ptr_array_index(masters->members, i);
+    FOR_EACH (const MasterMember, member, masters->members) {
         if (!is_listed(request, member->record->name))
             continue;
         Pb__MasterInfo *info = message_new(arena, &pb__master_info__descriptor);
@@ -73,8 +72,7 @@ static Pb__Members *list_workers(Arena *arena, const Pb__ListMemberRequest *requ
     entry->member_case = PB__MEMBERS__MEMBER_WORKER;
     entry->worker = message_new(arena, &pb__list_worker_member__descriptor);
     g_ptr_array_sort(cluster->workers, compare_names);
-    for (guint i = 0; i < cluster->workers->len; i++) {
-        const Pb__WorkerRecord *worker = g_ptr_array_index(cluster->workers, i);
+    FOR_EACH (const Pb__WorkerRecord, worker, cluster->workers) {
         if (!is_listed(request, worker->name))
             continue;
         Pb__WorkerInfo *info = message_new(arena, &pb__worker_info__descriptor);

@@ -150,8 +150,7 @@ bool api_handle_error(RpcCall *call, const Pb__HandleErrorRequest *request,
         !revert_sharding(&scope, operation, jobs, request->n_sources > 0, error))
         return false;
     reply->msg = message_string(call->arena, g_strchug(warnings->str));
-    for (guint i = 0; i < jobs->len; i++) {
-        const Job *job = g_ptr_array_index(jobs, i);
+    FOR_EACH (const Job, job, jobs) {
         const Pb__OperatorResponse *outcome = job->reply;
         Pb__HandleErrorSourceResponse *entry =
             job_entry(job, call->arena, &pb__handle_error_source_response__descriptor);
@@ -225,8 +224,7 @@ bool api_operate_schema(RpcCall *call, const Pb__OperateSchemaRequest *request,
                   !check_one_source(jobs, "--source", error)))
         return false;
     jobs_run(jobs, operate_schema, request, call->cancel);
-    for (guint i = 0; i < jobs->len; i++) {
-        const Job *job = g_ptr_array_index(jobs, i);
+    FOR_EACH (const Job, job, jobs) {
         Pb__CommonSourceResponse *entry =
             job_entry(job, call->arena, &pb__common_source_response__descriptor);
         if (!job->error)

@@ -102,8 +102,7 @@ bool api_operate_relay(RpcCall *call, const Pb__OperateRelayRequest *request,
     SourceChange change = {start ? "start the relay" : "stop the relay", set_wish, request};
     if (!jobs || !change_sources(api_store(call), jobs, &change, call->cancel, error))
         return false;
-    for (guint i = 0; i < jobs->len; i++) {
-        const Job *job = g_ptr_array_index(jobs, i);
+    FOR_EACH (const Job, job, jobs) {
         const Pb__SubtaskSpec *user = cluster_subtask(cluster, job->subject->source, NULL);
         if (user && !start)
             reply->msg = message_printf(call->arena,

@@ -7,7 +7,6 @@
 #include "meta/records/warnings.h"
 #include "meta/schema/migration.h"
 #include "syncer/resync/own_data.h"
-#include "target/table/target_table.h"
 
 typedef struct {
     RpcCall *call;

@@ -62,16 +62,14 @@ static guint find_candidates(RpcCall *call, const Cluster *cluster, Creation *cr
 {
     const char *wanted = creation->request->workername;
     g_autoptr(GPtrArray) jobs = jobs_new();
-    for (guint i = 0; i < cluster->workers->len; i++) {
-        const Pb__WorkerRecord *worker = g_ptr_array_index(cluster->workers, i);
+    FOR_EACH (const Pb__WorkerRecord, worker, cluster->workers) {
         if (!*wanted || scheduler_worker_is(worker, wanted))
             jobs_add(jobs, worker, NULL, NULL);
     }
     jobs_run(jobs, job_check_alive, NULL, call->cancel);
     guint free_count = 0;
     g_ptr_array_set_size(creation->candidates, 0);
-    for (guint i = 0; i < jobs->len; i++) {
-        const Job *job = g_ptr_array_index(jobs, i);
+    FOR_EACH (const Job, job, jobs) {
         if (!job->error) {
             g_ptr_array_add(creation->candidates, g_strdup(job->worker->id));
             free_count += scheduler_load(cluster, job->worker) == 0;
@@ -197,7 +195,7 @@ static bool create(RpcCall *call, const Pb__OperateSourceRequest *request, GPtrA
                    char **warnings, GError **error)
 {
     g_autoptr(GPtrArray) ids = g_ptr_array_new();
-    g_autoptr(GPtrArray) candidates = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) candidates = strings_new();
     g_autoptr(GPtrArray) texts = g_ptr_array_new();
     if (!read_files(call, request, ids, texts, warnings, error))
         return false;

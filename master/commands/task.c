@@ -88,8 +88,7 @@ bool api_check_task(RpcCall *call, const Pb__CheckTaskRequest *request,
         plan ? task_plan_check(plan, call, request->errcnt, request->warncnt, error) : NULL;
     if (!findings)
         return false;
-    for (guint i = 0; i < findings->len; i++) {
-        Pb__CheckFinding *finding = g_ptr_array_index(findings, i);
+    FOR_EACH (Pb__CheckFinding, finding, findings) {
         if (g_str_equal(finding->severity, PRECHECK_CONNECTION))
             MESSAGE_APPEND(call->arena, reply, connections, finding->msg);
         else

@@ -8,8 +8,7 @@ static GPtrArray *select_jobs(const Cluster *cluster, const TaskConfig *task,
                               const TaskRequest *request, GError **error)
 {
     g_autoptr(GPtrArray) planned = g_ptr_array_new();
-    for (guint i = 0; i < task->instances->len; i++) {
-        const InstanceConfig *instance = g_ptr_array_index(task->instances, i);
+    FOR_EACH (const InstanceConfig, instance, task->instances) {
         if (!cluster_source(cluster, instance->source_id)) {
             error_report(error, ERROR_NOT_FOUND, "source %s of task %s does not exist",
                          instance->source_id, task->name);
@@ -46,8 +45,8 @@ TaskPlan *task_plan_new(RpcCall *call, const Cluster *cluster, const TaskRequest
                         GError **error)
 {
     g_autoptr(TaskPlan) plan = g_new0(TaskPlan, 1);
-    plan->sources = g_array_new(false, false, sizeof(PrecheckSource));
-    plan->source_configs = g_ptr_array_new_with_free_func((GDestroyNotify)source_config_free);
+    plan->sources = ARRAY_OF(PrecheckSource);
+    plan->source_configs = POINTERS_FREED_BY(source_config_free);
     const char *origin = *request->file_name ? request->file_name : "task file";
     plan->task = task_config_parse_with_key(slice_of_string(request->text), origin,
                                             api_master(call)->key, error);
@@ -56,8 +55,7 @@ TaskPlan *task_plan_new(RpcCall *call, const Cluster *cluster, const TaskRequest
     if (!plan->jobs)
         return NULL;
     plan->remove_meta = request->remove_meta || plan->task->remove_meta || *request->start_time;
-    for (guint i = 0; i < plan->jobs->len; i++) {
-        Job *job = g_ptr_array_index(plan->jobs, i);
+    FOR_EACH (Job, job, plan->jobs) {
         if (!add_source(plan, cluster_source(cluster, job->subject->source), job,
                         request->start_time, call->cancel, error))
             return NULL;

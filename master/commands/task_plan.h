@@ -1,5 +1,5 @@
-/* master/commands/task_plan.h: a task file and the sources that a command selects of it, ready to
- * be checked and started. What start-task and check-task share. One thread uses it. */
+/* A task file and the sources that a command selects of it, ready to be checked and started. What
+ * start-task and check-task share. One thread uses it. */
 #pragma once
 #include "master/api/api.h"
 #include "master/precheck/precheck.h"

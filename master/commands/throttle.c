@@ -27,8 +27,7 @@ static bool store_changes(Cluster *cluster, void *data, GError **error)
 {
     const Pb__ThrottleRequest *request = data;
     ThrottleOverrides changes = throttle_overrides_from_message(request->changes);
-    for (guint i = 0; i < cluster->subtasks->len; i++) {
-        Pb__SubtaskSpec *subtask = g_ptr_array_index(cluster->subtasks, i);
+    FOR_EACH (Pb__SubtaskSpec, subtask, cluster->subtasks) {
         if (!g_str_equal(subtask->task, request->name))
             continue;
         if (subtask == cluster_task(cluster, request->name) &&
@@ -53,8 +52,7 @@ static bool push(Job *job, const void *cluster, GError **error)
 static void tell_workers(RpcCall *call, const Cluster *cluster, GPtrArray *jobs, char **msg)
 {
     jobs_run(jobs, push, cluster, call->cancel);
-    for (guint i = 0; i < jobs->len; i++) {
-        const Job *job = g_ptr_array_index(jobs, i);
+    FOR_EACH (const Job, job, jobs) {
         if (job->error)
             *msg = message_printf(
                 call->arena, "%s%swarning: source %s gets the limits when its worker is back: %s",
@@ -75,8 +73,7 @@ static bool describe(Arena *arena, const Pb__SubtaskSpec *subtask, Pb__ThrottleR
     reply->bytespersecond = limits.bytes_per_second;
     reply->busythreads = limits.busy_threads;
     reply->maxreplicalag = message_string(arena, lag);
-    for (guint i = 0; i < task->throttle.replicas->len; i++) {
-        const DbConfig *replica = task->throttle.replicas->pdata[i];
+    FOR_EACH (const DbConfig, replica, task->throttle.replicas) {
         MESSAGE_APPEND(arena, reply, replicas,
                        message_printf(arena, "%s:%u", replica->host, replica->port));
     }

@@ -54,8 +54,7 @@ static const TableName *report_not_found(const char *id, GError **error)
 static const TableName *find_lock(RpcCall *call, const Cluster *cluster, const char *id,
                                   Parked *parked, GError **error)
 {
-    for (guint i = 0; i < cluster->subtasks->len; i++) {
-        const Pb__SubtaskSpec *subtask = cluster->subtasks->pdata[i];
+    FOR_EACH (const Pb__SubtaskSpec, subtask, cluster->subtasks) {
         g_autofree char *prefix = g_strconcat(subtask->task, "-`", NULL);
         if (!g_str_has_prefix(id, prefix) || cluster_task(cluster, subtask->task) != subtask)
             continue;
@@ -95,8 +94,7 @@ static void add_entries(RpcCall *call, const GPtrArray *jobs, const UnlockOutcom
                         const GError *failure, Pb__UnlockDDLLockResponse *reply)
 {
     for (int round = 0; outcome->group && round < (failure ? 1 : 2); round++) {
-        for (guint i = 0; i < jobs->len; i++) {
-            const Job *job = jobs->pdata[i];
+        FOR_EACH (const Job, job, jobs) {
             bool owns = g_str_equal(job->subject->source, outcome->owner);
             if (round == 0 ? !owns : owns || !is_member(outcome->group, job->subject->source))
                 continue;
@@ -189,8 +187,7 @@ static bool list_awaited(const Parked *parked, const Job *job, const TableName *
                          GPtrArray *locks, GError **error)
 {
     bool waits = false;
-    for (guint i = 0; i < parked->targets->len; i++) {
-        TableName *target = parked->targets->pdata[i];
+    FOR_EACH (TableName, target, parked->targets) {
         if (only && target != only)
             continue;
         g_autoptr(Group) group = group_store_load(&parked->groups->store, target, error);
@@ -216,8 +213,7 @@ static bool choose_lock(const Parked *parked, const Pb__BreakWorkerDDLLockReques
     if (*id && !only)
         return report_not_found(id, error) != NULL;
     g_autoptr(GPtrArray) locks = g_ptr_array_new();
-    for (guint i = 0; i < jobs->len; i++) {
-        Job *job = jobs->pdata[i];
+    FOR_EACH (Job, job, jobs) {
         if (list_awaited(parked, job, only, locks, &job->error) && !unlock->owner)
             unlock->owner = job->subject->source;
     }

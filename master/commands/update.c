@@ -8,8 +8,7 @@
 
 static bool same_sources(const TaskConfig *before, const TaskConfig *after)
 {
-    for (guint i = 0; i < after->instances->len; i++) {
-        const InstanceConfig *instance = g_ptr_array_index(after->instances, i);
+    FOR_EACH (const InstanceConfig, instance, after->instances) {
         if (!task_config_instance(before, instance->source_id))
             return false;
     }
@@ -60,8 +59,7 @@ static GPtrArray *select_changeable(const Cluster *cluster, const Pb__UpdateTask
 {
     g_autoptr(GPtrArray) jobs =
         jobs_select(cluster, task->name, request->workers, request->n_workers, error);
-    for (guint i = 0; jobs && i < jobs->len; i++) {
-        const Job *job = g_ptr_array_index(jobs, i);
+    FOR_EACH (const Job, job, jobs) {
         if (!check_change(cluster_subtask(cluster, job->subject->source, task->name), task, error))
             return NULL;
     }
@@ -175,8 +173,7 @@ bool api_update_task(RpcCall *call, const Pb__UpdateTaskRequest *request,
                     error) ||
         !throttles_refresh(api_master(call)->throttles, plan->task->name, error))
         return false;
-    for (guint i = 0; i < jobs->len; i++) {
-        const Job *job = g_ptr_array_index(jobs, i);
+    FOR_EACH (const Job, job, jobs) {
         const Pb__PrepareUpdateResponse *answer = g_hash_table_lookup(answers, job);
         Pb__CommonWorkerResponse *entry =
             job_entry(job, call->arena, &pb__common_worker_response__descriptor);

@@ -47,8 +47,7 @@ static GPtrArray *select_all_tasks(const Cluster *cluster, const Pb__ValidationR
                                    GError **error)
 {
     g_autoptr(GPtrArray) jobs = jobs_new();
-    for (guint i = 0; i < cluster->subtasks->len; i++) {
-        const Pb__SubtaskSpec *subtask = g_ptr_array_index(cluster->subtasks, i);
+    FOR_EACH (const Pb__SubtaskSpec, subtask, cluster->subtasks) {
         const Pb__SourceSpec *source = cluster_source(cluster, subtask->source);
         if (is_listed(source->id, request))
             jobs_add(jobs, cluster_worker_of(cluster, source), source, subtask);

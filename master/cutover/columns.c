@@ -197,8 +197,7 @@ static bool inspect_default(const TablePair *pair, const ColumnDef *wanted, cons
 /* NULL unless the column is generated. */
 static const char *find_expression(const GPtrArray *constraints, const ColumnDef *column)
 {
-    for (guint i = 0; i < constraints->len; i++) {
-        const Constraint *each = constraints->pdata[i];
+    FOR_EACH (const Constraint, each, constraints) {
         if (each->kind == CONSTRAINT_GENERATED && g_strcmp0(each->name, column->name) == 0)
             return constraint_part(each, 0)->expression;
     }

@@ -99,8 +99,8 @@ bool cutover_raise_counters(const Cutover *cutover, GError **error)
         g_prefix_error(error, "target: ");
         return false;
     }
-    g_autoptr(GPtrArray) in_order = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GHashTable) counters = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) in_order = strings_new();
+    g_autoptr(GHashTable) counters = string_map_new(NULL);
     while (db_result_next(rows)) {
         Counter *counter = g_new(Counter, 1);
         *counter = counter_at(rows);

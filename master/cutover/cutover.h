@@ -1,5 +1,5 @@
-/* master/cutover/cutover.h: the steps of a cutover that need the servers. They only read from a
- * source. Each adds to the reply, in its arena. One thread uses a Cutover. */
+/* The steps of a cutover that need the servers. They only read from a source. Each adds to the
+ * reply, in its arena. One thread uses a Cutover. */
 #pragma once
 #include "master/task/stored_task.h"
 #include "proto/cutover.pb-c.h"

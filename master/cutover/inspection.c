@@ -1,11 +1,9 @@
 #include "master/cutover/inspection.h"
 
-#include "lib/base/error.h"
 #include "lib/catalog/listing.h"
 #include "lib/catalog/visibility.h"
 #include "lib/config/task_tables.h"
 #include "lib/rpc/message.h"
-#include "syncer/route/scope.h"
 
 enum {
     MAX_OF_ONE_KIND = 200, /* these two keep a reply within its size */
@@ -76,8 +74,7 @@ static bool inspect_privileges(const Inspection *inspection, const CutoverSource
                              .meta_schema = task->meta_schema,
                              .for_cutover = true};
     g_autoptr(GPtrArray) missing = visibility_check(source->db, &scope, error);
-    for (guint i = 0; missing && i < missing->len; i++) {
-        const MissingGrant *one = missing->pdata[i];
+    FOR_EACH (const MissingGrant, one, missing) {
         inspection_report_unseen(inspection, instance->source_id, one->unseen, one->grant);
     }
     return missing != NULL;
@@ -86,11 +83,10 @@ static bool inspect_privileges(const Inspection *inspection, const CutoverSource
 /* TableName: the source's tables that the check reads. */
 static GHashTable *list_planned(const CheckPlan *plan, const char *source_id)
 {
-    GHashTable *planned = g_hash_table_new(table_name_hash, table_name_equal);
+    GHashTable *planned = table_name_index_new();
     for (guint i = 0; i < plan->tables->len; i++) {
         const GPtrArray *parts = ((const CheckTable *)plan->tables->pdata[i])->parts[SIDE_SOURCE];
-        for (guint k = 0; k < parts->len; k++) {
-            TablePart *part = parts->pdata[k];
+        FOR_EACH (TablePart, part, parts) {
             if (g_str_equal(part->server->name, source_id))
                 g_hash_table_add(planned, &part->name);
         }
@@ -154,11 +150,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Inspection, inspection_clear)
 bool cutover_inspect(const Cutover *cutover, GError **error)
 {
     const StoredTask *task = cutover->task;
-    g_auto(Inspection) inspection = {
-        .cutover = cutover,
-        .target = db_connect(&task->config->target, cutover->cancel, error),
-        .views = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .partial = g_ptr_array_new_with_free_func(g_free)};
+    g_auto(Inspection) inspection = {.cutover = cutover,
+                                     .target =
+                                         db_connect(&task->config->target, cutover->cancel, error),
+                                     .views = string_map_new(NULL),
+                                     .partial = strings_new()};
     if (inspection.target &&
         db_exec(inspection.target, error, "SET lock_wait_timeout=%u, sql_quote_show_create=1",
                 (uint64_t)LOCK_WAIT_SECONDS))

@@ -1,4 +1,4 @@
-/* master/cutover/inspection.h: the comparison of all but rows. Private to master/cutover.
+/* The comparison of all but rows. Private to master/cutover.
  *
  * A difference is an obstacle if an application that works on the source could fail on the target,
  * or get other results there. A wider column, a further column that may be left out and a further

@@ -10,7 +10,7 @@ static GHashTable *list_invisible(Db *db, const TableName *name, GError **error)
                  "SELECT column_name FROM information_schema.columns WHERE table_schema=%q AND "
                  "table_name=%q AND extra LIKE '%%INVISIBLE%%'",
                  name->schema, name->table);
-    GHashTable *names = rows ? g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) : NULL;
+    GHashTable *names = rows ? string_map_new(NULL) : NULL;
     while (rows && db_result_next(rows))
         g_hash_table_add(names, name_fold(db_result_text(rows, 0)));
     return names;

@@ -1,5 +1,4 @@
 /* The triggers, routines, events and views that only one side has. */
-#include "lib/base/error.h"
 #include "lib/catalog/programs.h"
 #include "lib/rpc/message.h"
 #include "master/cutover/inspection.h"
@@ -24,7 +23,7 @@ static GPtrArray *list_objects(Db *db, GError **error)
                           : NULL;
     if (!views)
         return NULL;
-    GPtrArray *results = g_ptr_array_new_with_free_func((GDestroyNotify)db_result_free);
+    GPtrArray *results = POINTERS_FREED_BY(db_result_free);
     g_ptr_array_add(results, g_steal_pointer(&programs));
     g_ptr_array_add(results, views);
     return results;
@@ -120,10 +119,9 @@ bool cutover_list_objects(const Cutover *cutover, Db *target, const Inspection *
         g_prefix_error(error, "target: ");
         return false;
     }
-    g_autoptr(GHashTable) present = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GHashTable) listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GHashTable) unmatched =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autoptr(GHashTable) present = string_map_new(NULL);
+    g_autoptr(GHashTable) listed = string_map_new(NULL);
+    g_autoptr(GHashTable) unmatched = string_map_new(g_free);
     ObjectScan scan = {target, inspection, present, listed, unmatched};
     for (guint i = 0; i < results->len; i++)
         for (DbResult *rows = results->pdata[i]; db_result_next(rows);) {

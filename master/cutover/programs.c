@@ -1,6 +1,5 @@
 /* Whether a trigger, routine or event that was created on the target is still the source's. */
 #include "lib/catalog/programs.h"
-#include "lib/db/quote.h"
 #include "lib/sql/definition/canonical.h"
 #include "master/cutover/inspection.h"
 
@@ -37,7 +36,7 @@ bool inspect_program(const Inspection *inspection, const CutoverSource *source, 
     if (!wanted || !actual)
         return true;
     /* Whoever created it may have put in the target's names. */
-    g_autoptr(GHashTable) renames = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) renames = string_map_new(NULL);
     g_hash_table_insert(renames, name_fold(name->schema), routed->schema);
     if (table)
         g_hash_table_insert(renames, name_fold(table), routed->table);

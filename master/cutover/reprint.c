@@ -6,7 +6,6 @@
 #include "lib/sql/definition/view_def.h"
 #include "lib/sql/dialect/dialect.h"
 #include "master/cutover/inspection.h"
-#include "syncer/route/scope.h"
 #include "target/ddl/cutover_ddl.h"
 
 enum {

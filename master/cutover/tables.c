@@ -6,7 +6,7 @@
 /* From a source's column, in lower case, to the target's where check-data says that they differ. */
 static GHashTable *list_renames(const CheckTable *table, const TablePart *from)
 {
-    GHashTable *renames = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    GHashTable *renames = string_map_new(NULL);
     for (unsigned i = 0; i < table->column_count; i++) {
         const ColumnDef *def = from->columns[i].def;
         if (def && !name_equal(def->name, table->columns[i].name))
@@ -89,8 +89,7 @@ static bool inspect_part(Inspection *inspection, const CutoverSource *source,
 bool inspect_tables(Inspection *inspection, const CutoverSource *source, GError **error)
 {
     const GPtrArray *tables = inspection->plan->tables;
-    for (guint i = 0; i < tables->len; i++) {
-        const CheckTable *table = tables->pdata[i];
+    FOR_EACH (const CheckTable, table, tables) {
         /* The check itself fails at a table that it cannot pair up, and says why. */
         if (table->error || table->problems->len > 0)
             continue;

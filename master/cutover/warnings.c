@@ -2,7 +2,6 @@
  * equal check and the inspection settle it, unless they leave out a table that it may be about. */
 #include "meta/records/warnings.h"
 
-#include "lib/base/error.h"
 #include "lib/rpc/message.h"
 #include "master/cutover/inspection.h"
 #include "meta/schema/migration.h"
@@ -42,7 +41,7 @@ static bool list_of_source(const Cutover *cutover, Db *target, const Inspection 
 {
     const TaskConfig *task = cutover->task->config;
     g_autoptr(Warnings) warnings = warnings_new(task->meta_schema, task->name, source_id);
-    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) texts = strings_new();
     if (!warnings_load(warnings, target, error))
         return false;
     warnings_list(warnings, texts);
@@ -60,8 +59,7 @@ static bool list_of_shards(const Cutover *cutover, const GroupStore *store,
         g_autoptr(Group) group = group_store_load(store, tables->pdata[i], error);
         if (!group)
             return false;
-        for (guint k = 0; k < group->losses->len; k++) {
-            const Pb__ShardLoss *loss = group->losses->pdata[k];
+        FOR_EACH (const Pb__ShardLoss, loss, group->losses) {
             for (size_t n = 0; n < loss->n_warnings; n++)
                 report(cutover, inspection, loss->source, loss->warnings[n]);
             if (loss->n_overflows > 0)

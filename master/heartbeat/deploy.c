@@ -3,7 +3,6 @@
 #include "lib/base/log.h"
 #include "lib/base/thread.h"
 #include "lib/config/server.h"
-#include "lib/config/source.h"
 #include "master/schedule/scheduler.h"
 
 enum {
@@ -13,8 +12,7 @@ enum {
 
 const char *deploy_worker_of(const GPtrArray *deployments, const char *source_id)
 {
-    for (guint i = 0; i < deployments->len; i++) {
-        const Deployment *deployment = g_ptr_array_index(deployments, i);
+    FOR_EACH (const Deployment, deployment, deployments) {
         if (g_str_equal(deployment->source_id, source_id))
             return deployment->worker_addr;
     }

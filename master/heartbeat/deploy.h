@@ -1,6 +1,6 @@
-/* master/heartbeat/deploy.h: DM 1.0's way of making a cluster. The master's file binds each source
- * to a worker, and the worker's file describes the source. Such a worker joins no master, so the
- * master visits it and takes its answer as a heartbeat. */
+/* DM 1.0's way of making a cluster. The master's file binds each source to a worker, and the
+ * worker's file describes the source. Such a worker joins no master, so the master visits it and
+ * takes its answer as a heartbeat. */
 #pragma once
 #include "master/api/api.h"
 

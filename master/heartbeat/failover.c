@@ -59,8 +59,7 @@ static bool inquire(Job *job, const void *data, GError **error)
 static bool inquire_after_overdue(const Failover *failover, const Cluster *roster)
 {
     g_autoptr(GPtrArray) jobs = jobs_new();
-    for (guint i = 0; i < roster->workers->len; i++) {
-        const Pb__WorkerRecord *worker = g_ptr_array_index(roster->workers, i);
+    FOR_EACH (const Pb__WorkerRecord, worker, roster->workers) {
         if (!worker->offline && health_of(worker, failover->master->liveness) != WORKER_ALIVE)
             jobs_add(jobs, worker, NULL, NULL);
     }
@@ -92,8 +91,7 @@ static bool reschedule(Cluster *cluster, void *data, G_GNUC_UNUSED GError **erro
 
 static bool needs_rescheduling(const Master *master, const Cluster *roster)
 {
-    for (guint i = 0; i < roster->workers->len; i++) {
-        const Pb__WorkerRecord *worker = g_ptr_array_index(roster->workers, i);
+    FOR_EACH (const Pb__WorkerRecord, worker, roster->workers) {
         if (worker->offline || health_of(worker, master->liveness) == WORKER_LOST)
             return true;
     }
@@ -117,12 +115,10 @@ static bool take_round(Failover *failover, bool *alert, GError **error)
         cluster_update(master->store, reschedule, &(FailoverResult){master, lost, moved}, error);
     if (!cluster)
         return false;
-    for (guint i = 0; i < lost->len; i++) {
-        const Job *job = g_ptr_array_index(lost, i);
+    FOR_EACH (const Job, job, lost) {
         log_warn("worker %s at %s is offline", job->worker->name, job->worker->address);
     }
-    for (guint i = 0; i < moved->len; i++) {
-        const Job *job = g_ptr_array_index(moved, i);
+    FOR_EACH (const Job, job, moved) {
         log_info("source %s has moved to worker %s", job->subject->source, job->worker->name);
     }
     jobs_run(moved, push, cluster, failover->stop); /* or its next heartbeat fetches that */

@@ -1,7 +1,6 @@
-/* master/heartbeat/failover.h: a thread that, while this master leads, calls the workers whose
- * heartbeats are overdue, and gives the sources of lost ones to others. A wrong verdict costs a
- * refetch and nothing else: the move raises the source's generation, by which the target refuses
- * the old worker. */
+/* A thread that, while this master leads, calls the workers whose heartbeats are overdue, and gives
+ * the sources of lost ones to others. A wrong verdict costs a refetch and nothing else: the move
+ * raises the source's generation, by which the target refuses the old worker. */
 #pragma once
 #include "master/api/api.h"
 

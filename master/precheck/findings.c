@@ -18,10 +18,8 @@ typedef struct {
 
 void findings_init(Findings *findings, const PrecheckOptions *options, Arena *arena)
 {
-    *findings = (Findings){options,
-                           arena,
-                           {g_ptr_array_new(), g_ptr_array_new()},
-                           g_array_new(false, false, sizeof(FindingCount))};
+    *findings =
+        (Findings){options, arena, {g_ptr_array_new(), g_ptr_array_new()}, ARRAY_OF(FindingCount)};
 }
 
 bool findings_want(const Findings *findings, const char *item)
@@ -38,8 +36,7 @@ static int64_t limit_of(const Findings *findings, Severity severity)
 
 static int64_t count_one_more(Findings *findings, Severity severity, const char *item)
 {
-    for (guint i = 0; i < findings->tallies->len; i++) {
-        FindingCount *tally = &g_array_index(findings->tallies, FindingCount, i);
+    FOR_EACH_ELEMENT (FindingCount, tally, findings->tallies) {
         if (tally->severity == severity && g_str_equal(tally->item, item))
             return ++tally->count;
     }
@@ -74,8 +71,7 @@ void findings_add(Findings *findings, Severity severity, const char *item, const
 
 GPtrArray *findings_finish(Findings *findings)
 {
-    for (guint i = 0; i < findings->tallies->len; i++) {
-        const FindingCount *tally = &g_array_index(findings->tallies, FindingCount, i);
+    FOR_EACH_ELEMENT (const FindingCount, tally, findings->tallies) {
         int64_t more = tally->count - limit_of(findings, tally->severity);
         if (more > 0)
             list(findings, tally->severity, tally->item,
@@ -92,8 +88,7 @@ GPtrArray *findings_finish(Findings *findings)
 static GString *format_findings(const GPtrArray *findings, Severity severity)
 {
     GString *text = g_string_new(NULL);
-    for (guint i = 0; i < findings->len; i++) {
-        const Pb__CheckFinding *finding = g_ptr_array_index(findings, i);
+    FOR_EACH (const Pb__CheckFinding, finding, findings) {
         if (g_str_equal(finding->severity, SEVERITY_NAMES[severity]))
             g_string_append_printf(text, "%s%s: %s: %s; fix: %s", text->len ? "\n" : "",
                                    finding->severity, finding->item, finding->msg, finding->hint);

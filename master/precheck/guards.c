@@ -108,9 +108,8 @@ static bool check_triggers(Findings *findings, Db *target, const Destination *de
 
 bool precheck_guards(Findings *findings, Db *target, const GPtrArray *destinations, GError **error)
 {
-    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (guint i = 0; i < destinations->len; i++) {
-        Destination *destination = g_ptr_array_index(destinations, i);
+    g_autoptr(GHashTable) seen = string_map_new(NULL);
+    FOR_EACH (Destination, destination, destinations) {
         char *id = writers_table_id("", &destination->name);
         const Destination *other = g_hash_table_lookup(seen, id);
         g_hash_table_replace(seen, id, destination);

@@ -50,7 +50,7 @@ static int compare_tables(const void *left, const void *right)
 static bool read_tables(ServerInventory *inventory, Db *db, const GPtrArray *schemas,
                         GError **error)
 {
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) names = strings_new();
     for (guint i = 0; i < schemas->len; i++)
         g_ptr_array_add(names, db_server(db)->lower_case_table_names == 1
                                    ? name_fold(schemas->pdata[i])
@@ -58,8 +58,7 @@ static bool read_tables(ServerInventory *inventory, Db *db, const GPtrArray *sch
     g_ptr_array_add(names, NULL);
     g_autoptr(GPtrArray) all =
         server_list(db, LIST_TABLES | LIST_DETAILS, (const char *const *)names->pdata, error);
-    for (guint i = 0; all && i < all->len; i++) {
-        const ServerObject *object = all->pdata[i];
+    FOR_EACH (const ServerObject, object, all) {
         if (object->is_sequence)
             continue;
         Arena *arena = inventory->arena;
@@ -69,7 +68,7 @@ static bool read_tables(ServerInventory *inventory, Db *db, const GPtrArray *sch
                                   .engine = message_string(arena, object->engine),
                                   .transactional =
                                       object->engine && engine_is_transactional(object->engine),
-                                  .columns = g_array_new(false, false, sizeof(ListedColumn))};
+                                  .columns = ARRAY_OF(ListedColumn)};
         g_ptr_array_add(inventory->tables, table);
         g_hash_table_insert(inventory->by_key,
                             key_of(inventory, table->name.schema, table->name.table), table);
@@ -126,9 +125,9 @@ static void clear_table(void *table)
 ServerInventory *inventory_read(Db *db, const GPtrArray *schemas, GError **error)
 {
     g_autoptr(ServerInventory) inventory = g_new(ServerInventory, 1);
-    *inventory = (ServerInventory){arena_new(), db_server(db)->lower_case_table_names != 0,
-                                   g_ptr_array_new_with_free_func(clear_table),
-                                   g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    *inventory =
+        (ServerInventory){arena_new(), db_server(db)->lower_case_table_names != 0,
+                          g_ptr_array_new_with_free_func(clear_table), string_map_new(NULL)};
     g_autoptr(GString) list = g_string_new(NULL);
     for (guint i = 0; i < schemas->len; i++)
         sql_append(list, db_server(db)->lower_case_table_names == 1 ? "%sLOWER(%q)" : "%s%q",

@@ -1,6 +1,6 @@
-/* master/precheck/inventory.h: a server's tables as information_schema lists them, which takes the
- * same few statements however many there are. It shows only what the account has a privilege on. A
- * ServerInventory owns its memory and never changes. */
+/* A server's tables as information_schema lists them, which takes the same few statements however
+ * many there are. It shows only what the account has a privilege on. A ServerInventory owns its
+ * memory and never changes. */
 #pragma once
 #include "lib/db/db.h"
 #include "lib/sql/table_name.h"

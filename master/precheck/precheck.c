@@ -24,7 +24,7 @@ static GPtrArray *list_included_schemas(const SourceCheck *check, GError **error
     g_autoptr(GPtrArray) listed = server_list(check->db, LIST_SCHEMAS, NULL, error);
     if (!listed)
         return NULL;
-    g_autoptr(GPtrArray) schemas = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) schemas = strings_new();
     for (guint i = 0; i < listed->len; i++) {
         TableName name = *(TableName *)listed->pdata[i];
         bool included = false;
@@ -175,16 +175,14 @@ static bool check_target(PrecheckRun *run, GError **error)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) schemas = g_ptr_array_new();
-    for (guint i = 0; i < run->destinations->len; i++) {
-        const Destination *destination = g_ptr_array_index(run->destinations, i);
+    FOR_EACH (const Destination, destination, run->destinations) {
         if (g_hash_table_add(seen, destination->name.schema))
             g_ptr_array_add(schemas, destination->name.schema);
     }
     g_autoptr(ServerInventory) inventory = inventory_read(run->target, schemas, error);
     if (!inventory)
         return false;
-    for (guint i = 0; i < run->destinations->len; i++) {
-        Destination *destination = g_ptr_array_index(run->destinations, i);
+    FOR_EACH (Destination, destination, run->destinations) {
         destination->actual = precheck_inventory_find(inventory, &destination->name);
         precheck_destination(run->findings, destination);
     }
@@ -200,10 +198,9 @@ static bool check_target(PrecheckRun *run, GError **error)
 static bool check_all(Findings *findings, GPtrArray *connections, GError **error)
 {
     const PrecheckOptions *options = findings->options;
-    g_autoptr(GPtrArray) inventories =
-        g_ptr_array_new_with_free_func((GDestroyNotify)precheck_inventory_free);
+    g_autoptr(GPtrArray) inventories = POINTERS_FREED_BY(precheck_inventory_free);
     g_autoptr(GPtrArray) destinations = g_ptr_array_new_with_free_func(free_destination);
-    g_autoptr(GHashTable) by_name = g_hash_table_new(table_name_hash, table_name_equal);
+    g_autoptr(GHashTable) by_name = table_name_index_new();
     g_autoptr(Db) target = db_connect(&options->task->target, options->cancel, error);
     PrecheckRun run = {.options = options,
                        .findings = findings,

@@ -1,4 +1,4 @@
-/* master/precheck/precheck.h: what can be known to go wrong with a task before it starts.
+/* What can be known to go wrong with a task before it starts.
  * The master asks the servers itself, and changes nothing on them. An error blocks the start and a
  * warning does not. What only a fresh start depends on is never an error for a subtask whose
  * progress is on the target. */

@@ -1,4 +1,4 @@
-/* master/precheck/precheck_private.h: what the prechecks share. One thread uses all of it. */
+/* What the prechecks share. One thread uses all of it. */
 #pragma once
 #include "master/precheck/inventory.h"
 #include "master/precheck/precheck.h"

@@ -7,7 +7,6 @@
 #include "lib/rpc/message.h"
 #include "master/precheck/precheck_private.h"
 #include "meta/schema/meta.h"
-#include "meta/schema/migration.h"
 
 enum {
     SERVER_SCHEMA_DENIED = 1044,
@@ -46,8 +45,7 @@ static bool check_visible(Findings *findings, const SourceCheck *check, GError *
                              .selection = task->mode == TASK_MODE_FULL ? &instance->copy : NULL,
                              .meta_schema = task->meta_schema};
     g_autoptr(GPtrArray) missing = visibility_check(check->db, &scope, error);
-    for (guint i = 0; missing && i < missing->len; i++) {
-        const MissingGrant *one = missing->pdata[i];
+    FOR_EACH (const MissingGrant, one, missing) {
         findings_add(findings, SEVERITY_WARNING, "dump_privilege", one->grant,
                      "the account of source %s may not see %s; what it cannot see is not copied, "
                      "and cutover gives no verdict",
@@ -63,8 +61,7 @@ static bool check_readable(Findings *findings, const SourceCheck *check, const G
     const char *absent = absent_name(findings->arena);
     const char *schema = NULL;
     unsigned schema_code = 0;
-    for (guint i = 0; i < shards->len; i++) {
-        const Shard *shard = g_ptr_array_index(shards, i);
+    FOR_EACH (const Shard, shard, shards) {
         const TableName *name = &shard->table->name;
         if (g_strcmp0(schema, name->schema) != 0) {
             schema = name->schema;
@@ -201,8 +198,7 @@ static bool check_schema(PrivilegeTrial *trial, const GPtrArray *destinations, b
     if (!on_schema)
         return false;
     bool creates = false;
-    for (guint i = 0; i < destinations->len; i++) {
-        const Destination *destination = g_ptr_array_index(destinations, i);
+    FOR_EACH (const Destination, destination, destinations) {
         creates |= destination->copied && !destination->actual;
         const char *missing =
             *on_schema && destination->actual
@@ -223,10 +219,9 @@ static bool check_schema(PrivilegeTrial *trial, const GPtrArray *destinations, b
 /* Arrays of Destination, one for each schema. */
 static GPtrArray *group_by_schema(const GPtrArray *destinations)
 {
-    GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    GPtrArray *groups = POINTERS_FREED_BY(g_ptr_array_unref);
     g_autoptr(GHashTable) by_schema = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < destinations->len; i++) {
-        Destination *destination = g_ptr_array_index(destinations, i);
+    FOR_EACH (Destination, destination, destinations) {
         GPtrArray *group = g_hash_table_lookup(by_schema, destination->name.schema);
         if (!group) {
             group = g_ptr_array_new();

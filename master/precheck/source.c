@@ -2,7 +2,6 @@
 #include "relay/source/source.h"
 #include "lib/base/error.h"
 #include "lib/db/dump.h"
-#include "lib/rpc/message.h"
 #include "master/precheck/precheck_private.h"
 #include "relay/source/hidden_changes.h"
 #include "relay/source/replica_lag.h"

@@ -142,9 +142,8 @@ static void check_counters(Findings *findings, const Destination *destination)
 /* No source table has such a column, so neither the copy nor any DDL brings it. */
 static void check_extracted_columns(Findings *findings, const Destination *destination)
 {
-    g_autoptr(GHashTable) reported = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (guint i = 0; i < destination->shards->len; i++) {
-        const Shard *shard = g_ptr_array_index(destination->shards, i);
+    g_autoptr(GHashTable) reported = string_map_new(NULL);
+    FOR_EACH (const Shard, shard, destination->shards) {
         g_autoptr(GPtrArray) extracted = rules_extract(shard->rules, &shard->table->name, NULL);
         for (guint j = 0; extracted && j < extracted->len; j++) {
             const char *name = ((const ExtractedColumn *)extracted->pdata[j])->column;
@@ -165,8 +164,7 @@ static void check_extracted_columns(Findings *findings, const Destination *desti
 
 static void check_target_columns(Findings *findings, const Destination *destination)
 {
-    for (guint i = 0; i < destination->shards->len; i++) {
-        const Shard *shard = g_ptr_array_index(destination->shards, i);
+    FOR_EACH (const Shard, shard, destination->shards) {
         for (guint j = 0; j < shard->table->columns->len; j++) {
             const ListedColumn *column = column_at(shard->table, j);
             if (!column->generated && !listed_table_find(destination->actual, column->name))

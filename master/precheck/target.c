@@ -58,8 +58,7 @@ bool precheck_target_rows(Findings *findings, Db *target, const GPtrArray *desti
     if (!findings_want(findings, ITEM))
         return true;
     unsigned count = 0;
-    for (guint i = 0; i < destinations->len; i++) {
-        const Destination *destination = g_ptr_array_index(destinations, i);
+    FOR_EACH (const Destination, destination, destinations) {
         if (!destination->copied || !destination->actual || ++count > MAX_TABLES_OPENED)
             continue;
         g_autoptr(GError) cause = NULL;

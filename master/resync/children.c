@@ -10,8 +10,7 @@ static bool cascades_at_all(const ForeignKey *key)
 static bool has_parent_among(const GPtrArray *resyncs, const GArray *cascades,
                              const TableName *name)
 {
-    for (guint i = 0; i < cascades->len; i++) {
-        const ForeignKey *key = &g_array_index(cascades, ForeignKey, i);
+    FOR_EACH_ELEMENT (const ForeignKey, key, cascades) {
         if (cascades_at_all(key) && table_name_equal(&key->child, name) &&
             !table_name_equal(&key->parent, name) && resync_list_find(resyncs, &key->parent))
             return true;
@@ -45,9 +44,8 @@ static bool is_written_by_task(const ResyncRound *round, const TableName *table,
 GArray *children_list(const ResyncRound *round, const GArray *cascades, const Resync *resync,
                       bool repaired, Arena *arena, GError **error)
 {
-    g_autoptr(GArray) requests = g_array_new(false, false, sizeof(Resync));
-    for (guint i = 0; i < cascades->len; i++) {
-        const ForeignKey *key = &g_array_index(cascades, ForeignKey, i);
+    g_autoptr(GArray) requests = ARRAY_OF(Resync);
+    FOR_EACH_ELEMENT (const ForeignKey, key, cascades) {
         bool follows =
             table_name_equal(&key->parent, &resync->target)
                 ? cascades_at_all(key)

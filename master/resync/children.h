@@ -1,4 +1,4 @@
-/* master/resync/children.h: resyncs along the target's cascading foreign keys.
+/* Resyncs along the target's cascading foreign keys.
  *
  * The binlog does not show cascades, so the target repeats them from its own rows. While a parent
  * has wrong rows, its children may therefore go wrong too, and they are compared after it. */

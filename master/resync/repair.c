@@ -297,8 +297,7 @@ static bool run_check(RepairPass *pass, const PlanOptions *planning, bool *advan
     g_autoptr(GHashTable) shared = shared_tables_find(round->store, task, round->cancel, error);
     if (!shared)
         return false;
-    for (guint i = 0; i < pass->plan->tables->len; i++) {
-        CheckTable *table = pass->plan->tables->pdata[i];
+    FOR_EACH (CheckTable, table, pass->plan->tables) {
         if (g_hash_table_contains(shared, table->label))
             g_hash_table_remove(pass->refillable, table);
     }
@@ -326,8 +325,7 @@ bool round_repair(ResyncRound *round, const GPtrArray *resyncs, bool *advanced, 
 {
     g_auto(RepairPass) pass = {.round = round,
                                .refillable = g_hash_table_new(NULL, NULL),
-                               .positions =
-                                   g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+                               .positions = string_map_new(g_free)};
     pthread_mutex_init(&pass.mutex, NULL);
     pass.cascades = foreign_keys_read(round->claim.db, error);
     if (!pass.cascades)
@@ -340,8 +338,7 @@ bool round_repair(ResyncRound *round, const GPtrArray *resyncs, bool *advanced, 
     pass.plan = check_plan_new(&planning, round->cancel, error);
     if (!pass.plan || (pass.plan->tables->len > 0 && !run_check(&pass, &planning, advanced, error)))
         return false;
-    for (guint i = 0; i < pass.resyncs->len; i++) {
-        const Resync *resync = pass.resyncs->pdata[i];
+    FOR_EACH (const Resync, resync, pass.resyncs) {
         if (!check_plan_find(pass.plan, &resync->target) &&
             !conclude_unplanned(&pass, resync, error))
             return false;

@@ -1,5 +1,4 @@
-/* master/resync/resyncs.h: carries out the resyncs that tasks have on record, on a thread for each
- * task that has any.
+/* Carries out the resyncs that tasks have on record, on a thread for each task that has any.
  *
  * All that must survive is in meta/check/resync.h, so a thread may end at any time: when its
  * task is paused, stopped or changed, or the store is another master's. Workers report the records

@@ -3,7 +3,6 @@
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/thread.h"
-#include "relay/relay.h"
 #include "relay/source/source.h"
 #include "stream/events/point.h"
 
@@ -19,8 +18,7 @@ enum {
 static char *sign_task(const Cluster *cluster, const char *task)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    for (guint i = 0; i < cluster->subtasks->len; i++) {
-        const Pb__SubtaskSpec *subtask = cluster->subtasks->pdata[i];
+    FOR_EACH (const Pb__SubtaskSpec, subtask, cluster->subtasks) {
         if (!g_str_equal(subtask->task, task))
             continue;
         if (subtask->stage != PB__STAGE__Running)
@@ -204,8 +202,7 @@ static bool work_on(ResyncRound *round, const GPtrArray *resyncs, bool *advanced
         if (!worker_feed_check_copied(round->feed, i, round->cancel, error))
             return false;
     g_autoptr(GPtrArray) repairs = g_ptr_array_new();
-    for (guint i = 0; i < resyncs->len; i++) {
-        const Resync *resync = resyncs->pdata[i];
+    FOR_EACH (const Resync, resync, resyncs) {
         bool ready = false;
         if (!round_await(round, &resync->target, &ready, error))
             return false;

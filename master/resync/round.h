@@ -1,5 +1,5 @@
-/* master/resync/round.h: one round of a task's resyncs. It claims their records, waits for
- * replication, and then builds one table or takes one pass over all that can be repaired.
+/* One round of a task's resyncs. It claims their records, waits for replication, and then builds
+ * one table or takes one pass over all that can be repaired.
  *
  * The claim comes first, so that any DDL which the round may have seen on a source voids it. For
  * the same reason the round waits for replication again before it records a result. One thread

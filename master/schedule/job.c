@@ -95,8 +95,7 @@ GPtrArray *jobs_select(const Cluster *cluster, const char *task, char *const *se
         return NULL;
     }
     g_autoptr(GPtrArray) jobs = jobs_new();
-    for (guint i = 0; i < cluster->sources->len; i++) {
-        const Pb__SourceSpec *source = g_ptr_array_index(cluster->sources, i);
+    FOR_EACH (const Pb__SourceSpec, source, cluster->sources) {
         const Pb__SubtaskSpec *subtask = task ? cluster_subtask(cluster, source->id, task) : NULL;
         if (subtask || !task)
             jobs_add(jobs, cluster_worker_of(cluster, source), source, subtask);

@@ -1,6 +1,6 @@
-/* master/schedule/job.h: a command's work on one source, and the calls to that source's worker. A
- * command selects its jobs, runs them side by side, and makes one entry of its reply from each. A
- * job owns copies of its records. One thread uses a job at a time. */
+/* A command's work on one source, and the calls to that source's worker. A command selects its
+ * jobs, runs them side by side, and makes one entry of its reply from each. A job owns copies of
+ * its records. One thread uses a job at a time. */
 #pragma once
 #include "lib/base/cancel.h"
 #include "master/store/cluster.h"

@@ -21,7 +21,7 @@ Liveness *liveness_new(void)
 {
     Liveness *liveness = g_new0(Liveness, 1);
     pthread_mutex_init(&liveness->mutex, NULL);
-    liveness->contacts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    liveness->contacts = string_map_new(g_free);
     return liveness;
 }
 

@@ -1,5 +1,5 @@
-/* master/schedule/liveness.h: when the leader last heard of each worker, and what follows from
- * that. Workers go by their IDs. No I/O and no clock. Callable from any thread. */
+/* When the leader last heard of each worker, and what follows from that. Workers go by their IDs.
+ * No I/O and no clock. Callable from any thread. */
 #pragma once
 #include <glib.h>
 #include <stdbool.h>

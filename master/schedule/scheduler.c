@@ -4,8 +4,7 @@
 
 Pb__WorkerRecord *scheduler_worker_at(const Cluster *cluster, const char *address)
 {
-    for (guint i = 0; i < cluster->workers->len; i++) {
-        Pb__WorkerRecord *worker = g_ptr_array_index(cluster->workers, i);
+    FOR_EACH (Pb__WorkerRecord, worker, cluster->workers) {
         if (g_str_equal(worker->address, address))
             return worker;
     }
@@ -43,8 +42,7 @@ Pb__WorkerRecord *scheduler_find_worker(const Cluster *cluster, const char *sele
 unsigned scheduler_load(const Cluster *cluster, const Pb__WorkerRecord *worker)
 {
     unsigned load = 0;
-    for (guint i = 0; i < cluster->sources->len; i++) {
-        const Pb__SourceSpec *source = g_ptr_array_index(cluster->sources, i);
+    FOR_EACH (const Pb__SourceSpec, source, cluster->sources) {
         load += g_str_equal(source->worker_id, worker->id);
     }
     return load;
@@ -54,8 +52,7 @@ Pb__WorkerRecord *scheduler_pick(const Cluster *cluster, GPtrArray *candidates)
 {
     Pb__WorkerRecord *best = NULL;
     unsigned best_load = 0;
-    for (guint i = 0; i < cluster->workers->len; i++) {
-        Pb__WorkerRecord *worker = g_ptr_array_index(cluster->workers, i);
+    FOR_EACH (Pb__WorkerRecord, worker, cluster->workers) {
         if (!g_ptr_array_find_with_equal_func(candidates, worker->id, g_str_equal, NULL))
             continue;
         unsigned load = scheduler_load(cluster, worker);
@@ -90,8 +87,7 @@ void scheduler_supersede(Cluster *cluster, const Pb__WorkerRecord *worker, bool 
         if (g_str_equal(source->worker_id, worker->id))
             scheduler_bind(cluster, source, worker, now);
     }
-    for (guint i = 0; i < cluster->subtasks->len; i++) {
-        Pb__SubtaskSpec *subtask = g_ptr_array_index(cluster->subtasks, i);
+    FOR_EACH (Pb__SubtaskSpec, subtask, cluster->subtasks) {
         const Pb__SourceSpec *source = cluster_source(cluster, subtask->source);
         if (!g_str_equal(source->worker_id, worker->id))
             continue;
@@ -110,8 +106,7 @@ WorkerHealth scheduler_health(const Pb__WorkerRecord *worker, Liveness *liveness
 GPtrArray *scheduler_mark_lost(Cluster *cluster, Liveness *liveness, SchedulerTime now)
 {
     GPtrArray *lost = g_ptr_array_new();
-    for (guint i = 0; i < cluster->workers->len; i++) {
-        Pb__WorkerRecord *worker = g_ptr_array_index(cluster->workers, i);
+    FOR_EACH (Pb__WorkerRecord, worker, cluster->workers) {
         if (!worker->offline && scheduler_health(worker, liveness, now) == WORKER_LOST) {
             worker->offline = true;
             g_ptr_array_add(lost, worker);
@@ -123,8 +118,7 @@ GPtrArray *scheduler_mark_lost(Cluster *cluster, Liveness *liveness, SchedulerTi
 GPtrArray *scheduler_rescue(Cluster *cluster, Liveness *liveness, SchedulerTime now)
 {
     g_autoptr(GPtrArray) candidates = g_ptr_array_new();
-    for (guint i = 0; i < cluster->workers->len; i++) {
-        Pb__WorkerRecord *worker = g_ptr_array_index(cluster->workers, i);
+    FOR_EACH (Pb__WorkerRecord, worker, cluster->workers) {
         if (!worker->offline && scheduler_health(worker, liveness, now) == WORKER_ALIVE)
             g_ptr_array_add(candidates, worker->id);
     }

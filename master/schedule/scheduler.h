@@ -1,4 +1,4 @@
-/* master/schedule/scheduler.h: which worker is which, and which one gets a source. No I/O. */
+/* Which worker is which, and which one gets a source. No I/O. */
 #pragma once
 #include "lib/base/clock.h"
 #include "master/schedule/liveness.h"

@@ -1,4 +1,4 @@
-/* master/service/dm_clients.h: keeps the calls of DM's own dmctl from being misread.
+/* Keeps the calls of DM's own dmctl from being misread.
  * The API has DM 1.0's field numbers. Later versions kept the names of the calls and gave some of
  * the numbers other meanings, which the bytes of a request do not always show. */
 #pragma once

@@ -1,4 +1,4 @@
-/* master/service/forward.h: any master takes a call, and the leader serves it.
+/* Any master takes a call, and the leader serves it.
  * A follower passes the whole call on and hands back the reply. While there is no leader the call
  * waits for one, and then fails with ERROR_NOT_LEADER, on which a client tries its next address.
  * A call that changes nothing starts again if its leader is lost; any other fails. */

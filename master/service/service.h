@@ -1,4 +1,4 @@
-/* master/service/service.h: serves each command of master/api/api.h as a method of pb.Master. */
+/* Serves each command of master/api/api.h as a method of pb.Master. */
 #pragma once
 #include "master/api/api.h"
 

@@ -69,8 +69,7 @@ static void add_members(const LockView *view, const Group *group, Pb__DDLLock *e
     const Pb__ShardRound *lock = group_lock(group);
     g_autoptr(GHashTable) sources = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) behind = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < group->shards->len; i++) {
-        const Pb__Shard *shard = group->shards->pdata[i];
+    FOR_EACH (const Pb__Shard, shard, group->shards) {
         char *label = label_of(view, shard->source, shard->schema, shard->table);
         bool arrived = group_has_arrived(group, shard);
         if (!arrived && !lock->released && !lock->begun)
@@ -82,9 +81,7 @@ static void add_members(const LockView *view, const Group *group, Pb__DDLLock *e
         if (!arrived)
             g_hash_table_add(behind, shard->source);
     }
-    GHashTableIter each;
-    gpointer source;
-    for (g_hash_table_iter_init(&each, sources); g_hash_table_iter_next(&each, &source, NULL);)
+    FOR_EACH_KEY (void, source, sources)
         add_member(view, entry, name_source(view, source), !g_hash_table_contains(behind, source));
 }
 
@@ -123,8 +120,7 @@ static char *advise_on(const LockView *view, const char *source)
 /* A source that waits at the lock, or NULL. */
 static const char *find_waiting_source(const Group *group)
 {
-    for (guint i = 0; i < group->ranges->len; i++) {
-        const Pb__ShardDeferredRange *range = group->ranges->pdata[i];
+    FOR_EACH (const Pb__ShardDeferredRange, range, group->ranges) {
         if (group_last_arrival(group, range->source))
             return range->source;
     }
@@ -177,8 +173,7 @@ static Pb__DDLLock *describe_lock(const LockView *view, const Group *group)
     const Pb__ShardRound *lock = group_lock(group);
     Pb__DDLLock *entry = begin_entry(view, group);
     entry->owner = name_source(view, lock->owner);
-    for (guint i = 0; i < group->rounds->len; i++) {
-        const Pb__ShardRound *round = group->rounds->pdata[i];
+    FOR_EACH (const Pb__ShardRound, round, group->rounds) {
         if (round->version >= lock->version)
             add_ddls(view, entry, round->change, round != lock);
     }
@@ -194,8 +189,7 @@ static Pb__DDLLock *describe_own_change(const LockView *view, const Group *group
     Pb__DDLLock *entry = begin_entry(view, group);
     entry->owner = label_of(view, range->source, range->schema, range->table);
     add_ddls(view, entry, range->change, false);
-    for (guint i = 0; i < group->shards->len; i++) {
-        const Pb__Shard *shard = group->shards->pdata[i];
+    FOR_EACH (const Pb__Shard, shard, group->shards) {
         add_member(view, entry, label_of(view, shard->source, shard->schema, shard->table),
                    shard->lineage != range->lineage);
     }
@@ -209,8 +203,7 @@ static Pb__DDLLock *describe_own_change(const LockView *view, const Group *group
 
 Pb__DDLLock *lock_entry_new(const LockView *view, const Group *group)
 {
-    for (guint i = 0; i < group->ranges->len; i++) {
-        const Pb__ShardDeferredRange *range = group->ranges->pdata[i];
+    FOR_EACH (const Pb__ShardDeferredRange, range, group->ranges) {
         const char *busy = group->head->busy_change; /* all others wait for that one */
         if (range->change && range->version <= group->head->done &&
             (!*busy || g_str_equal(range->change->id, busy)))
@@ -231,8 +224,7 @@ static GHashTable *read_definitions(const Group *group)
 {
     GHashTable *known =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref);
-    for (guint i = 0; i < group->shards->len; i++) {
-        const Pb__Shard *shard = group->shards->pdata[i];
+    FOR_EACH (const Pb__Shard, shard, group->shards) {
         if (!*body_of(shard) || g_hash_table_contains(known, body_of(shard)))
             continue;
         g_autoptr(TableDef) def = table_def_parse(shard->definition, false, NULL);
@@ -245,9 +237,7 @@ static GHashTable *read_definitions(const Group *group)
 /* Whether another definition has a feature that own lacks, and that wanted has if it is given. */
 static bool lacks_any(GHashTable *known, const GArray *own, const GArray *wanted)
 {
-    GHashTableIter each;
-    gpointer other;
-    for (g_hash_table_iter_init(&each, known); g_hash_table_iter_next(&each, NULL, &other);) {
+    FOR_EACH_VALUE (void, other, known) {
         g_autoptr(GArray) lacking = features_minus(other, own);
         for (guint i = 0; i < lacking->len; i++)
             if (!wanted || features_have(wanted, g_array_index(lacking, uint64_t, i)))
@@ -259,9 +249,7 @@ static bool lacks_any(GHashTable *known, const GArray *own, const GArray *wanted
 bool lock_entry_shards_differ(const Group *group)
 {
     g_autoptr(GHashTable) known = read_definitions(group);
-    GHashTableIter each;
-    gpointer own;
-    for (g_hash_table_iter_init(&each, known); g_hash_table_iter_next(&each, NULL, &own);)
+    FOR_EACH_VALUE (void, own, known)
         if (lacks_any(known, own, NULL))
             return true;
     return false;
@@ -273,8 +261,7 @@ Pb__DDLLock *lock_entry_of_differences(const LockView *view, const Group *group,
     g_autoptr(GHashTable) known = read_definitions(group);
     g_autoptr(GArray) wanted = features_of(target);
     Pb__DDLLock *entry = begin_entry(view, group);
-    for (guint i = 0; i < group->shards->len; i++) {
-        const Pb__Shard *shard = group->shards->pdata[i];
+    FOR_EACH (const Pb__Shard, shard, group->shards) {
         const GArray *own = g_hash_table_lookup(known, body_of(shard));
         add_member(view, entry, label_of(view, shard->source, shard->schema, shard->table),
                    own && !lacks_any(known, own, wanted));

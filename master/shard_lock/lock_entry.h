@@ -1,4 +1,4 @@
-/* master/shard_lock/lock_entry.h: a group as an entry of show-ddl-locks. No I/O. */
+/* A group as an entry of show-ddl-locks. No I/O. */
 #pragma once
 #include "lib/config/task.h"
 #include "lib/sql/definition/table_def.h"

@@ -1,6 +1,5 @@
-/* master/shard_lock/task_groups.h: a task's merged tables, as the master reads them from the task's
- * target. The master keeps nothing about locks, so none is lost with it. One thread uses a
- * TaskGroups. */
+/* A task's merged tables, as the master reads them from the task's target. The master keeps nothing
+ * about locks, so none is lost with it. One thread uses a TaskGroups. */
 #pragma once
 #include "lib/config/task.h"
 #include "master/store/cluster.h"

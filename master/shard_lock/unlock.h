@@ -1,6 +1,5 @@
-/* master/shard_lock/unlock.h: ends a lock by hand. The master only changes the group on the target;
- * it is the owner's syncer that runs the statement, so an unlock that is cut short still takes
- * effect. */
+/* Ends a lock by hand. The master only changes the group on the target; it is the owner's syncer
+ * that runs the statement, so an unlock that is cut short still takes effect. */
 #pragma once
 #include "master/schedule/job.h"
 #include "master/shard_lock/task_groups.h"

@@ -33,8 +33,7 @@ static void list_unheard_subtasks(Arena *arena, const Cluster *cluster, const Pb
                                   Pb__QueryStatusResponse *entry)
 {
     entry->relaystatus = message_new(arena, &pb__relay_status__descriptor);
-    for (guint i = 0; i < cluster->subtasks->len; i++) {
-        const Pb__SubtaskSpec *subtask = g_ptr_array_index(cluster->subtasks, i);
+    FOR_EACH (const Pb__SubtaskSpec, subtask, cluster->subtasks) {
         if (!g_str_equal(subtask->source, subject->source) ||
             (*subject->task && !g_str_equal(subtask->task, subject->task)))
             continue;
@@ -63,8 +62,7 @@ bool api_query_status(RpcCall *call, const Pb__QueryStatusListRequest *request,
         return false;
     g_autoptr(GPtrArray) jobs = query_workers(call, cluster, "QueryStatus", request->name,
                                               request->workers, request->n_workers, error);
-    for (guint i = 0; jobs && i < jobs->len; i++) {
-        const Job *job = g_ptr_array_index(jobs, i);
+    FOR_EACH (const Job, job, jobs) {
         Pb__QueryStatusResponse *entry =
             job_entry(job, call->arena, &pb__query_status_response__descriptor);
         if (job->error)

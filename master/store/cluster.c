@@ -52,8 +52,7 @@ static bool read_entry(Cluster *cluster, const StoreEntry *entry, GError **error
 
 static bool check_references(const Cluster *cluster, GError **error)
 {
-    for (guint i = 0; i < cluster->sources->len; i++) {
-        const Pb__SourceSpec *source = g_ptr_array_index(cluster->sources, i);
+    FOR_EACH (const Pb__SourceSpec, source, cluster->sources) {
         if (!cluster_worker_of(cluster, source))
             return error_set(error, ERROR_STORE, "the store lacks the worker of source %s",
                              source->id);
@@ -80,8 +79,7 @@ static Cluster *load(Store *store, const char *prefix, GError **error)
     cluster->entries = store_read(store, prefix, cluster->arena, error);
     if (!cluster->entries)
         return NULL;
-    for (guint i = 0; i < cluster->entries->len; i++) {
-        const StoreEntry *entry = &g_array_index(cluster->entries, StoreEntry, i);
+    FOR_EACH_ELEMENT (const StoreEntry, entry, cluster->entries) {
         if (!read_entry(cluster, entry, error)) {
             g_prefix_error(error, "read %s from the store: ", entry->key);
             return NULL;
@@ -132,28 +130,22 @@ static void compare_record(Difference *difference, const char *key, const void *
 static void compare_records(Difference *difference, const Cluster *cluster)
 {
     Arena *arena = difference->arena;
-    for (guint i = 0; i < cluster->workers->len; i++) {
-        const Pb__WorkerRecord *worker = g_ptr_array_index(cluster->workers, i);
+    FOR_EACH (const Pb__WorkerRecord, worker, cluster->workers) {
         compare_record(difference, message_printf(arena, WORKER_PREFIX "%s", worker->id), worker);
     }
-    for (guint i = 0; i < cluster->sources->len; i++) {
-        const Pb__SourceSpec *source = g_ptr_array_index(cluster->sources, i);
+    FOR_EACH (const Pb__SourceSpec, source, cluster->sources) {
         compare_record(difference, message_printf(arena, SOURCE_PREFIX "%s", source->id), source);
     }
-    for (guint i = 0; i < cluster->subtasks->len; i++) {
-        const Pb__SubtaskSpec *subtask = g_ptr_array_index(cluster->subtasks, i);
+    FOR_EACH (const Pb__SubtaskSpec, subtask, cluster->subtasks) {
         g_autofree char *source = g_uri_escape_string(subtask->source, NULL, true);
         compare_record(difference,
                        message_printf(arena, SUBTASK_PREFIX "%s/%s", source, subtask->task),
                        subtask);
     }
-    for (guint i = 0; i < cluster->operators->len; i++) {
-        const Pb__ShardingOperator *op = g_ptr_array_index(cluster->operators, i);
+    FOR_EACH (const Pb__ShardingOperator, op, cluster->operators) {
         compare_record(difference, message_printf(arena, OPERATOR_PREFIX "%s", op->id), op);
     }
-    GHashTableIter gone;
-    g_hash_table_iter_init(&gone, difference->unseen);
-    for (void *key; g_hash_table_iter_next(&gone, &key, NULL);)
+    FOR_EACH_KEY (void, key, difference->unseen)
         g_array_append_val(difference->changes, (StoreEntry){.key = key});
 }
 
@@ -161,14 +153,13 @@ static bool save(Store *store, Cluster *cluster, GError **error)
 {
     g_autoptr(GHashTable) unseen = g_hash_table_new(g_str_hash, g_str_equal);
     StoreEntry old_head = {.key = HEAD_KEY};
-    for (guint i = 0; i < cluster->entries->len; i++) {
-        StoreEntry *entry = &g_array_index(cluster->entries, StoreEntry, i);
+    FOR_EACH_ELEMENT (StoreEntry, entry, cluster->entries) {
         if (g_str_equal(entry->key, HEAD_KEY))
             old_head = *entry;
         else
             g_hash_table_insert(unseen, (char *)entry->key, entry);
     }
-    g_autoptr(GArray) changes = g_array_new(false, false, sizeof(StoreEntry));
+    g_autoptr(GArray) changes = ARRAY_OF(StoreEntry);
     compare_records(&(Difference){cluster->arena, unseen, changes}, cluster);
     if (changes->len == 0 && *cluster->head->id)
         return true;
@@ -202,8 +193,7 @@ Cluster *cluster_update(Store *store, ClusterEdit edit, void *data, GError **err
 
 Pb__WorkerRecord *cluster_worker_named(const Cluster *cluster, const char *name)
 {
-    for (guint i = 0; i < cluster->workers->len; i++) {
-        Pb__WorkerRecord *worker = g_ptr_array_index(cluster->workers, i);
+    FOR_EACH (Pb__WorkerRecord, worker, cluster->workers) {
         if (g_str_equal(worker->name, name))
             return worker;
     }
@@ -212,8 +202,7 @@ Pb__WorkerRecord *cluster_worker_named(const Cluster *cluster, const char *name)
 
 Pb__WorkerRecord *cluster_worker(const Cluster *cluster, const char *id)
 {
-    for (guint i = 0; i < cluster->workers->len; i++) {
-        Pb__WorkerRecord *worker = g_ptr_array_index(cluster->workers, i);
+    FOR_EACH (Pb__WorkerRecord, worker, cluster->workers) {
         if (g_str_equal(worker->id, id))
             return worker;
     }
@@ -227,8 +216,7 @@ Pb__WorkerRecord *cluster_worker_of(const Cluster *cluster, const Pb__SourceSpec
 
 Pb__SourceSpec *cluster_source(const Cluster *cluster, const char *id)
 {
-    for (guint i = 0; i < cluster->sources->len; i++) {
-        Pb__SourceSpec *source = g_ptr_array_index(cluster->sources, i);
+    FOR_EACH (Pb__SourceSpec, source, cluster->sources) {
         if (g_str_equal(source->id, id))
             return source;
     }
@@ -237,8 +225,7 @@ Pb__SourceSpec *cluster_source(const Cluster *cluster, const char *id)
 
 Pb__SubtaskSpec *cluster_subtask(const Cluster *cluster, const char *source, const char *task)
 {
-    for (guint i = 0; i < cluster->subtasks->len; i++) {
-        Pb__SubtaskSpec *subtask = g_ptr_array_index(cluster->subtasks, i);
+    FOR_EACH (Pb__SubtaskSpec, subtask, cluster->subtasks) {
         if (g_str_equal(subtask->source, source) && (!task || g_str_equal(subtask->task, task)))
             return subtask;
     }
@@ -247,8 +234,7 @@ Pb__SubtaskSpec *cluster_subtask(const Cluster *cluster, const char *source, con
 
 Pb__SubtaskSpec *cluster_task(const Cluster *cluster, const char *task)
 {
-    for (guint i = 0; i < cluster->subtasks->len; i++) {
-        Pb__SubtaskSpec *subtask = g_ptr_array_index(cluster->subtasks, i);
+    FOR_EACH (Pb__SubtaskSpec, subtask, cluster->subtasks) {
         if (g_str_equal(subtask->task, task))
             return subtask;
     }
@@ -261,8 +247,7 @@ static void add_shared(const Cluster *cluster, Pb__Assignment *assignment, Arena
     g_autoptr(GHashTable) tasks = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < assignment->n_subtasks; i++)
         g_hash_table_add(tasks, assignment->subtasks[i]->task);
-    for (guint i = 0; i < cluster->subtasks->len; i++) {
-        const Pb__SubtaskSpec *subtask = g_ptr_array_index(cluster->subtasks, i);
+    FOR_EACH (const Pb__SubtaskSpec, subtask, cluster->subtasks) {
         if (!g_hash_table_contains(tasks, subtask->task))
             continue;
         Pb__Peer *peer = message_new(arena, &pb__peer__descriptor);
@@ -271,8 +256,7 @@ static void add_shared(const Cluster *cluster, Pb__Assignment *assignment, Arena
         peer->run_id = subtask->run_id;
         MESSAGE_APPEND(arena, assignment, peers, peer);
     }
-    for (guint i = 0; i < cluster->operators->len; i++) {
-        Pb__ShardingOperator *op = g_ptr_array_index(cluster->operators, i);
+    FOR_EACH (Pb__ShardingOperator, op, cluster->operators) {
         if (g_hash_table_contains(tasks, op->task))
             MESSAGE_APPEND(arena, assignment, operators, op);
     }
@@ -285,13 +269,11 @@ Pb__Assignment *cluster_assignment(const Cluster *cluster, const Pb__WorkerRecor
     assignment->cluster_id = cluster->head->id;
     assignment->revision = cluster->head->revision;
     assignment->worker_name = worker->name;
-    for (guint i = 0; i < cluster->sources->len; i++) {
-        Pb__SourceSpec *source = g_ptr_array_index(cluster->sources, i);
+    FOR_EACH (Pb__SourceSpec, source, cluster->sources) {
         if (g_str_equal(source->worker_id, worker->id))
             MESSAGE_APPEND(arena, assignment, sources, source);
     }
-    for (guint i = 0; i < cluster->subtasks->len; i++) {
-        Pb__SubtaskSpec *subtask = g_ptr_array_index(cluster->subtasks, i);
+    FOR_EACH (Pb__SubtaskSpec, subtask, cluster->subtasks) {
         if (assignment_source(assignment, subtask->source))
             MESSAGE_APPEND(arena, assignment, subtasks, subtask);
     }

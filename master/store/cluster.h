@@ -1,7 +1,7 @@
-/* master/store/cluster.h: all that the operator asked for, as of one moment: workers, the sources
- * bound to them, and subtasks. The master keeps nothing between calls; each reads a Cluster of its
- * own. Every change also rewrites one head record, on condition that it is as it was read, so
- * changes are serial and the head's revision orders them. */
+/* All that the operator asked for, as of one moment: workers, the sources bound to them, and
+ * subtasks. The master keeps nothing between calls; each reads a Cluster of its own. Every change
+ * also rewrites one head record, on condition that it is as it was read, so changes are serial and
+ * the head's revision orders them. */
 #pragma once
 #include "master/store/store.h"
 #include "proto/store.pb-c.h"

@@ -94,7 +94,7 @@ static GArray *read_prefix(Store *base, const char *prefix, Arena *arena, GError
         prepare(store->reader.db,
                 "SELECT key, value FROM entry WHERE substr(key, 1, length(?1)) = ?1 ORDER BY key",
                 (StoreEntry){.key = prefix});
-    g_autoptr(GArray) entries = g_array_new(false, false, sizeof(StoreEntry));
+    g_autoptr(GArray) entries = ARRAY_OF(StoreEntry);
     int status = SQLITE_ERROR;
     while (statement && (status = sqlite3_step(statement)) == SQLITE_ROW) {
         const char *key = (const char *)sqlite3_column_text(statement, 0);

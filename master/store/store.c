@@ -20,7 +20,7 @@ static bool seal(const Store *store, StoreEntry *entry, Arena *arena, GError **e
 bool store_write(Store *store, StoreEntry expected, const GArray *changes, GError **error)
 {
     g_autoptr(Arena) arena = arena_new();
-    g_autoptr(GArray) sealed = g_array_new(false, false, sizeof(StoreEntry));
+    g_autoptr(GArray) sealed = ARRAY_OF(StoreEntry);
     g_array_append_vals(sealed, changes->data, changes->len);
     for (guint i = 0; i < sealed->len; i++)
         if (!seal(store, &g_array_index(sealed, StoreEntry, i), arena, error))

@@ -1,4 +1,4 @@
-/* master/store/store.h: where the master keeps what must survive it: bytes under text keys.
+/* Where the master keeps what must survive it: bytes under text keys.
  * A back end fills in a StoreClass. Callable from any thread. */
 #pragma once
 #include "master/store/store_key.h"

@@ -1,7 +1,7 @@
-/* master/store/store_key.h: the key under which every value in the store is encrypted, so that
- * neither a copy of the store nor access to etcd gives the passwords away, and no record can be
- * forged. The cipher is AES-256-SIV, with the entry's key as associated data. It is deterministic,
- * which compare-and-write needs. A StoreKey never changes, so threads may share it. */
+/* The key under which every value in the store is encrypted, so that neither a copy of the store
+ * nor access to etcd gives the passwords away, and no record can be forged. The cipher is
+ * AES-256-SIV, with the entry's key as associated data. It is deterministic, which
+ * compare-and-write needs. A StoreKey never changes, so threads may share it. */
 #pragma once
 #include "lib/base/arena.h"
 #include "lib/config/password.h"

@@ -51,8 +51,7 @@ static bool remove_subjects(Cluster *cluster, void *data, GError **error)
     const SubtaskRemoval *removal = data;
     const GPtrArray *jobs = removal->jobs;
     g_ptr_array_set_size(removal->ended, 0);
-    for (guint i = 0; i < jobs->len; i++) {
-        const Job *job = g_ptr_array_index(jobs, i);
+    FOR_EACH (const Job, job, jobs) {
         if (*job->subject->task) {
             Pb__SubtaskSpec *subtask = subtask_of(cluster, job);
             if (g_ptr_array_remove(cluster->subtasks, subtask)) {
@@ -172,8 +171,7 @@ typedef struct {
 static bool give_next_turn(Cluster *cluster, void *data, GError **error)
 {
     const Turning *turning = data;
-    for (guint i = 0; i < turning->jobs->len; i++) {
-        const Job *job = g_ptr_array_index(turning->jobs, i);
+    FOR_EACH (const Job, job, turning->jobs) {
         if (job->error)
             continue;
         Pb__SubtaskSpec *subtask = subtask_of(cluster, job);
@@ -286,8 +284,7 @@ typedef struct {
 static bool edit_sources(Cluster *cluster, void *data, GError **error)
 {
     const SourceEditing *editing = data;
-    for (guint i = 0; i < editing->jobs->len; i++) {
-        const Job *job = g_ptr_array_index(editing->jobs, i);
+    FOR_EACH (const Job, job, editing->jobs) {
         Pb__SourceSpec *source = cluster_source(cluster, job->subject->source);
         if (!source)
             return error_set(error, ERROR_NOT_FOUND, "source %s has been stopped meanwhile",

@@ -1,6 +1,5 @@
-/* master/task/change.h: changes to what workers should do. Each is saved first and then pushed, so
- * a worker that misses the push gets it with its next heartbeat. How it went on each source is in
- * that source's job. */
+/* Changes to what workers should do. Each is saved first and then pushed, so a worker that misses
+ * the push gets it with its next heartbeat. How it went on each source is in that source's job. */
 #pragma once
 #include "master/schedule/job.h"
 

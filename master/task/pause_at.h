@@ -1,4 +1,4 @@
-/* master/task/pause_at.h: pause-task --at. */
+/* pause-task --at. */
 #pragma once
 #include "master/schedule/job.h"
 

@@ -6,8 +6,7 @@
 
 void sharding_operator_log(const GPtrArray *records, const char *what)
 {
-    for (guint i = 0; i < records->len; i++) {
-        const Pb__ShardingOperator *record = records->pdata[i];
+    FOR_EACH (const Pb__ShardingOperator, record, records) {
         g_autoptr(Operator) op = operator_from_json(record->id, record->request, NULL);
         if (op)
             operator_log(op, record->task, what);
@@ -86,8 +85,7 @@ static bool push(const ShardingScope *scope, const Cluster *cluster, GError **er
     if (!jobs)
         return false;
     jobs_run(jobs, push_one, cluster, scope->cancel);
-    for (guint i = 0; i < jobs->len; i++) {
-        const Job *job = jobs->pdata[i];
+    FOR_EACH (const Job, job, jobs) {
         if (job->error)
             g_string_append_printf(scope->warnings,
                                    "\nthe worker of source %s learns of it when it is back: %s",
@@ -167,8 +165,7 @@ GPtrArray *sharding_operator_list(const ShardingScope *scope, Arena *arena, GErr
     if (!cluster)
         return NULL;
     g_autoptr(GPtrArray) list = g_ptr_array_new();
-    for (guint i = 0; i < cluster->operators->len; i++) {
-        const Pb__ShardingOperator *record = cluster->operators->pdata[i];
+    FOR_EACH (const Pb__ShardingOperator, record, cluster->operators) {
         if (!g_str_equal(record->task, scope->task))
             continue;
         g_autoptr(Operator) op = operator_from_json(record->id, record->request, error);

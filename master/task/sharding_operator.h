@@ -1,6 +1,6 @@
-/* master/task/sharding_operator.h: sql-skip and sql-replace with --sharding. The store keeps each
- * until a worker reports that a lock has taken it, and every worker of the task is assigned it: any
- * of them may come to own the lock. */
+/* sql-skip and sql-replace with --sharding. The store keeps each until a worker reports that a lock
+ * has taken it, and every worker of the task is assigned it: any of them may come to own the lock.
+ */
 #pragma once
 #include "master/schedule/job.h"
 

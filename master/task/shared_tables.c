@@ -55,7 +55,7 @@ GHashTable *shared_tables_find(Store *store, const TaskConfig *task, Cancel *can
 {
     g_autoptr(Db) target = db_connect(&task->target, cancel, error);
     g_autoptr(Cluster) cluster = target ? cluster_load(store, error) : NULL;
-    g_autoptr(GHashTable) tables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autoptr(GHashTable) tables = string_map_new(g_free);
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     g_hash_table_add(seen, task->name);
     for (guint i = 0; cluster && i < cluster->subtasks->len; i++) {
@@ -100,17 +100,15 @@ static bool view_read(View *view, const TaskConfig *task, Cancel *cancel, GError
 
 static bool copy_records(const View *from, const View *to, GError **error)
 {
-    g_autoptr(GHashTable) written = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (guint i = 0; i < to->writers->len; i++) {
-        const Writer *writer = g_ptr_array_index(to->writers, i);
+    g_autoptr(GHashTable) written = string_map_new(NULL);
+    FOR_EACH (const Writer, writer, to->writers) {
         if (writer_is_of_task(writer, from->meta))
             return true;
         if (writer_is_of_task(writer, to->meta) && writer_names_a_table(writer))
             g_hash_table_add(written, writers_table_id("", &writer->routed));
     }
-    g_autoptr(GArray) shared = g_array_new(false, false, sizeof(Writer));
-    for (guint i = 0; i < from->writers->len; i++) {
-        const Writer *writer = g_ptr_array_index(from->writers, i);
+    g_autoptr(GArray) shared = ARRAY_OF(Writer);
+    FOR_EACH (const Writer, writer, from->writers) {
         g_autofree char *id = writers_table_id("", &writer->routed);
         if (writer_is_of_task(writer, from->meta) && g_hash_table_contains(written, id))
             g_array_append_vals(shared, writer, 1);

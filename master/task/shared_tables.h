@@ -1,6 +1,6 @@
-/* master/task/shared_tables.h: the target tables that the cluster's other tasks write, where the
- * target's record of writers lacks them: such a task has not run since it was upgraded, or keeps
- * its records where this task's account cannot read them. */
+/* The target tables that the cluster's other tasks write, where the target's record of writers
+ * lacks them: such a task has not run since it was upgraded, or keeps its records where this task's
+ * account cannot read them. */
 #pragma once
 #include "master/task/stored_task.h"
 

@@ -1,5 +1,5 @@
-/* master/task/start_time.h: start-task --start-time: "2021-10-21 00:01:00", or that with T for the
- * space, either with an optional offset such as +08:00 or Z. */
+/* start-task --start-time: "2021-10-21 00:01:00", or that with T for the space, either with an
+ * optional offset such as +08:00 or Z. */
 #pragma once
 #include "lib/config/task.h"
 

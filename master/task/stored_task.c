@@ -6,8 +6,7 @@
 char *stored_task_run_id(const Cluster *cluster, const char *name)
 {
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
-    for (guint i = 0; i < cluster->subtasks->len; i++) {
-        const Pb__SubtaskSpec *subtask = g_ptr_array_index(cluster->subtasks, i);
+    FOR_EACH (const Pb__SubtaskSpec, subtask, cluster->subtasks) {
         if (g_str_equal(subtask->task, name))
             g_checksum_update(sum, (const guchar *)subtask->run_id, -1);
     }

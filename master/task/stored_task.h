@@ -1,5 +1,5 @@
-/* master/task/stored_task.h: a started task with its sources, parsed from the store as of one
- * moment. It owns its memory and never changes, so threads may share it. */
+/* A started task with its sources, parsed from the store as of one moment. It owns its memory and
+ * never changes, so threads may share it. */
 #pragma once
 #include "lib/config/task.h"
 #include "master/store/cluster.h"

@@ -46,9 +46,7 @@ static void task_parties_free(void *task)
 Throttles *throttles_new(Store *store)
 {
     Throttles *throttles = g_new(Throttles, 1);
-    *throttles = (Throttles){
-        .store = store,
-        .tasks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, task_parties_free)};
+    *throttles = (Throttles){.store = store, .tasks = string_map_new(task_parties_free)};
     pthread_mutex_init(&throttles->refresh_lock, NULL);
     pthread_mutex_init(&throttles->lock, NULL);
     return throttles;
@@ -65,8 +63,7 @@ void throttles_free(Throttles *throttles)
 Throttle *throttles_make(const StoredTask *task)
 {
     Throttle *throttle = throttle_new(&task->config->throttle.limits);
-    for (guint i = 0; i < task->sources->len; i++) {
-        const SourceConfig *source = task->sources->pdata[i];
+    FOR_EACH (const SourceConfig, source, task->sources) {
         if (source)
             throttle_watch_source(throttle, source->source_id, &source->from);
     }
@@ -83,7 +80,7 @@ static TaskParties *task_named(Throttles *throttles, const char *name)
     if (task)
         return task;
     task = g_new(TaskParties, 1);
-    *task = (TaskParties){g_array_new(false, false, sizeof(Party)), clock_now_ms()};
+    *task = (TaskParties){ARRAY_OF(Party), clock_now_ms()};
     g_array_set_clear_func(task->parties, party_clear);
     g_hash_table_insert(throttles->tasks, g_strdup(name), task);
     return task;

@@ -1,6 +1,6 @@
-/* master/task/throttles.h: the throttles of the master's own work, and the sharing of each task's
- * rates between that work and the task's sources. Workers say with each heartbeat what they use,
- * and get their shares in the reply. Nothing here is stored. Callable from any thread. */
+/* The throttles of the master's own work, and the sharing of each task's rates between that work
+ * and the task's sources. Workers say with each heartbeat what they use, and get their shares in
+ * the reply. Nothing here is stored. Callable from any thread. */
 #pragma once
 #include "lib/throttle/throttle.h"
 #include "master/task/stored_task.h"

@@ -100,8 +100,7 @@ static bool read_binlog_slice(void *data, unsigned source, const BinlogSliceRequ
     request->to = point_to_message(arena, wanted->to);
     request->skip = wanted->skip;
     request->fold_names = wanted->fold_names;
-    for (guint i = 0; i < wanted->tables->len; i++) {
-        const TableName *name = g_ptr_array_index(wanted->tables, i);
+    FOR_EACH (const TableName, name, wanted->tables) {
         Pb__TableId *table = message_new(arena, &pb__table_id__descriptor);
         table->schema = name->schema;
         table->table = name->table;

@@ -1,5 +1,5 @@
-/* master/task/worker_feed.h: a task's workers as the ReplicationFeed of a check. It follows a
- * source to another worker. A worker that is away gives transient errors. */
+/* A task's workers as the ReplicationFeed of a check. It follows a source to another worker. A
+ * worker that is away gives transient errors. */
 #pragma once
 #include "checker/binlog/feed.h"
 #include "lib/config/task.h"

@@ -1,4 +1,4 @@
-/* master/web/assets.h: the files of master/web/assets, which cmake/Embed.cmake compiles in. */
+/* The files of master/web/assets, which cmake/Embed.cmake compiles in. */
 #pragma once
 
 typedef struct {

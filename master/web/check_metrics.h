@@ -1,4 +1,4 @@
-/* master/web/check_metrics.h: the metrics of each task's data checks and validators. */
+/* The metrics of each task's data checks and validators. */
 #pragma once
 #include "master/web/view.h"
 

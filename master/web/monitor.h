@@ -1,6 +1,5 @@
-/* master/web/monitor.h: the samples behind the page and the leader's metrics. A reader gets a new
- * sample if the workers answer in time, and never one that is out of date.
- * Callable from any thread. */
+/* The samples behind the page and the leader's metrics. A reader gets a new sample if the workers
+ * answer in time, and never one that is out of date. Callable from any thread. */
 #pragma once
 #include "master/web/view.h"
 

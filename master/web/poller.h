@@ -1,6 +1,6 @@
-/* master/web/poller.h: keeps the latest result of slow work, so that a reader waits for it only as
- * long as it likes, and many readers cost no more than one. The work runs on a thread of its own.
- * Callable from any thread. */
+/* Keeps the latest result of slow work, so that a reader waits for it only as long as it likes, and
+ * many readers cost no more than one. The work runs on a thread of its own. Callable from any
+ * thread. */
 #pragma once
 #include "lib/base/cancel.h"
 #include "lib/rpc/json.h"

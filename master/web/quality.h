@@ -1,5 +1,5 @@
-/* master/web/quality.h: a task's stored data checks, for the page. As in view.h, no value of a row
- * is in a result unless the viewer shows them. These ask the task's target. */
+/* A task's stored data checks, for the page. As in view.h, no value of a row is in a result unless
+ * the viewer shows them. These ask the task's target. */
 #pragma once
 #include "master/web/view.h"
 

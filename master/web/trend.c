@@ -24,8 +24,7 @@ Trends *trends_new(void)
 {
     Trends *trends = g_new(Trends, 1);
     pthread_mutex_init(&trends->mutex, NULL);
-    trends->by_task =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
+    trends->by_task = string_map_new((GDestroyNotify)g_array_unref);
     return trends;
 }
 
@@ -45,7 +44,7 @@ static Point *point_at(Trends *trends, const char *task, int64_t time)
 {
     GArray *points = g_hash_table_lookup(trends->by_task, task);
     if (!points) {
-        points = g_array_new(false, false, sizeof(Point));
+        points = ARRAY_OF(Point);
         g_hash_table_insert(trends->by_task, g_strdup(task), points);
     }
     /* The clock may have been set back. */
@@ -93,8 +92,7 @@ static void append_task(void *task, void *array, void *list)
 {
     const GArray *points = array;
     json_t *rows = json_array();
-    for (guint i = 0; i < points->len; i++) {
-        const Point *point = &g_array_index(points, Point, i);
+    FOR_EACH_ELEMENT (const Point, point, points) {
         json_array_append_new(rows, json_pack("[I, o, o]", (json_int_t)point->time,
                                               value_of(point->lag), value_of(point->rate)));
     }

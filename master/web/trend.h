@@ -1,4 +1,4 @@
-/* master/web/trend.h: the last hour of each task's lag and throughput, in memory.
+/* The last hour of each task's lag and throughput, in memory.
  * Callable from any thread. */
 #pragma once
 #include "lib/rpc/json.h"

@@ -1,6 +1,5 @@
-/* master/web/validation.h: a task's validators and their errors, for the page. As in view.h, no
- * value of a row is in a result unless the viewer shows them. These ask the workers, which ask the
- * target. */
+/* A task's validators and their errors, for the page. As in view.h, no value of a row is in a
+ * result unless the viewer shows them. These ask the workers, which ask the target. */
 #pragma once
 #include "master/web/view.h"
 

@@ -1,6 +1,6 @@
-/* master/web/view.h: what the page shows, read through the master's own API, so that a follower
- * shows what the leader knows. master/web/assets/types.d.ts has the shapes.
- * No value of a row is in a result unless shows_values is set. Callable from any thread. */
+/* What the page shows, read through the master's own API, so that a follower shows what the leader
+ * knows. master/web/assets/types.d.ts has the shapes. No value of a row is in a result unless
+ * shows_values is set. Callable from any thread. */
 #pragma once
 #include "lib/rpc/json.h"
 #include "master/api/api.h"

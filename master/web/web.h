@@ -1,5 +1,5 @@
-/* master/web/web.h: what a master serves at --http-addr: the page and its data, /metrics and
- * /status. Nothing here changes the cluster. */
+/* What a master serves at --http-addr: the page and its data, /metrics and /status. Nothing here
+ * changes the cluster. */
 #pragma once
 #include "master/api/api.h"
 

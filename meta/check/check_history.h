@@ -1,6 +1,6 @@
-/* meta/check/check_history.h: a task's full checks on its target: the position of the one that is
- * under way, the findings of the last few, and the summaries of many. A check has one owner at a
- * time, and an earlier owner can store nothing more. One thread at a time uses a CheckHistory. */
+/* A task's full checks on its target: the position of the one that is under way, the findings of
+ * the last few, and the summaries of many. A check has one owner at a time, and an earlier owner
+ * can store nothing more. One thread at a time uses a CheckHistory. */
 #pragma once
 #include <jansson.h>
 

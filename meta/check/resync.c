@@ -50,14 +50,13 @@ static void resync_free(Resync *resync)
 
 GPtrArray *resync_list_new(void)
 {
-    return g_ptr_array_new_with_free_func((GDestroyNotify)resync_free);
+    return POINTERS_FREED_BY(resync_free);
 }
 
 GPtrArray *resync_list_copy(const GPtrArray *list)
 {
     GPtrArray *copies = resync_list_new();
-    for (guint i = 0; i < list->len; i++) {
-        const Resync *resync = list->pdata[i];
+    FOR_EACH (const Resync, resync, list) {
         Resync *copy = g_memdup2(resync, sizeof *resync);
         copy->target = copy->source = (TableName){0};
         table_name_set(&copy->target, resync->target.schema, resync->target.table);
@@ -248,8 +247,7 @@ bool resync_swaps_at_once(const TargetTable *old)
 
 static bool is_needed(const Meta *meta, const GPtrArray *list, const char *name)
 {
-    for (guint i = 0; i < list->len; i++) {
-        const Resync *resync = list->pdata[i];
+    FOR_EACH (const Resync, resync, list) {
         g_autoptr(TableName) aside = resync_aside_name(meta, &resync->target);
         if (resync_rebuilds(resync) && g_str_equal(aside->table, name))
             return true;

@@ -1,4 +1,4 @@
-/* meta/check/resync.h: the target's record of the tables that may differ from their sources.
+/* The target's record of the tables that may differ from their sources.
  *
  * A task is not synced while it has such a record. A syncer writes one in the transaction that
  * applies DDL whose rows the target may compute differently, such as ADD COLUMN with DEFAULT

@@ -1,4 +1,4 @@
-/* meta/check/resync_claim.h: the writes to a resync's record by the master that carries it out.
+/* The writes to a resync's record by the master that carries it out.
  *
  * A claim puts a random owner into the record. DDL on the table, a new request and a later claim
  * each void it, and every call below then fails with ERROR_FENCED. Keep one connection from the

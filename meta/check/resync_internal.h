@@ -1,4 +1,4 @@
-/* meta/check/resync_internal.h: the SQL that resync.c and resync_claim.c share. */
+/* The SQL that resync.c and resync_claim.c share. */
 #pragma once
 #include "meta/schema/meta.h"
 

@@ -2,7 +2,6 @@
 
 #include "lib/base/error.h"
 #include "meta/schema/meta_internal.h"
-#include "meta/schema/migration.h"
 
 bool check_meta_open(Db *db, const TaskConfig *task, bool create, bool *exists, GError **error)
 {

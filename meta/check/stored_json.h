@@ -1,5 +1,5 @@
-/* meta/check/stored_json.h: the tables in which checks and validators keep their state, in the
- * task's meta schema on the target. All tasks share them. */
+/* The tables in which checks and validators keep their state, in the task's meta schema on the
+ * target. All tasks share them. */
 #pragma once
 #include <jansson.h>
 

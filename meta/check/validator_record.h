@@ -1,6 +1,5 @@
-/* meta/check/validator_record.h: what one subtask's validator keeps on the target: how it is set,
- * how far it has come, and the rows that it found wrong. Each call is on the caller's connection,
- * after check_meta_open. */
+/* What one subtask's validator keeps on the target: how it is set, how far it has come, and the
+ * rows that it found wrong. Each call is on the caller's connection, after check_meta_open. */
 #pragma once
 #include <jansson.h>
 

@@ -56,8 +56,7 @@ AppliedSet *applied_set_new(const BinlogPoint *horizon)
     AppliedSet *set = g_new0(AppliedSet, 1);
     if (horizon)
         binlog_point_copy(&set->horizon, horizon);
-    set->origins =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)origin_free);
+    set->origins = string_map_new((GDestroyNotify)origin_free);
     return set;
 }
 
@@ -75,7 +74,7 @@ static AppliedOrigin *origin_named(AppliedSet *set, const char *name)
     AppliedOrigin *origin = g_hash_table_lookup(set->origins, name);
     if (!origin) {
         origin = g_new0(AppliedOrigin, 1);
-        origin->ranges = g_array_new(false, false, sizeof(AppliedRange));
+        origin->ranges = ARRAY_OF(AppliedRange);
         g_hash_table_insert(set->origins, g_strdup(name), origin);
     }
     return origin;
@@ -161,8 +160,7 @@ static json_t *format_ranges(AppliedOrigin *origin)
     origin_tidy(origin);
     g_autoptr(GString) text = g_string_new(NULL);
     uint64_t end = 0;
-    for (guint i = 0; i < origin->ranges->len; i++) {
-        const AppliedRange *range = &g_array_index(origin->ranges, AppliedRange, i);
+    FOR_EACH_ELEMENT (const AppliedRange, range, origin->ranges) {
         g_string_append_printf(text, "%" G_GUINT64_FORMAT "+%" G_GUINT64_FORMAT " ",
                                range->first - end, range->last - range->first);
         end = range->last;
@@ -173,11 +171,7 @@ static json_t *format_ranges(AppliedOrigin *origin)
 char *applied_set_format(AppliedSet *set)
 {
     json_t *origins = json_object();
-    GHashTableIter each;
-    gpointer name;
-    gpointer origin;
-    for (g_hash_table_iter_init(&each, set->origins);
-         g_hash_table_iter_next(&each, &name, &origin);)
+    FOR_EACH_ENTRY (name, origin, set->origins)
         json_object_set_new(origins, name, format_ranges(origin));
     g_autofree char *position = binlog_pos_format(&set->horizon.pos);
     g_autofree char *gtids = set->horizon.gtids ? gtid_set_format(set->horizon.gtids) : NULL;

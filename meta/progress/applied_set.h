@@ -1,5 +1,5 @@
-/* meta/progress/applied_set.h: transactions after a checkpoint that are already in the target,
- * named by GTID, else by position. They all lie before the set's horizon. No I/O; not locked. */
+/* Transactions after a checkpoint that are already in the target, named by GTID, else by position.
+ * They all lie before the set's horizon. No I/O; not locked. */
 #pragma once
 #include "lib/binlog/position.h"
 

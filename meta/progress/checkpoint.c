@@ -2,7 +2,6 @@
 
 #include "lib/base/clock.h"
 #include "meta/schema/meta_internal.h"
-#include "target/write/script.h"
 
 bool checkpoint_claim(Checkpoint *checkpoint, const Meta *meta, Db *db, const Claim *claim,
                       GError **error)

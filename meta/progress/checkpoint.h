@@ -1,5 +1,5 @@
-/* meta/progress/checkpoint.h: a session's handle on progress row 0, the checkpoint. Every write but
- * the lanes' rows goes through it, in a fenced transaction (see fence.h). One thread uses it. */
+/* A session's handle on progress row 0, the checkpoint. Every write but the lanes' rows goes
+ * through it, in a fenced transaction (see fence.h). One thread uses it. */
 #pragma once
 #include "meta/progress/progress.h"
 #include "meta/schema/writes.h"

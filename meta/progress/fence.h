@@ -1,4 +1,4 @@
-/* meta/progress/fence.h: keeps a worker that has been replaced from writing to the target.
+/* Keeps a worker that has been replaced from writing to the target.
  *
  * Each transaction first updates its writer's progress row, WHERE epoch and sequence are as that
  * writer left them. Say worker A freezes, and B claims the subtask, which raises the epoch. When A

@@ -1,5 +1,4 @@
-/* meta/progress/ownership.h: what this process has claimed and committed in one set of progress
- * rows.
+/* What this process has claimed and committed in one set of progress rows.
  *
  * Every commit adds 1 to the sequence of one row. So the target holds all that it has acknowledged
  * exactly if the rows have the claim's epoch and their sequences add up to `commits`. A target that

@@ -1,5 +1,5 @@
-/* meta/progress/probe.h: asks the server that is now at the target's address whether it holds all
- * that a subtask has committed. It uses a fresh connection and changes nothing there. Any thread.
+/* Asks the server that is now at the target's address whether it holds all that a subtask has
+ * committed. It uses a fresh connection and changes nothing there. Any thread.
  */
 #pragma once
 #include "meta/progress/ownership.h"

@@ -1,4 +1,4 @@
-/* meta/progress/progress.h: the progress rows, which say exactly which transactions the target has.
+/* The progress rows, which say exactly which transactions the target has.
  *
  * Row 0 is the checkpoint, and each lane has one more, which it updates in the transaction that
  * holds its rows. A row has a base (all before it is applied), the transactions after the base that

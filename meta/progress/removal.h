@@ -1,5 +1,5 @@
-/* meta/progress/removal.h: takes a subtask's state from the target, for --remove-meta or when a
- * secondary syncer ends. The first two calls run inside a claim's transaction, on its thread. */
+/* Takes a subtask's state from the target, for --remove-meta or when a secondary syncer ends. The
+ * first two calls run inside a claim's transaction, on its thread. */
 #pragma once
 #include "lib/config/task.h"
 #include "meta/schema/meta.h"

@@ -2,7 +2,6 @@
 
 #include "lib/base/error.h"
 #include "lib/base/log.h"
-#include "meta/progress/progress.h"
 #include "meta/schema/connection_lock.h"
 #include "meta/schema/meta_internal.h"
 #include "meta/schema/migration.h"

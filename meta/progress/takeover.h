@@ -1,5 +1,5 @@
-/* meta/progress/takeover.h: shuts out a subtask's earlier workers when no run is about to claim it.
- * Callable from any thread. */
+/* Shuts out a subtask's earlier workers when no run is about to claim it. Callable from any thread.
+ */
 #pragma once
 #include "meta/progress/progress.h"
 

@@ -1,6 +1,6 @@
-/* meta/records/backfill_record.h: the row on the target that says that a subtask may have new
- * tables. update-task writes it before the master stores the new file, and it is removed in the
- * transaction that ends their backfill. As it is on the target, it also outlasts stop-task. */
+/* The row on the target that says that a subtask may have new tables. update-task writes it before
+ * the master stores the new file, and it is removed in the transaction that ends their backfill. As
+ * it is on the target, it also outlasts stop-task. */
 #pragma once
 #include "meta/schema/meta.h"
 #include "meta/schema/writes.h"

@@ -25,8 +25,7 @@ static void chunk_clear(CopyChunk *chunk)
 
 static GArray *chunk_array_new(void)
 {
-    GArray *chunks = g_array_new(false, false, sizeof(CopyChunk));
-    g_array_set_clear_func(chunks, (GDestroyNotify)chunk_clear);
+    GArray *chunks = ARRAY_CLEARED_BY(CopyChunk, chunk_clear);
     return chunks;
 }
 
@@ -153,8 +152,7 @@ GArray *ledger_entry_gaps(const LedgerEntry *entry)
     GArray *gaps = chunk_array_new();
     uint64_t number = 0;
     const char *covered = NULL;
-    for (guint i = 0; i < entry->chunks->len; i++) {
-        const CopyChunk *chunk = &g_array_index(entry->chunks, CopyChunk, i);
+    FOR_EACH_ELEMENT (const CopyChunk, chunk, entry->chunks) {
         if (g_strcmp0(covered, chunk->range.after) != 0)
             g_array_append_vals(
                 gaps, &(CopyChunk){number, {g_strdup(covered), g_strdup(chunk->range.after)}, 0},

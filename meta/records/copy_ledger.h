@@ -1,4 +1,4 @@
-/* meta/records/copy_ledger.h: what a copy has put in the target, as its meta tables record it.
+/* What a copy has put in the target, as its meta tables record it.
  * An object is recorded before it is created, and a chunk in the transaction that holds its rows.
  * Its writes are for a fenced transaction. */
 #pragma once

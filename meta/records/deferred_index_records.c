@@ -23,7 +23,7 @@ GPtrArray *deferred_indexes_read(const Meta *meta, Db *db, const TableName *targ
                  "SELECT name, definition FROM %s WHERE target_schema=%x AND target_table=%x "
                  "ORDER BY number",
                  meta->late_key, target->schema, target->table);
-    GPtrArray *texts = rows ? g_ptr_array_new_with_free_func(g_free) : NULL;
+    GPtrArray *texts = rows ? strings_new() : NULL;
     while (rows && db_result_next(rows))
         for (unsigned column = 0; column < 2; column++)
             g_ptr_array_add(texts, g_strdup(db_result_text(rows, column)));

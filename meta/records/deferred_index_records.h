@@ -1,6 +1,5 @@
-/* meta/records/deferred_index_records.h: the indexes that a copy has dropped from a target table,
- * and has yet to build. All tasks see them, and --remove-meta keeps them. One thread uses a
- * connection. */
+/* The indexes that a copy has dropped from a target table, and has yet to build. All tasks see
+ * them, and --remove-meta keeps them. One thread uses a connection. */
 #pragma once
 #include "lib/sql/table_name.h"
 #include "meta/schema/meta.h"

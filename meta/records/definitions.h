@@ -1,4 +1,4 @@
-/* meta/records/definitions.h: a subtask's tracked definitions on the target. */
+/* A subtask's tracked definitions on the target. */
 #pragma once
 #include "meta/schema/meta.h"
 #include "meta/schema/writes.h"

@@ -1,4 +1,4 @@
-/* meta/records/dm_checkpoint.h: reads where DM left a task. DM's table is never written. */
+/* Reads where DM left a task. DM's table is never written. */
 #pragma once
 #include "lib/binlog/position.h"
 #include "meta/schema/meta.h"

@@ -3,9 +3,6 @@
  * filter, likewise; and from UNKNOWN_KEYS on, the signatures of those keys. */
 #include "meta/records/filtered_rows.h"
 
-#include "lib/base/error.h"
-#include "lib/rules/expression.h"
-#include "meta/records/kept.h"
 #include "meta/schema/meta_internal.h"
 #include "stream/rows/key_bloom.h"
 
@@ -154,7 +151,7 @@ static bool read_copies(const Meta *meta, Db *db, const GPtrArray *names, Filter
 bool filtered_rows_read(const Meta *meta, Db *db, const GPtrArray *names, FilteredTable *tables,
                         bool *complete, GError **error)
 {
-    g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) labels = strings_new();
     g_autoptr(GString) list = g_string_new(NULL);
     g_autofree char *recorded = kept_label(KEPT(KEPT_FILTERS_RECORDED));
     for (guint i = 0; i < names->len; i++) {

@@ -1,8 +1,7 @@
-/* meta/records/filtered_rows.h: the record of which row changes the task's filters have dropped,
- * for each source table. A check excuses a difference only if this record can explain it. It is on
- * the target, and is written before the checkpoint passes the events. So an event that is read
- * again after a failure counts twice, and the numbers are upper bounds. The keys of the changes are
- * in a Bloom filter. */
+/* The record of which row changes the task's filters have dropped, for each source table. A check
+ * excuses a difference only if this record can explain it. It is on the target, and is written
+ * before the checkpoint passes the events. So an event that is read again after a failure counts
+ * twice, and the numbers are upper bounds. The keys of the changes are in a Bloom filter. */
 #pragma once
 #include "lib/rules/rules.h"
 #include "meta/records/kept.h"

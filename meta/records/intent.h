@@ -1,5 +1,5 @@
-/* meta/records/intent.h: the record of work that cannot commit together with a progress row: DDL,
- * and rows for a keyless table that cannot roll back.
+/* The record of work that cannot commit together with a progress row: DDL, and rows for a keyless
+ * table that cannot roll back.
  *
  * An ALTER TABLE commits by itself, so a crash could leave it unknown whether it ran. Its intent is
  * therefore stored as STARTED, with a digest of the table's definition, before the ALTER is sent,

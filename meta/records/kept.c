@@ -1,6 +1,5 @@
 #include "meta/records/kept.h"
 
-#include "lib/base/error.h"
 #include "meta/schema/meta_internal.h"
 
 enum {

@@ -1,6 +1,6 @@
-/* meta/records/kept.h: binlog events and short notes that a subtask keeps on the target until a
- * later event needs them. Under each key, number 0 is the note, and the events count from 1. One
- * thread uses a connection. */
+/* Binlog events and short notes that a subtask keeps on the target until a later event needs them.
+ * Under each key, number 0 is the note, and the events count from 1. One thread uses a connection.
+ */
 #pragma once
 #include "lib/binlog/event.h"
 #include "lib/sql/table_name.h"

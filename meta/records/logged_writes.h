@@ -1,5 +1,5 @@
-/* meta/records/logged_writes.h: reads what a binlog shows of another task's writes to its meta
- * tables. A source that is itself a target logs them. Pure. */
+/* Reads what a binlog shows of another task's writes to its meta tables. A source that is itself a
+ * target logs them. Pure. */
 #pragma once
 #include "lib/binlog/rows.h"
 #include "lib/sql/statement/statement.h"

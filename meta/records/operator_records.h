@@ -1,5 +1,5 @@
-/* meta/records/operator_records.h: a subtask's operators on the target. Each is stored as its
- * request, in JSON. One thread uses a connection. */
+/* A subtask's operators on the target. Each is stored as its request, in JSON. One thread uses a
+ * connection. */
 #pragma once
 #include "meta/schema/meta.h"
 #include "meta/schema/writes.h"

@@ -1,6 +1,5 @@
-/* meta/records/shard_records.h: the records of a task's merged tables, which all of its sources
- * share. shard/ gives them their meaning. meta may be that of any source. One thread uses a
- * connection. */
+/* The records of a task's merged tables, which all of its sources share. shard/ gives them their
+ * meaning. meta may be that of any source. One thread uses a connection. */
 #pragma once
 #include "lib/sql/table_name.h"
 #include "meta/schema/meta.h"

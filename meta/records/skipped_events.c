@@ -1,7 +1,6 @@
 #include "meta/records/skipped_events.h"
 
 #include "lib/binlog/rows.h"
-#include "meta/records/kept.h"
 #include "meta/schema/meta_internal.h"
 #include "stream/events/query.h"
 

@@ -1,6 +1,5 @@
-/* meta/records/skipped_events.h: the changes to rows that operators have skipped or replaced, kept
- * on the target so that a check can tell why those rows differ. Only the start of a long run is
- * kept. */
+/* The changes to rows that operators have skipped or replaced, kept on the target so that a check
+ * can tell why those rows differ. Only the start of a long run is kept. */
 #pragma once
 #include "lib/binlog/position.h"
 #include "meta/records/kept.h"

@@ -1,7 +1,6 @@
 #include "meta/records/warnings.h"
 
 #include "lib/base/lock.h"
-#include "meta/schema/meta.h"
 #include "meta/schema/meta_internal.h"
 
 enum {
@@ -22,9 +21,9 @@ Warnings *warnings_new(const char *meta_schema, const char *task, const char *so
     Warnings *warnings = g_new0(Warnings, 1);
     warnings->meta = meta_new(meta_schema, task, source_id);
     pthread_mutex_init(&warnings->mutex, NULL);
-    warnings->stored = g_ptr_array_new_with_free_func(g_free);
-    warnings->pending = g_ptr_array_new_with_free_func(g_free);
-    warnings->surplus = g_ptr_array_new_with_free_func(g_free);
+    warnings->stored = strings_new();
+    warnings->pending = strings_new();
+    warnings->surplus = strings_new();
     return warnings;
 }
 

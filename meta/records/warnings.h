@@ -1,4 +1,4 @@
-/* meta/records/warnings.h: a subtask's warnings that bear on the data, in memory and on the target.
+/* A subtask's warnings that bear on the data, in memory and on the target.
  *
  * A warning is stored before any commit that could pass its event, so one that a crash loses is
  * given again. The copy and the syncers of one source each have a list, and share the stored rows.

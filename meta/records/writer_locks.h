@@ -1,5 +1,5 @@
-/* meta/records/writer_locks.h: a running subtask holds a named lock for each target table that it
- * writes. Every account can see those, so they show a writer whose meta schema cannot be read.
+/* A running subtask holds a named lock for each target table that it writes. Every account can see
+ * those, so they show a writer whose meta schema cannot be read.
  *
  * The locks are on the subtask's control connection, and end with it. TiDB gets none, as it keeps
  * a session for each. One thread uses a connection; nothing else is shared. */

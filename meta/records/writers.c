@@ -7,7 +7,6 @@
 #include "meta/records/writer_locks.h"
 #include "meta/schema/connection_lock.h"
 #include "meta/schema/meta_internal.h"
-#include "target/table/target_table.h"
 
 enum {
     ID_LENGTH = 16,
@@ -94,7 +93,7 @@ static bool read_schema(Db *db, const char *schema, const TableName *target, GPt
 static bool is_a_copy(Db *db, const GPtrArray *schemas, const char *schema, bool *copy,
                       GError **error)
 {
-    g_autoptr(GPtrArray) writers = g_ptr_array_new_with_free_func((GDestroyNotify)writer_free);
+    g_autoptr(GPtrArray) writers = POINTERS_FREED_BY(writer_free);
     for (guint i = 0; i < schemas->len; i++)
         if (schemas->pdata[i] != schema &&
             !read_schema(db, schemas->pdata[i], &(TableName){(char *)schema, META_TABLE_WRITER},
@@ -114,7 +113,7 @@ GPtrArray *writers_read(Db *db, const TableName *target, GError **error)
     g_autoptr(GPtrArray) schemas = g_ptr_array_new();
     while (db_result_next(rows))
         g_ptr_array_add(schemas, (char *)db_result_text(rows, 0));
-    g_autoptr(GPtrArray) writers = g_ptr_array_new_with_free_func((GDestroyNotify)writer_free);
+    g_autoptr(GPtrArray) writers = POINTERS_FREED_BY(writer_free);
     for (guint i = 0; i < schemas->len; i++) {
         bool copy = false;
         if (!is_a_copy(db, schemas, schemas->pdata[i], &copy, error) ||
@@ -180,8 +179,7 @@ static bool is_matched_by_task(const GPtrArray *writers, const Meta *meta, const
 const Writer *writers_find_other(const GPtrArray *writers, const Meta *meta, const Db *db,
                                  const TableName *target)
 {
-    for (guint i = 0; i < writers->len; i++) {
-        const Writer *writer = g_ptr_array_index(writers, i);
+    FOR_EACH (const Writer, writer, writers) {
         if (writer_names_a_table(writer) && !writer_is_of_task(writer, meta) &&
             writes(writer, db, target) && !is_matched_by_task(writers, meta, writer))
             return writer;
@@ -309,7 +307,7 @@ void writer_forget(const Writer *writer, const Db *db, MetaWrites *writes)
 bool writers_forget_idle(const Meta *meta, Db *db, const TableName *target, MetaWrites *writes,
                          GError **error)
 {
-    g_autoptr(GPtrArray) writers = g_ptr_array_new_with_free_func((GDestroyNotify)writer_free);
+    g_autoptr(GPtrArray) writers = POINTERS_FREED_BY(writer_free);
     if (!read_schema(db, meta->schema, target, writers, error))
         return false;
     bool has_rows = false;

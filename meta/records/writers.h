@@ -1,4 +1,4 @@
-/* meta/records/writers.h: the target's own record of which tasks write each of its tables.
+/* The target's own record of which tasks write each of its tables.
  *
  * A subtask has a record for each source table that it takes. The record outlives stop-task, as
  * the rows do, and goes when the target's table is dropped or found empty. Readers look in every

@@ -1,5 +1,5 @@
-/* meta/schema/connection_lock.h: named locks by which a subtask's connections are found, and ended,
- * on the target. One thread uses a connection; nothing else is shared. */
+/* Named locks by which a subtask's connections are found, and ended, on the target. One thread uses
+ * a connection; nothing else is shared. */
 #pragma once
 #include "meta/schema/meta.h"
 

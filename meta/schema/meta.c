@@ -1,7 +1,5 @@
 #include "meta/schema/meta.h"
 
-#include "lib/base/error.h"
-#include "lib/base/log.h"
 #include "meta/schema/meta_internal.h"
 #include "target/row/row_sql.h"
 

@@ -1,7 +1,7 @@
-/* meta/schema/meta.h: where one subtask keeps its state in a target's meta schema. All tasks and
- * sources share the tables, and each row is keyed by its task and source.
- * A Meta names no server: each call is given a connection, so a subtask can keep state on several
- * targets. It never changes, so threads may share it. */
+/* Where one subtask keeps its state in a target's meta schema. All tasks and sources share the
+ * tables, and each row is keyed by its task and source. A Meta names no server: each call is given
+ * a connection, so a subtask can keep state on several targets. It never changes, so threads may
+ * share it. */
 #pragma once
 #include "lib/config/task.h"
 

@@ -1,5 +1,4 @@
-/* meta/schema/meta_internal.h: the names and the SQL that only meta/ may use. The SQL means the
- * same in any session. */
+/* The names and the SQL that only meta/ may use. The SQL means the same in any session. */
 #pragma once
 #include "lib/db/quote.h"
 #include "meta/schema/meta.h"

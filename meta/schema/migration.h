@@ -1,4 +1,4 @@
-/* meta/schema/migration.h: the tables of a meta schema, their one version, and the migrations.
+/* The tables of a meta schema, their one version, and the migrations.
  *
  * A migration only adds tables and columns, runs under a named lock and can be repeated. So
  * programs of two releases can share a meta schema: the older goes on with its own subtasks unless

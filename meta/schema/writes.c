@@ -8,7 +8,7 @@ struct MetaWrites {
 
 MetaWrites *meta_writes_new(void)
 {
-    return g_memdup2(&(MetaWrites){g_ptr_array_new_with_free_func(g_free)}, sizeof(MetaWrites));
+    return g_memdup2(&(MetaWrites){strings_new()}, sizeof(MetaWrites));
 }
 
 void meta_writes_free(MetaWrites *writes)
@@ -40,7 +40,7 @@ void meta_writes_add_target_sql(MetaWrites *writes, const char *sql)
 void meta_writes_move(MetaWrites *to, MetaWrites *from)
 {
     g_ptr_array_extend_and_steal(to->statements, from->statements);
-    from->statements = g_ptr_array_new_with_free_func(g_free);
+    from->statements = strings_new();
 }
 
 unsigned meta_writes_count(const MetaWrites *writes)

@@ -1,6 +1,5 @@
-/* meta/schema/writes.h: changes to meta records, gathered so that they commit together, usually
- * with a checkpoint. The modules of meta/ add to the list, and their callers only pass it on. One
- * thread uses it. */
+/* Changes to meta records, gathered so that they commit together, usually with a checkpoint. The
+ * modules of meta/ add to the list, and their callers only pass it on. One thread uses it. */
 #pragma once
 #include "lib/db/db.h"
 

@@ -1,4 +1,4 @@
-/* relay/fetch/audit.h: proves that the source's binlog still holds what the relay does.
+/* Proves that the source's binlog still holds what the relay does.
  * A reset gives the same names another format description, and a tail lost in a crash gives the
  * same offsets other events, so those two are compared: a file's first event and its last ones. */
 #pragma once

@@ -1,6 +1,5 @@
 #include "relay/fetch/backfill.h"
 
-#include "lib/base/error.h"
 #include "lib/base/fault.h"
 #include "lib/base/log.h"
 #include "relay/fetch/audit.h"
@@ -50,7 +49,7 @@ static bool stage_and_move(const RelayClient *client, const RelaySubDir *dir, co
     if (!feed || !disk_fresh_directory(staging, error))
         return false;
 
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) names = strings_new();
     while (binlog_name_compare(feed_file(feed), first->name) < 0) {
         g_ptr_array_add(names, g_strdup(feed_file(feed)));
         if (!copy_file(feed, staging, error))

@@ -1,4 +1,4 @@
-/* relay/fetch/backfill.h: fetches files older than the relay's, beside the running dump.
+/* Fetches files older than the relay's, beside the running dump.
  * They gather in a directory of their own and move in newest first, so that a crash or a failure
  * at any moment leaves the relay's files without a hole. */
 #pragma once

@@ -1,4 +1,4 @@
-/* relay/fetch/control.h: what an operator has a relay do. Callable from any thread. */
+/* What an operator has a relay do. Callable from any thread. */
 #pragma once
 #include "lib/config/source.h"
 #include "relay/store/duty.h"

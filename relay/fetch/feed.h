@@ -1,7 +1,7 @@
-/* relay/fetch/feed.h: a dump as the events of the source's files, each checked for its checksum and
- * its place. One thread uses a feed. Files are always dumped whole and by position. GTIDs only
- * choose the first file, so a relay file has no holes, and can serve any reader whatever GTIDs the
- * one before it had. */
+/* A dump as the events of the source's files, each checked for its checksum and its place. One
+ * thread uses a feed. Files are always dumped whole and by position. GTIDs only choose the first
+ * file, so a relay file has no holes, and can serve any reader whatever GTIDs the one before it
+ * had. */
 #pragma once
 #include "lib/binlog/event.h"
 #include "relay/source/source.h"

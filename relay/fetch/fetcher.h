@@ -1,4 +1,4 @@
-/* relay/fetch/fetcher.h: the relay's own thread: decides where to go on, and when to try again. */
+/* The relay's own thread: decides where to go on, and when to try again. */
 #pragma once
 
 /* For pthread_create, with the Relay. Returns once it is closing. */

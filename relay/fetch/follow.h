@@ -1,4 +1,4 @@
-/* relay/fetch/follow.h: one dump, appended to the relay's last file and the files after it. */
+/* One dump, appended to the relay's last file and the files after it. */
 #pragma once
 #include "relay/source/source.h"
 #include "relay/store/state.h"

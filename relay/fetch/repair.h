@@ -1,5 +1,5 @@
-/* relay/fetch/repair.h: fetches a damaged file again. The new copy gathers in a directory of its
- * own, is checked against what is still known of the old one, and then takes its name. */
+/* Fetches a damaged file again. The new copy gathers in a directory of its own, is checked against
+ * what is still known of the old one, and then takes its name. */
 #pragma once
 #include "relay/store/state.h"
 

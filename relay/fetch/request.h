@@ -1,4 +1,4 @@
-/* relay/fetch/request.h: gets the relay to hold the file in which a reader starts.
+/* Gets the relay to hold the file in which a reader starts.
  *
  * A position with a suffix was taken from a relay, so it means what that relay held, and is served
  * from disk even while the source is away. Any other start means the source's binlog as it is now,

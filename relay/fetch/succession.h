@@ -1,4 +1,4 @@
-/* relay/fetch/succession.h: going on with another server of the source's replication group. */
+/* Going on with another server of the source's replication group. */
 #pragma once
 #include "lib/db/replica_status.h"
 #include "relay/source/source.h"

@@ -1,6 +1,6 @@
-/* relay/read/reader.h: reads a relay's events in order, across files. One thread uses a reader, but
- * any may call relay_reader_wake. Each event's checksum is verified the first time that it is read,
- * and a damaged file is fetched again. No file is purged at or after an open reader. */
+/* Reads a relay's events in order, across files. One thread uses a reader, but any may call
+ * relay_reader_wake. Each event's checksum is verified the first time that it is read, and a
+ * damaged file is fetched again. No file is purged at or after an open reader. */
 #pragma once
 #include "lib/binlog/event.h"
 #include "relay/relay.h"

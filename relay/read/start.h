@@ -1,4 +1,4 @@
-/* relay/read/start.h: turns the point that a reader asks for into a transaction boundary in a file.
+/* Turns the point that a reader asks for into a transaction boundary in a file.
  */
 #pragma once
 #include "relay/store/cursor.h"

@@ -3,7 +3,6 @@
 #include "lib/base/error.h"
 #include "lib/catalog/binlog_status.h"
 #include "lib/rules/system_schema.h"
-#include "relay/source/source.h"
 
 #define HINT_ACCEPT "add `accept-server-filters: true` to the source's file"
 /* Stands for the schemas and tables that only the primary has, whose names are not known. */
@@ -131,8 +130,7 @@ typedef bool Hides(const SourceSettings *settings, const TableName *name);
 static char *find_hidden(const SourceSettings *settings, const Rules *rules, const char *list,
                          Hides *hides)
 {
-    for (guint i = 0; i < settings->objects->len; i++) {
-        const TableName *name = settings->objects->pdata[i];
+    FOR_EACH (const TableName, name, settings->objects) {
         if (hides(settings, name) && is_included(rules, name))
             return table_name_format(name);
     }

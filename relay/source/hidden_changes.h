@@ -1,5 +1,5 @@
-/* relay/source/hidden_changes.h: the settings by which a source keeps changes out of its binlog,
- * and whether they concern a task. The prechecks and the running task judge by the same rules. */
+/* The settings by which a source keeps changes out of its binlog, and whether they concern a task.
+ * The prechecks and the running task judge by the same rules. */
 #pragma once
 #include "lib/config/source.h"
 #include "lib/db/replica_status.h"

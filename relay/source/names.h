@@ -1,4 +1,4 @@
-/* relay/source/names.h: names that a source chooses and that become paths in the relay. No I/O. */
+/* Names that a source chooses and that become paths in the relay. No I/O. */
 #pragma once
 #include "lib/binlog/position.h"
 

@@ -38,7 +38,7 @@ static void track_free(void *data)
 
 static GHashTable *tracks_new(void)
 {
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, track_free);
+    return string_map_new(track_free);
 }
 
 ReplicaLag *replica_lag_new(void)

@@ -1,9 +1,8 @@
-/* relay/source/replica_lag.h: up to what moment a source that is itself a replica holds all that
- * its primaries had committed. No single sample of its status proves that: Seconds_Behind_Source is
- * 0 for a replica that has applied the little it has received, and its positions never meet under
- * load. So this compares samples. A link that is silently dead looks idle, and only the lack of
- * heartbeats tells the two apart. Times are monotonic microseconds. No I/O; one thread uses a
- * ReplicaLag. */
+/* Up to what moment a source that is itself a replica holds all that its primaries had committed.
+ * No single sample of its status proves that: Seconds_Behind_Source is 0 for a replica that has
+ * applied the little it has received, and its positions never meet under load. So this compares
+ * samples. A link that is silently dead looks idle, and only the lack of heartbeats tells the two
+ * apart. Times are monotonic microseconds. No I/O; one thread uses a ReplicaLag. */
 #pragma once
 #include "lib/db/replica_status.h"
 

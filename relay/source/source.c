@@ -87,7 +87,7 @@ GArray *source_list_files(Db *db, GError **error)
     g_autoptr(DbResult) list = show_binlog(db, "SHOW BINARY LOGS", error);
     if (!list)
         return NULL;
-    g_autoptr(GArray) ends = g_array_new(false, false, sizeof(BinlogPos));
+    g_autoptr(GArray) ends = ARRAY_OF(BinlogPos);
     do {
         BinlogPos end = {.offset = db_result_number(list, 1)};
         if (!binlog_name_read(db_result_bytes(list, 0), end.file, error))
@@ -102,7 +102,7 @@ static bool list_files(Db *db, BinlogInfo *binlog, GError **error)
     g_autoptr(GArray) ends = source_list_files(db, error);
     if (!ends)
         return false;
-    binlog->files = g_ptr_array_new_with_free_func(g_free);
+    binlog->files = strings_new();
     for (guint i = 0; i < ends->len; i++)
         g_ptr_array_add(binlog->files, g_strdup(g_array_index(ends, BinlogPos, i).file));
     return true;

@@ -1,4 +1,4 @@
-/* relay/source/source.h: what a source says about itself and its binlog. */
+/* What a source says about itself and its binlog. */
 #pragma once
 #include "lib/config/source.h"
 

@@ -125,10 +125,10 @@ char **catalog_read_index(const Relay *relay, GError **error)
 
 bool catalog_load(Relay *relay, GError **error)
 {
-    relay->dirs = g_ptr_array_new_with_free_func((GDestroyNotify)dir_free);
-    relay->files = g_ptr_array_new_with_free_func((GDestroyNotify)file_free);
-    relay->purged_dirs = g_ptr_array_new_with_free_func((GDestroyNotify)dir_free);
-    relay->purged_files = g_ptr_array_new_with_free_func((GDestroyNotify)file_free);
+    relay->dirs = POINTERS_FREED_BY(dir_free);
+    relay->files = POINTERS_FREED_BY(file_free);
+    relay->purged_dirs = POINTERS_FREED_BY(dir_free);
+    relay->purged_files = POINTERS_FREED_BY(file_free);
     g_auto(GStrv) names = catalog_read_index(relay, error);
     if (!names)
         return false;
@@ -338,8 +338,7 @@ GPtrArray *catalog_files(Relay *relay)
 const RelayFile *catalog_find(Relay *relay, const RelaySubDir *dir, const char *name)
 {
     LOCK_SCOPE(&relay->mutex);
-    for (guint i = 0; i < relay->files->len; i++) {
-        const RelayFile *file = relay->files->pdata[i];
+    FOR_EACH (const RelayFile, file, relay->files) {
         if (file->dir == dir && (!name || g_str_equal(file->name, name)))
             return file;
     }

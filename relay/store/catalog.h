@@ -1,4 +1,4 @@
-/* relay/store/catalog.h: the relay's sub-directories and files, on disk and in memory.
+/* The relay's sub-directories and files, on disk and in memory.
  * Every sub-directory has at least one file, and its files follow each other as on the source.
  * Functions take the relay's mutex themselves; state.h says who may change what. */
 #pragma once

@@ -1,6 +1,6 @@
-/* relay/store/cursor.h: reads the events of one relay file through a buffer. One thread uses a
- * cursor. It never reads past the limit that it is given, so the file may change beyond that.
- * Damage is ERROR_RELAY_CORRUPT. */
+/* Reads the events of one relay file through a buffer. One thread uses a cursor. It never reads
+ * past the limit that it is given, so the file may change beyond that. Damage is
+ * ERROR_RELAY_CORRUPT. */
 #pragma once
 #include "lib/base/cancel.h"
 #include "lib/binlog/event.h"

@@ -74,7 +74,7 @@ GPtrArray *disk_list(const char *path, GError **error)
         error_set_errno(error, "list %s", path);
         return NULL;
     }
-    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *names = strings_new();
     for (const struct dirent *entry = readdir(directory); entry; entry = readdir(directory))
         if (!g_str_equal(entry->d_name, ".") && !g_str_equal(entry->d_name, ".."))
             g_ptr_array_add(names, g_strdup(entry->d_name));

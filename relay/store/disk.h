@@ -1,4 +1,4 @@
-/* relay/store/disk.h: file operations that survive a power loss once they return. */
+/* File operations that survive a power loss once they return. */
 #pragma once
 #include <glib.h>
 

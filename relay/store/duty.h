@@ -1,4 +1,4 @@
-/* relay/store/duty.h: what the operator has asked of a relay. */
+/* What the operator has asked of a relay. */
 #pragma once
 #include <stdbool.h>
 

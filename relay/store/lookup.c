@@ -17,8 +17,7 @@ static GPtrArray *list_dirs(Relay *relay)
 const RelaySubDir *lookup_home(Relay *relay, const BinlogPoint *point)
 {
     g_autoptr(GPtrArray) dirs = list_dirs(relay);
-    for (guint i = 0; i < dirs->len; i++) {
-        const RelaySubDir *dir = dirs->pdata[i];
+    FOR_EACH (const RelaySubDir, dir, dirs) {
         if (dir->suffix == point->pos.suffix &&
             (!point->server_uuid[0] || g_str_equal(point->server_uuid, dir->server_uuid)))
             return dir;
@@ -29,8 +28,7 @@ const RelaySubDir *lookup_home(Relay *relay, const BinlogPoint *point)
 bool lookup_was_reset(Relay *relay, const char *server_uuid, uint32_t suffix)
 {
     g_autoptr(GPtrArray) dirs = list_dirs(relay);
-    for (guint i = 0; i < dirs->len; i++) {
-        const RelaySubDir *later = dirs->pdata[i];
+    FOR_EACH (const RelaySubDir, later, dirs) {
         if (later->suffix > suffix && later->link == LINK_RESET &&
             g_str_equal(later->server_uuid, server_uuid))
             return true;
@@ -70,8 +68,7 @@ bool relay_find_server(Relay *relay, const BinlogPos *pos, char server_uuid[SERV
 bool relay_goes_on_to(Relay *relay, const BinlogPos *pos, const char *server_uuid)
 {
     g_autoptr(GPtrArray) dirs = list_dirs(relay);
-    for (guint i = 0; i < dirs->len; i++) {
-        const RelaySubDir *dir = dirs->pdata[i];
+    FOR_EACH (const RelaySubDir, dir, dirs) {
         if (dir->suffix > pos->suffix && g_str_equal(dir->server_uuid, server_uuid))
             return true;
     }

@@ -1,4 +1,4 @@
-/* relay/store/lookup.h: finds the held file in which a point lies. It asks the source nothing. */
+/* Finds the held file in which a point lies. It asks the source nothing. */
 #pragma once
 #include "relay/store/state.h"
 

@@ -1,5 +1,5 @@
-/* relay/store/meta.h: a sub-directory's relay.meta: DM's three keys, in TOML, and three of our own.
- * It is written after the binlog is synced, so it never claims more than is durable. */
+/* A sub-directory's relay.meta: DM's three keys, in TOML, and three of our own. It is written after
+ * the binlog is synced, so it never claims more than is durable. */
 #pragma once
 #include "relay/store/tail.h"
 

@@ -96,8 +96,7 @@ static void keep_from(PurgeRange *cut, const RelayFile *file, const char *reason
 
 static void keep_needed(Relay *relay, const GArray *needs, PurgeRange *cut)
 {
-    for (guint i = 0; i < needs->len; i++) {
-        const RelayNeed *need = &g_array_index(needs, RelayNeed, i);
+    FOR_EACH_ELEMENT (const RelayNeed, need, needs) {
         const BinlogPoint *point = &need->point;
         keep_from(
             cut, lookup_position(relay, point->server_uuid, lookup_home(relay, point), &point->pos),

@@ -1,5 +1,5 @@
-/* relay/store/purge.h: deletes a relay's oldest files. It never deletes the newest, nor one at or
- * after an open reader or a stated need. Callable from any thread. */
+/* Deletes a relay's oldest files. It never deletes the newest, nor one at or after an open reader
+ * or a stated need. Callable from any thread. */
 #pragma once
 #include "lib/config/source.h"
 #include "relay/store/duty.h"

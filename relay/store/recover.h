@@ -1,4 +1,4 @@
-/* relay/store/recover.h: finds how much of the newest relay file can be trusted after a crash. */
+/* Finds how much of the newest relay file can be trusted after a crash. */
 #pragma once
 #include "relay/store/meta.h"
 

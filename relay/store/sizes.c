@@ -16,7 +16,7 @@ bool sizes_record(const char *directory, const char *name, uint64_t size, GError
 
 GHashTable *sizes_load(const char *directory)
 {
-    GHashTable *sizes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    GHashTable *sizes = string_map_new(NULL);
     g_autofree char *path = g_build_filename(directory, SIZES_NAME, NULL);
     g_autofree char *text = NULL;
     if (!g_file_get_contents(path, &text, NULL, NULL))

@@ -1,6 +1,6 @@
-/* relay/store/sizes.h: a sub-directory's relay.sizes: how long each finished file is. A file that
- * has lost whole transactions at its end looks sound, and only this tells. Lines are only appended,
- * so any thread may record one. */
+/* A sub-directory's relay.sizes: how long each finished file is. A file that has lost whole
+ * transactions at its end looks sound, and only this tells. Lines are only appended, so any thread
+ * may record one. */
 #pragma once
 #include <glib.h>
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* relay/store/state.h: what a relay's threads share, and how they wait for each other.
+/* What a relay's threads share, and how they wait for each other.
  *
  * The fetcher alone appends, and ends PHASE_CONNECTING; any other thread can only ask for it.
  * A reader that needs more than the relay holds first takes the turn, a lock that one reader holds

@@ -1,4 +1,4 @@
-/* relay/store/tail.h: what the events of one binlog file add up to so far. No I/O. */
+/* What the events of one binlog file add up to so far. No I/O. */
 #pragma once
 #include "lib/binlog/boundary.h"
 #include "lib/binlog/position.h"

@@ -1,6 +1,6 @@
-/* relay/store/timeline.h: when the source's binlog had come how far, by the worker's monotonic
- * clock. That bounds the age of a transaction whatever its timestamp says. Of a fixed size: it
- * grows coarser as it grows older. No I/O; not locked. */
+/* When the source's binlog had come how far, by the worker's monotonic clock. That bounds the age
+ * of a transaction whatever its timestamp says. Of a fixed size: it grows coarser as it grows
+ * older. No I/O; not locked. */
 #pragma once
 #include "lib/binlog/position.h"
 

@@ -1,5 +1,4 @@
-/* relay/store/writer.h: appends events to one relay file through a buffer. One thread uses a
- * writer. */
+/* Appends events to one relay file through a buffer. One thread uses a writer. */
 #pragma once
 #include "relay/store/tail.h"
 

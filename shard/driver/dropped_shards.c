@@ -30,8 +30,7 @@ bool dropped_shards_list(const SyncContext *sync, const Statement *statement, co
         return false;
     g_autoptr(GPtrArray) names =
         history ? history_list_departing(history, &sync->read.pos, name->table) : NULL;
-    for (guint i = 0; names && i < names->len; i++) {
-        const TableName *other = g_ptr_array_index(names, i);
+    FOR_EACH (const TableName, other, names) {
         g_auto(TableName) target = {0};
         /* A name that the rules cannot place stops the stream when it comes up there. */
         if (scope_route(&sync->scope, other, &target, NULL) && target.schema &&

@@ -1,7 +1,7 @@
-/* shard/driver/dropped_shards.h: discovery lists the tables that a source has now, so it lacks
- * shards that the backlog goes on to drop or rename. Before a statement in the backlog removes the
- * rows of what looks like a lone table, these find such shards in the relay. The session's thread
- * uses them. Both do nothing for other statements. */
+/* Discovery lists the tables that a source has now, so it lacks shards that the backlog goes on to
+ * drop or rename. Before a statement in the backlog removes the rows of what looks like a lone
+ * table, these find such shards in the relay. The session's thread uses them. Both do nothing for
+ * other statements. */
 #pragma once
 #include "shard/model/group.h"
 #include "syncer/context/context.h"

@@ -1,6 +1,5 @@
 #include "shard/driver/hold.h"
 
-#include "lib/db/quote.h"
 #include "shard/model/change.h"
 #include "shard/model/point.h"
 
@@ -29,8 +28,7 @@ static bool may_block(const Sharding *sharding, const Group *group, const Pb__Sh
     if (!db_can(sharding->store.db, DDL_BLOCKS_OTHERS) ||
         !change_script_read(&script, change, sharding->sync->scope.rules, &group->target, NULL))
         return false;
-    for (guint i = 0; i < script.steps->len; i++) {
-        const DdlStep *step = script.steps->pdata[i];
+    FOR_EACH (const DdlStep, step, script.steps) {
         if (!step->statement || statement_has_words(step->statement, "FULLTEXT|SPATIAL"))
             return true;
         for (unsigned k = 0; k < statement_part_count(step->statement); k++)
@@ -92,8 +90,7 @@ static bool park(Sharding *sharding, const Group *seen, GError **error)
 
 static bool others_flow(const Sharding *sharding, const Group *group)
 {
-    for (guint i = 0; i < group->shards->len; i++) {
-        const Pb__Shard *shard = group->shards->pdata[i];
+    FOR_EACH (const Pb__Shard, shard, group->shards) {
         if (*shard->definition && !g_str_equal(shard->source, sharding->source) &&
             !group_open_range(group, shard->lineage))
             return true;

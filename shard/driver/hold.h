@@ -1,5 +1,5 @@
-/* shard/driver/hold.h: in optimistic mode, keeps rows away from a merged table while an ALTER may
- * block its writers, since a blocked batch would hold up every other table too.
+/* In optimistic mode, keeps rows away from a merged table while an ALTER may block its writers,
+ * since a blocked batch would hold up every other table too.
  *
  * The source that runs the ALTER has a named lock, which ends with its session. Each source that
  * sees the lock parks its shards, and begins no catch-up until it is gone. That is only a courtesy:

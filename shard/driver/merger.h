@@ -1,5 +1,5 @@
-/* shard/driver/merger.h: merging as a syncer sees it: the hooks, and what outlasts a session.
- * shard_status is for any thread, and the rest for the one that runs the syncer. */
+/* Merging as a syncer sees it: the hooks, and what outlasts a session. shard_status is for any
+ * thread, and the rest for the one that runs the syncer. */
 #pragma once
 #include "shard/status/shard_status.h"
 #include "syncer/context/merge_hooks.h"

@@ -127,23 +127,20 @@ static bool prepare(ShardDdl *ddl, Alteration *alteration, const Operator *op, G
 bool shard_alter_divert(ShardDdl *ddl, Operator **op, GError **error)
 {
     GPtrArray *steps = ddl->plan->steps;
-    for (guint i = 0; i < steps->len; i++) {
-        DdlStep *step = steps->pdata[i];
+    FOR_EACH (DdlStep, step, steps) {
         Alteration *alteration = ddl_step_alters(step) ? alteration_for(ddl, &step->subject) : NULL;
         if (alteration)
             g_ptr_array_add(alteration->steps, step);
     }
     bool taken = false;
-    for (guint i = 0; i < ddl->alterations->len; i++) {
-        Alteration *alteration = ddl->alterations->pdata[i];
+    FOR_EACH (Alteration, alteration, ddl->alterations) {
         if (alteration->merged && alteration->steps->len == steps->len)
             alteration->op = *op;
         if (!prepare(ddl, alteration, *op, error))
             return false;
         taken |= alteration->merged && !alteration->overruled;
     }
-    for (guint i = 0; i < ddl->alterations->len; i++) {
-        const Alteration *alteration = ddl->alterations->pdata[i];
+    FOR_EACH (const Alteration, alteration, ddl->alterations) {
         for (guint k = 0; alteration->merged && k < alteration->steps->len; k++)
             g_ptr_array_remove(steps, alteration->steps->pdata[k]);
     }

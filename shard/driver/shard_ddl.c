@@ -3,10 +3,8 @@
 #include "lib/base/error.h"
 #include "lib/base/fault.h"
 #include "lib/catalog/definition.h"
-#include "lib/db/quote.h"
 #include "lib/sql/statement/sparing.h"
 #include "shard/driver/dropped_shards.h"
-#include "target/ddl/table_sql.h"
 
 enum {
     /* For another source, before the wait shows as a fault. */
@@ -121,8 +119,7 @@ static bool approach_schema(Approach *approach, const TableName *schema, GError 
                      !group_store_find_others(&sharding->store, sharding->source, schema->schema,
                                               routed.schema, &merged, error)))
         return false;
-    for (guint i = 0; i < targets->len; i++) {
-        const TableName *target = targets->pdata[i];
+    FOR_EACH (const TableName, target, targets) {
         if (!approach_tables(approach, schema->schema, target, error))
             return false;
         merged |= concerned && is_merged(ddl, target) && g_str_equal(target->schema, routed.schema);
@@ -320,8 +317,7 @@ bool shard_ddl_open(Sharding *sharding, const Statement *statement, DdlPlan *pla
 
 void shard_ddl_free(ShardDdl *ddl)
 {
-    for (guint i = 0; i < ddl->alterations->len; i++) {
-        Alteration *alteration = ddl->alterations->pdata[i];
+    FOR_EACH (Alteration, alteration, ddl->alterations) {
         table_name_clear(&alteration->name);
         table_name_clear(&alteration->target);
         g_ptr_array_unref(alteration->steps);
@@ -351,8 +347,7 @@ static bool drop_unmerged_tables(ShardDdl *ddl, GError **error)
 /* A merged table that is missing now may have another source's rows when the statement runs. */
 static bool spare_rows(const ShardDdl *ddl, GError **error)
 {
-    for (guint i = 0; i < ddl->plan->steps->len; i++) {
-        DdlStep *step = ddl->plan->steps->pdata[i];
+    FOR_EACH (DdlStep, step, ddl->plan->steps) {
         if (statement_replaces(step->statement) && is_merged(ddl, step->tables->pdata[0]) &&
             !statement_spare_rows(step->sql, &step->query->context, NULL, error))
             return false;
@@ -364,8 +359,7 @@ static bool spare_rows(const ShardDdl *ddl, GError **error)
  * would not show that all are made. */
 static void allow_repeats(const ShardDdl *ddl)
 {
-    for (guint i = 0; i < ddl->plan->steps->len; i++) {
-        DdlStep *step = ddl->plan->steps->pdata[i];
+    FOR_EACH (DdlStep, step, ddl->plan->steps) {
         unsigned changes = 0;
         for (unsigned k = 0; k < statement_part_count(step->statement); k++)
             changes +=
@@ -409,9 +403,7 @@ bool shard_ddl_end(ShardDdl *ddl, GError **error)
         return true;
     fault_point("shard-after-event");
     /* Another source may have altered the table since this one last wrote to it. */
-    GHashTableIter each;
-    gpointer target;
-    for (g_hash_table_iter_init(&each, ddl->targets); g_hash_table_iter_next(&each, &target, NULL);)
+    FOR_EACH_KEY (void, target, ddl->targets)
         target_catalog_forget(ddl->sharding->sync->scope.catalog, target);
     return sharding_end(ddl->sharding, error);
 }

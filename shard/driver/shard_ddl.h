@@ -1,7 +1,6 @@
-/* shard/driver/shard_ddl.h: one DDL event of a task that merges shards. What concerns a merged
- * table is taken out of its plan, and becomes a step of that table's group. A table that is not
- * merged keeps its DDL, and no other source can join it meanwhile.
- * The calls come in this order, and do nothing with NULL. */
+/* One DDL event of a task that merges shards. What concerns a merged table is taken out of its
+ * plan, and becomes a step of that table's group. A table that is not merged keeps its DDL, and no
+ * other source can join it meanwhile. The calls come in this order, and do nothing with NULL. */
 #pragma once
 #include "meta/schema/writes.h"
 #include "shard/driver/sharding.h"

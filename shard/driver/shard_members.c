@@ -168,20 +168,17 @@ static bool follow_moves(MemberUpdate *update, GError **error)
     trace_moves(update);
     bool merged = false;
     /* Names are freed first, as one may pass from a shard to another. */
-    for (guint i = 0; i < update->moves->len; i++) {
-        ShardMove *move = update->moves->pdata[i];
+    FOR_EACH (ShardMove, move, update->moves) {
         if (move->shard && group_of(update, move->to, &merged) != move->group) {
             drop(update, move->from, true, "RENAME");
             move->shard = NULL;
         }
     }
-    for (guint i = 0; i < update->moves->len; i++) {
-        const ShardMove *move = update->moves->pdata[i];
+    FOR_EACH (const ShardMove, move, update->moves) {
         if (move->shard && update->moves->len > 1 && !table_name_equal(move->from, move->to))
             move->shard->table = "";
     }
-    for (guint i = 0; i < update->moves->len; i++) {
-        const ShardMove *move = update->moves->pdata[i];
+    FOR_EACH (const ShardMove, move, update->moves) {
         const Alteration *alteration = alteration_of(update, move->from);
         g_auto(Described) described = describe(update, move->to);
         if (!move->shard)
@@ -264,10 +261,7 @@ bool shard_members_follow(ShardDdl *ddl, GError **error)
 {
     Sharding *sharding = ddl->sharding;
     const SyncContext *sync = sharding->sync;
-    GHashTableIter each;
-    gpointer target;
-    for (g_hash_table_iter_init(&each, ddl->targets);
-         g_hash_table_iter_next(&each, &target, NULL);) {
+    FOR_EACH_KEY (void, target, ddl->targets) {
         Group *group = sharding_edit(sharding, target, error);
         if (!group)
             return false;

@@ -21,8 +21,7 @@ static void watch_free(WatchedGroup *watch)
 
 static bool note_parked(Sharding *sharding, const Group *group, BinlogPoint *oldest, GError **error)
 {
-    for (guint i = 0; i < group->ranges->len; i++) {
-        const Pb__ShardDeferredRange *range = group->ranges->pdata[i];
+    FOR_EACH (const Pb__ShardDeferredRange, range, group->ranges) {
         if (!range->closed && g_str_equal(range->source, sharding->source))
             g_hash_table_add(sharding->parked,
                              table_name_copy(&(TableName){range->schema, range->table}));
@@ -105,12 +104,9 @@ Group *sharding_begin_edit(Sharding *sharding, const TableName *target, GError *
 
 void sharding_take_changes(Sharding *sharding, MetaWrites *writes)
 {
-    GHashTableIter each;
-    gpointer watch;
-    for (g_hash_table_iter_init(&each, sharding->watches);
-         g_hash_table_iter_next(&each, NULL, &watch);)
-        if (((WatchedGroup *)watch)->touched)
-            group_store_take_changes(&sharding->store, ((WatchedGroup *)watch)->group, writes);
+    FOR_EACH_VALUE (WatchedGroup, watch, sharding->watches)
+        if (watch->touched)
+            group_store_take_changes(&sharding->store, watch->group, writes);
 }
 
 bool sharding_end(Sharding *sharding, GError **error)

@@ -1,5 +1,4 @@
-/* shard/driver/sharding.h: a session's part in merging shards; shard/model/group.h has the model
- * and its words.
+/* A session's part in merging shards; shard/model/group.h has the model and its words.
  *
  * The session's thread takes every step, between two transactions or with a DDL's own commit. A
  * step holds the task's lock on the shard records, a named lock that is not a DDL lock. After any

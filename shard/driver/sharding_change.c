@@ -357,12 +357,15 @@ static void advise_on_duplicates(Sharding *sharding, const SideJob *job, GError 
         if (strstr(text, " UNIQUE") || strstr(text, " ADD PRIMARY KEY"))
             g_string_append_printf(keys, "\n%s;", text);
     }
+    g_autofree char *first =
+        *error_hint(*error) ? g_strconcat(error_hint(*error), ". Or ", NULL) : g_strdup("");
     if (keys->len > 0)
-        error_set_hint(error,
-                       "let the table's resync remove the rows that the shards have dropped: skip "
-                       "the statement or, if it has other clauses, replace it by those. Once the "
-                       "task is synced, run on the target:%s",
-                       keys->str);
+        error_set_hint(
+            error,
+            "%slet the table's resync remove the rows that the shards have dropped: skip "
+            "the statement or, if it has other clauses, replace it by those. Once the "
+            "task is synced, run on the target:%s",
+            first, keys->str);
 }
 
 bool sharding_end_change(Sharding *sharding, const SideJob *job, GError **error)

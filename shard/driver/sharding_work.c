@@ -14,11 +14,7 @@ enum {
 static GPtrArray *list_active(const Sharding *sharding)
 {
     GPtrArray *targets = table_names_new();
-    GHashTableIter each;
-    gpointer target;
-    gpointer watch;
-    for (g_hash_table_iter_init(&each, sharding->watches);
-         g_hash_table_iter_next(&each, &target, &watch);)
+    FOR_EACH_ENTRY (target, watch, sharding->watches)
         if (((WatchedGroup *)watch)->parked || ((WatchedGroup *)watch)->job)
             g_ptr_array_add(targets, table_name_copy(target));
     return targets;
@@ -27,12 +23,8 @@ static GPtrArray *list_active(const Sharding *sharding)
 static unsigned count_jobs(const Sharding *sharding, bool catchup_rounds)
 {
     unsigned count = 0;
-    GHashTableIter each;
-    gpointer watch;
-    for (g_hash_table_iter_init(&each, sharding->watches);
-         g_hash_table_iter_next(&each, NULL, &watch);)
-        count += ((WatchedGroup *)watch)->job &&
-                 (((WatchedGroup *)watch)->job->catchup != NULL) == catchup_rounds;
+    FOR_EACH_VALUE (WatchedGroup, watch, sharding->watches)
+        count += watch->job && (watch->job->catchup != NULL) == catchup_rounds;
     return count;
 }
 
@@ -57,11 +49,8 @@ static bool start_catchup_round(Sharding *sharding, const TableName *target, GEr
 
 static bool has_ranges(const Sharding *sharding)
 {
-    GHashTableIter each;
-    gpointer watch;
-    for (g_hash_table_iter_init(&each, sharding->watches);
-         g_hash_table_iter_next(&each, NULL, &watch);)
-        if (group_oldest_range(((WatchedGroup *)watch)->group, sharding->source))
+    FOR_EACH_VALUE (WatchedGroup, watch, sharding->watches)
+        if (group_oldest_range(watch->group, sharding->source))
             return true;
     return false;
 }
@@ -194,12 +183,8 @@ int64_t sharding_timeout_ms(const Sharding *sharding, int64_t at_most_ms)
 
 static bool has_work(const Sharding *sharding)
 {
-    GHashTableIter each;
-    gpointer watch;
-    for (g_hash_table_iter_init(&each, sharding->watches);
-         g_hash_table_iter_next(&each, NULL, &watch);)
-        if (((WatchedGroup *)watch)->job ||
-            group_has_work(((WatchedGroup *)watch)->group, sharding->source))
+    FOR_EACH_VALUE (WatchedGroup, watch, sharding->watches)
+        if (watch->job || group_has_work(watch->group, sharding->source))
             return true;
     return false;
 }

@@ -1,7 +1,6 @@
 #include "shard/driver/surplus_rows.h"
 
 #include "lib/catalog/definition.h"
-#include "lib/db/quote.h"
 #include "meta/check/resync.h"
 #include "syncer/resync/own_data.h"
 #include "syncer/resync/watch.h"
@@ -9,8 +8,7 @@
 
 static bool is_shard(const Group *group, const TableName *name)
 {
-    for (guint i = 0; i < group->shards->len; i++) {
-        const Pb__Shard *shard = group->shards->pdata[i];
+    FOR_EACH (const Pb__Shard, shard, group->shards) {
         if (table_name_equal(&(TableName){shard->schema, shard->table}, name))
             return true;
     }

@@ -1,6 +1,6 @@
-/* shard/driver/surplus_rows.h: the copy of an online schema change drops the rows that its new
- * unique key refuses. A merged table still has them, so it cannot take that key, and its resync
- * waits for the lock. The session's thread uses this. */
+/* The copy of an online schema change drops the rows that its new unique key refuses. A merged
+ * table still has them, so it cannot take that key, and its resync waits for the lock. The
+ * session's thread uses this. */
 #pragma once
 #include "shard/model/change.h"
 #include "syncer/context/context.h"

@@ -1,5 +1,5 @@
-/* shard/job/merge_ddl_guard.h: changes that would do to a merged table's rows what they did not do
- * to the shards'. What an operator runs is not judged. */
+/* Changes that would do to a merged table's rows what they did not do to the shards'. What an
+ * operator runs is not judged. */
 #pragma once
 #include "lib/db/db.h"
 #include "shard/model/change.h"

@@ -1,6 +1,5 @@
 #include "shard/job/shard_discovery.h"
 
-#include "lib/base/error.h"
 #include "lib/catalog/listing.h"
 #include "lib/config/task_tables.h"
 #include "lib/rpc/message.h"
@@ -8,7 +7,6 @@
 #include "relay/source/source.h"
 #include "shard/model/group_store.h"
 #include "shard/model/point.h"
-#include "syncer/route/scope.h"
 
 enum {
     TARGETS_PER_COMMIT = 200 /* other sources wait meanwhile */
@@ -45,8 +43,7 @@ static void add_names(ShardListingRun *listing, const GPtrArray *names, bool pre
     const SyncerOptions *options = listing->discovery->options;
     TaskTables tables = {options->instance->rules, options->task->meta_schema, NULL,
                          &(TableSet){0}};
-    for (guint i = 0; i < names->len; i++) {
-        const TableName *name = names->pdata[i];
+    FOR_EACH (const TableName, name, names) {
         g_auto(TableName) target = {0};
         if (task_tables_route(&tables, name, &target, NULL, NULL) && target.schema)
             g_hash_table_replace(shards_of(listing, &target), table_name_copy(name),
@@ -121,10 +118,7 @@ static bool enter(const ShardListingRun *listing, const TableName *target, GHash
     if (!group)
         return false;
     drop_strangers(listing, group, names);
-    GHashTableIter each;
-    gpointer name;
-    gpointer present;
-    for (g_hash_table_iter_init(&each, names); g_hash_table_iter_next(&each, &name, &present);) {
+    FOR_EACH_ENTRY (name, present, names) {
         Pb__Shard *shard = group_list(group, listing->source, name);
         shard->listed = present != NULL;
         if (!seed_definition(listing, group, shard, name, error))

@@ -1,5 +1,5 @@
-/* shard/job/shard_discovery.h: lists a source's tables in their groups before any DDL of theirs is
- * read, so that the other sources know whom a lock awaits, and which tables they share. */
+/* Lists a source's tables in their groups before any DDL of theirs is read, so that the other
+ * sources know whom a lock awaits, and which tables they share. */
 #pragma once
 #include "meta/progress/checkpoint.h"
 #include "stream/schema/schema_tracker.h"

@@ -3,7 +3,6 @@
 #include "lib/base/clock.h"
 #include "lib/base/fault.h"
 #include "lib/base/thread.h"
-#include "lib/db/quote.h"
 #include "lib/rpc/message.h"
 #include "shard/job/merge_ddl_guard.h"
 #include "shard/job/side_state.h"
@@ -195,8 +194,7 @@ SideJob *side_job_run_catchup_round(const SideContext *context, const Group *gro
 {
     g_autoptr(SideJob) job = job_new(context, &group->target, catchup_id);
     binlog_point_copy(&job->until, until);
-    for (guint i = 0; i < group->ranges->len; i++) {
-        const Pb__ShardDeferredRange *range = group->ranges->pdata[i];
+    FOR_EACH (const Pb__ShardDeferredRange, range, group->ranges) {
         if (g_str_equal(range->catchup, catchup_id) && !add_range(job, range, error))
             return NULL;
     }

@@ -1,6 +1,6 @@
-/* shard/job/side_job.h: work on a merged table that runs beside the main stream, on a thread and
- * with progress rows of its own: a shard DDL, or one catch-up round. It changes no group; the main
- * stream does that once the job is over. One thread owns a job. */
+/* Work on a merged table that runs beside the main stream, on a thread and with progress rows of
+ * its own: a shard DDL, or one catch-up round. It changes no group; the main stream does that once
+ * the job is over. One thread owns a job. */
 #pragma once
 #include <pthread.h>
 #include <stdatomic.h>

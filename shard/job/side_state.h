@@ -1,4 +1,4 @@
-/* shard/job/side_state.h: where a side job keeps its state on the target, and what the master
+/* Where a side job keeps its state on the target, and what the master
  * can tell from it. */
 #pragma once
 #include "lib/config/task.h"

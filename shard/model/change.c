@@ -1,7 +1,6 @@
 #include "shard/model/change.h"
 
 #include "lib/base/error.h"
-#include "lib/db/quote.h"
 #include "lib/rpc/message.h"
 #include "lib/sql/effect/meaning.h"
 #include "syncer/operator/operator_steps.h"
@@ -63,10 +62,9 @@ Pb__ShardChange *change_new(Arena *arena, const GPtrArray *steps, const Rules *r
                             const TableName *target, GError **error)
 {
     Pb__ShardChange *change = message_new(arena, &pb__shard_change__descriptor);
-    g_autoptr(GPtrArray) meanings = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < steps->len; i++) {
-        const DdlStep *step = steps->pdata[i];
+    g_autoptr(GPtrArray) meanings = strings_new();
+    g_autoptr(GPtrArray) texts = strings_new();
+    FOR_EACH (const DdlStep, step, steps) {
         Router router = {route_to_target, &(RouteToTarget){rules, step->statement, target}};
         MESSAGE_APPEND(arena, change, steps, store_step(arena, step));
         for (unsigned k = 0; k < statement_part_count(step->statement); k++) {
@@ -88,10 +86,9 @@ Pb__ShardChange *change_new(Arena *arena, const GPtrArray *steps, const Rules *r
 
 bool change_is_made_by(const char *meaning, const Operator *op)
 {
-    g_autoptr(GPtrArray) meanings = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) meanings = strings_new();
     g_autoptr(GPtrArray) steps = operator_steps(op, NULL, "", NULL);
-    for (guint i = 0; steps && i < steps->len; i++) {
-        const DdlStep *step = steps->pdata[i];
+    FOR_EACH (const DdlStep, step, steps) {
         if (!ddl_step_alters(step) && step->kind != STATEMENT_USE)
             return false;
         for (unsigned k = 0; k < statement_part_count(step->statement); k++)
@@ -198,7 +195,7 @@ static bool add_own_step(ChangeScript *script, const Pb__ShardStep *stored, Rout
 bool change_script_read(ChangeScript *script, const Pb__ShardChange *change, const Rules *rules,
                         const TableName *target, GError **error)
 {
-    script->queries = g_ptr_array_new_with_free_func((GDestroyNotify)query_free);
+    script->queries = POINTERS_FREED_BY(query_free);
     if (*change->operator_id) {
         script->op = operator_from_json(change->operator_id, change->operator_, error);
         g_auto(Query) logged = {0};
@@ -212,7 +209,7 @@ bool change_script_read(ChangeScript *script, const Pb__ShardChange *change, con
         if (!script->steps || script->op->action != OPERATOR_INJECT)
             return script->steps != NULL;
     } else {
-        script->steps = g_ptr_array_new_with_free_func((GDestroyNotify)ddl_step_free);
+        script->steps = POINTERS_FREED_BY(ddl_step_free);
     }
     for (size_t i = 0; i < change->n_steps; i++)
         if (!add_own_step(script, change->steps[i], (RouteToTarget){rules, NULL, target}, error))

@@ -1,5 +1,5 @@
-/* shard/model/change.h: a shard's DDL in the form in which it waits for its turn, and from which
- * any source can run it on the target table. No I/O. */
+/* A shard's DDL in the form in which it waits for its turn, and from which any source can run it on
+ * the target table. No I/O. */
 #pragma once
 #include "shard/model/group.h"
 #include "syncer/ddl/ddl_plan.h"

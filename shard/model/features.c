@@ -28,7 +28,7 @@ GArray *features_of(const TableDef *def)
 {
     if (!def)
         return NULL;
-    GArray *features = g_array_new(false, false, sizeof(uint64_t));
+    GArray *features = ARRAY_OF(uint64_t);
     for (unsigned i = 0; i < def->columns->len; i++) {
         const ColumnDef *column = table_def_column(def, i);
         g_autofree char *type = column_def_format_type(column);
@@ -51,7 +51,7 @@ bool features_have(const GArray *features, uint64_t feature)
 
 GArray *features_minus(const GArray *a, const GArray *b)
 {
-    GArray *rest = g_array_new(false, false, sizeof(uint64_t));
+    GArray *rest = ARRAY_OF(uint64_t);
     for (guint i = 0; i < a->len; i++)
         if (!features_have(b, g_array_index(a, uint64_t, i)))
             g_array_append_val(rest, g_array_index(a, uint64_t, i));

@@ -1,5 +1,5 @@
-/* shard/model/features.h: a definition as a set of numbers, one for each column and key, so that
- * changes can be compared with tables. The numbers are stored. No I/O. */
+/* A definition as a set of numbers, one for each column and key, so that changes can be compared
+ * with tables. The numbers are stored. No I/O. */
 #pragma once
 #include "lib/sql/definition/table_def.h"
 

@@ -59,13 +59,11 @@ static void drop_forgotten(Group *group)
     uint64_t top = head->done;
     bool remembered = group->ranges->len > 0;
     bool busy = false;
-    for (guint i = 0; i < group->ranges->len; i++) {
-        const Pb__ShardDeferredRange *range = group->ranges->pdata[i];
+    FOR_EACH (const Pb__ShardDeferredRange, range, group->ranges) {
         top = MAX(top, range->version);
         busy |= range->change && g_str_equal(range->change->id, head->busy_change);
     }
-    for (guint i = 0; i < group->shards->len; i++) {
-        Pb__Shard *shard = group->shards->pdata[i];
+    FOR_EACH (Pb__Shard, shard, group->shards) {
         /* A shard that flows may be ahead of a round that is dropped below. */
         shard->version = MIN(shard->version, top);
         shard->surely = MIN(shard->surely, top);
@@ -85,8 +83,7 @@ static void drop_forgotten(Group *group)
 
 static bool awaits_a_shard_of(const Group *group, const char *source)
 {
-    for (guint i = 0; i < group->shards->len; i++) {
-        const Pb__Shard *shard = group->shards->pdata[i];
+    FOR_EACH (const Pb__Shard, shard, group->shards) {
         if (!group_has_arrived(group, shard) && g_str_equal(shard->source, source))
             return true;
     }
@@ -113,8 +110,7 @@ static void choose_owner(Group *group, Pb__ShardRound *lock)
 static void ensure_arrival(Group *group)
 {
     Pb__ShardDeferredRange *first = NULL;
-    for (guint i = 0; i < group->ranges->len; i++) {
-        Pb__ShardDeferredRange *range = group->ranges->pdata[i];
+    FOR_EACH (Pb__ShardDeferredRange, range, group->ranges) {
         if (range->version != group->head->done + 1)
             continue;
         if (range->arrival)
@@ -144,8 +140,7 @@ bool group_is_merged(const Group *group)
 
 Pb__Shard *group_find_shard(const Group *group, const char *source, const TableName *name)
 {
-    for (guint i = 0; i < group->shards->len; i++) {
-        Pb__Shard *shard = group->shards->pdata[i];
+    FOR_EACH (Pb__Shard, shard, group->shards) {
         if (g_str_equal(shard->table, name->table ? name->table : "") &&
             g_str_equal(shard->schema, name->schema) && g_str_equal(shard->source, source))
             return shard;

@@ -1,4 +1,4 @@
-/* shard/model/group.h: all shards of one target table, on all sources, and their schema changes.
+/* All shards of one target table, on all sources, and their schema changes.
  *
  * A round is one DDL that every shard must make; show-ddl-locks calls the next round to run a lock.
  * (A catch-up round is something else: see syncer/catchup/catchup.h.) The target's schema version

@@ -51,8 +51,7 @@ static uint64_t infer_version(const Group *group, const GArray *features, uint64
     uint64_t best = oldest_version(group);
     int best_score = 0;
     int score = 0;
-    for (guint i = 0; i < group->rounds->len; i++) {
-        const Pb__ShardRound *round = group->rounds->pdata[i];
+    FOR_EACH (const Pb__ShardRound, round, group->rounds) {
         score += features ? score_round(round, features) : 0;
         if (score > best_score || (score == best_score &&
                                    distance(round->version + 1, likely) < distance(best, likely))) {
@@ -67,8 +66,7 @@ static uint64_t infer_version(const Group *group, const GArray *features, uint64
 static uint64_t likely_version(const Group *group, const Pb__Shard *shard)
 {
     uint64_t lowest = UINT64_MAX;
-    for (guint i = 0; i < group->shards->len; i++) {
-        const Pb__Shard *other = group->shards->pdata[i];
+    FOR_EACH (const Pb__Shard, other, group->shards) {
         if (other != shard && g_str_equal(other->source, shard->source))
             lowest = MIN(lowest, other->surely);
     }
@@ -153,8 +151,7 @@ void group_redefine(Group *group, Pb__Shard *shard, const ShardEvent *event)
 
 bool group_correct(Group *group, const char *source, const TableName *name, const char *definition)
 {
-    for (guint i = 0; i < group->ranges->len; i++) {
-        Pb__ShardDeferredRange *range = group->ranges->pdata[i];
+    FOR_EACH (Pb__ShardDeferredRange, range, group->ranges) {
         if (!g_str_equal(range->source, source) ||
             !table_name_equal(&(TableName){range->schema, range->table}, name))
             continue;
@@ -172,8 +169,7 @@ bool group_correct(Group *group, const char *source, const TableName *name, cons
 /* Whether rows that came before a new shard's, and may share keys with them, are still to come. */
 static bool is_catching_up(const Group *group, const Pb__Shard *shard)
 {
-    for (guint i = 0; i < group->ranges->len; i++) {
-        const Pb__ShardDeferredRange *range = group->ranges->pdata[i];
+    FOR_EACH (const Pb__ShardDeferredRange, range, group->ranges) {
         if (range->version <= shard->version && g_str_equal(range->source, shard->source))
             return true;
     }
@@ -317,7 +313,7 @@ static bool was_created_after(const Pb__Shard *shard, const Pb__ShardRound *roun
 {
     if (shard->n_features == 0 || leaves_no_trace(round))
         return false;
-    g_autoptr(GArray) features = g_array_new(false, false, sizeof(uint64_t));
+    g_autoptr(GArray) features = ARRAY_OF(uint64_t);
     g_array_append_vals(features, shard->features, (guint)shard->n_features);
     return score_round(round, features) == (int)(round->n_added + round->n_removed);
 }
@@ -338,8 +334,7 @@ static bool take_skipped(Group *group, Pb__Shard *shard, const Pb__ShardRound *r
 /* A shard that has the change already would be awaited for ever. Rows that flow go on flowing. */
 static void excuse_shards(Group *group, const Pb__ShardRound *round, const Pb__Shard *opener)
 {
-    for (guint i = 0; i < group->shards->len; i++) {
-        Pb__Shard *shard = group->shards->pdata[i];
+    FOR_EACH (Pb__Shard, shard, group->shards) {
         if (shard == opener || shard->version != round->version ||
             !(take_skipped(group, shard, round) || was_created_after(shard, round)))
             continue;

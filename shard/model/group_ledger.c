@@ -168,7 +168,7 @@ static void compare_record(Group *group, const Kind *kind, void *record, Arena *
 
 GArray *group_ledger_take_changes(Group *group, Arena *arena)
 {
-    GArray *changes = g_array_new(false, false, sizeof(RecordChange));
+    GArray *changes = ARRAY_OF(RecordChange);
     for (size_t i = 0; i < G_N_ELEMENTS(KINDS); i++) {
         const GPtrArray *records = records_of(group, &KINDS[i]);
         for (guint k = 0; k < records->len; k++)

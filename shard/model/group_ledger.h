@@ -1,5 +1,5 @@
-/* shard/model/group_ledger.h: which of a group's records are stored, and as what, so that a step
- * writes and others read only the few that it has changed. No I/O. The group owns its ledger.
+/* Which of a group's records are stored, and as what, so that a step writes and others read only
+ * the few that it has changed. No I/O. The group owns its ledger.
  *
  * It relies on a record being changed by assigning its fields, or those of its ShardChange, and
  * never by writing to what they point at. */

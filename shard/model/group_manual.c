@@ -5,8 +5,7 @@
 Pb__ShardDeferredRange *group_find_own_change(const Group *group, const char *source,
                                               const TableName *name)
 {
-    for (guint i = 0; i < group->ranges->len; i++) {
-        Pb__ShardDeferredRange *range = group->ranges->pdata[i];
+    FOR_EACH (Pb__ShardDeferredRange, range, group->ranges) {
         if (range->change && range->version <= group->head->done &&
             g_str_equal(range->source, source) && g_str_equal(range->schema, name->schema) &&
             g_str_equal(range->table, name->table))
@@ -34,8 +33,7 @@ bool group_withdraw(Group *group, const GPtrArray *sources, const Pb__Shard *sha
 {
     g_autoptr(GPtrArray) leaving = g_ptr_array_new();
     bool others_wait = false;
-    for (guint i = 0; i < group->ranges->len; i++) {
-        Pb__ShardDeferredRange *range = group->ranges->pdata[i];
+    FOR_EACH (Pb__ShardDeferredRange, range, group->ranges) {
         if (range->version != group->head->done + 1)
             continue;
         if (shard ? range->lineage == shard->lineage
@@ -49,8 +47,7 @@ bool group_withdraw(Group *group, const GPtrArray *sources, const Pb__Shard *sha
         group_skip_for_arrived(group);
         return false;
     }
-    for (guint i = 0; i < leaving->len; i++) {
-        Pb__ShardDeferredRange *range = leaving->pdata[i];
+    FOR_EACH (Pb__ShardDeferredRange, range, leaving) {
         range->version--;
         range->arrival = false;
     }

@@ -1,4 +1,4 @@
-/* shard/model/group_manual.h: the steps that a user takes for some shards alone.
+/* The steps that a user takes for some shards alone.
  * Pure, like those of group.h. */
 #pragma once
 #include "shard/model/group.h"

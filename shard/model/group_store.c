@@ -1,7 +1,6 @@
 #include "shard/model/group_store.h"
 
 #include "lib/base/error.h"
-#include "lib/base/log.h"
 #include "lib/db/quote.h"
 #include "lib/rpc/message.h"
 #include "shard/model/group_ledger.h"
@@ -236,7 +235,7 @@ static bool take_name(void *names, const ShardRecord *record, G_GNUC_UNUSED GErr
 
 GPtrArray *group_store_list_spent(const GroupStore *store, GError **error)
 {
-    g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) ids = strings_new();
     return shard_records_read(store->meta, store->db, &(ShardRecord){&NO_TARGET, .kind = "spent"},
                               LISTED_SPENT, take_name, ids, error)
                ? g_steal_pointer(&ids)

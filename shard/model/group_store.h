@@ -1,6 +1,6 @@
-/* shard/model/group_store.h: a task's groups in the target's meta schema, a row for each record.
- * Reading needs no lock. A change is read, made and committed under the task's lock, on the
- * connection that holds it, so it is lost with the lock.
+/* A task's groups in the target's meta schema, a row for each record. Reading needs no lock. A
+ * change is read, made and committed under the task's lock, on the connection that holds it, so it
+ * is lost with the lock.
  *
  * Each change has a revision, which the head and the rows that it writes carry; a record that it
  * removes leaves a tombstone. So a reader fetches only what is new to it. A revision's upper half

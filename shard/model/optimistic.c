@@ -1,7 +1,6 @@
 #include "shard/model/optimistic.h"
 
 #include "lib/base/error.h"
-#include "lib/db/quote.h"
 #include "lib/rpc/message.h"
 #include "shard/model/change.h"
 #include "shard/union/notes.h"
@@ -105,16 +104,14 @@ static bool add_other(Others *others, const char *source, const TableName *name,
 
 static bool list_others(const Group *group, Others *others, GError **error)
 {
-    for (guint i = 0; i < group->ranges->len; i++) {
-        Pb__ShardDeferredRange *range = group->ranges->pdata[i];
+    FOR_EACH (Pb__ShardDeferredRange, range, group->ranges) {
         bool waits = range->change || range->version > group->head->done;
         if (g_hash_table_add(others->lineages, &range->lineage) &&
             !add_other(others, range->source, &(TableName){range->schema, range->table},
                        waits && *range->previous ? range->previous : range->definition, error))
             return false;
     }
-    for (guint i = 0; i < group->shards->len; i++) {
-        Pb__Shard *shard = group->shards->pdata[i];
+    FOR_EACH (Pb__Shard, shard, group->shards) {
         if (g_hash_table_add(others->lineages, &shard->lineage) &&
             !add_other(others, shard->source, &(TableName){shard->schema, shard->table},
                        shard->definition, error))
@@ -195,7 +192,7 @@ bool optimistic_judge(const Group *group, const Pb__ShardChange *change, const O
                       OwnVerdict *verdict, GError **error)
 {
     verdict->steps = g_ptr_array_new();
-    verdict->notes = g_ptr_array_new_with_free_func(g_free);
+    verdict->notes = strings_new();
     for (guint i = 0; i < group->notes->len; i++)
         g_ptr_array_add(verdict->notes, g_strdup(((Pb__ShardNote *)group->notes->pdata[i])->text));
     notes_sort(verdict->notes);
@@ -204,8 +201,7 @@ bool optimistic_judge(const Group *group, const Pb__ShardChange *change, const O
         return true;
     }
     g_auto(Others) others = {
-        g_array_new(false, false, sizeof(UnionShard)),
-        g_hash_table_new(g_int64_hash, g_int64_equal),
+        ARRAY_OF(UnionShard), g_hash_table_new(g_int64_hash, g_int64_equal),
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)table_def_free),
         own->target};
     g_hash_table_add(others.lineages, (gpointer)&own->lineage);
@@ -239,9 +235,7 @@ static void replace_notes(Group *group, const GPtrArray *texts)
     for (guint i = group->notes->len; i-- > 0;)
         if (!g_hash_table_remove(fresh, ((Pb__ShardNote *)group->notes->pdata[i])->text))
             g_ptr_array_remove_index_fast(group->notes, i);
-    GHashTableIter each;
-    gpointer text;
-    for (g_hash_table_iter_init(&each, fresh); g_hash_table_iter_next(&each, &text, NULL);) {
+    FOR_EACH_KEY (void, text, fresh) {
         Pb__ShardNote *note = message_new(group->arena, &pb__shard_note__descriptor);
         note->id = ++group->head->counter;
         note->text = message_string(group->arena, text);

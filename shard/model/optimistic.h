@@ -1,5 +1,5 @@
-/* shard/model/optimistic.h: has shard/union/union.h judge a shard's change against the definitions
- * that the other shards' rows have at this moment. No I/O. */
+/* Has shard/union/union.h judge a shard's change against the definitions that the other shards'
+ * rows have at this moment. No I/O. */
 #pragma once
 #include "lib/sql/definition/table_def.h"
 #include "shard/model/group.h"

@@ -1,4 +1,4 @@
-/* shard/model/point.h: points of the binlog as a group's records hold them. */
+/* Points of the binlog as a group's records hold them. */
 #pragma once
 #include "lib/base/arena.h"
 #include "lib/binlog/position.h"

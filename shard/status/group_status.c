@@ -40,7 +40,7 @@ static void take_change(GroupStatus *shown, const Pb__ShardDeferredRange *first,
                         const Pb__ShardChange *change)
 {
     shown->first = message_copy(shown->arena, first->start);
-    shown->members = g_array_new(false, false, sizeof(ShardArrival));
+    shown->members = ARRAY_OF(ShardArrival);
     shown->ddls = group_status_list_ddls(change);
     for (guint i = 0; i < shown->ddls->len; i++)
         shown->ddls->pdata[i] = keep(shown, shown->ddls->pdata[i]);
@@ -58,8 +58,7 @@ static void take_lock(GroupStatus *shown, const Group *group, const Pb__ShardDef
     take_change(shown, first, lock->change);
     shown->owner = keep(shown, lock->owner);
     shown->blocking = true;
-    for (guint i = 0; i < group->shards->len; i++) {
-        const Pb__Shard *shard = group->shards->pdata[i];
+    FOR_EACH (const Pb__Shard, shard, group->shards) {
         bool arrived = group_has_arrived(group, shard);
         bool awaited = !arrived && !lock->released && !lock->begun;
         if (g_str_equal(shard->source, first->source)) {
@@ -74,8 +73,7 @@ static void take_lock(GroupStatus *shown, const Group *group, const Pb__ShardDef
 static void take_wait(GroupStatus *shown, const Group *group, const char *source)
 {
     const Pb__ShardDeferredRange *own = NULL;
-    for (guint i = 0; i < group->ranges->len; i++) {
-        const Pb__ShardDeferredRange *range = group->ranges->pdata[i];
+    FOR_EACH (const Pb__ShardDeferredRange, range, group->ranges) {
         if (!g_str_equal(range->source, source))
             continue;
         if (range->version > group->head->done && group_lock(group)) {
@@ -93,8 +91,7 @@ static void take_wait(GroupStatus *shown, const Group *group, const char *source
 
 static const Pb__ShardLoss *find_warnings(const Group *group, const char *source)
 {
-    for (guint i = 0; i < group->losses->len; i++) {
-        const Pb__ShardLoss *loss = group->losses->pdata[i];
+    FOR_EACH (const Pb__ShardLoss, loss, group->losses) {
         if (loss->n_warnings > 0 && g_str_equal(loss->source, source))
             return loss;
     }
@@ -167,8 +164,7 @@ static Pb__ShardingGroup *report_group(const GroupStatus *shown, Arena *arena)
                                      shown->first->offset);
     for (guint i = 0; i < shown->ddls->len; i++)
         MESSAGE_APPEND(arena, group, ddls, message_string(arena, shown->ddls->pdata[i]));
-    for (guint i = 0; i < shown->members->len; i++) {
-        const ShardArrival *member = &g_array_index(shown->members, ShardArrival, i);
+    FOR_EACH_ELEMENT (const ShardArrival, member, shown->members) {
         g_autofree char *name = table_name_format(&member->name);
         if (member->arrived)
             MESSAGE_APPEND(arena, group, synced, message_string(arena, name));

@@ -1,5 +1,5 @@
-/* shard/status/group_status.h: what one source shows of one group, as of one moment. It is made at
- * every change and seldom read, so names are formatted when it is read. It never changes. */
+/* What one source shows of one group, as of one moment. It is made at every change and seldom read,
+ * so names are formatted when it is read. It never changes. */
 #pragma once
 #include "lib/binlog/position.h"
 #include "proto/status.pb-c.h"

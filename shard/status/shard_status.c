@@ -30,7 +30,7 @@ ShardStatus *shard_status_new(const char *task, const char *source)
     pthread_mutex_init(&shared->mutex, NULL);
     shared->notices =
         g_tree_new_full(compare_names, NULL, g_free, (GDestroyNotify)group_status_free);
-    shared->spent = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    shared->spent = string_map_new(NULL);
     shared->arena = arena_new();
     shared->peers = g_ptr_array_new();
     shared->operators = g_ptr_array_new();
@@ -67,10 +67,9 @@ void shard_status_post_assignment(ShardStatus *shared, const Pb__Assignment *ass
 
 GHashTable *shard_status_copy_peers(ShardStatus *shared)
 {
-    GHashTable *peers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    GHashTable *peers = string_map_new(g_free);
     LOCK_SCOPE(&shared->mutex);
-    for (guint i = 0; i < shared->peers->len; i++) {
-        const Pb__Peer *peer = shared->peers->pdata[i];
+    FOR_EACH (const Pb__Peer, peer, shared->peers) {
         g_hash_table_insert(peers, g_strdup(peer->source), g_strdup(peer->run_id));
     }
     return peers;
@@ -78,10 +77,9 @@ GHashTable *shard_status_copy_peers(ShardStatus *shared)
 
 GPtrArray *shard_status_copy_operators(ShardStatus *shared)
 {
-    GPtrArray *operators = g_ptr_array_new_with_free_func((GDestroyNotify)operator_free);
+    GPtrArray *operators = POINTERS_FREED_BY(operator_free);
     LOCK_SCOPE(&shared->mutex);
-    for (guint i = 0; i < shared->operators->len; i++) {
-        const Pb__ShardingOperator *record = shared->operators->pdata[i];
+    FOR_EACH (const Pb__ShardingOperator, record, shared->operators) {
         if (g_hash_table_contains(shared->spent, record->id))
             continue;
         g_autoptr(GError) damage = NULL;
@@ -102,10 +100,9 @@ void shard_status_post_spent(ShardStatus *shared, const char *operator_id)
 
 GPtrArray *shard_status_copy_spent(ShardStatus *shared)
 {
-    GPtrArray *ids = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *ids = strings_new();
     LOCK_SCOPE(&shared->mutex);
-    for (guint i = 0; i < shared->operators->len; i++) {
-        const Pb__ShardingOperator *record = shared->operators->pdata[i];
+    FOR_EACH (const Pb__ShardingOperator, record, shared->operators) {
         if (g_hash_table_contains(shared->spent, record->id))
             g_ptr_array_add(ids, g_strdup(record->id));
     }

@@ -1,5 +1,5 @@
-/* shard/status/shard_status.h: what a syncer and its worker tell each other about merged tables.
- * Callable from any thread. It copies what it is given, and does no I/O. */
+/* What a syncer and its worker tell each other about merged tables. Callable from any thread. It
+ * copies what it is given, and does no I/O. */
 #pragma once
 #include "lib/binlog/position.h"
 #include "proto/worker.pb-c.h"

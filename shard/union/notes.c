@@ -1,6 +1,8 @@
 /* A note is SUBJECT, HOLDER and VALUE with tabs between them. The first two are escaped. */
 #include "shard/union/notes.h"
 
+#include "lib/base/collections.h"
+
 #include <string.h>
 
 /* With a NULL holder, what all notes on the subject start with. */
@@ -61,7 +63,7 @@ void notes_set(GPtrArray *notes, const char *subject, const char *holder, const 
 
 GPtrArray *notes_holders(const GPtrArray *notes, const char *subject)
 {
-    GPtrArray *holders = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *holders = strings_new();
     g_autofree char *prefix = prefix_of(subject, NULL);
     NoteRange range = find_range(notes, prefix);
     for (guint i = 0; i < range.count; i++) {

@@ -1,7 +1,6 @@
-/* shard/union/notes.h: optimistic mode's memory of changes that some shards have made and others
- * have not. A note gives a subject's value for one holder, which is a shard's label or the target.
- * Notes are strings in a sorted array that owns them. They are stored, so later releases must read
- * them. */
+/* Optimistic mode's memory of changes that some shards have made and others have not. A note gives
+ * a subject's value for one holder, which is a shard's label or the target. Notes are strings in a
+ * sorted array that owns them. They are stored, so later releases must read them. */
 #pragma once
 #include <glib.h>
 

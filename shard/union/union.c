@@ -117,7 +117,7 @@ bool union_judge(const UnionCase *change, bool *keep, GPtrArray *notes, GString 
                  GError **error)
 {
     g_autoptr(GArray) effects = statement_effects(change->statement);
-    g_autoptr(GPtrArray) draft = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) draft = strings_new();
     g_autoptr(GString) clauses = g_string_new(NULL);
     g_autofree bool *runs = g_memdup2(keep, effects->len * sizeof *keep);
     g_ptr_array_extend(draft, notes, copy_note, NULL);

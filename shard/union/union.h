@@ -1,7 +1,6 @@
-/* shard/union/union.h: in optimistic mode, what the target must do about one shard's statement to
- * stay the union of all shards, so that it holds the rows of each. For example, the target adds a
- * nullable column with the first shard that adds it, and drops a column with the last shard that
- * drops it. No I/O. */
+/* In optimistic mode, what the target must do about one shard's statement to stay the union of all
+ * shards, so that it holds the rows of each. For example, the target adds a nullable column with
+ * the first shard that adds it, and drops a column with the last shard that drops it. No I/O. */
 #pragma once
 #include "lib/sql/definition/table_def.h"
 

@@ -48,8 +48,7 @@ static bool has_column(const TableDef *def, const KeyDef *key, const char *colum
 
 bool union_alters_unique_key(const TableDef *before, const TableDef *after, const char *column)
 {
-    for (guint i = 0; i < before->keys->len; i++) {
-        const KeyDef *key = before->keys->pdata[i];
+    FOR_EACH (const KeyDef, key, before->keys) {
         if (key->unique && has_column(before, key, column) &&
             !is_same_key(before, key, after,
                          key->name ? table_def_find_key(after, key->name) : NULL))
@@ -60,8 +59,7 @@ bool union_alters_unique_key(const TableDef *before, const TableDef *after, cons
 
 static bool is_named_by(const UnionJudge *judge, const char *name, EffectKind kind)
 {
-    for (guint i = 0; i < judge->effects->len; i++) {
-        const Effect *effect = &g_array_index(judge->effects, Effect, i);
+    FOR_EACH_ELEMENT (const Effect, effect, judge->effects) {
         if (effect->kind == kind && effect->name && name_equal(effect->name, name))
             return true;
     }

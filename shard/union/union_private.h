@@ -1,4 +1,4 @@
-/* shard/union/union_private.h: what the files that judge one statement share. */
+/* What the files that judge one statement share. */
 #pragma once
 #include "lib/sql/effect/effect.h"
 #include "shard/union/notes.h"

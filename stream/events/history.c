@@ -1,6 +1,5 @@
 #include "stream/events/history.h"
 
-#include "lib/base/error.h"
 #include "lib/binlog/rows.h"
 #include "stream/events/query.h"
 #include "stream/events/scan.h"
@@ -21,8 +20,7 @@ History *history_new(void)
 {
     History *history = g_new0(History, 1);
     history->touches = table_name_map_new(g_free);
-    history->ddl = g_array_new(false, false, sizeof(PlacedDdl));
-    g_array_set_clear_func(history->ddl, ddl_clear);
+    history->ddl = ARRAY_CLEARED_BY(PlacedDdl, ddl_clear);
     return history;
 }
 
@@ -85,11 +83,7 @@ static void settle(Departures *departures, const TableName *name, bool departs)
 static void settle_schema(Departures *departures, const History *history, const TableName *schema,
                           const char *usual, bool departs)
 {
-    GHashTableIter each;
-    gpointer key;
-    for (g_hash_table_iter_init(&each, history->touches);
-         g_hash_table_iter_next(&each, &key, NULL);) {
-        const TableName *name = key;
+    FOR_EACH_KEY (const TableName, name, history->touches) {
         if (name->table && g_str_equal(name->schema, schema->schema))
             settle(departures, name, departs);
     }
@@ -101,8 +95,7 @@ GPtrArray *history_list_departing(const History *history, const BinlogPos *from,
 {
     g_autoptr(GHashTable) settled = table_name_map_new(NULL);
     Departures departures = {settled, table_names_new()};
-    for (guint i = 0; i < history->ddl->len; i++) {
-        const PlacedDdl *ddl = &g_array_index(history->ddl, PlacedDdl, i);
+    FOR_EACH_ELEMENT (const PlacedDdl, ddl, history->ddl) {
         StatementKind kind = statement_kind(ddl->statement);
         bool is_ahead = binlog_pos_compare(&ddl->pos, from) >= 0;
         bool creates = (kind == STATEMENT_CREATE_TABLE || kind == STATEMENT_CREATE_DATABASE) &&

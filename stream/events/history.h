@@ -1,5 +1,4 @@
-/* stream/events/history.h: which tables a range of the binlog touches, and how. One thread uses
- * it. */
+/* Which tables a range of the binlog touches, and how. One thread uses it. */
 #pragma once
 #include "lib/sql/definition/table_def.h"
 #include "relay/relay.h"

@@ -1,4 +1,4 @@
-/* stream/events/point.h: the order of points, which may be of different servers of one group. */
+/* The order of points, which may be of different servers of one group. */
 #pragma once
 #include "lib/binlog/position.h"
 

@@ -1,4 +1,4 @@
-/* stream/events/query.h: a query event, read as the source read it. */
+/* A query event, read as the source read it. */
 #pragma once
 #include "lib/binlog/event.h"
 #include "lib/sql/statement/statement.h"

@@ -1,4 +1,4 @@
-/* stream/events/scan.h: reads ahead in the relay, with a reader of its own. */
+/* Reads ahead in the relay, with a reader of its own. */
 #pragma once
 #include "stream/events/transaction_reader.h"
 

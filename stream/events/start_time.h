@@ -1,4 +1,4 @@
-/* stream/events/start_time.h: the place in a source's binlog that goes with a time. */
+/* The place in a source's binlog that goes with a time. */
 #pragma once
 #include "relay/relay.h"
 

@@ -1,5 +1,5 @@
-/* stream/events/table_maps.h: the table maps that rows events refer to. Each distinct map is
- * decoded once. One thread uses a cache. */
+/* The table maps that rows events refer to. Each distinct map is decoded once. One thread uses a
+ * cache. */
 #pragma once
 #include "lib/binlog/rows.h"
 #include "lib/sql/table_name.h"

@@ -31,8 +31,8 @@ TransactionReader *transaction_reader_new(RelayReader *relay)
     TransactionReader *reader = g_new0(TransactionReader, 1);
     reader->relay = relay;
     reader->inflater = inflater_new();
-    reader->savepoints = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    reader->undone = g_array_new(false, false, sizeof(EventRange));
+    reader->savepoints = string_map_new(NULL);
+    reader->undone = ARRAY_OF(EventRange);
     return reader;
 }
 

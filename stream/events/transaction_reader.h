@@ -1,6 +1,6 @@
-/* stream/events/transaction_reader.h: the relay as a run of transactions, each a run of plain
- * events. A transaction is scanned to its end before its first event is handed out. So its end is
- * known from the start, and what it rolled back is never seen. One thread uses a reader. */
+/* The relay as a run of transactions, each a run of plain events. A transaction is scanned to its
+ * end before its first event is handed out. So its end is known from the start, and what it rolled
+ * back is never seen. One thread uses a reader. */
 #pragma once
 #include "relay/read/reader.h"
 

@@ -11,7 +11,7 @@ enum {
 
 GArray *key_bloom_columns(const TableDef *def)
 {
-    GArray *columns = g_array_new(false, false, sizeof(unsigned));
+    GArray *columns = ARRAY_OF(unsigned);
     const KeyDef *key = table_def_row_key(def);
     for (guint i = 0; i < (key ? key->parts->len : def->columns->len); i++) {
         unsigned column = key ? (unsigned)g_array_index(key->parts, KeyPart, i).column : i;

@@ -1,7 +1,6 @@
-/* stream/rows/key_bloom.h: a Bloom filter of the keys of a source table's dropped changes. The
- * stream hashes row images, and a check hashes the rows that it reads, so both must come to one
- * text for a value. Parts of a key whose types have no such text are left out. The hashes are
- * stored. Pure. */
+/* A Bloom filter of the keys of a source table's dropped changes. The stream hashes row images, and
+ * a check hashes the rows that it reads, so both must come to one text for a value. Parts of a key
+ * whose types have no such text are left out. The hashes are stored. Pure. */
 #pragma once
 #include "lib/rules/rules.h"
 #include "lib/sql/definition/table_def.h"

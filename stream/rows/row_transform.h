@@ -1,5 +1,5 @@
-/* stream/rows/row_transform.h: column mappings and extracted columns, applied to row images, so
- * that keys and statements see a row as the target will hold it. It never changes once made. */
+/* Column mappings and extracted columns, applied to row images, so that keys and statements see a
+ * row as the target will hold it. It never changes once made. */
 #pragma once
 #include "lib/base/arena.h"
 #include "lib/binlog/rows.h"

@@ -142,7 +142,7 @@ static bool take_members(ColumnDef *column, const MapColumn *logged)
 {
     if (!logged->members)
         return column->type != COLUMN_ENUM && column->type != COLUMN_SET;
-    column->members = g_ptr_array_new_with_free_func(g_free);
+    column->members = strings_new();
     for (guint i = 0; i < logged->members->len; i++) {
         gsize size = 0;
         const void *bytes = g_bytes_get_data(logged->members->pdata[i], &size);

@@ -1,4 +1,4 @@
-/* stream/schema/definition_fit.h: compares a definition with what a table-map event says. No I/O.
+/* Compares a definition with what a table-map event says. No I/O.
  */
 #pragma once
 #include "lib/binlog/table_map.h"

@@ -1,6 +1,6 @@
-/* stream/schema/lineage.h: what the DDL still to come makes of a source table. The source shows
- * only its present tables, so this finds the descendants, which show what columns a table had
- * earlier. After CREATE TABLE c LIKE a and RENAME TABLE a TO b, those of a are b and c. No I/O. */
+/* What the DDL still to come makes of a source table. The source shows only its present tables, so
+ * this finds the descendants, which show what columns a table had earlier. After CREATE TABLE c
+ * LIKE a and RENAME TABLE a TO b, those of a are b and c. No I/O. */
 #pragma once
 #include "lib/rules/rules.h"
 #include "stream/events/history.h"

@@ -44,9 +44,8 @@ SchemaBootstrap *bootstrap_new(const BootstrapOptions *options)
     SchemaBootstrap *bootstrap = g_new0(SchemaBootstrap, 1);
     bootstrap->options = *options;
     bootstrap->ahead = history_new();
-    bootstrap->assumed = g_array_new(false, false, sizeof(AssumedOrder));
-    g_array_set_clear_func(bootstrap->assumed, (GDestroyNotify)assumed_order_clear);
-    bootstrap->built_in = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    bootstrap->assumed = ARRAY_CLEARED_BY(AssumedOrder, assumed_order_clear);
+    bootstrap->built_in = string_map_new(NULL);
     bootstrap->dead_ends = table_name_map_new(NULL);
     return bootstrap;
 }
@@ -215,8 +214,7 @@ static bool measure_backlog(SchemaBootstrap *bootstrap, GError **error)
     g_autoptr(GArray) files = source_list_files(bootstrap->source, error);
     uint64_t bytes = 0;
     bool reached = false;
-    for (guint i = 0; files && i < files->len; i++) {
-        const BinlogPos *end = &g_array_index(files, BinlogPos, i);
+    FOR_EACH_ELEMENT (const BinlogPos, end, files) {
         reached |= g_str_equal(end->file, reading->file);
         bytes += reached ? end->offset : 0;
     }
@@ -384,8 +382,7 @@ static bool is_ahead(const SchemaBootstrap *bootstrap, const PlacedDdl *ddl)
 
 static bool is_altered_ahead(const SchemaBootstrap *bootstrap, const TableName *name)
 {
-    for (guint i = 0; i < bootstrap->ahead->ddl->len; i++) {
-        const PlacedDdl *ddl = &g_array_index(bootstrap->ahead->ddl, PlacedDdl, i);
+    FOR_EACH_ELEMENT (const PlacedDdl, ddl, bootstrap->ahead->ddl) {
         StatementKind kind = statement_kind(ddl->statement);
         if (!is_ahead(bootstrap, ddl) ||
             (kind != STATEMENT_ALTER_TABLE && kind != STATEMENT_CREATE_INDEX &&
@@ -437,8 +434,7 @@ bool bootstrap_swap_is_coming(SchemaBootstrap *bootstrap, const TableName *name,
                                            (TableSet){is_the_table, name}, &real) == ONLINE_SHADOW;
     }
     unsigned mentions = 0;
-    for (guint i = 0; i < bootstrap->ahead->ddl->len; i++) {
-        const PlacedDdl *ddl = &g_array_index(bootstrap->ahead->ddl, PlacedDdl, i);
+    FOR_EACH_ELEMENT (const PlacedDdl, ddl, bootstrap->ahead->ddl) {
         for (unsigned k = 0; is_ahead(bootstrap, ddl) && k < statement_part_count(ddl->statement);
              k++) {
             const StatementPart *part = statement_part(ddl->statement, k);
@@ -488,8 +484,7 @@ bool bootstrap_key_is_later(SchemaBootstrap *bootstrap, const ForeignKey *key, b
     if (!bootstrap_read_to_end(bootstrap, error))
         return false;
     *is_later = false;
-    for (guint i = 0; i < bootstrap->ahead->ddl->len; i++) {
-        const PlacedDdl *ddl = &g_array_index(bootstrap->ahead->ddl, PlacedDdl, i);
+    FOR_EACH_ELEMENT (const PlacedDdl, ddl, bootstrap->ahead->ddl) {
         for (unsigned k = 0; is_ahead(bootstrap, ddl) && k < statement_part_count(ddl->statement);
              k++)
             *is_later |= may_add_key(ddl->statement, statement_part(ddl->statement, k), key);

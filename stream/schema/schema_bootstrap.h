@@ -1,6 +1,6 @@
-/* stream/schema/schema_bootstrap.h: where a source table's first definition comes from, when no
- * CREATE TABLE was seen: full row metadata if it is logged; else the source, if no ALTER lies
- * between; else the target, as far as the source confirms it. One thread uses it. */
+/* Where a source table's first definition comes from, when no CREATE TABLE was seen: full row
+ * metadata if it is logged; else the source, if no ALTER lies between; else the target, as far as
+ * the source confirms it. One thread uses it. */
 #pragma once
 #include "lib/binlog/table_map.h"
 #include "lib/catalog/foreign_keys.h"

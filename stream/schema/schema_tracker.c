@@ -79,11 +79,8 @@ static void record_free(TrackedRecord *record)
 
 GPtrArray *schema_tracker_take_changes(SchemaTracker *tracker)
 {
-    GPtrArray *records = g_ptr_array_new_with_free_func((GDestroyNotify)record_free);
-    GHashTableIter each;
-    gpointer key;
-    for (g_hash_table_iter_init(&each, tracker->changed);
-         g_hash_table_iter_next(&each, &key, NULL);) {
+    GPtrArray *records = POINTERS_FREED_BY(record_free);
+    FOR_EACH_KEY (void, key, tracker->changed) {
         TrackedRecord now = schema_tracker_record(tracker, key);
         TrackedRecord *record = g_new(TrackedRecord, 1);
         *record = (TrackedRecord){.text = g_strdup(now.text), .unconfirmed = now.unconfirmed};

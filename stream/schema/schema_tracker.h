@@ -1,4 +1,4 @@
-/* stream/schema/schema_tracker.h: the source's definitions at the position being read.
+/* The source's definitions at the position being read.
  * A table is tracked from its CREATE TABLE, or from when its rows are first met. The caller stores
  * the changes with its checkpoint, and restores them at start. One thread uses a tracker. */
 #pragma once

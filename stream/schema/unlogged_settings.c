@@ -36,8 +36,7 @@ static bool find_engine(SchemaBootstrap *bootstrap, const BinlogPos *at, Query *
         const History *ahead = bootstrap_read_to_end(bootstrap, error);
         if (!ahead)
             return false;
-        for (guint i = 0; i < ahead->ddl->len; i++) {
-            const PlacedDdl *ddl = &g_array_index(ahead->ddl, PlacedDdl, i);
+        FOR_EACH_ELEMENT (const PlacedDdl, ddl, ahead->ddl) {
             if (binlog_pos_compare(&ddl->pos, at) > 0 && replaces_engine(ddl->statement, name))
                 own = NULL;
         }

@@ -1,5 +1,5 @@
-/* stream/schema/unlogged_settings.h: settings of the session that ran DDL which the binlog leaves
- * out, as far as the source still shows them. */
+/* Settings of the session that ran DDL which the binlog leaves out, as far as the source still
+ * shows them. */
 #pragma once
 #include "stream/events/query.h"
 #include "stream/schema/schema_bootstrap.h"

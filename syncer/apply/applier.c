@@ -26,8 +26,8 @@ Applier *applier_new(const Fence *claim, const DbConfig *target, Cancel *cancel)
                          .cancel = cancel,
                          .budget = connection_budget_new(target),
                          .allowed_lanes = 1,
-                         .lanes = g_ptr_array_new_with_free_func((GDestroyNotify)lane_free),
-                         .fences = g_ptr_array_new_with_free_func(g_free)};
+                         .lanes = POINTERS_FREED_BY(lane_free),
+                         .fences = strings_new()};
     return applier;
 }
 
@@ -168,7 +168,7 @@ bool applier_wait(Applier *applier, GError **error)
 {
     if (!applier->plan)
         return true;
-    g_autoptr(GArray) postponed = g_array_new(false, false, sizeof(guint));
+    g_autoptr(GArray) postponed = ARRAY_OF(guint);
     bool applied = wait_for_lanes(applier, postponed, error);
     for (guint part = first_wave_of(applier->plan); part < applier->plan->lanes->len; part++)
         g_array_append_val(postponed, part);

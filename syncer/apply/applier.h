@@ -1,4 +1,4 @@
-/* syncer/apply/applier.h: applies one planned batch at a time over a set of lanes.
+/* Applies one planned batch at a time over a set of lanes.
  *
  * Each part of a plan has a progress row of its own, and can run on any lane. So a part that finds
  * no connection, or loses a deadlock, runs on the first lane once the others are done.

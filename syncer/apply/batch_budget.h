@@ -1,6 +1,6 @@
-/* syncer/apply/batch_budget.h: how large one pipeline's batches may be. All pipelines of a worker
- * draw on one budget. Each may always fill a small batch, and takes a share only while it is
- * behind. One thread uses a BatchBudget. No I/O, and it never waits. */
+/* How large one pipeline's batches may be. All pipelines of a worker draw on one budget. Each may
+ * always fill a small batch, and takes a share only while it is behind. One thread uses a
+ * BatchBudget. No I/O, and it never waits. */
 #pragma once
 #include "lib/base/fair_share.h"
 

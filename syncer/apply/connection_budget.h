@@ -1,5 +1,5 @@
-/* syncer/apply/connection_budget.h: how many connections a task may open to its target for speed
- * alone, beyond those that it cannot work without.
+/* How many connections a task may open to its target for speed alone, beyond those that it cannot
+ * work without.
  *
  * A worker's tasks share a quarter of what that server, or their account, allows. They take none of
  * the server's last fifth, whoever has the rest. One thread uses a ConnectionBudget. */

@@ -86,8 +86,7 @@ static bool announce_unprotected(Lane *lane, Script *script, GError **error)
     Fence *fence = lane->job.fence;
     g_autoptr(GHashTable) tables = g_hash_table_new(NULL, NULL);
     g_autoptr(MetaWrites) writes = meta_writes_new();
-    for (guint i = 0; i < changes->len; i++) {
-        const Change *change = g_ptr_array_index(changes, i);
+    FOR_EACH (const Change, change, changes) {
         if (!change->binding)
             intent_announce_sql(fence->meta, fence->lane, change->statement, writes);
         else if (g_hash_table_add(tables, (gpointer)change->binding->target))

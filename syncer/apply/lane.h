@@ -1,5 +1,4 @@
-/* syncer/apply/lane.h: one connection to the target, and a thread that applies one job at a time on
- * it.
+/* One connection to the target, and a thread that applies one job at a time on it.
  *
  * A job is the lane's share of a batch: whole source transactions, committed together with a
  * progress row that names them. The lanes of a batch run in parallel (see syncer/plan/plan.h).

@@ -1,6 +1,5 @@
-/* syncer/apply/pipeline.h: fills one batch while the one before it is applied. A batch starts only
- * when all of the last is in. One thread uses a pipeline; after a failure it is only fit to be
- * freed. */
+/* Fills one batch while the one before it is applied. A batch starts only when all of the last is
+ * in. One thread uses a pipeline; after a failure it is only fit to be freed. */
 #pragma once
 #include "meta/progress/checkpoint.h"
 #include "syncer/apply/applier.h"

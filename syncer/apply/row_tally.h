@@ -1,4 +1,4 @@
-/* syncer/apply/row_tally.h: by how many rows a run has made each target table grow or shrink.
+/* By how many rows a run has made each target table grow or shrink.
  * One thread uses a tally. */
 #pragma once
 #include "syncer/plan/batch.h"

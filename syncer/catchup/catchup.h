@@ -1,5 +1,4 @@
-/* syncer/catchup/catchup.h: brings tables that are behind up to a position, with a syncer of their
- * own.
+/* Brings tables that are behind up to a position, with a syncer of their own.
  *
  * Parked shards, the tables that update-task adds, and the chunks of a copy all catch up this way.
  * The first two chase the main syncer in catch-up rounds. Each round applies what the main syncer

@@ -1,13 +1,11 @@
 #include "syncer/catchup/handover.h"
 
 #include "lib/base/fault.h"
-#include "lib/db/quote.h"
 #include "meta/progress/checkpoint.h"
 #include "meta/progress/removal.h"
 #include "meta/records/definitions.h"
 #include "meta/records/kept.h"
 #include "stream/events/point.h"
-#include "syncer/online/online_ddl.h"
 
 typedef struct {
     Db *db;

@@ -1,5 +1,5 @@
-/* syncer/catchup/handover.h: the beginning and the end of a secondary syncer, which has some of a
- * subtask's tables to itself for a while, as in a backfill. Neither syncer may be running. */
+/* The beginning and the end of a secondary syncer, which has some of a subtask's tables to itself
+ * for a while, as in a backfill. Neither syncer may be running. */
 #pragma once
 #include "meta/schema/writes.h"
 #include "syncer/session/syncer.h"

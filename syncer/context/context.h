@@ -1,7 +1,6 @@
-/* syncer/context/context.h: what a session lends to the modules that work for it: its connection,
- * its checkpoint, and the source's definitions at the position being read. The session owns all of
- * it, and keeps its batches and its place in the transaction to itself. The session's thread uses
- * it. */
+/* What a session lends to the modules that work for it: its connection, its checkpoint, and the
+ * source's definitions at the position being read. The session owns all of it, and keeps its
+ * batches and its place in the transaction to itself. The session's thread uses it. */
 #pragma once
 #include "meta/progress/checkpoint.h"
 #include "syncer/context/merge_hooks.h"

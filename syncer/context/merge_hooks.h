@@ -1,6 +1,5 @@
-/* syncer/context/merge_hooks.h: the calls by which a syncer lets shard/ merge tables. syncer/ never
- * includes shard/; shard/driver/merger.c fills this table, and the three types below are opaque
- * here.
+/* The calls by which a syncer lets shard/ merge tables. syncer/ never includes shard/;
+ * shard/driver/merger.c fills this table, and the three types below are opaque here.
  *
  * For example, a shard's ALTER TABLE goes to ddl_divert, which takes it out of the plan, and to
  * ddl_close, which parks the shard. Later calls of tend run the ALTER on the merged table once all

@@ -121,8 +121,7 @@ bool ddl_fill_judge(DdlPlan *plan, const Scope *scope, const Query *query, const
 bool ddl_fill_judge_repair(DdlPlan *plan, const Scope *scope, const Query *query, GError **error)
 {
     const GPtrArray *names = statement_maintained_tables(query->statement, MAINTENANCE_REPAIR);
-    for (guint i = 0; names && i < names->len; i++) {
-        const TableName *name = names->pdata[i];
+    FOR_EACH (const TableName, name, names) {
         TableRole role = TABLE_EXCLUDED;
         const TargetTable *target = NULL;
         const TableDef *source = NULL;

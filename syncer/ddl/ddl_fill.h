@@ -1,5 +1,5 @@
-/* syncer/ddl/ddl_fill.h: asks for a resync after a statement that may leave other rows on the
- * target than on the source. It gathers what the servers show, and lib/sql/effect/fill.h judges. */
+/* Asks for a resync after a statement that may leave other rows on the target than on the source.
+ * It gathers what the servers show, and lib/sql/effect/fill.h judges. */
 #pragma once
 #include "syncer/ddl/ddl_plan.h"
 

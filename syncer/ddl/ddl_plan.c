@@ -1,6 +1,5 @@
 #include "syncer/ddl/ddl_plan.h"
 
-#include "lib/base/error.h"
 #include "syncer/ddl/ddl_fill.h"
 #include "syncer/ddl/spare_name.h"
 #include "target/ddl/table_sql.h"
@@ -26,8 +25,8 @@ DdlPlan *ddl_plan_new(void)
     DdlPlan *plan = g_new0(DdlPlan, 1);
     plan->resyncs = g_array_new(false, true, sizeof(ResyncNeed));
     g_array_set_clear_func(plan->resyncs, (GDestroyNotify)resync_need_clear);
-    plan->steps = g_ptr_array_new_with_free_func((GDestroyNotify)ddl_step_free);
-    plan->texts = g_ptr_array_new_with_free_func(g_free);
+    plan->steps = POINTERS_FREED_BY(ddl_step_free);
+    plan->texts = strings_new();
     plan->error_sql = g_string_new(NULL);
     plan->complete = true;
     return plan;
@@ -211,7 +210,7 @@ bool ddl_part_append_texts(GPtrArray *texts, const Statement *statement, unsigne
 bool ddl_plan_add(DdlPlan *plan, const Scope *scope, const Query *query, const TableName *as,
                   GError **error)
 {
-    g_autoptr(GHashTable) carried = g_hash_table_new(table_name_hash, table_name_equal);
+    g_autoptr(GHashTable) carried = table_name_index_new();
     g_autoptr(GHashTable) spares = g_hash_table_new_full(table_name_hash, table_name_equal, NULL,
                                                          (GDestroyNotify)table_name_free);
     DdlPlanner judge = {.scope = scope,

@@ -1,5 +1,5 @@
-/* syncer/ddl/ddl_plan.h: what one DDL event means for the target, after lists, filters and routes.
- * It reads tracked definitions, so make it before the tracker follows the event. */
+/* What one DDL event means for the target, after lists, filters and routes. It reads tracked
+ * definitions, so make it before the tracker follows the event. */
 #pragma once
 #include "syncer/route/scope.h"
 #include "target/ddl/ddl_step.h"

@@ -1,7 +1,7 @@
-/* syncer/ddl/ddl_recovery.h: tells, after a crash or a lost connection, whether a statement ran.
- * Before the statement, a text called its evidence is stored with its intent; recovery compares it
- * with the target. For most DDL it is a digest of the tables' definitions. A RENAME may swap tables
- * that look alike, so it also renames a marker table, and the evidence is the marker's name. */
+/* Tells, after a crash or a lost connection, whether a statement ran. Before the statement, a text
+ * called its evidence is stored with its intent; recovery compares it with the target. For most DDL
+ * it is a digest of the tables' definitions. A RENAME may swap tables that look alike, so it also
+ * renames a marker table, and the evidence is the marker's name. */
 #pragma once
 #include "meta/schema/meta.h"
 #include "syncer/ddl/ddl_plan.h"

@@ -106,7 +106,7 @@ static GString *spell_for_target(const DdlRunner *runner, const DdlStep *step, G
             return NULL;
         text = slice_of(decided->str, decided->len);
     }
-    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) notes = strings_new();
     GString *sql = dialect_translate(text, context, target, notes, error);
     for (guint i = 0; i < notes->len; i++)
         sync_status_warn(runner->job->sync_status, "DDL at %s: %s", runner->job->key.position,
@@ -230,7 +230,7 @@ bool ddl_runner_run(const DdlJob *job, const DdlStep **failed, GError **error)
                                 .meta = job->checkpoint->meta,
                                 .environment = {&job->options->source->from,
                                                 job->options->task->timezone, job->cancel,
-                                                g_ptr_array_new_with_free_func(g_free)}};
+                                                strings_new()}};
     unsigned first = 0;
     if (!settle(job, &first, error))
         return false;

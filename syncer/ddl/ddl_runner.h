@@ -1,4 +1,4 @@
-/* syncer/ddl/ddl_runner.h: runs the statements that stand for one event, each exactly once.
+/* Runs the statements that stand for one event, each exactly once.
  *
  * Each runs on a connection that took its connection lock before the fenced write of its intent. So
  * a new owner either fenced that write, or finds the connection, waits for its statement and ends

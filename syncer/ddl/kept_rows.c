@@ -3,8 +3,6 @@
 #include "lib/catalog/definition.h"
 #include "lib/catalog/listing.h"
 #include "meta/records/definitions.h"
-#include "meta/records/filtered_rows.h"
-#include "meta/records/kept.h"
 #include "syncer/route/filtered_log.h"
 
 typedef struct {
@@ -119,8 +117,7 @@ static bool follow_dropped_schema(const Noting *noting, const TableName *schema,
         return false;
     g_autoptr(GPtrArray) tracked =
         definitions_list(noting->meta, noting->scope->target, schema->schema, error);
-    for (guint i = 0; tracked && i < tracked->len; i++) {
-        const TableName *name = tracked->pdata[i];
+    FOR_EACH (const TableName, name, tracked) {
         g_auto(TableName) target = {0};
         if (name->table && !scope_route(noting->scope, name, &target, error))
             return false;

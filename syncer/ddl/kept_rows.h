@@ -1,6 +1,6 @@
-/* syncer/ddl/kept_rows.h: which of the target's tables keep rows that the source has dropped, as
- * after a shard's TRUNCATE or a DROP that was filtered or skipped. A repair must not take them for
- * strays. The notes are on the target, and commit with the statement's position. */
+/* Which of the target's tables keep rows that the source has dropped, as after a shard's TRUNCATE
+ * or a DROP that was filtered or skipped. A repair must not take them for strays. The notes are on
+ * the target, and commit with the statement's position. */
 #pragma once
 #include "meta/records/kept.h"
 #include "meta/schema/meta.h"

@@ -1,6 +1,6 @@
-/* syncer/ddl/spare_name.h: where a table goes on the target when the source renames it to a name
- * that is not replicated. The source's later DROP of that name is not replicated either, so the
- * next rotation finds the name taken. */
+/* Where a table goes on the target when the source renames it to a name that is not replicated. The
+ * source's later DROP of that name is not replicated either, so the next rotation finds the name
+ * taken. */
 #pragma once
 #include "lib/db/db.h"
 #include "lib/sql/table_name.h"

@@ -16,7 +16,7 @@ TemporaryTables *temporary_tables_new(const Scope *scope, SchemaBootstrap *boots
     TemporaryTables *tables = g_new0(TemporaryTables, 1);
     tables->scope = scope;
     tables->bootstrap = bootstrap;
-    tables->known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    tables->known = string_map_new(NULL);
     return tables;
 }
 
@@ -132,8 +132,7 @@ static bool has_stayed(const TemporaryTables *tables, const Statement *rename,
     const History *ahead = bootstrap_read_to_end(tables->bootstrap, &cause);
     if (!ahead) /* the relay's backlog is applied while the source is down */
         return !(shown || error_is(cause, ERROR_CANCELLED)) || error_move(error, &cause);
-    for (guint i = 0; i < ahead->ddl->len; i++) {
-        const PlacedDdl *ddl = &g_array_index(ahead->ddl, PlacedDdl, i);
+    FOR_EACH_ELEMENT (const PlacedDdl, ddl, ahead->ddl) {
         if (binlog_pos_compare(&ddl->pos, &tables->at) <= 0)
             continue;
         bool needed = !arrived && needs_name(ddl->statement, name);

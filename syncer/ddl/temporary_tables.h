@@ -1,5 +1,5 @@
-/* syncer/ddl/temporary_tables.h: tells DDL on a session's temporary table from DDL on the real
- * table of that name. One thread uses it.
+/* Tells DDL on a session's temporary table from DDL on the real table of that name. One thread uses
+ * it.
  *
  * A session that logs statements also logs its temporary tables, and those are remembered here. Its
  * DDL on one has the event's thread-specific flag. The flag alone proves nothing, since a stored

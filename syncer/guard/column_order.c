@@ -1,7 +1,6 @@
 #include "syncer/guard/column_order.h"
 
 #include "lib/base/error.h"
-#include "meta/records/kept.h"
 #include "stream/events/point.h"
 #include "stream/schema/lineage.h"
 
@@ -14,8 +13,7 @@ bool column_order_save(SyncContext *sync, GError **error)
         return true;
     const Meta *meta = sync->meta;
     g_autoptr(MetaWrites) writes = meta_writes_new();
-    for (guint i = 0; i < orders->len; i++) {
-        const AssumedOrder *order = &g_array_index(orders, AssumedOrder, i);
+    FOR_EACH_ELEMENT (const AssumedOrder, order, orders) {
         g_autofree char *digest = table_name_digest(&order->table);
         g_autofree char *until = point_format(&order->until);
         kept_set_note(meta, KEPT(KEPT_COLUMN_ORDER, .id = digest), until, writes);

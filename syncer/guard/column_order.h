@@ -1,7 +1,7 @@
-/* syncer/guard/column_order.h: where the binlog does not name columns, a table's first rows may be
- * read in an order that rests on the target's. A note on the target says so. The first DDL that
- * touches the table's columns or name has the order checked against the source, and the table is
- * resynced unless it is borne out. The session's thread uses it. */
+/* Where the binlog does not name columns, a table's first rows may be read in an order that rests
+ * on the target's. A note on the target says so. The first DDL that touches the table's columns or
+ * name has the order checked against the source, and the table is resynced unless it is borne out.
+ * The session's thread uses it. */
 #pragma once
 #include "meta/schema/writes.h"
 #include "syncer/context/context.h"

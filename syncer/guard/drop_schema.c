@@ -1,12 +1,8 @@
 #include "syncer/guard/drop_schema.h"
 
-#include "lib/base/error.h"
 #include "lib/catalog/definition.h"
 #include "lib/catalog/listing.h"
-#include "lib/config/task_tables.h"
-#include "lib/db/quote.h"
 #include "meta/records/writer_locks.h"
-#include "target/ddl/table_sql.h"
 
 typedef struct {
     const SyncContext *sync;
@@ -26,8 +22,7 @@ static bool add_recorded(Contents *contents, GError **error)
     const SyncContext *sync = contents->sync;
     g_autoptr(GPtrArray) writers =
         writers_read(contents->sync->db, &(TableName){.schema = (char *)contents->target}, error);
-    for (guint i = 0; writers && i < writers->len; i++) {
-        const Writer *writer = g_ptr_array_index(writers, i);
+    FOR_EACH (const Writer, writer, writers) {
         if (writer_names_a_table(writer) && writer_is_of_task(writer, sync->meta) &&
             g_str_equal(writer->source_id, sync->options->source->source_id) &&
             g_str_equal(writer->source.schema, contents->source))
@@ -74,8 +69,7 @@ static bool list_target(Contents *contents, GError **error)
     g_autofree char *schema = stored_name(contents, contents->target);
     g_autoptr(GPtrArray) rows =
         server_list(db, LIST_TABLES | LIST_VIEWS, (const char *[]){schema, NULL}, error);
-    for (guint i = 0; rows && i < rows->len; i++) {
-        const ServerObject *object = rows->pdata[i];
+    FOR_EACH (const ServerObject, object, rows) {
         g_autofree char *name = stored_name(contents, object->name.table);
         bool own = g_hash_table_contains(contents->own, name);
         if (!own && !is_own_by_name(contents, name, object->is_view, &own, error))
@@ -102,11 +96,7 @@ static bool list_target(Contents *contents, GError **error)
 static bool add_drop(const Contents *contents, bool views, DdlPlan *plan, GError **error)
 {
     g_autoptr(GPtrArray) names = table_names_new();
-    GHashTableIter each;
-    gpointer name;
-    gpointer is_view;
-    for (g_hash_table_iter_init(&each, contents->own);
-         g_hash_table_iter_next(&each, &name, &is_view);)
+    FOR_EACH_ENTRY (name, is_view, contents->own)
         if ((is_view != NULL) == views)
             g_ptr_array_add(names, table_name_copy(&(TableName){(char *)contents->target, name}));
     return ddl_plan_add_drop(plan, names, views, error);
@@ -141,7 +131,7 @@ bool drop_schema_confine(const SyncContext *sync, DdlPlan *plan, MetaWrites *clo
     if (!step || !statement_drops_schema(step->statement))
         return true;
     g_autoptr(TableName) target = table_name_copy(g_ptr_array_index(step->tables, 0));
-    g_autoptr(GHashTable) own = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) own = string_map_new(NULL);
     Contents contents = {sync, statement_part(step->statement, 0)->table.schema, target->schema,
                          own, 0};
     if (!add_recorded(&contents, error) || !list_target(&contents, error) ||

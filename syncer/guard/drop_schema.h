@@ -1,5 +1,5 @@
-/* syncer/guard/drop_schema.h: a source's DROP DATABASE takes the target's schema only if all in it
- * is the task's, and otherwise just the task's tables and views. The session's thread uses it. */
+/* A source's DROP DATABASE takes the target's schema only if all in it is the task's, and otherwise
+ * just the task's tables and views. The session's thread uses it. */
 #pragma once
 #include "meta/schema/writes.h"
 #include "syncer/context/context.h"

@@ -1,6 +1,6 @@
-/* syncer/guard/file_mark.h: notices a reset of the source's binlog with no help from an earlier
- * relay. The target keeps when each of the last files that the subtask has entered was created.
- * That is stored before anything of the file is applied. */
+/* Notices a reset of the source's binlog with no help from an earlier relay. The target keeps when
+ * each of the last files that the subtask has entered was created. That is stored before anything
+ * of the file is applied. */
 #pragma once
 #include "meta/progress/checkpoint.h"
 #include "relay/read/reader.h"

@@ -2,7 +2,6 @@
 
 #include "lib/base/error.h"
 #include "lib/catalog/definition.h"
-#include "lib/db/quote.h"
 #include "meta/records/writer_locks.h"
 #include "syncer/guard/drop_schema.h"
 #include "syncer/guard/twin_triggers.h"
@@ -142,8 +141,7 @@ static bool note_earlier_rows(const SyncContext *sync, const Statement *statemen
     if (!has_rows)
         return true;
     g_autoptr(GPtrArray) writers = writers_read(sync->db, routed, error);
-    for (guint i = 0; writers && i < writers->len; i++) {
-        const Writer *writer = g_ptr_array_index(writers, i);
+    FOR_EACH (const Writer, writer, writers) {
         if (!writer_is_of_task(writer, meta) || !table_name_equal(&writer->source, name) ||
             !g_str_equal(writer->source_id, sync->options->source->source_id))
             return true;

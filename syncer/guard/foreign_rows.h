@@ -1,5 +1,5 @@
-/* syncer/guard/foreign_rows.h: keeps a source's DDL from removing rows or tables that are not the
- * task's, and keeps the record of writers in step with it. The session's thread uses it. */
+/* Keeps a source's DDL from removing rows or tables that are not the task's, and keeps the record
+ * of writers in step with it. The session's thread uses it. */
 #pragma once
 #include "meta/schema/writes.h"
 #include "syncer/context/context.h"

@@ -1,5 +1,5 @@
-/* syncer/guard/twin_triggers.h: what a source's trigger writes is in the binlog, so the same
- * trigger on the target, as a plain mysqldump leaves it, would do its work twice. Any thread. */
+/* What a source's trigger writes is in the binlog, so the same trigger on the target, as a plain
+ * mysqldump leaves it, would do its work twice. Any thread. */
 #pragma once
 #include "lib/config/task.h"
 #include "lib/db/db.h"

@@ -75,8 +75,7 @@ bool definition_was_changed(const TableDef *target, const TableDef *source, cons
             (source ? !has_column(source, column) : !next || !fit_holds_all(next, column)))
             return true;
     }
-    for (guint i = 0; i < target->keys->len; i++) {
-        const KeyDef *key = target->keys->pdata[i];
+    FOR_EACH (const KeyDef, key, target->keys) {
         if (!has_key(shadow, target, key) && !(source && has_key(source, target, key)))
             return true;
     }
@@ -96,8 +95,7 @@ static GString *next_clause(GString *clauses)
 static void format_removals(const DefinitionChange *change, GString *clauses)
 {
     const TableDef *before = change->before;
-    for (guint i = 0; i < before->keys->len; i++) {
-        const KeyDef *key = before->keys->pdata[i];
+    FOR_EACH (const KeyDef, key, before->keys) {
         bool is_replaced = key->primary ? table_def_primary_key(change->after) != NULL
                                         : key->name && table_def_find_key(change->after, key->name);
         if (has_key(change->after, before, key) || key->implicit ||
@@ -152,8 +150,7 @@ bool definition_change_format(const DefinitionChange *change, GString *clauses)
     format_removals(change, clauses);
     if (!format_columns(change, clauses))
         return false;
-    for (guint i = 0; i < after->keys->len; i++) {
-        const KeyDef *key = after->keys->pdata[i];
+    FOR_EACH (const KeyDef, key, after->keys) {
         if (key->implicit || has_key(change->before, after, key) ||
             has_key(change->target, after, key))
             continue;

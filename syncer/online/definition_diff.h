@@ -1,5 +1,5 @@
-/* syncer/online/definition_diff.h: how two definitions of a table differ, as far as a TableDef
- * shows. What only the families of server spell differently is no difference. No I/O. */
+/* How two definitions of a table differ, as far as a TableDef shows. What only the families of
+ * server spell differently is no difference. No I/O. */
 #pragma once
 #include "lib/sql/definition/table_def.h"
 

@@ -1,5 +1,4 @@
 #include "lib/catalog/definition.h"
-#include "meta/records/kept.h"
 #include "syncer/online/online_private.h"
 
 bool facts_load(OnlineDdl *online, const Intent *earlier, GError **error)

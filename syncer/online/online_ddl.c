@@ -1,6 +1,5 @@
 /* CREATE, ALTER and DROP of the tools' tables. renames.c has the swap. */
 #include "lib/base/error.h"
-#include "meta/records/kept.h"
 #include "syncer/online/online_private.h"
 
 #define SENTRY_COMMENT "ghost-cut-over-sentry"
@@ -241,7 +240,7 @@ bool online_ddl_open(SyncContext *sync, const Query *query, const Intent *earlie
                           .meta = sync->meta,
                           .query = query,
                           .plan = plan,
-                          .queries = g_ptr_array_new_with_free_func((GDestroyNotify)own_query_free),
+                          .queries = POINTERS_FREED_BY(own_query_free),
                           .steps = g_ptr_array_new(),
                           .closing = meta_writes_new()};
     sync->scope.online.pinned = table_name_map_new(NULL);
@@ -256,8 +255,7 @@ bool online_ddl_follow(OnlineDdl *online, MetaWrites *closing, GError **error)
     meta_writes_move(closing, online->closing);
     if (online->refusal)
         return error_move(error, &online->refusal);
-    for (guint i = 0; i < online->steps->len; i++) {
-        const OwnQuery *step = online->steps->pdata[i];
+    FOR_EACH (const OwnQuery, step, online->steps) {
         if (!ddl_plan_add(online->plan, &online->sync->scope, &step->query, step->as, error))
             return false;
     }

@@ -1,4 +1,4 @@
-/* syncer/online/online_ddl.h: what one DDL event means for an online schema change.
+/* What one DDL event means for an online schema change.
  *
  * A shadow table is normally replicated like any other, and the target makes the source's swap.
  * That would lose whatever the target's table has on purpose, such as other shards' rows or a

@@ -1,4 +1,4 @@
-/* syncer/online/online_private.h: what the files that make up online_ddl.h share. */
+/* What the files that make up online_ddl.h share. */
 #pragma once
 #include <jansson.h>
 

@@ -1,7 +1,5 @@
 #include "lib/base/error.h"
 #include "lib/base/shell_word.h"
-#include "meta/records/kept.h"
-#include "meta/records/writers.h"
 #include "syncer/online/online_private.h"
 
 void online_pin(OnlineDdl *online, const TableName *name, TableRole role)

@@ -2,7 +2,6 @@
  * it has two steps or a spare name between them. */
 #include "lib/base/error.h"
 #include "lib/db/quote.h"
-#include "meta/records/kept.h"
 #include "syncer/online/online_private.h"
 #include "syncer/resync/arrivals.h"
 
@@ -24,8 +23,7 @@ typedef struct {
 
 static OnlineRename *find_move(const Renames *renames, const TableName *name, bool by_end)
 {
-    for (guint i = 0; i < renames->moves->len; i++) {
-        OnlineRename *move = &g_array_index(renames->moves, OnlineRename, i);
+    FOR_EACH_ELEMENT (OnlineRename, move, renames->moves) {
         if (table_name_equal(by_end ? move->to : move->from, name))
             return move;
     }

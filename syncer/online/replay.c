@@ -3,7 +3,6 @@
 #include "lib/base/error.h"
 #include "lib/db/quote.h"
 #include "lib/sql/definition/constraints.h"
-#include "meta/records/kept.h"
 #include "syncer/online/definition_diff.h"
 #include "syncer/online/online_private.h"
 #include "target/ddl/table_sql.h"
@@ -168,8 +167,7 @@ bool replay_is_needed(OnlineDdl *online, const TableName *real, const TableName 
 /* pt-online-schema-change adds underscores to a constraint's name, or takes them away. */
 static const Constraint *find_twin(const GPtrArray *list, const Constraint *wanted)
 {
-    for (guint i = 0; i < list->len; i++) {
-        const Constraint *other = list->pdata[i];
+    FOR_EACH (const Constraint, other, list) {
         bool same = other->kind == wanted->kind && other->parts->len == wanted->parts->len;
         if (same && other->name &&
             name_equal(other->name + strspn(other->name, "_"),

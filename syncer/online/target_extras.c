@@ -1,8 +1,6 @@
 /* What a table of the target may have on purpose, and the source's has not. */
 #include "lib/base/error.h"
 #include "lib/base/log.h"
-#include "meta/records/kept.h"
-#include "meta/records/writers.h"
 #include "syncer/ddl/kept_rows.h"
 #include "syncer/online/definition_diff.h"
 #include "syncer/online/online_private.h"

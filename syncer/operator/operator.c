@@ -56,7 +56,7 @@ Operator *operator_new(const OperatorRequest *request, GError **error)
     op->action = request->action;
     op->anchor = request->anchor;
     op->routed = request->anchor == ANCHOR_START || request->action == OPERATOR_INJECT;
-    op->statements = g_ptr_array_new_with_free_func(g_free);
+    op->statements = strings_new();
     if (!set_target(op, request->position, request->pattern, error) ||
         !add_statements(op, request, error))
         return NULL;
@@ -128,7 +128,7 @@ Operator *operator_from_json(const char *id, const char *json, GError **error)
     op->inner = (unsigned)inner;
     const char *server = json_string_value(json_object_get(root, "server"));
     g_strlcpy(op->server_uuid, server ? server : "", sizeof op->server_uuid);
-    op->statements = g_ptr_array_new_with_free_func(g_free);
+    op->statements = strings_new();
     for (size_t i = 0; i < json_array_size(statements); i++)
         if (json_is_string(json_array_get(statements, i)))
             g_ptr_array_add(op->statements,

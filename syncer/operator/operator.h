@@ -1,4 +1,4 @@
-/* syncer/operator/operator.h: one user's instruction to skip, replace or precede one binlog event.
+/* One user's instruction to skip, replace or precede one binlog event.
  */
 #pragma once
 #include "lib/binlog/position.h"

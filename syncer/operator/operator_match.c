@@ -2,8 +2,7 @@
 
 void operators_note_server(const GPtrArray *operators, const char *server_uuid)
 {
-    for (guint i = 0; i < operators->len; i++) {
-        Operator *op = g_ptr_array_index(operators, i);
+    FOR_EACH (Operator, op, operators) {
         if (!op->position && !op->matched.file[0])
             g_strlcpy(op->server_uuid, server_uuid, sizeof op->server_uuid);
         op->elsewhere = op->server_uuid[0] && !g_str_equal(op->server_uuid, server_uuid);
@@ -69,8 +68,7 @@ Operator *operators_find_at(const GPtrArray *operators, const Transaction *trans
                             const PlacedEvent *event, unsigned inner)
 {
     Operator *best = NULL;
-    for (guint i = 0; i < operators->len; i++) {
-        Operator *op = g_ptr_array_index(operators, i);
+    FOR_EACH (Operator, op, operators) {
         if (op->action != OPERATOR_INJECT && operator_is_within(op, transaction) &&
             names_event(op, event) && (!op->inner || op->inner == inner) &&
             (!best || rank_of(op) >= rank_of(best)))
@@ -97,8 +95,7 @@ bool operators_find_by_text(const GPtrArray *operators, const GPtrArray *texts, 
 
 Operator *operators_find_injection(const GPtrArray *operators, const Transaction *transaction)
 {
-    for (guint i = 0; i < operators->len; i++) {
-        Operator *op = g_ptr_array_index(operators, i);
+    FOR_EACH (Operator, op, operators) {
         if (op->action == OPERATOR_INJECT &&
             (transaction ? op->position && operator_is_within(op, transaction) : !op->position))
             return op;

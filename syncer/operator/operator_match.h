@@ -1,4 +1,4 @@
-/* syncer/operator/operator_match.h: which of a list of operators acts where. No I/O.
+/* Which of a list of operators acts where. No I/O.
  * Lists hold Operator, oldest first, and results point into them. */
 #pragma once
 #include "stream/events/transaction_reader.h"

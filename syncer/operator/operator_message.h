@@ -1,4 +1,4 @@
-/* syncer/operator/operator_message.h: operators in the calls between dm-master and dm-worker. */
+/* Operators in the calls between dm-master and dm-worker. */
 #pragma once
 #include "lib/base/arena.h"
 #include "proto/worker.pb-c.h"

@@ -4,7 +4,7 @@ GPtrArray *operator_steps(const Operator *op, const Rules *rules, const char *sc
                           GError **error)
 {
     Router router = rules_router(rules);
-    g_autoptr(GPtrArray) steps = g_ptr_array_new_with_free_func((GDestroyNotify)ddl_step_free);
+    g_autoptr(GPtrArray) steps = POINTERS_FREED_BY(ddl_step_free);
     for (guint i = 0; i < op->statements->len; i++) {
         DdlStep *step = ddl_step_from_text(op->statements->pdata[i], schema,
                                            op->routed && rules ? &router : NULL, error);

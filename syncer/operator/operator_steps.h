@@ -1,4 +1,4 @@
-/* syncer/operator/operator_steps.h: an operator's statements as steps for the target. No I/O. */
+/* An operator's statements as steps for the target. No I/O. */
 #pragma once
 #include "syncer/ddl/ddl_plan.h"
 #include "syncer/operator/operator.h"

@@ -2,7 +2,6 @@
 
 #include "lib/base/error.h"
 #include "lib/base/fault.h"
-#include "lib/db/quote.h"
 
 static bool add_record(void *operators, const OperatorRecord *record, GError **error)
 {
@@ -14,7 +13,7 @@ static bool add_record(void *operators, const OperatorRecord *record, GError **e
 
 GPtrArray *operator_store_load(const OperatorStore *store, GError **error)
 {
-    g_autoptr(GPtrArray) operators = g_ptr_array_new_with_free_func((GDestroyNotify)operator_free);
+    g_autoptr(GPtrArray) operators = POINTERS_FREED_BY(operator_free);
     return operator_records_read(store->meta, store->db, store->run_id, add_record, operators,
                                  error)
                ? g_steal_pointer(&operators)
@@ -41,8 +40,7 @@ bool operator_store_put(const OperatorStore *store, const Operator *op, GError *
     g_autoptr(GPtrArray) earlier = operator_store_load(store, error);
     if (!earlier || !db_exec(store->db, error, "BEGIN"))
         return false;
-    for (guint i = 0; i < earlier->len; i++) {
-        const Operator *old = g_ptr_array_index(earlier, i);
+    FOR_EACH (const Operator, old, earlier) {
         bool at_work = old->pattern && old->matched.file[0];
         if (!at_work && operator_same_target(old, op) &&
             !operator_store_remove(store, old, "replaced", error))

@@ -1,4 +1,4 @@
-/* syncer/operator/operator_store.h: a subtask's operators on the target.
+/* A subtask's operators on the target.
  * A match removes an operator from the pending ones, but its row stays, bound to the event, until
  * that event's transaction is in. So a crash, or a second failure in the transaction, loses
  * nothing. */

@@ -8,8 +8,8 @@ Batch *batch_new(void)
 {
     Batch *batch = g_new0(Batch, 1);
     batch->arena = arena_new();
-    batch->changes = g_array_new(false, false, sizeof(Change));
-    batch->transactions = g_array_new(false, false, sizeof(TransactionId));
+    batch->changes = ARRAY_OF(Change);
+    batch->transactions = ARRAY_OF(TransactionId);
     return batch;
 }
 

@@ -1,4 +1,4 @@
-/* syncer/plan/batch.h: a run of whole source transactions, or one piece of a large one.
+/* A run of whole source transactions, or one piece of a large one.
  * One thread fills it; then any number may read it until it is reset. */
 #pragma once
 #include "lib/base/arena.h"

@@ -1,6 +1,6 @@
-/* syncer/plan/compactor.h: folds changes into one net effect per row, and tells a Grouping which
- * keys they touch. Rows are told apart by the bytes of their identity. Values that a collation
- * takes as equal are never in a table together, so they need only share a lane. No I/O; not locked.
+/* Folds changes into one net effect per row, and tells a Grouping which keys they touch. Rows are
+ * told apart by the bytes of their identity. Values that a collation takes as equal are never in a
+ * table together, so they need only share a lane. No I/O; not locked.
  */
 #pragma once
 #include "syncer/plan/grouping.h"

@@ -1,4 +1,4 @@
-/* syncer/plan/grouping.h: joins the transactions of a batch that touch one key (union-find).
+/* Joins the transactions of a batch that touch one key (union-find).
  * Keys are hashes: a collision joins more than needed, which is safe. No I/O; not locked. */
 #pragma once
 #include "target/table/target_table.h"

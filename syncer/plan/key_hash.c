@@ -93,7 +93,7 @@ static void add_part(KeyHasher *hasher, GArray *parts, const Binding *binding, c
 
 static GArray *add_key(GPtrArray *recipe)
 {
-    GArray *parts = g_array_new(false, false, sizeof(HashedKeyPart));
+    GArray *parts = ARRAY_OF(HashedKeyPart);
     g_ptr_array_add(recipe, parts);
     return parts;
 }
@@ -101,7 +101,7 @@ static GArray *add_key(GPtrArray *recipe)
 static GPtrArray *recipe_new(KeyHasher *hasher, const Binding *binding)
 {
     const TargetTable *table = binding->target;
-    GPtrArray *recipe = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    GPtrArray *recipe = POINTERS_FREED_BY(g_array_unref);
     for (guint i = 0; i < binding->keys->len; i++) {
         const GArray *defs = binding_key(binding, i)->def->parts;
         GArray *parts = add_key(recipe);
@@ -112,8 +112,7 @@ static GPtrArray *recipe_new(KeyHasher *hasher, const Binding *binding)
             add_part(hasher, parts, binding, name, &table->stored_name, name, !def.prefix);
         }
     }
-    for (guint i = 0; table->references && i < table->references->len; i++) {
-        const ForeignKeyColumns *reference = table->references->pdata[i];
+    FOR_EACH (const ForeignKeyColumns, reference, table->references) {
         GArray *parts = add_key(recipe);
         for (guint k = 0; k < reference->columns->len; k++)
             add_part(hasher, parts, binding, reference->columns->pdata[k], &reference->parent,
@@ -126,8 +125,7 @@ static void check_texts(const GPtrArray *recipe, const Cell *image)
 {
     for (guint i = 0; image && i < recipe->len; i++) {
         const GArray *parts = recipe->pdata[i];
-        for (guint k = 0; k < parts->len; k++) {
-            const HashedKeyPart *part = &g_array_index(parts, HashedKeyPart, k);
+        FOR_EACH_ELEMENT (const HashedKeyPart, part, parts) {
             uint64_t hash = 0;
             if (part->domain->style == STYLE_TEXT &&
                 !text_fold_hash(part->fold, cell_bytes(&image[part->column->cell]), &hash))
@@ -139,8 +137,7 @@ static void check_texts(const GPtrArray *recipe, const Cell *image)
 static void classify_batch(KeyHasher *hasher)
 {
     hasher->recipes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
-    for (guint i = 0; i < hasher->batch->changes->len; i++) {
-        const Change *change = &g_array_index(hasher->batch->changes, Change, i);
+    FOR_EACH_ELEMENT (const Change, change, hasher->batch->changes) {
         if (!change->binding)
             continue;
         GPtrArray *recipe = g_hash_table_lookup(hasher->recipes, change->binding);
@@ -187,8 +184,7 @@ bool key_hash_unique(KeyHasher *hasher, const Binding *binding, unsigned index, 
     const GPtrArray *recipe = g_hash_table_lookup(hasher->recipes, binding);
     const GArray *parts = recipe->pdata[index];
     *hash = 0;
-    for (guint i = 0; i < parts->len; i++) {
-        const HashedKeyPart *part = &g_array_index(parts, HashedKeyPart, i);
+    FOR_EACH_ELEMENT (const HashedKeyPart, part, parts) {
         const Cell *cell = part->column ? &image[part->column->cell] : NULL;
         if (cell && cell->state == CELL_NULL)
             return false;

@@ -1,5 +1,4 @@
-/* syncer/plan/key_hash.h: hashes the key values in one batch, to find the changes that may
- * conflict.
+/* Hashes the key values in one batch, to find the changes that may conflict.
  *
  * Values that the target takes as equal hash alike, and a foreign key's value hashes as the
  * parent's key does. A column is left out of the whole batch's hashes if one of its values cannot

@@ -118,8 +118,8 @@ static LanePlan *lane_at(const BatchPlanner *planner, guint index)
 
 static void add_lane(Plan *plan)
 {
-    LanePlan lane = {.transactions = g_array_new(false, false, sizeof(uint32_t)),
-                     .tables = g_array_new(false, false, sizeof(TableUse)),
+    LanePlan lane = {.transactions = ARRAY_OF(uint32_t),
+                     .tables = ARRAY_OF(TableUse),
                      .repeatable = true,
                      .unprotected = g_ptr_array_new(),
                      .ordered = g_ptr_array_new(),
@@ -280,8 +280,7 @@ static void list_tables(const BatchPlanner *planner)
      * spares most small batches the search for one, which is slow on some servers. */
     bool is_plain = planner->plan->lanes->len == 1 && !planner->batch->idempotent &&
                     !planner->is_late && planner->compacted == planner->plan->rows->len;
-    g_autoptr(GPtrArray) places =
-        g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);
+    g_autoptr(GPtrArray) places = POINTERS_FREED_BY(g_hash_table_unref);
     while (places->len < planner->plan->lanes->len)
         g_ptr_array_add(places, g_hash_table_new(NULL, NULL));
     for (guint i = 0; i < planner->batch->changes->len; i++) {
@@ -337,10 +336,9 @@ Plan *plan_new(Batch *batch, unsigned max_lanes, unsigned changes_per_lane)
 {
     cascades_settle_checks(batch->changes);
     Plan *plan = g_new0(Plan, 1);
-    plan->lanes = g_array_new(false, false, sizeof(LanePlan));
-    g_array_set_clear_func(plan->lanes, (GDestroyNotify)lane_plan_clear);
+    plan->lanes = ARRAY_CLEARED_BY(LanePlan, lane_plan_clear);
     plan->rows = g_array_sized_new(false, false, sizeof(NetRow), batch->changes->len);
-    plan->key_updates = g_array_new(false, false, sizeof(NetRow));
+    plan->key_updates = ARRAY_OF(NetRow);
     add_lane(plan);
 
     g_autoptr(GHashTable) shapes = g_hash_table_new(NULL, NULL);
@@ -348,7 +346,7 @@ Plan *plan_new(Batch *batch, unsigned max_lanes, unsigned changes_per_lane)
     g_autoptr(GHashTable) as_is = g_hash_table_new(NULL, NULL);
     g_autofree uint32_t *lane_of = g_new0(uint32_t, batch->transactions->len);
     g_autoptr(Grouping) grouping = grouping_new(batch->transactions->len);
-    g_autoptr(GArray) key_updates = g_array_new(false, false, sizeof(KeyUpdate));
+    g_autoptr(GArray) key_updates = ARRAY_OF(KeyUpdate);
     g_autoptr(GHashTable) rekeyed = g_hash_table_new(NULL, NULL);
     g_autoptr(KeyHasher) hasher = key_hasher_new(batch);
     unsigned lanes = CLAMP(batch->changes->len / changes_per_lane, 1, max_lanes);

@@ -1,4 +1,4 @@
-/* syncer/plan/plan.h: spreads a batch over lanes, and compacts it. Pure: no I/O and no clock.
+/* Spreads a batch over lanes, and compacts it. Pure: no I/O and no clock.
  *
  * Lanes may run and commit in any order, and each leaves the target as its transactions would have.
  * That holds because transactions that touch one key value share a lane, and because a lane never

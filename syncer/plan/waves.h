@@ -1,4 +1,4 @@
-/* syncer/plan/waves.h: lets tables that are linked by foreign keys be spread over lanes. Pure.
+/* Lets tables that are linked by foreign keys be spread over lanes. Pure.
  *
  * Most changes to such tables depend only on rows that their values name: their own, and their
  * parents. These go in the first wave, which is spread and compacted like any other rows. A

@@ -27,7 +27,7 @@ static bool list_moves(Renaming *renaming, GError **error)
 {
     const Statement *statement = renaming->statement;
     bool has_pairs = statement_kind(statement) == STATEMENT_RENAME_TABLE;
-    g_autoptr(GHashTable) by_name = g_hash_table_new(table_name_hash, table_name_equal);
+    g_autoptr(GHashTable) by_name = table_name_index_new();
     for (unsigned i = 0; i < statement_part_count(statement); i++) {
         const StatementPart *part = statement_part(statement, i);
         if ((!has_pairs && part->clause != CLAUSE_RENAME_TABLE) ||
@@ -142,8 +142,7 @@ static bool find_renamed(Renaming *renaming, GError **error)
 {
     if (!list_moves(renaming, error))
         return false;
-    for (guint i = 0; i < renaming->moves->len; i++) {
-        const RenameChain *move = renaming->moves->pdata[i];
+    FOR_EACH (const RenameChain, move, renaming->moves) {
         if (!move->followed && !move->stays && !arrive(renaming, move, error))
             return false;
     }
@@ -210,7 +209,7 @@ bool arrivals_find(SyncContext *sync, const Query *query, DdlPlan *plan, GError 
         return statement_part(statement, 0)->other.table
                    ? find_made_alike(sync, statement, plan, error)
                    : find_printed(sync, query, plan, error);
-    g_autoptr(GPtrArray) moves = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) moves = strings_new();
     g_autofree RenameChain **of_part = g_new0(RenameChain *, parts);
     return find_renamed(&(Renaming){sync, statement, plan, moves, of_part}, error);
 }

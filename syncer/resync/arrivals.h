@@ -1,7 +1,7 @@
-/* syncer/resync/arrivals.h: statements that give a replicated name to a table that the target does
- * not have: a RENAME from a name that is left out, and CREATE TABLE .. LIKE such a table. The
- * target cannot follow them, so the table is built from the source. So is one whose CREATE
- * TABLE .. SELECT the source has logged in words that may have lost something.
+/* Statements that give a replicated name to a table that the target does not have: a RENAME from a
+ * name that is left out, and CREATE TABLE .. LIKE such a table. The target cannot follow them, so
+ * the table is built from the source. So is one whose CREATE TABLE .. SELECT the source has logged
+ * in words that may have lost something.
  *
  * In `RENAME TABLE t TO t_old, staging.t TO t`, the target's t stays in place for its readers until
  * the new one is ready. The session's thread calls this. */

@@ -3,10 +3,7 @@
 #include "lib/base/error.h"
 #include "lib/base/log.h"
 #include "lib/catalog/definition.h"
-#include "lib/db/quote.h"
 #include "meta/check/resync.h"
-#include "meta/records/kept.h"
-#include "syncer/ddl/kept_rows.h"
 #include "syncer/resync/own_data.h"
 #include "syncer/resync/watch.h"
 #include "target/ddl/table_sql.h"
@@ -317,8 +314,7 @@ bool resync_follow_plan(SyncContext *sync, const Statement *statement, DdlPlan *
 static const TableName *only_subject(const DdlPlan *plan)
 {
     const TableName *subject = NULL;
-    for (guint i = 0; i < plan->steps->len; i++) {
-        const DdlStep *step = plan->steps->pdata[i];
+    FOR_EACH (const DdlStep, step, plan->steps) {
         bool creates = step->kind == STATEMENT_CREATE_TABLE;
         if (!step->query || !(creates || ddl_step_alters(step)) ||
             (subject && !table_name_equal(subject, &step->subject)))

@@ -1,6 +1,6 @@
-/* syncer/resync/follow.h: keeps the records of resyncs in step with a source's DDL. It writes those
- * that the statement needs, and renames, restarts or removes those of its tables.
- * The session's thread calls these in this order, before the tracker follows the statement. */
+/* Keeps the records of resyncs in step with a source's DDL. It writes those that the statement
+ * needs, and renames, restarts or removes those of its tables. The session's thread calls these in
+ * this order, before the tracker follows the statement. */
 #pragma once
 #include "meta/schema/writes.h"
 #include "syncer/context/context.h"

@@ -1,5 +1,5 @@
-/* syncer/resync/own_data.h: whether a target table holds data that its sources cannot give back.
- * Such a table must not be built anew, nor have its rows renumbered. */
+/* Whether a target table holds data that its sources cannot give back. Such a table must not be
+ * built anew, nor have its rows renumbered. */
 #pragma once
 #include "lib/rules/rules.h"
 #include "meta/schema/meta.h"

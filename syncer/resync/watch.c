@@ -4,14 +4,10 @@
 #include "lib/base/fault.h"
 #include "lib/base/log.h"
 #include "lib/catalog/definition.h"
-#include "lib/db/quote.h"
 #include "meta/check/resync.h"
-#include "meta/records/kept.h"
 #include "syncer/ddl/ddl_runner.h"
-#include "syncer/ddl/kept_rows.h"
 #include "syncer/resync/follow.h"
 #include "target/ddl/table_sql.h"
-#include "target/row/write_warnings.h"
 
 TableName *resync_watch_name(const SyncContext *sync, const TableName *routed)
 {
@@ -38,8 +34,7 @@ static void adopt(SyncContext *sync, GPtrArray *list)
     sync->resyncs = list;
     g_hash_table_remove_all(sync->scope.rebuilding);
     sync->swap_is_due = false;
-    for (guint i = 0; i < list->len; i++) {
-        const Resync *resync = list->pdata[i];
+    FOR_EACH (const Resync, resync, list) {
         if (!is_own_rebuild(sync, resync))
             continue;
         g_hash_table_add(sync->scope.rebuilding, table_name_copy(&resync->source));
@@ -114,7 +109,7 @@ static bool swap_in(SyncContext *sync, const Resync *resync, GError **error)
 {
     g_autoptr(TableName) aside = resync_aside_name(sync->meta, &resync->target);
     g_autofree char *built = NULL;
-    g_autoptr(GPtrArray) steps = g_ptr_array_new_with_free_func((GDestroyNotify)ddl_step_free);
+    g_autoptr(GPtrArray) steps = POINTERS_FREED_BY(ddl_step_free);
     target_catalog_forget(sync->scope.catalog, NULL);
     if (!definition_find_text(sync->db, aside, &built, error) ||
         (built && !plan_swap(sync, &resync->target, aside, steps, error)))
@@ -158,8 +153,7 @@ bool resync_watch_tend(SyncContext *sync, GError **error)
     if (!sync->swap_is_due)
         return true;
     row_decoder_forget(sync->decoder);
-    for (guint i = 0; i < sync->resyncs->len; i++) {
-        const Resync *resync = sync->resyncs->pdata[i];
+    FOR_EACH (const Resync, resync, sync->resyncs) {
         if (resync->stage == RESYNC_BUILT && is_own_rebuild(sync, resync) &&
             !swap_in(sync, resync, error))
             return false;
@@ -175,8 +169,7 @@ static bool is_linked_to(const SyncContext *sync, const TargetTable *table, cons
 
 static bool find_linked_to_resync(const SyncContext *sync, const TargetTable *table)
 {
-    for (guint i = 0; i < sync->resyncs->len; i++) {
-        const Resync *resync = sync->resyncs->pdata[i];
+    FOR_EACH (const Resync, resync, sync->resyncs) {
         g_autoptr(TableName) aside = resync_aside_name(sync->meta, &resync->target);
         if (is_linked_to(sync, table, &resync->target) ||
             (resync_rebuilds(resync) && is_linked_to(sync, table, aside)))

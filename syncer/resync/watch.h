@@ -1,5 +1,5 @@
-/* syncer/resync/watch.h: what a session does about the task's resyncs between two transactions: it
- * learns of them, and swaps in the tables that have been built. The session's thread calls these.
+/* What a session does about the task's resyncs between two transactions: it learns of them, and
+ * swaps in the tables that have been built. The session's thread calls these.
  */
 #pragma once
 #include "meta/schema/writes.h"

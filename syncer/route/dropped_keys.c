@@ -2,7 +2,6 @@
 
 #include "lib/binlog/value.h"
 #include "stream/rows/key_bloom.h"
-#include "target/row/binding.h"
 
 struct DroppedKeys {
     const Scope *scope;

@@ -1,6 +1,6 @@
-/* syncer/route/dropped_keys.h: notes the keys of the rows that one source table's filters may have
- * left missing, different or extra on the target. It remembers what it has noted, so that a key is
- * stored once. One thread uses it. */
+/* Notes the keys of the rows that one source table's filters may have left missing, different or
+ * extra on the target. It remembers what it has noted, so that a key is stored once. One thread
+ * uses it. */
 #pragma once
 #include "lib/binlog/rows.h"
 #include "syncer/route/scope.h"

@@ -1,5 +1,5 @@
-/* syncer/route/filtered_log.h: what a session's filters have dropped, until it is stored as in
- * meta/records/filtered_rows.h, and what DDL does to that record. The session's thread uses it. */
+/* What a session's filters have dropped, until it is stored as in meta/records/filtered_rows.h, and
+ * what DDL does to that record. The session's thread uses it. */
 #pragma once
 #include "meta/progress/checkpoint.h"
 #include "meta/schema/writes.h"

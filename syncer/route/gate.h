@@ -1,5 +1,5 @@
-/* syncer/route/gate.h: narrows what a stream replicates, beyond the task's rules, while part of the
- * data is still being copied. Its functions run on the stream's thread; each may be NULL. */
+/* Narrows what a stream replicates, beyond the task's rules, while part of the data is still being
+ * copied. Its functions run on the stream's thread; each may be NULL. */
 #pragma once
 #include "lib/binlog/rows.h"
 #include "lib/sql/definition/table_def.h"

@@ -28,8 +28,7 @@ RowEvaluator *row_evaluator_new(const Scope *scope, const TableName *name, const
 {
 
     TableDef *plain = table_def_copy(def);
-    for (guint i = 0; i < plain->columns->len; i++) {
-        ColumnDef *column = g_ptr_array_index(plain->columns, i);
+    FOR_EACH (ColumnDef, column, plain->columns) {
         column->nullable = true;
         column->auto_increment = false;
         if (column->members || (column->type == COLUMN_JSON && db_is_mariadb(scope->target))) {
@@ -295,8 +294,7 @@ static bool match_run(const RowEvaluator *evaluator, const GArray *tests, const 
                       guint count, bool *matches, GError **error)
 {
     g_autoptr(GString) sql = g_string_new(NULL);
-    for (guint k = 0; k < tests->len; k++) {
-        const RowTest *test = &g_array_index(tests, RowTest, k);
+    FOR_EACH_ELEMENT (const RowTest, test, tests) {
         if ((test->before &&
              !append_question(sql, evaluator, &(Question){test->before, rows, count, true},
                               error)) ||

@@ -1,7 +1,7 @@
-/* syncer/route/row_condition.h: has the target evaluate expression filters on row images. The
- * images go into a temporary table with columns of the source's types, and the condition is a WHERE
- * clause on it. Where the target refuses that table, each image becomes a derived table of
- * literals, if the condition has the same value there. One thread uses an evaluator. */
+/* Has the target evaluate expression filters on row images. The images go into a temporary table
+ * with columns of the source's types, and the condition is a WHERE clause on it. Where the target
+ * refuses that table, each image becomes a derived table of literals, if the condition has the same
+ * value there. One thread uses an evaluator. */
 #pragma once
 #include "lib/rules/condition.h"
 #include "syncer/route/scope.h"

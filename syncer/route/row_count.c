@@ -28,8 +28,7 @@ RowCount *row_count_new(const Scope *scope)
     RowCount *count = g_new0(RowCount, 1);
     count->scope = scope;
     count->maps = table_maps_new(NULL);
-    count->tables = g_array_new(false, false, sizeof(TableRows));
-    g_array_set_clear_func(count->tables, (GDestroyNotify)table_rows_clear);
+    count->tables = ARRAY_CLEARED_BY(TableRows, table_rows_clear);
     return count;
 }
 

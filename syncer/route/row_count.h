@@ -1,6 +1,5 @@
-/* syncer/route/row_count.h: how many rows of replicated tables some events of one transaction
- * change. It needs no definitions, so it also counts rows that cannot be applied. One thread uses
- * it. */
+/* How many rows of replicated tables some events of one transaction change. It needs no
+ * definitions, so it also counts rows that cannot be applied. One thread uses it. */
 #pragma once
 #include "lib/binlog/rows.h"
 #include "syncer/route/scope.h"

@@ -1,5 +1,5 @@
-/* syncer/route/row_decoder.h: table-map and rows events to changes. One thread uses a decoder.
- * Changes point to bindings that it owns, so none may be in use when it is told to forget. */
+/* table-map and rows events to changes. One thread uses a decoder. Changes point to bindings that
+ * it owns, so none may be in use when it is told to forget. */
 #pragma once
 #include "lib/base/arena.h"
 #include "syncer/route/scope.h"

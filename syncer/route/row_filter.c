@@ -173,8 +173,7 @@ static bool add_tests(RowFilter *filter, RowKind kind, const TableMap *map,
  * target's table shows them if it was made from the source's. */
 static void complete_displays(TableDef *def, const TableDef *target)
 {
-    for (guint i = 0; i < def->columns->len; i++) {
-        ColumnDef *column = def->columns->pdata[i];
+    FOR_EACH (ColumnDef, column, def->columns) {
         int index = table_def_find_column(target, column->name);
         const ColumnDef *copy = index < 0 ? NULL : table_def_column(target, (unsigned)index);
         if (!copy || column->zerofill || column->has_float_scale || copy->type != column->type ||
@@ -297,7 +296,7 @@ static bool follow_dropped_inserts(const RowFilter *filter, Change *updates, gui
                                    GError **error)
 {
     g_autoptr(Arena) arena = arena_new();
-    g_autoptr(GArray) rows = g_array_new(false, false, sizeof(RowImages));
+    g_autoptr(GArray) rows = ARRAY_OF(RowImages);
     UpdateFacts *facts = arena_array(arena, UpdateFacts, count);
     for (guint i = 0; i < count; i++)
         facts[i] = study_update(filter, &updates[i], rows, arena);

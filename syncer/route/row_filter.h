@@ -1,5 +1,5 @@
-/* syncer/route/row_filter.h: the event and expression filters of one source table's rows.
- * Expressions are MySQL's own, so the target evaluates them. One thread uses a filter. */
+/* The event and expression filters of one source table's rows. Expressions are MySQL's own, so the
+ * target evaluates them. One thread uses a filter. */
 #pragma once
 #include "syncer/route/row_count.h"
 #include "target/write/change.h"

@@ -117,7 +117,7 @@ FilteredChanges *scope_filtered(const Scope *scope, const TableName *name)
     FilteredChanges *changes = g_hash_table_lookup(scope->filtered, name);
     if (!changes) {
         changes = g_new0(FilteredChanges, 1);
-        changes->keys = g_array_new(false, false, sizeof(BloomBits));
+        changes->keys = ARRAY_OF(BloomBits);
         g_hash_table_insert(scope->filtered, table_name_copy(name), changes);
     }
     return changes;

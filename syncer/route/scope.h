@@ -1,5 +1,5 @@
-/* syncer/route/scope.h: which of a source's tables a task replicates, and the context that the
- * stream's parts share. Everything in it is borrowed. */
+/* Which of a source's tables a task replicates, and the context that the stream's parts share.
+ * Everything in it is borrowed. */
 #pragma once
 #include "lib/config/task_tables.h"
 #include "lib/rules/online_ddl.h"

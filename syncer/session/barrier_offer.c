@@ -17,8 +17,7 @@ bool session_offer_barrier(Session *session, bool idle, GError **error)
 /* Other lanes of a failed batch may have committed. */
 static bool left_nothing(const Batch *failed, const GError *cause)
 {
-    for (guint i = 0; i < failed->changes->len; i++) {
-        const Change *change = &g_array_index(failed->changes, Change, i);
+    FOR_EACH_ELEMENT (const Change, change, failed->changes) {
         if (change->binding ? !change->binding->target->transactional : change->unprotected)
             return false;
     }

@@ -141,8 +141,7 @@ bool syncer_revert_operator(Syncer *syncer, const char *id, const char *position
     if (!operators)
         return false;
     bool found = false;
-    for (guint i = 0; i < operators->len; i++) {
-        const Operator *op = g_ptr_array_index(operators, i);
+    FOR_EACH (const Operator, op, operators) {
         if (op->matched.file[0] && !is_left_behind(syncer, op))
             continue;
         if (g_strcmp0(op->id, id) != 0 && !(op->pattern && g_strcmp0(op->pattern, pattern) == 0) &&
@@ -190,7 +189,7 @@ GPtrArray *syncer_try_pattern(Syncer *syncer, const char *ddl, const char *patte
     g_autoptr(GPtrArray) statements = op ? statement_split(ddl, error) : NULL;
     if (!statements)
         return NULL;
-    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) texts = strings_new();
     g_autofree char *schema = NULL;
     for (guint i = 0; i < statements->len; i++)
         if (!append_texts(syncer, g_ptr_array_index(statements, i), &schema, texts, error))

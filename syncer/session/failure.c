@@ -46,8 +46,7 @@ static void name_change(Session *session, const Change *change, GError **error)
                        change->binding->target->quoted_name);
         return;
     }
-    for (guint i = 0; i < session->sync.operators->len; i++) {
-        const Operator *op = g_ptr_array_index(session->sync.operators, i);
+    FOR_EACH (const Operator, op, session->sync.operators) {
         if (op->matched.offset == change->event_end &&
             g_ptr_array_find_with_equal_func(op->statements, change->statement, g_str_equal,
                                              NULL)) {

@@ -1,6 +1,4 @@
 #include "lib/base/error.h"
-#include "lib/binlog/position.h"
-#include "stream/events/transaction_reader.h"
 #include "syncer/session/session_private.h"
 #include "syncer/state/catchup_ranges.h"
 

@@ -122,8 +122,7 @@ bool operator_effect_record_rows(Session *session, GError **error)
 {
     const Transaction *transaction = session->reading.source;
     uint64_t kept = 0;
-    for (guint i = 0; i < session->sync.operators->len; i++) {
-        const Operator *op = g_ptr_array_index(session->sync.operators, i);
+    FOR_EACH (const Operator, op, session->sync.operators) {
         if (!op->matched.file[0] || op->action == OPERATOR_INJECT ||
             !operator_is_within(op, transaction))
             continue;
@@ -177,8 +176,7 @@ void operator_effect_record_overwrite(const Session *session)
     g_autofree char *position = binlog_pos_format(&session->reading.source->start);
     g_autofree char *task = shell_word(session->syncer->options.task->name);
     g_autoptr(GHashTable) warned = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < changes->len; i++) {
-        const Change *change = &g_array_index(changes, Change, i);
+    FOR_EACH_ELEMENT (const Change, change, changes) {
         if (!change->binding || g_hash_table_contains(warned, change->binding))
             continue;
         const char *effect = operator_effect_of_overwrite(session, change);

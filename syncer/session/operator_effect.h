@@ -1,7 +1,7 @@
-/* syncer/session/operator_effect.h: what a skip, a replacement or an overwrite costs. A hint says
- * it before the user decides, and a stored warning says it afterwards. All of these are about the
- * transaction that the session is reading. Those that count rows read it again from its start, so
- * call them only when no more of its events are needed. */
+/* What a skip, a replacement or an overwrite costs. A hint says it before the user decides, and a
+ * stored warning says it afterwards. All of these are about the transaction that the session is
+ * reading. Those that count rows read it again from its start, so call them only when no more of
+ * its events are needed. */
 #pragma once
 #include "syncer/session/session_private.h"
 

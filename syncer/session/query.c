@@ -51,8 +51,7 @@ bool session_replace_rows(Session *session, const Operator *op, GError **error)
             error, "run the DDL on the target yourself, or with sql-inject before the transaction");
         return session_drop_failed_operator(session, op, error);
     }
-    for (guint i = 0; i < op->statements->len; i++) {
-        const char *sql = op->statements->pdata[i];
+    FOR_EACH (const char, sql, op->statements) {
         session_add_statement(session, sql)->unprotected = cannot_roll_back(session, sql);
     }
     return true;

@@ -103,7 +103,7 @@ static void note_refusal(Session *session)
 static bool find_alteration(const Session *session, GError **alteration)
 {
     g_autoptr(GList) tables = target_catalog_list(session->sync.scope.catalog);
-    g_autoptr(GArray) uses = g_array_new(false, false, sizeof(TableUse));
+    g_autoptr(GArray) uses = ARRAY_OF(TableUse);
     for (const GList *table = tables; table; table = table->next)
         g_array_append_val(uses, ((TableUse){.table = table->data, .frees_keys = true}));
     return !definition_check(session->sync.db, uses, false, alteration) &&

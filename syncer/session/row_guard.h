@@ -1,5 +1,5 @@
-/* syncer/session/row_guard.h: what a session does about target tables that were altered under it,
- * that cannot roll back, or that other shards write too. The session's thread calls these. */
+/* What a session does about target tables that were altered under it, that cannot roll back, or
+ * that other shards write too. The session's thread calls these. */
 #pragma once
 #include "syncer/session/session_private.h"
 

@@ -1,5 +1,4 @@
-/* syncer/session/session.h: one period of replication, from a claim of the progress rows to a stop
- * or an error.
+/* One period of replication, from a claim of the progress rows to a stop or an error.
  *
  * A session reads transactions from the relay and adds their rows to a batch, which lanes apply
  * while the next batch fills. A transaction that has DDL, is very large or meets an operator runs

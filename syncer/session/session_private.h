@@ -1,5 +1,4 @@
-/* syncer/session/session_private.h: the inside of a Syncer and of its Session, for the files that
- * make them up. */
+/* The inside of a Syncer and of its Session, for the files that make them up. */
 #pragma once
 #include "meta/records/intent.h"
 #include "meta/schema/writes.h"

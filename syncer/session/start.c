@@ -3,14 +3,12 @@
 #include "meta/records/copy_ledger.h"
 #include "meta/records/definitions.h"
 #include "meta/records/dm_checkpoint.h"
-#include "meta/records/kept.h"
 #include "relay/source/source.h"
 #include "stream/events/point.h"
 #include "stream/events/start_time.h"
 #include "syncer/online/online_ddl.h"
 #include "syncer/resync/watch.h"
 #include "syncer/session/session_private.h"
-#include "syncer/session/syncer.h"
 #include "syncer/state/catchup_ranges.h"
 
 /* Where a subtask with no checkpoint starts. */

@@ -1,6 +1,6 @@
-/* syncer/session/stop_hint.h: the ways past an event that has stopped a task, the safest first.
- * Each command has a line of its own, and runs as it is printed. Each way that drops or replaces
- * rows says so. A hint holds no value of a row, as the web page shows it whole. */
+/* The ways past an event that has stopped a task, the safest first. Each command has a line of its
+ * own, and runs as it is printed. Each way that drops or replaces rows says so. A hint holds no
+ * value of a row, as the web page shows it whole. */
 #pragma once
 #include "syncer/session/session_private.h"
 

@@ -1,4 +1,4 @@
-/* syncer/session/syncer.h: applies one source's binlog to one task's target, exactly once.
+/* Applies one source's binlog to one task's target, exactly once.
  * All that must survive is in the target's meta schema, so a Syncer may be dropped at any time.
  * One thread at a time calls syncer_run; any thread may call the rest, running or not. */
 #pragma once

@@ -1,5 +1,4 @@
 #include "lib/base/error.h"
-#include "meta/records/definitions.h"
 #include "stream/events/point.h"
 #include "syncer/guard/column_order.h"
 #include "syncer/guard/foreign_rows.h"

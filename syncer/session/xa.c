@@ -4,7 +4,6 @@
 #include "syncer/session/xa.h"
 
 #include "lib/base/error.h"
-#include "meta/records/kept.h"
 #include "syncer/state/catchup_ranges.h"
 
 bool session_keep_xa_event(Session *session, const Event *event, GError **error)

@@ -1,4 +1,4 @@
-/* syncer/session/xa.h: the events that an XA COMMIT stands for. */
+/* The events that an XA COMMIT stands for. */
 #pragma once
 #include "meta/records/kept.h"
 #include "syncer/session/session_private.h"

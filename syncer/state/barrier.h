@@ -1,5 +1,5 @@
-/* syncer/state/barrier.h: keeps a syncer still for a moment, so that a reader can see the target at
- * one position of the source.
+/* Keeps a syncer still for a moment, so that a reader can see the target at one position of the
+ * source.
  *
  * There is one holder at a time. A hold ends with its lease at the latest, so a holder that dies
  * cannot stop replication; after it, a syncer that has work runs for as long as it was held. A

@@ -1,6 +1,5 @@
 #include "syncer/state/catchup_ranges.h"
 
-#include "lib/base/error.h"
 #include "stream/events/point.h"
 
 typedef enum {
@@ -43,7 +42,7 @@ CatchupRanges *catchup_ranges_new(const ParentSession *parent_session, const Bin
     binlog_point_copy(&ranges->start, start);
     ranges->spans = g_array_new(false, true, sizeof(Span));
     g_array_set_clear_func(ranges->spans, span_clear);
-    ranges->current = g_hash_table_new(table_name_hash, table_name_equal);
+    ranges->current = table_name_index_new();
     return ranges;
 }
 
@@ -114,8 +113,7 @@ bool catchup_ranges_move(CatchupRanges *ranges, const BinlogPoint *from, const B
                          SchemaTracker *tracker)
 {
     bool changed = false;
-    for (guint i = 0; i < ranges->spans->len; i++) {
-        Span *span = &g_array_index(ranges->spans, Span, i);
+    FOR_EACH_ELEMENT (Span, span, ranges->spans) {
         if (span->state == SPAN_AHEAD &&
             (span->held ? is_past_hold(from, span) : point_reached(point, &span->opened))) {
             span->state = SPAN_CURRENT;

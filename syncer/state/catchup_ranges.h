@@ -1,6 +1,6 @@
-/* syncer/state/catchup_ranges.h: what a shard catch-up applies: the rows of some deferred ranges
- * (see shard/model/group.h), in source order, and nothing else. The main stream has read their DDL,
- * and the catch-up never overtakes it.
+/* What a shard catch-up applies: the rows of some deferred ranges (see shard/model/group.h), in
+ * source order, and nothing else. The main stream has read their DDL, and the catch-up never
+ * overtakes it.
  *
  * A CatchupRanges is a copy, made for one run; one thread uses it at a time. */
 #pragma once

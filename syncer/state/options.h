@@ -1,4 +1,4 @@
-/* syncer/state/options.h: what a syncer is given, and what it reports. Plain values. */
+/* What a syncer is given, and what it reports. Plain values. */
 #pragma once
 #include "lib/throttle/throttle.h"
 #include "meta/progress/progress.h"

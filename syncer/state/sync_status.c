@@ -224,7 +224,7 @@ void sync_status_read(SyncStatus *shared, SyncerStatus *status)
     status->total_rows_per_second = rate_since(shared, shared->first, now);
     status->recent_rows_per_second = rate_since(shared, shared->older, now);
     status->unreplicated_statements = shared->passed_over;
-    status->warnings = g_ptr_array_new_with_free_func(g_free);
+    status->warnings = strings_new();
     warnings_list(shared->warnings, status->warnings);
     status->resyncs = resync_list_copy(shared->resyncs);
     status->failed_position = g_strdup(shared->failed_position);

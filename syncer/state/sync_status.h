@@ -1,5 +1,5 @@
-/* syncer/state/sync_status.h: what the running thread and all others tell each other. Callable from
- * any thread; its mutex is never held across I/O. */
+/* What the running thread and all others tell each other. Callable from any thread; its mutex is
+ * never held across I/O. */
 #pragma once
 #include "relay/read/reader.h"
 #include "syncer/state/options.h"

@@ -1,4 +1,4 @@
-/* syncer/writers/loop.h: refuses a task that would send changes back to where they came from.
+/* Refuses a task that would send changes back to where they came from.
  *
  * A source that is itself a target has a record of its writers, here called feeders, which says
  * what tables each of its tables' rows have come through. A start is refused while a feeder that

@@ -1,11 +1,9 @@
 #include "syncer/writers/loop_watch.h"
 
 #include "lib/base/error.h"
-#include "lib/binlog/rows.h"
 #include "lib/catalog/binlog_status.h"
 #include "lib/config/task_tables.h"
 #include "meta/records/logged_writes.h"
-#include "relay/source/source.h"
 #include "syncer/writers/loop.h"
 
 struct LoopWatch {
@@ -22,7 +20,7 @@ LoopWatch *loop_watch_new(const Registration *registration)
 {
     LoopWatch *watch = g_new0(LoopWatch, 1);
     watch->registration = registration;
-    watch->harmless = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    watch->harmless = string_map_new(NULL);
     return watch;
 }
 
@@ -101,8 +99,7 @@ static bool loops(const LoopWatch *watch, const TableName *name, const char *ser
     g_autofree char *wanted = writers_table_id("", name);
     const Writer *any = NULL;
     bool is_on_record = false;
-    for (guint i = 0; i < watch->feeders->len; i++) {
-        const Writer *feeder = g_ptr_array_index(watch->feeders, i);
+    FOR_EACH (const Writer, feeder, watch->feeders) {
         if (!writer_is_subtask(feeder, watch->author.task, watch->author.source_id))
             continue;
         if (g_str_equal(feeder->origin, watch->source_id) &&

@@ -1,4 +1,4 @@
-/* syncer/writers/loop_watch.h: stops a session at a change that has come from its own target.
+/* Stops a session at a change that has come from its own target.
  *
  * Each transaction that Sluice writes begins with its writer's progress row. DDL, and rows
  * of a table that cannot roll back, follow a transaction that stores their intent. So the source's

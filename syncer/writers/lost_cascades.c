@@ -35,8 +35,7 @@ static Cascades count_alike(const GArray *keys, const ForeignKey *key, const Tab
                             const TableName *parent)
 {
     Cascades count = {0};
-    for (guint i = 0; i < keys->len; i++) {
-        const ForeignKey *twin = &g_array_index(keys, ForeignKey, i);
+    FOR_EACH_ELEMENT (const ForeignKey, twin, keys) {
         if (child
                 ? !table_name_equal(&twin->child, child) || !table_name_equal(&twin->parent, parent)
                 : !is_same_name(&twin->parent, parent))

@@ -1,6 +1,6 @@
-/* syncer/writers/lost_cascades.h: before MySQL 9.6, the rows that a foreign key changes by cascade
- * are not in the binlog. So a parent's change may be applied only if the target cascades as the
- * source does. The session's thread uses a CascadeWatch; the rest is callable from any thread. */
+/* Before MySQL 9.6, the rows that a foreign key changes by cascade are not in the binlog. So a
+ * parent's change may be applied only if the target cascades as the source does. The session's
+ * thread uses a CascadeWatch; the rest is callable from any thread. */
 #pragma once
 #include "lib/config/task.h"
 #include "meta/schema/writes.h"

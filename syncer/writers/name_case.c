@@ -17,7 +17,7 @@ bool name_case_refuse(const TableName *one, const TableName *other, GError **err
 
 bool name_case_check_listing(const GArray *writers, const Db *target, GError **error)
 {
-    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) seen = string_map_new(NULL);
     for (guint i = 0; db_server(target)->lower_case_table_names && i < writers->len; i++) {
         Writer *writer = &g_array_index(writers, Writer, i);
         if (!writer_names_a_table(writer))
@@ -59,8 +59,7 @@ bool name_case_check(const Registration *registration, const SchemaTracker *trac
     if (!db_server(checkpoint->db)->lower_case_table_names || !routed->table)
         return true;
     g_autoptr(GPtrArray) writers = writers_read(checkpoint->db, routed, error);
-    for (guint i = 0; writers && i < writers->len; i++) {
-        const Writer *other = g_ptr_array_index(writers, i);
+    FOR_EACH (const Writer, other, writers) {
         if (!writer_names_a_table(other) || !writer_is_of_task(other, checkpoint->meta) ||
             table_name_equal(&other->routed, routed))
             continue;

@@ -1,6 +1,6 @@
-/* syncer/writers/name_case.h: a target with lower_case_table_names takes `Stock` and `stock` for
- * one table, which nobody has asked to merge. Each call fails if two of a task's tables would meet
- * so. One thread uses the connections. */
+/* A target with lower_case_table_names takes `Stock` and `stock` for one table, which nobody has
+ * asked to merge. Each call fails if two of a task's tables would meet so. One thread uses the
+ * connections. */
 #pragma once
 #include "stream/schema/schema_tracker.h"
 #include "syncer/writers/registration.h"

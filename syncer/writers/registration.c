@@ -1,10 +1,8 @@
 #include "syncer/writers/registration.h"
 
 #include "lib/base/arena.h"
-#include "lib/base/error.h"
 #include "lib/catalog/listing.h"
 #include "lib/config/task_tables.h"
-#include "lib/db/quote.h"
 #include "meta/records/copy_ledger.h"
 #include "meta/records/definitions.h"
 #include "meta/records/kept.h"
@@ -33,11 +31,8 @@ typedef struct {
 
 static WriterListing listing_begin(const Registration *registration, const GPtrArray *feeders)
 {
-    WriterListing listing = {registration, arena_new(),
-                             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-                             g_array_new(false, false, sizeof(Writer))};
-    for (guint i = 0; feeders && i < feeders->len; i++) {
-        const Writer *feeder = g_ptr_array_index(feeders, i);
+    WriterListing listing = {registration, arena_new(), string_map_new(g_free), ARRAY_OF(Writer)};
+    FOR_EACH (const Writer, feeder, feeders) {
         char *id = writers_table_id(registration->origin, &feeder->routed);
         const char *known = g_hash_table_lookup(listing.upstreams, id);
         g_hash_table_replace(listing.upstreams, id, g_strjoin(" ", feeder->upstream, known, NULL));
@@ -85,8 +80,7 @@ static void add_if_taken(const WriterListing *listing, const TableName *name)
 
 static void add_all(const WriterListing *listing, const GPtrArray *names, bool with_schemas)
 {
-    for (guint i = 0; i < names->len; i++) {
-        const TableName *name = names->pdata[i];
+    FOR_EACH (const TableName, name, names) {
         if (name->table || with_schemas)
             add_if_taken(listing, name);
         if (!name->table && with_schemas)
@@ -120,15 +114,13 @@ static bool meet_others(const WriterListing *listing, MetaWrites *writes, GError
     if (!others)
         return false;
     const char *source_id = listing->registration->options->source->source_id;
-    g_autoptr(GHashTable) recorded = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (guint i = 0; i < others->len; i++) {
-        const Writer *other = g_ptr_array_index(others, i);
+    g_autoptr(GHashTable) recorded = string_map_new(NULL);
+    FOR_EACH (const Writer, other, others) {
         if (!writer_is_of_task(other, checkpoint->meta) ||
             !g_str_equal(other->source_id, source_id))
             g_hash_table_add(recorded, writers_table_id("", &other->routed));
     }
-    for (guint i = 0; i < listing->writers->len; i++) {
-        const Writer *own = &g_array_index(listing->writers, Writer, i);
+    FOR_EACH_ELEMENT (const Writer, own, listing->writers) {
         g_autofree char *id = writers_table_id("", &own->routed);
         if (writer_names_a_table(own) && g_hash_table_remove(recorded, id) &&
             (!name_case_check(listing->registration, NULL, &own->source, &own->routed, error) ||

@@ -1,6 +1,6 @@
-/* syncer/writers/registration.h: enters a subtask's tables in the target's record of writers: all
- * that the source has when a run starts, and each later one when the binlog shows it. It refuses a
- * replication loop, and two tables that the target would take for one. One thread uses it. */
+/* Enters a subtask's tables in the target's record of writers: all that the source has when a run
+ * starts, and each later one when the binlog shows it. It refuses a replication loop, and two
+ * tables that the target would take for one. One thread uses it. */
 #pragma once
 #include "meta/progress/checkpoint.h"
 #include "meta/records/writers.h"

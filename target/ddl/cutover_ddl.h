@@ -1,5 +1,5 @@
-/* target/ddl/cutover_ddl.h: the statements that a cutover runs on the target. One thread uses the
- * connection, and sets its lock_wait_timeout. */
+/* The statements that a cutover runs on the target. One thread uses the connection, and sets its
+ * lock_wait_timeout. */
 #pragma once
 #include "lib/db/db.h"
 #include "lib/sql/table_name.h"

@@ -1,4 +1,4 @@
-/* target/ddl/ddl_session.h: makes a target connection read and run a statement as the source did.
+/* Makes a target connection read and run a statement as the source did.
  */
 #pragma once
 #include "lib/db/db.h"

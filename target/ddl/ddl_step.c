@@ -1,5 +1,4 @@
 #include "target/ddl/ddl_step.h"
-#include "lib/base/error.h"
 
 static bool route(const Router *router, const TableName *from, TableName *to, GError **error)
 {

@@ -1,4 +1,4 @@
-/* target/ddl/ddl_step.h: one DDL statement as it is sent to the target, routed. No I/O. */
+/* One DDL statement as it is sent to the target, routed. No I/O. */
 #pragma once
 #include "lib/sql/statement/statement.h"
 #include "stream/events/query.h"

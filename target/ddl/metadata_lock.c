@@ -4,7 +4,6 @@
 #include "lib/base/error.h"
 #include "lib/base/log.h"
 #include "lib/db/quote.h"
-#include "target/table/target_table.h"
 
 enum {
     SERVER_LOCK_WAIT_TIMEOUT = 1205,
@@ -82,8 +81,7 @@ static char *format_holders_query(const MetadataWait *wait)
                      "WHERE l.object_type = 'TABLE' AND l.lock_status = 'GRANTED' "
                      "AND t.processlist_id <> CONNECTION_ID() AND (FALSE");
     bool folds = db_server(wait->observer)->lower_case_table_names != 0;
-    for (guint i = 0; i < wait->tables->len; i++) {
-        const TableName *given = wait->tables->pdata[i];
+    FOR_EACH (const TableName, given, wait->tables) {
         g_autoptr(TableName) name = table_name_as_stored(given->schema, given->table, folds);
         sql_append(sql, " OR CAST(l.object_schema AS BINARY) = %x", name->schema);
         if (name->table)
@@ -99,7 +97,7 @@ static bool outwait_holders(Waiting *waiting, bool *seen, GError **error)
 {
     const MetadataWait *wait = waiting->wait;
     g_autofree char *sql = format_holders_query(wait);
-    g_autoptr(GHashTable) first = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) first = string_map_new(NULL);
     Backoff poll = {.min_ms = FIRST_POLL_MS, .max_ms = LONGEST_POLL_MS};
     for (int64_t start_ms = clock_now_ms(), spent_ms = 0; spent_ms < LONGEST_WATCH_MS;
          spent_ms = clock_now_ms() - start_ms) {

@@ -1,4 +1,4 @@
-/* target/ddl/metadata_lock.h: runs DDL without holding up the other users of its tables.
+/* Runs DDL without holding up the other users of its tables.
  * A statement that waits for a metadata lock makes every later reader wait behind it. So this one
  * waits outside the server's queue while it can see who has the tables open, and inside it for only
  * a second at a time, unless short transactions overlap without a gap. One thread uses the

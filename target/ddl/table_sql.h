@@ -1,6 +1,5 @@
-/* target/ddl/table_sql.h: the statements on whole tables and schemas that Sluice itself writes for
- * a target, as opposed to a source's DDL. The callers decide when and how they run. Pure; g_free
- * the results. */
+/* The statements on whole tables and schemas that Sluice itself writes for a target, as opposed to
+ * a source's DDL. The callers decide when and how they run. Pure; g_free the results. */
 #pragma once
 #include "lib/db/abilities.h"
 #include "lib/sql/table_name.h"

@@ -30,7 +30,7 @@ struct GeneratedCheck {
 GeneratedCheck *generated_check_new(void)
 {
     GeneratedCheck *check = g_new0(GeneratedCheck, 1);
-    check->digests = g_array_new(false, false, sizeof(RowDigest));
+    check->digests = ARRAY_OF(RowDigest);
     check->keys = g_string_new(NULL);
     return check;
 }
@@ -109,7 +109,7 @@ static bool count_on_target(const GeneratedCheck *check, const Binding *binding,
 {
     for (guint i = 0; i < check->digests->len; i++)
         g_array_index(check->digests, RowDigest, i).found = 0;
-    g_autoptr(GArray) theirs = g_array_new(false, false, sizeof(RowDigest));
+    g_autoptr(GArray) theirs = ARRAY_OF(RowDigest);
     g_autoptr(DbStream) stream = db_stream_open(db, slice_of_string(sql), error);
     for (const Slice *row = NULL; stream && db_stream_next(stream, &row, error);) {
         if (!row)
@@ -130,8 +130,7 @@ static const BoundColumn *find_difference(const GeneratedCheck *check, const Bin
                                           bool drops_rows)
 {
     unsigned first = binding->columns->len;
-    for (guint i = 0; i < check->digests->len; i++) {
-        const RowDigest *digest = &g_array_index(check->digests, RowDigest, i);
+    FOR_EACH_ELEMENT (const RowDigest, digest, check->digests) {
         if (digest->cell >= first || digest->found >= digest->wanted)
             continue;
         const RowDigest *row = find_digest(check, digest->row);

@@ -1,4 +1,4 @@
-/* target/load/digest_check.h: compares the generated columns of copied rows with the source's,
+/* Compares the generated columns of copied rows with the source's,
  * as target/row/generated.h requires. Each digest that the source gave for a row must be found on
  * the target, which may have other rows too. The target looks rows up by their keys, a thousand at
  * a time. A table with no key is read whole, so its digests are gathered for much longer. One

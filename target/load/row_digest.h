@@ -1,5 +1,5 @@
-/* target/load/row_digest.h: SQL for digests of a row that the source and the target compute alike,
- * if its generated columns are equal. No I/O. */
+/* SQL for digests of a row that the source and the target compute alike, if its generated columns
+ * are equal. No I/O. */
 #pragma once
 #include "target/row/binding.h"
 

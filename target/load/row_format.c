@@ -286,8 +286,8 @@ RowFormat *row_format_new(const RowFormatOptions *options, GError **error)
 {
     g_autoptr(RowFormat) format = g_new0(RowFormat, 1);
     format->options = *options;
-    format->fields = g_array_new(false, false, sizeof(CopiedField));
-    format->key_fields = g_array_new(false, false, sizeof(CopiedField));
+    format->fields = ARRAY_OF(CopiedField);
+    format->key_fields = ARRAY_OF(CopiedField);
     sketch_map(&format->map, options->def);
     format->transform =
         row_transform_new(options->rules, options->name, &format->map, options->def, error);
@@ -386,8 +386,7 @@ bool row_format_loses_json_types(const RowFormat *format, const Slice *row)
 
 bool row_format_fits_line(const RowFormat *format, const Slice *row)
 {
-    for (guint i = 0; i < format->fields->len; i++) {
-        const CopiedField *field = &g_array_index(format->fields, CopiedField, i);
+    FOR_EACH_ELEMENT (const CopiedField, field, format->fields) {
         if (field->kind == FIELD_JSON && row[field->column].data &&
             (lacks_json_types(format, field, row) ||
              !json_text_is_exact(row[field->column], json_types(field, row))))

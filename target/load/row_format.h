@@ -1,6 +1,6 @@
-/* target/load/row_format.h: how one source table's rows are selected so that no bit is lost, and
- * how they are written to its target, as lines for LOAD DATA or as values for INSERT. No I/O. A
- * RowFormat borrows its definitions and never changes, so threads may share it. */
+/* How one source table's rows are selected so that no bit is lost, and how they are written to its
+ * target, as lines for LOAD DATA or as values for INSERT. No I/O. A RowFormat borrows its
+ * definitions and never changes, so threads may share it. */
 #pragma once
 #include "lib/config/task.h"
 #include "target/row/binding.h"

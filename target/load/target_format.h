@@ -1,5 +1,5 @@
-/* target/load/target_format.h: keeps the format of a copy's rows true to a target table that
- * someone alters meanwhile. One thread uses it. */
+/* Keeps the format of a copy's rows true to a target table that someone alters meanwhile. One
+ * thread uses it. */
 #pragma once
 #include "target/load/row_format.h"
 

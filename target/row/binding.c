@@ -126,11 +126,10 @@ static void bound_key_clear(BoundKey *key)
 static void bind_key(Binding *binding, const KeyDef *def, const int *cells)
 {
     bool identity = !binding->has_identity && names_one_row(binding, def, cells);
-    BoundKey key = {.def = def, .inputs = g_array_new(false, false, sizeof(unsigned))};
+    BoundKey key = {.def = def, .inputs = ARRAY_OF(unsigned)};
     unsigned exact_parts = 0;
     bool computed = false;
-    for (guint i = 0; i < def->parts->len; i++) {
-        const KeyPart *part = &g_array_index(def->parts, KeyPart, i);
+    FOR_EACH_ELEMENT (const KeyPart, part, def->parts) {
         computed |= part->column < 0 ||
                     table_def_column(binding->target->def, (unsigned)part->column)->generated;
         if (part->column < 0 || cells[part->column] < 0)
@@ -190,8 +189,7 @@ static void bind_keys(Binding *binding)
         cells[i] = column ? (int)column->cell : -1;
         binding->has_extras |= cells[i] < 0 && !table_def_column(def, i)->generated;
     }
-    for (guint i = 0; i < def->keys->len; i++) {
-        const KeyDef *key = g_ptr_array_index(def->keys, i);
+    FOR_EACH (const KeyDef, key, def->keys) {
         if (key->unique && !binding->target->is_union)
             bind_key(binding, key, cells);
     }
@@ -279,12 +277,10 @@ Binding *binding_new(const TableMap *map, const TableDef *source, const TargetTa
     binding->map = map;
     binding->target = target;
     binding->flavor = flavor;
-    binding->columns = g_array_new(false, false, sizeof(BoundColumn));
-    g_array_set_clear_func(binding->columns, (GDestroyNotify)bound_column_clear);
-    binding->indexed = g_array_new(false, false, sizeof(unsigned));
-    binding->bulky = g_array_new(false, false, sizeof(unsigned));
-    binding->keys = g_array_new(false, false, sizeof(BoundKey));
-    g_array_set_clear_func(binding->keys, (GDestroyNotify)bound_key_clear);
+    binding->columns = ARRAY_CLEARED_BY(BoundColumn, bound_column_clear);
+    binding->indexed = ARRAY_OF(unsigned);
+    binding->bulky = ARRAY_OF(unsigned);
+    binding->keys = ARRAY_CLEARED_BY(BoundKey, bound_key_clear);
     for (guint i = 0; i < source->columns->len; i++)
         if (!bind_column(binding, table_def_column(source, i), error))
             return NULL;

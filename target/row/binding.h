@@ -1,6 +1,6 @@
-/* target/row/binding.h: how the rows of one source table, in one encoding, are written to a target
- * table: which cell goes to which column, by name, and what the target's keys mean for the cells.
- * A Binding borrows its map, definition and target. It never changes, so threads may share it. */
+/* How the rows of one source table, in one encoding, are written to a target table: which cell goes
+ * to which column, by name, and what the target's keys mean for the cells. A Binding borrows its
+ * map, definition and target. It never changes, so threads may share it. */
 #pragma once
 #include "lib/binlog/rows.h"
 #include "lib/db/db.h"

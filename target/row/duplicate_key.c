@@ -194,8 +194,7 @@ bool duplicate_key_means_same_row(const Binding *binding)
 {
     const GPtrArray *keys = binding->target->def->keys;
     unsigned unique = 0;
-    for (guint i = 0; i < keys->len; i++) {
-        const KeyDef *key = keys->pdata[i];
+    FOR_EACH (const KeyDef, key, keys) {
         if (!key->unique)
             continue;
         if (++unique > 1 || find_other_collation(binding, key))

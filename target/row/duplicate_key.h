@@ -1,7 +1,6 @@
-/* target/row/duplicate_key.h: why the target refuses a row as a duplicate. The target may hold that
- * very row already. Or it may take two of the source's rows for one, such as 'a' and 'A' under a
- * collation that ignores case; then overwriting or ignoring either of them loses a row.
- * Below, refusal is the target's error. */
+/* Why the target refuses a row as a duplicate. The target may hold that very row already. Or it may
+ * take two of the source's rows for one, such as 'a' and 'A' under a collation that ignores case;
+ * then overwriting or ignoring either of them loses a row. Below, refusal is the target's error. */
 #pragma once
 #include "target/row/binding.h"
 

@@ -1,4 +1,4 @@
-/* target/row/generated.h: generated columns whose values the target stores. No I/O.
+/* Generated columns whose values the target stores. No I/O.
  *
  * No statement can give such a column a value, and the target may compute another one than the
  * source did: in another time zone, by another version's or family's rules, or from another

@@ -1,4 +1,4 @@
-/* target/row/literal.h: one cell as an SQL expression that stores exactly its value. */
+/* One cell as an SQL expression that stores exactly its value. */
 #pragma once
 #include "target/row/binding.h"
 

@@ -1,4 +1,4 @@
-/* target/row/row_sql.h: the pieces of statements that write and find rows. No I/O. */
+/* The pieces of statements that write and find rows. No I/O. */
 #pragma once
 #include "target/row/binding.h"
 

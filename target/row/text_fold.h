@@ -1,4 +1,4 @@
-/* target/row/text_fold.h: tells apart texts that a collation cannot take as equal. Pure.
+/* Tells apart texts that a collation cannot take as equal. Pure.
  *
  * A text folds to its Latin letters and digits, without case or accents: `Zoë.1@x` to `zoe1x`. Two
  * texts that are equal in one of the general-purpose collations fold alike. Collations for a

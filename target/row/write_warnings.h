@@ -1,5 +1,5 @@
-/* target/row/write_warnings.h: judges the warnings and notes that a server raises on a write. Each
- * is an error, unless it is known to leave every written value as it was sent. */
+/* Judges the warnings and notes that a server raises on a write. Each is an error, unless it is
+ * known to leave every written value as it was sent. */
 #pragma once
 #include "lib/db/replies.h"
 #include "target/row/binding.h"

@@ -64,8 +64,7 @@ static void add_list_queries(GPtrArray *queries, QueryKind kind, const GArray *u
 {
     bool single = kind == QUERY_TRIGGERS && server_can(server, LISTS_TRIGGERS_SLOWLY);
     g_autoptr(GHashTable) of_schema = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < uses->len; i++) {
-        const TableUse *use = &g_array_index(uses, TableUse, i);
+    FOR_EACH_ELEMENT (const TableUse, use, uses) {
         const TableName *name = &use->table->stored_name;
         if (kind == QUERY_CHILDREN && !use->frees_keys)
             continue;
@@ -84,7 +83,7 @@ static void add_list_queries(GPtrArray *queries, QueryKind kind, const GArray *u
 
 GPtrArray *definition_queries_new(const GArray *uses, const DbServer *server, bool with_locks)
 {
-    GPtrArray *queries = g_ptr_array_new_with_free_func((GDestroyNotify)query_free);
+    GPtrArray *queries = POINTERS_FREED_BY(query_free);
     for (guint i = 0; i < uses->len; i++) {
         const TargetTable *table = g_array_index(uses, TableUse, i).table;
         /* A reader's lock would deadlock with an ALTER as soon as the first write came. */
@@ -135,8 +134,7 @@ static bool judge_list(const DefinitionQuery *query, const DbReply *reply, GErro
             fk_graph_add_foreign_key(fk_graph, child, table, row[4]);
         }
     }
-    for (guint i = 0; i < query->tables->len; i++) {
-        const TargetTable *table = g_ptr_array_index(query->tables, i);
+    FOR_EACH (const TargetTable, table, query->tables) {
         if (query->kind == QUERY_TRIGGERS &&
             fk_graph_has_triggers(fk_graph, &table->stored_name) != table->has_triggers)
             return report("the triggers of", table, error);
@@ -192,7 +190,7 @@ bool definition_check(Db *db, const GArray *uses, bool with_locks, GError **erro
 
 bool definition_check_table(Db *db, const TargetTable *table, bool with_locks, GError **error)
 {
-    g_autoptr(GArray) uses = g_array_new(false, false, sizeof(TableUse));
+    g_autoptr(GArray) uses = ARRAY_OF(TableUse);
     g_array_append_val(uses, ((TableUse){.table = table}));
     return definition_check(db, uses, with_locks, error);
 }

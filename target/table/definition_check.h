@@ -1,6 +1,6 @@
-/* target/table/definition_check.h: queries that tell whether target tables are still as a catalog
- * read them: their columns, keys, engine and foreign keys, whether they have triggers, and which
- * tables refer to them. Any thread may use them, on any connection that is in UTC.
+/* Queries that tell whether target tables are still as a catalog read them: their columns, keys,
+ * engine and foreign keys, whether they have triggers, and which tables refer to them. Any thread
+ * may use them, on any connection that is in UTC.
  *
  * In a transaction the first queries take the metadata locks that a write takes. No DDL can then
  * change those tables before the commit, so the answer holds for all of the transaction. */

@@ -1,5 +1,7 @@
 #include "target/table/fk_graph.h"
 
+#include "lib/base/collections.h"
+
 typedef struct {
     GPtrArray *described; /* Reference */
     unsigned count;
@@ -109,8 +111,8 @@ ForeignKeyColumns *fk_graph_add_reference(FkGraph *fk_graph, const TableName *ch
 {
     ForeignKeyColumns *reference = g_atomic_rc_box_new0(ForeignKeyColumns);
     table_name_set(&reference->parent, parent->schema, parent->table);
-    reference->columns = g_ptr_array_new_with_free_func(g_free);
-    reference->parent_columns = g_ptr_array_new_with_free_func(g_free);
+    reference->columns = strings_new();
+    reference->parent_columns = strings_new();
     g_ptr_array_add(node_of(fk_graph, child)->own.described, reference);
     g_ptr_array_add(node_of(fk_graph, parent)->inbound.described,
                     g_atomic_rc_box_acquire(reference));
@@ -129,16 +131,11 @@ void fk_graph_add_trigger(FkGraph *fk_graph, const TableName *table)
 void fk_graph_settle(FkGraph *fk_graph)
 {
     g_autoptr(GPtrArray) ranked = g_ptr_array_new();
-    GHashTableIter each;
-    gpointer node;
-    for (g_hash_table_iter_init(&each, fk_graph->nodes);
-         g_hash_table_iter_next(&each, NULL, &node);)
-        if (((TableNode *)node)->unranked_parents == 0)
+    FOR_EACH_VALUE (TableNode, node, fk_graph->nodes)
+        if (node->unranked_parents == 0)
             g_ptr_array_add(ranked, node);
-    for (guint i = 0; i < ranked->len; i++) {
-        const TableNode *parent = g_ptr_array_index(ranked, i);
-        for (guint k = 0; k < parent->children->len; k++) {
-            TableNode *child = g_ptr_array_index(parent->children, k);
+    FOR_EACH (const TableNode, parent, ranked) {
+        FOR_EACH (TableNode, child, parent->children) {
             child->rank = MAX(child->rank, parent->rank + 1);
             if (--child->unranked_parents == 0)
                 g_ptr_array_add(ranked, child);

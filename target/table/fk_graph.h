@@ -1,4 +1,4 @@
-/* target/table/fk_graph.h: which tables are linked by foreign keys or triggers. No I/O.
+/* Which tables are linked by foreign keys or triggers. No I/O.
  * Tables are added first, and then settled once. One thread uses it. */
 #pragma once
 #include <stdint.h>

@@ -175,7 +175,7 @@ static FkGraph *read_fk_graph(TargetCatalog *catalog, GError **error)
     if (!triggers)
         return NULL;
     g_autoptr(FkGraph) fk_graph = fk_graph_new();
-    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) seen = string_map_new(NULL);
     g_autoptr(GString) schemas = g_string_new(NULL);
     while (db_result_next(keys)) {
         g_autoptr(TableName) child = name_in(catalog, keys, 0);
@@ -238,10 +238,7 @@ static bool refresh_fk_graph(TargetCatalog *catalog, GError **error)
     catalog->fk_graph = read_fk_graph(catalog, error);
     if (!catalog->fk_graph)
         return false;
-    GHashTableIter each;
-    gpointer table;
-    g_hash_table_iter_init(&each, catalog->tables);
-    while (g_hash_table_iter_next(&each, NULL, &table))
+    FOR_EACH_VALUE (void, table, catalog->tables)
         take_fk_graph(catalog, table);
     return true;
 }

@@ -1,4 +1,4 @@
-/* target/table/target_table.h: what the target's tables look like, read when first needed.
+/* What the target's tables look like, read when first needed.
  * One thread uses a catalog. A TargetTable stays as it is until the next target_catalog_forget.
  * Others may alter a table at any time, so whoever writes by a TargetTable runs definition_check.h
  * first. */

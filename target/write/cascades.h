@@ -1,5 +1,4 @@
-/* target/write/cascades.h: how the target's foreign keys act on the changes of one statement. Pure:
- * no I/O and no clock.
+/* How the target's foreign keys act on the changes of one statement. Pure: no I/O and no clock.
  *
  * A source that logs its own cascades, as MySQL does from 9.6, logs the children's changes first,
  * with checks off, so the parent's cascade finds nothing left to do in them. The checks stay on for

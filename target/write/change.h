@@ -1,4 +1,4 @@
-/* target/write/change.h: one row's change, routed and filtered. It borrows all that it points to.
+/* One row's change, routed and filtered. It borrows all that it points to.
  */
 #pragma once
 #include "target/row/binding.h"

@@ -1,5 +1,5 @@
-/* target/write/duplicate_rows.h: SQL for the rows of a table that a new unique key would refuse:
- * all but one of each value. Pure. */
+/* SQL for the rows of a table that a new unique key would refuse: all but one of each value. Pure.
+ */
 #pragma once
 #include "lib/sql/definition/table_def.h"
 

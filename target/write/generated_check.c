@@ -13,7 +13,7 @@ enum {
 static GPtrArray *list_last_changes(const GArray *changes, GError **error)
 {
     g_autoptr(GPtrArray) last = g_ptr_array_new();
-    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) seen = string_map_new(NULL);
     for (guint i = changes->len; i > 0; i--) {
         Change *change = &g_array_index(changes, Change, i - 1);
         g_autoptr(GString) key = g_string_new(NULL);
@@ -42,8 +42,7 @@ static bool compare_column(Script *script, const GPtrArray *changes, unsigned ce
 {
     const Binding *binding = ((const Change *)changes->pdata[0])->binding;
     unsigned rows = 0;
-    for (guint i = 0; i < changes->len; i++) {
-        const Change *change = changes->pdata[i];
+    FOR_EACH (const Change, change, changes) {
         if (!has_source_value(change, cell))
             continue;
         if (rows++ == 0)

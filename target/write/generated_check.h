@@ -1,5 +1,5 @@
-/* target/write/generated_check.h: the queries that compare generated columns with the binlog's
- * values, as target/row/generated.h requires. The script's thread calls it. */
+/* The queries that compare generated columns with the binlog's values, as target/row/generated.h
+ * requires. The script's thread calls it. */
 #pragma once
 #include "target/write/script.h"
 

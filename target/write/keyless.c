@@ -61,8 +61,7 @@ KeylessWriter *keyless_writer_new(const char *schema)
 {
     KeylessWriter *writer = g_new0(KeylessWriter, 1);
     writer->schema = schema;
-    writer->tables =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)table_state_free);
+    writer->tables = string_map_new((GDestroyNotify)table_state_free);
     return writer;
 }
 
@@ -247,10 +246,7 @@ static bool may_meet(const GPtrArray *changes, const char *quoted_name)
 
 bool keyless_settle(KeylessWriter *writer, Script *script, const GPtrArray *changes, GError **error)
 {
-    GHashTableIter each;
-    gpointer name, value;
-    g_hash_table_iter_init(&each, writer->tables);
-    while (g_hash_table_iter_next(&each, &name, &value)) {
+    FOR_EACH_ENTRY (name, value, writer->tables) {
         TableState *state = value;
         if (!state->scan || (changes && !may_meet(changes, name)))
             continue;

@@ -1,4 +1,4 @@
-/* target/write/keyless.h: writes the changes of tables that have no unique key, in linear time.
+/* Writes the changes of tables that have no unique key, in linear time.
  *
  * Such a table is a bag of rows: an update adds one and takes one out, and their order does not
  * matter. A few changes are sent one by one, as are those that the target finds quickly. For the

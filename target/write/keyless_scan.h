@@ -1,4 +1,4 @@
-/* target/write/keyless_scan.h: deletes any number of rows from a table with no key, in two scans.
+/* Deletes any number of rows from a table with no key, in two scans.
  *
  * The old rows are first written to a temporary table with the same column types, so the target
  * stores them as it stored the real ones. It then computes one digest of the exact bytes for both.

@@ -84,7 +84,7 @@ static bool check_generated(Script *script, const GPtrArray *rows, guint first, 
 {
     if (!((const NetRow *)g_ptr_array_index(rows, first))->binding->compares)
         return true;
-    g_autoptr(GArray) changes = g_array_new(false, false, sizeof(Change));
+    g_autoptr(GArray) changes = ARRAY_OF(Change);
     for (guint i = first; i < end; i++) {
         const NetRow *row = g_ptr_array_index(rows, i);
         g_array_append_val(changes, ((Change){.binding = row->binding, .after = row->current}));

@@ -1,4 +1,4 @@
-/* target/write/lane_sql.h: one lane's plan as statements. Any lane's thread may call it. */
+/* One lane's plan as statements. Any lane's thread may call it. */
 #pragma once
 #include "target/write/keyless.h"
 #include "target/write/script.h"

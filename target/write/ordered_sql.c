@@ -337,7 +337,7 @@ static bool check_generated(const OrderedWriter *writer, guint first, GError **e
     if (!head->binding->compares || !head->after ||
         (head->partial && head->before && head->may_be_gone))
         return true;
-    g_autoptr(GArray) changes = g_array_new(false, false, sizeof(Change));
+    g_autoptr(GArray) changes = ARRAY_OF(Change);
     for (guint i = first; i < writer->next; i++)
         g_array_append_vals(changes, g_ptr_array_index(writer->changes, i), 1);
     return generated_check_write(writer->script, changes,

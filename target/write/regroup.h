@@ -1,5 +1,5 @@
-/* target/write/regroup.h: brings changes on the ordered path together, so that they share
- * statements. Pure: no I/O and no clock.
+/* Brings changes on the ordered path together, so that they share statements. Pure: no I/O and no
+ * clock.
  *
  * Two kinds of change can move: an insert, and an update of columns that are in no index. Neither
  * frees a key's value nor cascades, since both ends of a foreign key are indexed. Within a run of

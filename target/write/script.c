@@ -30,10 +30,10 @@ void script_init(Script *script, Db *db)
 {
     *script = (Script){.db = db,
                        .sql = g_string_new(NULL),
-                       .statements = g_array_new(false, false, sizeof(ScriptStatement)),
+                       .statements = ARRAY_OF(ScriptStatement),
                        .misfits = g_hash_table_new(NULL, NULL),
                        .moved_keys = g_hash_table_new(NULL, NULL),
-                       .checks = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref)};
+                       .checks = POINTERS_FREED_BY(g_ptr_array_unref)};
 }
 
 void script_clear(Script *script)

@@ -1,5 +1,5 @@
-/* target/write/script.h: statements sent to the target several at a time, each with the number of
- * rows that it must match, and the warnings that it may raise. One thread uses a script. */
+/* Statements sent to the target several at a time, each with the number of rows that it must match,
+ * and the warnings that it may raise. One thread uses a script. */
 #pragma once
 #include "target/row/write_warnings.h"
 #include "target/table/definition_check.h"

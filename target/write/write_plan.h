@@ -1,5 +1,5 @@
-/* target/write/write_plan.h: what one lane is to write in one transaction. It points into its
- * batch, and never changes while it is written. */
+/* What one lane is to write in one transaction. It points into its batch, and never changes while
+ * it is written. */
 #pragma once
 #include "target/table/definition_check.h"
 #include "target/write/change.h"

@@ -1,4 +1,4 @@
-/* tests/unit/unit.h: cmocka, with the headers that it needs before it. */
+/* Cmocka, with the headers that it needs before it. */
 #pragma once
 #include <setjmp.h>
 #include <stdarg.h>

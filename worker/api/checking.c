@@ -4,7 +4,6 @@
 #include "lib/base/error.h"
 #include "lib/base/shell_word.h"
 #include "lib/daemon/point_message.h"
-#include "lib/rpc/message.h"
 
 enum {
     LONGEST_LEASE_MS = 10 * 60 * 1000,

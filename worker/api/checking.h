@@ -1,5 +1,5 @@
-/* worker/api/checking.h: a worker's part in data checks, for a subtask that is on loan and not
- * broken. All of a reply is in arena. Callable from any thread. */
+/* A worker's part in data checks, for a subtask that is on loan and not broken. All of a reply is
+ * in arena. Callable from any thread. */
 #pragma once
 #include "worker/core/worker.h"
 

@@ -115,7 +115,7 @@ static bool prepare_update(RpcCall *call, const void *message, void *response, G
     subtask_state(subtask, &state);
     reply->paused = state.stage == PB__STAGE__Paused;
     bool has_limit = !reply->paused && state.pause_at && *state.pause_at;
-    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) notes = strings_new();
     BackfillUpdate update = {request->config, reply->paused, has_limit, loan.cancel, notes};
     if (!backfill_prepare(subtask_backfill(subtask), &update, error))
         return false;

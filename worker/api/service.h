@@ -1,4 +1,4 @@
-/* worker/api/service.h: pb.Worker, the calls that a master makes. */
+/* pb.Worker, the calls that a master makes. */
 #pragma once
 #include "lib/rpc/server.h"
 #include "worker/core/worker.h"

@@ -1,7 +1,6 @@
 #include "worker/api/service_relay.h"
 
 #include "lib/base/error.h"
-#include "lib/rpc/message.h"
 #include "relay/fetch/control.h"
 #include "worker/core/purge.h"
 

@@ -1,5 +1,5 @@
-/* worker/api/service_relay.h: the methods of pb.Worker that act on a source's relay. Each is an
- * RpcMethod's handler with the Worker as call->data, and replies with a CommonWorkerResponse. */
+/* The methods of pb.Worker that act on a source's relay. Each is an RpcMethod's handler with the
+ * Worker as call->data, and replies with a CommonWorkerResponse. */
 #pragma once
 #include "lib/rpc/server.h"
 

@@ -1,4 +1,4 @@
-/* worker/api/web.h: a worker's /metrics and /status. Both work while no master is up. */
+/* A worker's /metrics and /status. Both work while no master is up. */
 #pragma once
 #include "lib/rpc/http.h"
 #include "worker/core/worker.h"

@@ -1,5 +1,5 @@
-/* worker/core/heartbeat.h: a thread that keeps telling the master who this worker is and which
- * assignment it holds. A master that does not answer changes nothing: the worker carries on. */
+/* A thread that keeps telling the master who this worker is and which assignment it holds. A master
+ * that does not answer changes nothing: the worker carries on. */
 #pragma once
 #include "worker/core/worker.h"
 

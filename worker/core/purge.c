@@ -42,8 +42,7 @@ static bool purge_unneeded(const Loan *loan, const PurgeScope *scope, PurgeOutco
                            GError **error)
 {
     g_autoptr(GArray) needs = relay_needs_new();
-    for (guint i = 0; i < loan->subtasks->len; i++) {
-        Subtask *subtask = g_ptr_array_index(loan->subtasks, i);
+    FOR_EACH (Subtask, subtask, loan->subtasks) {
         if (subtask_only_copies(subtask) && loader_wait_finished(subtask_loader(subtask), 0))
             continue;
         RelayNeed need = {0};
@@ -151,7 +150,7 @@ Purger *purger_start(Worker *worker, GError **error)
     g_autoptr(Purger) purger = g_new0(Purger, 1);
     purger->worker = worker;
     purger->stop = cancel_new();
-    purger->last_ms = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    purger->last_ms = string_map_new(g_free);
     purger->has_thread = thread_start(&purger->thread, keep_purging, purger, error);
     return purger->has_thread ? g_steal_pointer(&purger) : NULL;
 }

@@ -1,5 +1,5 @@
-/* worker/core/purge.h: purges a source's relay of what none of its subtasks needs, on request and
- * by the source's purge settings. A subtask that cannot tell what it needs keeps the whole relay.
+/* Purges a source's relay of what none of its subtasks needs, on request and by the source's purge
+ * settings. A subtask that cannot tell what it needs keeps the whole relay.
  */
 #pragma once
 #include "relay/store/purge.h"

@@ -71,8 +71,7 @@ static bool subtask_is_obsolete(const Worker *worker, Subtask *subtask)
 
 static Source *find_source(const Worker *worker, const char *id)
 {
-    for (guint i = 0; i < worker->sources->len; i++) {
-        Source *source = g_ptr_array_index(worker->sources, i);
+    FOR_EACH (Source, source, worker->sources) {
         if (g_str_equal(source->spec->id, id))
             return source;
     }
@@ -82,8 +81,7 @@ static Source *find_source(const Worker *worker, const char *id)
 /* With a NULL task, any of the source's. */
 static Subtask *find_subtask(const Worker *worker, const Source *source, const char *task)
 {
-    for (guint i = 0; i < worker->subtasks->len; i++) {
-        Subtask *subtask = g_ptr_array_index(worker->subtasks, i);
+    FOR_EACH (Subtask, subtask, worker->subtasks) {
         if (subtask_source(subtask) == source &&
             (!task || g_str_equal(subtask_name(subtask), task)))
             return subtask;
@@ -107,8 +105,7 @@ static Subtask *current_subtask(const Worker *worker, const char *source_id, con
 static bool recall(const Worker *worker, const void *item)
 {
     bool lent = false;
-    for (guint i = 0; i < worker->loans->len; i++) {
-        const Loan *loan = g_ptr_array_index(worker->loans, i);
+    FOR_EACH (const Loan, loan, worker->loans) {
         if (loan->source == item || g_ptr_array_find(loan->subtasks, item, NULL)) {
             cancel_fire(loan->cancel);
             lent = true;
@@ -127,8 +124,7 @@ static bool wants_subtasks(const Worker *worker, const char *source_id)
 
 static void steer_relays(const Worker *worker)
 {
-    for (guint i = 0; i < worker->sources->len; i++) {
-        const Source *source = g_ptr_array_index(worker->sources, i);
+    FOR_EACH (const Source, source, worker->sources) {
         const Pb__SourceSpec *wanted = assignment_source(worker->wanted, source->spec->id);
         if (wanted)
             source_steer_relay(source, wanted, wants_subtasks(worker, wanted->id));

@@ -1,4 +1,4 @@
-/* worker/core/worker.h: the sources and subtasks of one dm-worker, converging on its assignment.
+/* The sources and subtasks of one dm-worker, converging on its assignment.
  * A thread of its own takes every step, and alone creates and frees sources and subtasks. Other
  * threads borrow them, and what is on loan is not freed. Callable from any thread.
  * Its mutex is taken before a subtask's, and is never held across I/O. */

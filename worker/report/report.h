@@ -1,5 +1,5 @@
-/* worker/report/report.h: how far a source and its subtasks are, as replies. All of a reply is in
- * arena. Callable from any thread. None of these waits long for a source that does not answer. */
+/* How far a source and its subtasks are, as replies. All of a reply is in arena. Callable from any
+ * thread. None of these waits long for a source that does not answer. */
 #pragma once
 #include "worker/core/worker.h"
 

@@ -1,4 +1,4 @@
-/* worker/report/report_private.h: what the status and wait-synced share. Callable from any thread.
+/* What the status and wait-synced share. Callable from any thread.
  */
 #pragma once
 #include "worker/report/report.h"

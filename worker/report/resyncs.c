@@ -8,8 +8,7 @@
 
 void report_resyncs(Arena *arena, const GPtrArray *resyncs, Pb__SyncStatus *sync)
 {
-    for (guint i = 0; i < resyncs->len; i++) {
-        const Resync *resync = resyncs->pdata[i];
+    FOR_EACH (const Resync, resync, resyncs) {
         g_autofree char *name = table_name_format(&resync->target);
         Pb__ResyncStatus *entry = message_new(arena, &pb__resync_status__descriptor);
         entry->table = message_string(arena, name);
@@ -27,8 +26,7 @@ void report_resyncs(Arena *arena, const GPtrArray *resyncs, Pb__SyncStatus *sync
 
 GError *report_failed_resync(const char *task, const GPtrArray *resyncs)
 {
-    for (guint i = 0; i < resyncs->len; i++) {
-        const Resync *resync = resyncs->pdata[i];
+    FOR_EACH (const Resync, resync, resyncs) {
         if (!resync->stuck)
             continue;
         g_autofree char *name = table_name_format(&resync->target);

@@ -1,6 +1,6 @@
-/* worker/source/converge.h: the next step from what a worker is doing towards what it was assigned.
- * Pure: no I/O, no clock, no lock. A step depends only on the latest assignment and the present
- * facts, so assignments may be repeated or missed. */
+/* The next step from what a worker is doing towards what it was assigned. Pure: no I/O, no clock,
+ * no lock. A step depends only on the latest assignment and the present facts, so assignments may
+ * be repeated or missed. */
 #pragma once
 #include <stdbool.h>
 

@@ -350,7 +350,7 @@ GapWatch *gap_watch_new(Syncer *syncer, SourceProbe *probe, GError **error)
     watch->probe = probe;
     watch->meta = meta_of_task(options->task, options->source->source_id);
     watch->stop = cancel_new();
-    watch->ignored_origins = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    watch->ignored_origins = string_map_new(NULL);
     watch->binlog_off_ms = clock_now_ms();
     pthread_mutex_init(&watch->mutex, NULL);
     clock_cond_init(&watch->changed);

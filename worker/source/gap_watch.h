@@ -1,8 +1,8 @@
-/* worker/source/gap_watch.h: notices when changes to a subtask's tables are kept out of its
- * source's binlog, and remembers that gap in the target's meta schema. Example: binlog-ignore-db
- * names one of the task's schemas for an hour. The gap outlasts the setting that made it, since the
- * changes never come: only a full check that finds the tables equal closes it. A thread of its own
- * looks at the source every few seconds, and does all the I/O. Callable from any thread. */
+/* Notices when changes to a subtask's tables are kept out of its source's binlog, and remembers
+ * that gap in the target's meta schema. Example: binlog-ignore-db names one of the task's schemas
+ * for an hour. The gap outlasts the setting that made it, since the changes never come: only a full
+ * check that finds the tables equal closes it. A thread of its own looks at the source every few
+ * seconds, and does all the I/O. Callable from any thread. */
 #pragma once
 #include "syncer/session/syncer.h"
 #include "worker/source/probe.h"

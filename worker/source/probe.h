@@ -1,6 +1,6 @@
-/* worker/source/probe.h: asks a source where its binlog ends, and what may be missing from it, on a
- * thread of its own, so that callers can give up on a source that does not answer. Callers that
- * come together share one question. Callable from any thread. */
+/* Asks a source where its binlog ends, and what may be missing from it, on a thread of its own, so
+ * that callers can give up on a source that does not answer. Callers that come together share one
+ * question. Callable from any thread. */
 #pragma once
 #include "relay/relay.h"
 #include "relay/source/hidden_changes.h"

@@ -1,4 +1,4 @@
-/* worker/source/relay_dir.h: a worker's --relay-dir, and which part of it is which source's.
+/* A worker's --relay-dir, and which part of it is which source's.
  * The first source that the worker ever serves has the directory itself, as in DM. Each other has
  * the sub-directory "source-ID". One thread uses it at a time. */
 #pragma once

@@ -1,5 +1,5 @@
-/* worker/source/source.h: one source that a worker serves, with the relay that its subtasks share.
- * Its fields never change, so threads may share it. It outlives its subtasks. */
+/* One source that a worker serves, with the relay that its subtasks share. Its fields never change,
+ * so threads may share it. It outlives its subtasks. */
 #pragma once
 #include "lib/base/arena.h"
 #include "relay/relay.h"

@@ -3,7 +3,6 @@
 #include "lib/base/error.h"
 #include "lib/catalog/definition.h"
 #include "lib/config/task_tables.h"
-#include "lib/db/quote.h"
 #include "lib/rules/online_ddl.h"
 #include "loader/source/inventory.h"
 
@@ -112,8 +111,7 @@ static bool is_merged(const AddedTableScan *scan, const SourceObject *table)
         (instances->len > 1 &&
          (scan->under_way || !table_name_equal(&table->name, &table->target))))
         return true;
-    for (guint i = 0; i < instances->len; i++) {
-        const InstanceConfig *other = g_ptr_array_index(instances, i);
+    FOR_EACH (const InstanceConfig, other, instances) {
         g_auto(TableName) to = {0};
         if (task_route(other->rules, scan->added->before->meta_schema, &table->name, &to, NULL) &&
             to.schema && table_name_equal(&to, &table->target))
@@ -159,8 +157,7 @@ static bool note_unselected(const AddedTableScan *scan, const SourceObject *tabl
 
 static bool sort_objects(const AddedTableScan *scan, const Inventory *inventory, GError **error)
 {
-    for (guint i = 0; i < inventory->objects->len; i++) {
-        SourceObject *object = g_ptr_array_index(inventory->objects, i);
+    FOR_EACH (SourceObject, object, inventory->objects) {
         bool is_new = false;
         if (!is_added(scan->added, &object->name, &is_new, error))
             return false;
@@ -190,8 +187,8 @@ bool added_tables_inspect(AddedTables *added, Db *target, const Ledger *copying,
     g_autoptr(Db) source = db_connect(&added->after.source->from, cancel, error);
     g_autoptr(Inventory) inventory =
         source ? inventory_list(&everything, source, db_server(target), error) : NULL;
-    g_autoptr(GHashTable) fresh = g_hash_table_new(table_name_hash, table_name_equal);
-    g_autoptr(GHashTable) flowing = g_hash_table_new(table_name_hash, table_name_equal);
+    g_autoptr(GHashTable) fresh = table_name_index_new();
+    g_autoptr(GHashTable) flowing = table_name_index_new();
     AddedTableScan scan = {added, target, fresh, flowing, copying != NULL, notes};
     g_autoptr(GList) entries = copying ? g_hash_table_get_values(copying->entries) : NULL;
     for (const GList *each = entries; each; each = each->next)
@@ -199,8 +196,7 @@ bool added_tables_inspect(AddedTables *added, Db *target, const Ledger *copying,
     if (!inventory || !sort_objects(&scan, inventory, error))
         return false;
     *count = g_hash_table_size(fresh);
-    for (guint i = 0; i < inventory->objects->len; i++) {
-        const SourceObject *object = g_ptr_array_index(inventory->objects, i);
+    FOR_EACH (const SourceObject, object, inventory->objects) {
         if (object->kind == OBJECT_TABLE && g_hash_table_contains(fresh, &object->name) &&
             !(check_no_stale_rows(&scan, object, error) && note_unselected(&scan, object, error)))
             return false;

@@ -1,6 +1,6 @@
-/* worker/subtask/added_tables.h: the tables and schemas that a change of rules includes anew or
- * routes elsewhere. Names alone decide, so tables that are created later fall on one side too.
- * Everything in it is borrowed and never changes, so threads may share it. */
+/* The tables and schemas that a change of rules includes anew or routes elsewhere. Names alone
+ * decide, so tables that are created later fall on one side too. Everything in it is borrowed and
+ * never changes, so threads may share it. */
 #pragma once
 #include "loader/loader.h"
 #include "meta/records/copy_ledger.h"

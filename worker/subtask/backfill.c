@@ -330,7 +330,7 @@ static bool discover_again(Backfill *backfill, Cancel *cancel, GError **error)
 {
     g_autoptr(Db) db = meta_connect(backfill->options.target, cancel, error);
     g_autoptr(Ledger) ledger = db ? ledger_load(backfill->second_meta, db, error) : NULL;
-    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) notes = strings_new();
     unsigned count = 0;
     return ledger && (ledger->stage == COPY_FINISHED ||
                       added_tables_inspect(&backfill->added_tables, db, ledger, cancel, &count,

@@ -1,5 +1,4 @@
-/* worker/subtask/backfill.h: runs a subtask's syncer, and takes in the tables that update-task has
- * added.
+/* Runs a subtask's syncer, and takes in the tables that update-task has added.
  *
  * While a BackfillRecord is due, the syncer runs behind a gate that holds the new tables back.
  * Meanwhile a loader copies them, and a second syncer brings them up to the first's position, never

@@ -1,4 +1,4 @@
-/* worker/subtask/subtask.h: one task on one source, and the thread that runs it.
+/* One task on one source, and the thread that runs it.
  * A run retries transient errors with back-off, and ends when it is stopped or at a real error.
  * One thread creates a subtask, takes its steps and frees it; any thread may call the rest.
  * Its mutex is never held across I/O or a callback. */

@@ -1,5 +1,4 @@
-/* worker/subtask/subtask_private.h: the inside of a Subtask, shared by its steps and its run's
- * thread. */
+/* The inside of a Subtask, shared by its steps and its run's thread. */
 #pragma once
 #include <pthread.h>
 

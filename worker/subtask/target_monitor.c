@@ -4,7 +4,6 @@
 #include "lib/base/lock.h"
 #include "lib/base/thread.h"
 #include "lib/catalog/definition.h"
-#include "meta/progress/probe.h"
 #include "stream/events/point.h"
 
 /* A fault shows within PERIOD_MS and SILENCE_MS together. */

@@ -1,5 +1,4 @@
-/* worker/subtask/target_monitor.h: notices when a subtask's target is replaced, goes back or falls
- * silent.
+/* Notices when a subtask's target is replaced, goes back or falls silent.
  *
  * Its thread probes the target on a fresh connection: every few seconds during an attempt, and
  * otherwise when asked. A probe that finds another server at the address, or commits missing, ends

@@ -78,7 +78,7 @@ static bool ends_call(const GArray *changes, unsigned index, bool as_text)
 bool json_diff_append_sql(GString *sql, const char *column, Slice diff, bool as_text,
                           GError **error)
 {
-    g_autoptr(GArray) changes = g_array_new(false, false, sizeof(JsonChange));
+    g_autoptr(GArray) changes = ARRAY_OF(JsonChange);
     for (ByteReader reader = byte_reader_of(diff); wire_has_more(&reader);) {
         JsonChange change;
         if (!read_change(&reader, &change))

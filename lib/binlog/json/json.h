@@ -1,6 +1,6 @@
-/* lib/binlog/json/json.h: MySQL's binary JSON, and partial updates to it, as SQL expressions for a
- * session as db_connect leaves it. Documents deeper than the server's limit are refused.
- * After a failure the output holds an unfinished text. */
+/* MySQL's binary JSON, and partial updates to it, as SQL expressions for a session as db_connect
+ * leaves it. Documents deeper than the server's limit are refused. After a failure the output holds
+ * an unfinished text. */
 #pragma once
 #include <glib.h>
 

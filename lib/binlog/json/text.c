@@ -248,7 +248,7 @@ static bool count_token(void *context, const JsonToken *token, G_GNUC_UNUSED GEr
 
 static bool number_members(const TextWalk *walk, GError **error)
 {
-    g_autoptr(GArray) containers = g_array_new(false, false, sizeof(ContainerSize));
+    g_autoptr(GArray) containers = ARRAY_OF(ContainerSize);
     ContainerSizes sizes = {.containers = containers};
     TextWalk counting = {
         .at = walk->at, .value = walk->value, .visit = count_token, .context = &sizes};
@@ -272,7 +272,7 @@ static bool walk_text(Slice text, const char *types, JsonVisitor *visit, void *c
     g_autoptr(GString) value = g_string_new(NULL);
     g_auto(GStrv) entries = typed ? g_strsplit_set(types, ",=", -1) : NULL;
     g_autoptr(GHashTable) by_member = typed ? g_hash_table_new(g_str_hash, g_str_equal) : NULL;
-    g_autoptr(GArray) first_member = typed ? g_array_new(false, false, sizeof(unsigned)) : NULL;
+    g_autoptr(GArray) first_member = typed ? ARRAY_OF(unsigned) : NULL;
     for (char **entry = entries; entry && entry[0] && entry[1]; entry += 2)
         if (!g_strv_contains(EVIDENT, entry[1]))
             g_hash_table_insert(by_member, entry[0], entry[1]);

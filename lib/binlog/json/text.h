@@ -1,5 +1,5 @@
-/* lib/binlog/json/text.h: a JSON document as a query returns it, made again with the type of every
- * member. The server's text hides some types, so the query reads those beside it. No I/O. */
+/* A JSON document as a query returns it, made again with the type of every member. The server's
+ * text hides some types, so the query reads those beside it. No I/O. */
 #pragma once
 #include <glib.h>
 

@@ -1,6 +1,6 @@
-/* lib/binlog/json/walk.h: reads MySQL's binary JSON as a run of tokens. Private to lib/binlog.
- * Members are found by offset, so a damaged document could share one part among many members. The
- * walk fails once it has read more bytes than the document has, which keeps it linear. */
+/* Reads MySQL's binary JSON as a run of tokens. Private to lib/binlog. Members are found by offset,
+ * so a damaged document could share one part among many members. The walk fails once it has read
+ * more bytes than the document has, which keeps it linear. */
 #pragma once
 #include <glib.h>
 

@@ -72,9 +72,8 @@ Flags *flags_parse(const Flag *table, char *const *words, GError **error)
 {
     g_autoptr(Flags) flags = g_new0(Flags, 1);
     flags->table = table;
-    flags->settings = g_array_new(false, false, sizeof(Setting));
-    g_array_set_clear_func(flags->settings, setting_clear);
-    flags->arguments = g_ptr_array_new_with_free_func(g_free);
+    flags->settings = ARRAY_CLEARED_BY(Setting, setting_clear);
+    flags->arguments = strings_new();
 
     for (bool ended = false; *words; words++) {
         if (!ended && strcmp(*words, "--") == 0)
@@ -125,8 +124,7 @@ const char *flags_value(const Flags *flags, const char *name, const char *fallba
 char **flags_values(const Flags *flags, const char *name)
 {
     g_autoptr(GStrvBuilder) values = g_strv_builder_new();
-    for (guint i = 0; i < flags->settings->len; i++) {
-        const Setting *setting = &g_array_index(flags->settings, Setting, i);
+    FOR_EACH_ELEMENT (const Setting, setting, flags->settings) {
         if (setting->value && strcmp(setting->flag->name, name) == 0)
             g_strv_builder_add(values, setting->value);
     }

@@ -1,4 +1,4 @@
-/* lib/config/flags/flags.h: command-line flags as DM's programs take them.
+/* command-line flags as DM's programs take them.
  * A name or a letter follows one dash or two; its value follows "=" or is the next word. A switch
  * takes "=true" or "=false". Flags and arguments may mix, and "--" ends the flags. */
 #pragma once

@@ -1,5 +1,4 @@
-/* lib/config/flags/man_page.h: a program's manual page in roff, appended to a string piece by
- * piece. All text is escaped. */
+/* A program's manual page in roff, appended to a string piece by piece. All text is escaped. */
 #pragma once
 #include "lib/config/flags/flags.h"
 

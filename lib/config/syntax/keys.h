@@ -1,6 +1,6 @@
-/* lib/config/syntax/keys.h: the one validator. A table of keys says what a section may hold, and
- * whether each key is honoured, has no effect or is refused. Private to lib/config. Its errors
- * never quote a value, since a slip can put a password anywhere. */
+/* The one validator. A table of keys says what a section may hold, and whether each key is
+ * honoured, has no effect or is refused. Private to lib/config. Its errors never quote a value,
+ * since a slip can put a password anywhere. */
 #pragma once
 #include "lib/config/syntax/node.h"
 

@@ -22,7 +22,7 @@ Document *document_new(const char *origin, size_t size, size_t max_size, GError 
     }
     Document *document = g_new0(Document, 1);
     document->origin = g_strdup(origin);
-    document->warnings = g_ptr_array_new_with_free_func(g_free);
+    document->warnings = strings_new();
     document->nodes = g_ptr_array_new_with_free_func(free_node);
     document->strings = g_string_chunk_new(CHUNK_SIZE);
     return document;
@@ -169,7 +169,7 @@ int64_t node_number(const Node *map, const char *key, int64_t otherwise)
 
 GPtrArray *node_strings(const Node *list)
 {
-    GPtrArray *strings = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *strings = strings_new();
     for (unsigned i = 0; i < node_count(list); i++)
         g_ptr_array_add(strings, g_strdup(node_at(list, i)->text));
     return strings;

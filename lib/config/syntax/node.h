@@ -1,6 +1,6 @@
-/* lib/config/syntax/node.h: a file as a tree in JSON's shape, with line numbers. Private to
- * lib/config. Scalars stay text until keys.h gives them a type, so a password such as 012345
- * survives. A Document owns its nodes and their strings; one thread uses it at a time. */
+/* A file as a tree in JSON's shape, with line numbers. Private to lib/config. Scalars stay text
+ * until keys.h gives them a type, so a password such as 012345 survives. A Document owns its nodes
+ * and their strings; one thread uses it at a time. */
 #pragma once
 #include <glib.h>
 

@@ -1,4 +1,4 @@
-/* lib/config/syntax/scalar.h: what the texts in a file mean. Pure. Private to lib/config. */
+/* What the texts in a file mean. Pure. Private to lib/config. */
 #pragma once
 #include <glib.h>
 #include <stdbool.h>

@@ -1,5 +1,5 @@
-/* lib/config/syntax/syntax.h: likely causes of a syntax error. The parsers do not name characters
- * that look like spaces, and may fail lines after them. Callable from any thread. */
+/* Likely causes of a syntax error. The parsers do not name characters that look like spaces, and
+ * may fail lines after them. Callable from any thread. */
 #pragma once
 #include <glib.h>
 

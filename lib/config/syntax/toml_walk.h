@@ -1,5 +1,4 @@
-/* lib/config/syntax/toml_walk.h: toml++ for C: hands each value of a file to a sink, parents first.
- * Private to lib/config. */
+/* toml++ for C: hands each value of a file to a sink, parents first. Private to lib/config. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>

@@ -214,7 +214,7 @@ Document *document_read_yaml(Slice text, const char *origin, GError **error)
     g_autoptr(Document) document = document_new(origin, text.size, YAML_MAX_SIZE, error);
     if (!document)
         return NULL;
-    g_autoptr(GHashTable) anchors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) anchors = string_map_new(NULL);
     YamlReader reader = {.text = text, .document = document, .anchors = anchors};
     yaml_parser_initialize(&reader.parser);
     yaml_parser_set_input_string(&reader.parser, text.size ? text.data : (const uint8_t *)"",

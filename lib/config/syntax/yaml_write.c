@@ -1,6 +1,5 @@
 #include <yaml.h>
 
-#include "lib/base/error.h"
 #include "lib/config/syntax/node.h"
 
 static int append_output(void *text, unsigned char *bytes, size_t size)

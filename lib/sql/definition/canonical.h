@@ -1,6 +1,6 @@
-/* lib/sql/definition/canonical.h: SQL that two servers have printed, in a form that can be
- * compared. Equal forms mean the same. Different ones may too, as each release prints some
- * functions in its own way. Pure; callable from any thread. */
+/* SQL that two servers have printed, in a form that can be compared. Equal forms mean the same.
+ * Different ones may too, as each release prints some functions in its own way. Pure; callable from
+ * any thread. */
 #pragma once
 #include "lib/sql/lex/cursor.h"
 

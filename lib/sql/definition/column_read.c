@@ -66,7 +66,7 @@ static bool add_member(const Lexer *lexer, Token token, ColumnDef *column, GErro
 
 static bool read_members(Cursor members, ColumnDef *column, GError **error)
 {
-    column->members = g_ptr_array_new_with_free_func(g_free);
+    column->members = strings_new();
     while (!cursor_done(&members)) {
         TokenKind kind = cursor_peek(&members, 0).kind;
         if (kind != TOKEN_STRING && kind != TOKEN_HEX && kind != TOKEN_BITS)

@@ -1,4 +1,4 @@
-/* lib/sql/definition/column_type.h: the names of column types, with all their synonyms. */
+/* The names of column types, with all their synonyms. */
 #pragma once
 #include "lib/sql/definition/table_def.h"
 #include "lib/sql/lex/cursor.h"

@@ -35,8 +35,8 @@ static Constraint *add_constraint(const ConstraintParser *parser, ConstraintKind
     *constraint = (Constraint){.kind = kind,
                                .name = lexer_name(&text.list->lexer, name, NULL),
                                .text = canonical_rename(text, parser->renames),
-                               .parts = g_array_new(false, false, sizeof(ConstraintPart)),
-                               .parent_columns = g_ptr_array_new_with_free_func(g_free),
+                               .parts = ARRAY_OF(ConstraintPart),
+                               .parent_columns = strings_new(),
                                .settings = g_string_new(NULL)};
     g_array_set_clear_func(constraint->parts, part_clear);
     g_ptr_array_add(parser->constraints, constraint);

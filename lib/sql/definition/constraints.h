@@ -1,6 +1,6 @@
-/* lib/sql/definition/constraints.h: the keys, foreign keys, checks and generated columns of a
- * table, as SHOW CREATE TABLE prints them. A TableDef has only what replicating rows depends on;
- * this is what an application depends on too. Pure; callable from any thread. */
+/* The keys, foreign keys, checks and generated columns of a table, as SHOW CREATE TABLE prints
+ * them. A TableDef has only what replicating rows depends on; this is what an application depends
+ * on too. Pure; callable from any thread. */
 #pragma once
 #include "lib/sql/statement/statement.h"
 

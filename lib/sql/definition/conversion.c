@@ -58,7 +58,7 @@ static bool string_is_portable(const ColumnDef *old, const ColumnDef *new, bool 
 /* Servers differ in which of two labels they take if the collation makes them equal. */
 static bool has_twin_labels(const ColumnDef *column)
 {
-    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) seen = string_map_new(NULL);
     for (guint i = 0; i < column->members->len; i++)
         if (!g_hash_table_add(seen, g_ascii_strdown(column->members->pdata[i], -1)))
             return true;

@@ -1,5 +1,5 @@
-/* lib/sql/definition/conversion.h: which changes of a column's type give the same values on every
- * server. A change that is not known to do so is taken to differ. Pure. */
+/* Which changes of a column's type give the same values on every server. A change that is not known
+ * to do so is taken to differ. Pure. */
 #pragma once
 #include "lib/sql/definition/table_def.h"
 

@@ -18,8 +18,7 @@ static void clear_key(PlainKey *key)
 
 GArray *plain_keys_new(void)
 {
-    GArray *keys = g_array_new(false, false, sizeof(PlainKey));
-    g_array_set_clear_func(keys, (GDestroyNotify)clear_key);
+    GArray *keys = ARRAY_CLEARED_BY(PlainKey, clear_key);
     return keys;
 }
 

@@ -1,5 +1,4 @@
-/* lib/sql/definition/plain_keys.h: the keys of a table that enforce nothing, so that its rows can
- * go in without them. No I/O. */
+/* The keys of a table that enforce nothing, so that its rows can go in without them. No I/O. */
 #pragma once
 #include <glib.h>
 #include <stdbool.h>

@@ -73,8 +73,7 @@ static void shown_literal_clear(ShownLiteral *literal)
 
 GArray *show_create_literals(const char *text, bool mariadb, GError **error)
 {
-    g_autoptr(GArray) literals = g_array_new(false, false, sizeof(ShownLiteral));
-    g_array_set_clear_func(literals, (GDestroyNotify)shown_literal_clear);
+    g_autoptr(GArray) literals = ARRAY_CLEARED_BY(ShownLiteral, shown_literal_clear);
     bool in_labels = false, in_default = false;
     for (DefinitionWalk walk = walk_of(text, mariadb); advance(&walk, error);) {
         Token token = walk.token;
@@ -121,8 +120,7 @@ bool show_create_may_be_inexact(const char *text, bool mariadb)
 {
     g_autoptr(TableDef) def = table_def_parse(text, mariadb, NULL);
     g_autoptr(GArray) literals = def ? show_create_literals(text, mariadb, NULL) : NULL;
-    for (guint i = 0; literals && i < literals->len; i++) {
-        const ShownLiteral *literal = &g_array_index(literals, ShownLiteral, i);
+    FOR_EACH_ELEMENT (const ShownLiteral, literal, literals) {
         if (literal->column < def->columns->len &&
             show_create_may_alter(table_def_column(def, literal->column), literal))
             return true;

@@ -1,5 +1,5 @@
-/* lib/sql/definition/show_create.h: finds things by their place in the text that SHOW CREATE TABLE
- * prints. The text need not be valid UTF-8. Pure; callable from any thread. */
+/* Finds things by their place in the text that SHOW CREATE TABLE prints. The text need not be valid
+ * UTF-8. Pure; callable from any thread. */
 #pragma once
 #include "lib/sql/definition/table_def.h"
 

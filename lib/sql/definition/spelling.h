@@ -1,6 +1,5 @@
-/* lib/sql/definition/spelling.h: one spelling for expressions and values, so that they can be
- * compared. The text is UTF-8, and SQL that a session in the default modes reads with the same
- * sense. */
+/* One spelling for expressions and values, so that they can be compared. The text is UTF-8, and SQL
+ * that a session in the default modes reads with the same sense. */
 #pragma once
 #include "lib/sql/definition/table_def.h"
 #include "lib/sql/statement/printer.h"

@@ -1,5 +1,4 @@
 /* A definition's memory, and questions about it. */
-#include "lib/sql/definition/column_type.h"
 #include "lib/sql/definition/table_internal.h"
 
 enum {
@@ -31,7 +30,7 @@ static void key_def_free(gpointer data)
 TableDef *table_def_new(void)
 {
     TableDef *def = g_new0(TableDef, 1);
-    def->columns = g_ptr_array_new_with_free_func((GDestroyNotify)column_def_free);
+    def->columns = POINTERS_FREED_BY(column_def_free);
     def->keys = g_ptr_array_new_with_free_func(key_def_free);
     return def;
 }
@@ -60,7 +59,7 @@ KeyDef *table_def_add_key(TableDef *def, const char *name)
 {
     KeyDef *key = g_new0(KeyDef, 1);
     key->name = g_strdup(name);
-    key->parts = g_array_new(false, false, sizeof(KeyPart));
+    key->parts = ARRAY_OF(KeyPart);
     g_ptr_array_add(def->keys, key);
     return key;
 }
@@ -99,7 +98,7 @@ TableDef *table_def_copy(const TableDef *def)
 
 GHashTable *name_index_new(void)
 {
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    return string_map_new(NULL);
 }
 
 void name_index_add(GHashTable *index, const char *name, guint position)
@@ -125,8 +124,7 @@ int table_def_find_column(const TableDef *def, const char *name)
 
 const KeyDef *table_def_find_key(const TableDef *def, const char *name)
 {
-    for (guint i = 0; i < def->keys->len; i++) {
-        const KeyDef *key = def->keys->pdata[i];
+    FOR_EACH (const KeyDef, key, def->keys) {
         if (key->name && name_equal(key->name, name))
             return key;
     }
@@ -154,8 +152,7 @@ static uint64_t most_key_bytes(const ColumnDef *column, uint32_t prefix)
 unsigned table_def_hidden_columns(const TableDef *def)
 {
     unsigned count = 0;
-    for (guint i = 0; i < def->keys->len; i++) {
-        const KeyDef *key = g_ptr_array_index(def->keys, i);
+    FOR_EACH (const KeyDef, key, def->keys) {
         uint64_t bytes = 0;
         for (guint p = 0; p < key->parts->len; p++) {
             KeyPart part = g_array_index(key->parts, KeyPart, p);
@@ -183,8 +180,7 @@ bool table_def_same_order(const TableDef *a, const TableDef *b)
 
 const KeyDef *table_def_row_key(const TableDef *def)
 {
-    for (guint i = 0; i < def->keys->len; i++) {
-        const KeyDef *key = def->keys->pdata[i];
+    FOR_EACH (const KeyDef, key, def->keys) {
         bool names_rows = key->unique;
         for (guint k = 0; names_rows && !key->primary && k < key->parts->len; k++) {
             KeyPart part = g_array_index(key->parts, KeyPart, k);

@@ -1,4 +1,4 @@
-/* lib/sql/definition/table_def.h: a table's definition, as far as rows and keys depend on it.
+/* A table's definition, as far as rows and keys depend on it.
  * It is read from CREATE TABLE, typed by a user or printed by a server, and follows ALTER.
  * A TableDef owns its memory and never changes once made, so threads may share it. Names and
  * members are UTF-8; character sets and collations are lower case, with utf8 spelt utf8mb3. */

@@ -77,7 +77,7 @@ TableDef *table_def_create(const Statement *create, const char *schema_charset, 
     Cursor list, rest;
     if (!find_column_list(create, &list, &rest, error))
         return NULL;
-    g_autoptr(GArray) clauses = g_array_new(false, false, sizeof(Clause));
+    g_autoptr(GArray) clauses = ARRAY_OF(Clause);
     for (Cursor item; cursor_item(&list, &item);) {
         if (!clause_check_room(clauses->len, error))
             return NULL;
@@ -107,7 +107,7 @@ TableDef *table_def_alter(const TableDef *def, const Statement *alter, GError **
     }
     if (!statement_check_supported(alter, error))
         return NULL;
-    g_autoptr(GArray) clauses = g_array_new(false, false, sizeof(Clause));
+    g_autoptr(GArray) clauses = ARRAY_OF(Clause);
     TableOptions options = {0};
     for (unsigned i = 0; i < statement_part_count(alter); i++) {
         Clause clause = clause_of_part(alter, statement_part_at(alter, i));

@@ -1,4 +1,4 @@
-/* lib/sql/definition/table_internal.h: what the files that build a TableDef share.
+/* What the files that build a TableDef share.
  * CREATE TABLE is taken as an ALTER of an empty table, so one set of rules serves both. The new
  * definition is built in three passes over the clauses: options, columns, keys. */
 #pragma once

@@ -81,13 +81,12 @@ static void carry_key(TableEdit *edit, const KeyDef *old, const char *name)
 
 static bool carry_old_keys(TableEdit *edit, GError **error)
 {
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) names = strings_new();
     for (guint i = 0; i < edit->old->keys->len; i++) {
         const KeyDef *key = key_at(edit->old, i);
         g_ptr_array_add(names, g_strdup(key->name ? key->name : ""));
     }
-    for (guint i = 0; i < edit->clauses->len; i++) {
-        const Clause *clause = &g_array_index(edit->clauses, Clause, i);
+    FOR_EACH_ELEMENT (const Clause, clause, edit->clauses) {
         bool names_key = clause->kind == CLAUSE_DROP_INDEX || clause->kind == CLAUSE_RENAME_INDEX ||
                          clause->kind == CLAUSE_DROP_PRIMARY_KEY ||
                          clause->detail == DETAIL_DROP_CONSTRAINT;

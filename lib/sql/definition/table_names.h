@@ -1,5 +1,5 @@
-/* lib/sql/definition/table_names.h: the names inside one table that a clause can refer to, by their
- * kind. Private to lib/sql. Not locked. */
+/* The names inside one table that a clause can refer to, by their kind. Private to lib/sql. Not
+ * locked. */
 #pragma once
 #include "lib/sql/statement/clause.h"
 

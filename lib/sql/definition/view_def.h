@@ -1,5 +1,4 @@
-/* lib/sql/definition/view_def.h: a view's definition, as SHOW CREATE VIEW prints it. It owns its
- * memory. */
+/* A view's definition, as SHOW CREATE VIEW prints it. It owns its memory. */
 #pragma once
 #include "lib/sql/statement/statement.h"
 

@@ -57,7 +57,7 @@ static bool table_exists(const Resolution *resolution, const TableName *name, bo
 
 static bool decide_renames(Resolution *resolution, GError **error)
 {
-    g_autoptr(GHashTable) moved = g_hash_table_new(table_name_hash, table_name_equal);
+    g_autoptr(GHashTable) moved = table_name_index_new();
     for (unsigned i = 0; i < statement_part_count(resolution->statement); i++) {
         const StatementPart *part = statement_part(resolution->statement, i);
         gpointer there = NULL;

@@ -1,6 +1,6 @@
-/* lib/sql/dialect/conditions.h: MariaDB's conditional DDL, decided for a server that has no such
- * words. Each condition is judged as MariaDB would judge it on that server's tables. Does no I/O of
- * its own; callable from any thread. */
+/* MariaDB's conditional DDL, decided for a server that has no such words. Each condition is judged
+ * as MariaDB would judge it on that server's tables. Does no I/O of its own; callable from any
+ * thread. */
 #pragma once
 #include "lib/sql/statement/statement.h"
 

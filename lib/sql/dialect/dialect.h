@@ -1,5 +1,5 @@
-/* lib/sql/dialect/dialect.h: DDL of one server family in the spelling of the other. Pure; callable
- * from any thread. What has no counterpart stays as it is, for the target to refuse. */
+/* DDL of one server family in the spelling of the other. Pure; callable from any thread. What has
+ * no counterpart stays as it is, for the target to refuse. */
 #pragma once
 #include "lib/db/db.h"
 #include "lib/sql/statement/statement.h"

@@ -1,6 +1,5 @@
-/* lib/sql/dialect/translation.h: edits to a statement's tokens, and what each target needs of them.
- * Tokens are edited one by one, so that the comments between them stay whole. Private to the
- * dialect files. */
+/* Edits to a statement's tokens, and what each target needs of them. Tokens are edited one by one,
+ * so that the comments between them stay whole. Private to the dialect files. */
 #pragma once
 #include "lib/sql/dialect/dialect.h"
 #include "lib/sql/lex/cursor.h"

@@ -115,7 +115,7 @@ static EffectKind kind_of(const PartReader *reading, Effect *effect)
 static Effect effect_of(const Statement *statement, unsigned index)
 {
     const Part *part = statement_part_at(statement, index);
-    g_autoptr(GPtrArray) meanings = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) meanings = strings_new();
     PartReader reading = {statement, NULL, part, clause_of_part(statement, part), meanings};
     statement_part_add_meanings(statement, index, NULL, meanings);
 
@@ -143,8 +143,7 @@ static void effect_clear(Effect *effect)
 
 GArray *statement_effects(const Statement *statement)
 {
-    GArray *effects = g_array_new(false, false, sizeof(Effect));
-    g_array_set_clear_func(effects, (GDestroyNotify)effect_clear);
+    GArray *effects = ARRAY_CLEARED_BY(Effect, effect_clear);
     for (unsigned i = 0; i < statement_part_count(statement); i++) {
         Effect effect = effect_of(statement, i);
         g_array_append_val(effects, effect);

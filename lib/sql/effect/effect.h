@@ -1,5 +1,5 @@
-/* lib/sql/effect/effect.h: the kinds of change that can be judged one part at a time, and what each
- * names. Whatever is not certainly one of them is EFFECT_OTHER. An Effect owns its strings. */
+/* The kinds of change that can be judged one part at a time, and what each names. Whatever is not
+ * certainly one of them is EFFECT_OTHER. An Effect owns its strings. */
 #pragma once
 #include "lib/sql/statement/statement.h"
 

@@ -1,5 +1,4 @@
 /* The clauses that concern a table as a whole. */
-#include "lib/db/quote.h"
 #include "lib/sql/effect/fill_private.h"
 
 #define HARMLESS_OPTIONS                                                                           \

@@ -1,6 +1,6 @@
-/* lib/sql/effect/fill.h: whether an ALTER TABLE leaves the same rows on the target as on the
- * source. The binlog has only the statement, so each server fills and converts the existing rows
- * itself. A clause counts as harmless only if it is known to be. Pure. */
+/* Whether an ALTER TABLE leaves the same rows on the target as on the source. The binlog has only
+ * the statement, so each server fills and converts the existing rows itself. A clause counts as
+ * harmless only if it is known to be. Pure. */
 #pragma once
 #include "lib/sql/definition/table_def.h"
 

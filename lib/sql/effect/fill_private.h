@@ -1,4 +1,4 @@
-/* lib/sql/effect/fill_private.h: what the files behind fill.h share about one statement. */
+/* What the files behind fill.h share about one statement. */
 #pragma once
 #include "lib/sql/effect/fill.h"
 #include "lib/sql/effect/meaning_private.h"

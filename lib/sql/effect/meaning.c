@@ -69,7 +69,7 @@ static void append_constraint(GString *out, const PartReader *reading)
 {
     const Clause *clause = &reading->clause;
     sql_append(out, "ADD %s", clause->words);
-    GPtrArray *settings = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *settings = strings_new();
     Cursor rest = clause->rest, before = cursor_until(&rest, "("), inside = {rest.list, 0, 0};
     cursor_group(&rest, &inside);
     meaning_read_settings(reading, cursor_until(&before, "ON"), settings);
@@ -113,7 +113,7 @@ static void append_other(GString *out, const PartReader *reading)
         cursor_accept(&rest, "WITH TABLE");
         meaning_append_table(out, reading, &rest);
     } else if (clause->detail == DETAIL_CONVERT) {
-        GPtrArray *settings = g_ptr_array_new_with_free_func(g_free);
+        GPtrArray *settings = strings_new();
         meaning_read_settings(reading, rest, settings);
         meaning_append_sorted(out, settings);
     } else {

@@ -1,4 +1,4 @@
-/* lib/sql/effect/meaning.h: what a change of a table does, whatever its spelling. */
+/* What a change of a table does, whatever its spelling. */
 #pragma once
 #include "lib/sql/statement/statement.h"
 

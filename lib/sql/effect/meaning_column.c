@@ -43,7 +43,7 @@ ColumnDef *meaning_append_column(GString *out, const PartReader *reading, bool c
                       .context = &context,
                       .lexer = &statement->list->lexer,
                       .defaults.charset = INHERITED_CHARSET};
-    g_autoptr(GArray) attributes = g_array_new(false, false, sizeof(Cursor));
+    g_autoptr(GArray) attributes = ARRAY_OF(Cursor);
     g_autoptr(ColumnDef) column = g_new0(ColumnDef, 1);
     column->name = g_strdup("");
     *extras = (ColumnExtras){.untracked = attributes};
@@ -60,12 +60,12 @@ ColumnDef *meaning_append_column(GString *out, const PartReader *reading, bool c
         !extras->has_default)
         g_string_append(out, " WITH LEGACY DEFAULT");
 
-    GPtrArray *settings = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *settings = strings_new();
     for (guint i = 0; i < attributes->len; i++) {
         Cursor attribute = g_array_index(attributes, Cursor, i);
         if (!commented && cursor_sees(&attribute, "COMMENT"))
             continue;
-        GPtrArray *own = g_ptr_array_new_with_free_func(g_free);
+        GPtrArray *own = strings_new();
         g_autoptr(GString) whole = g_string_new(NULL);
         meaning_read_settings(reading, attribute, own);
         meaning_append_sorted(whole, own);

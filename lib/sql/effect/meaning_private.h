@@ -1,4 +1,4 @@
-/* lib/sql/effect/meaning_private.h: what the files that spell a part's meanings share. */
+/* What the files that spell a part's meanings share. */
 #pragma once
 #include "lib/sql/definition/spelling.h"
 #include "lib/sql/definition/table_internal.h"

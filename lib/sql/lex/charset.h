@@ -1,4 +1,4 @@
-/* lib/sql/lex/charset.h: MySQL's character sets, as far as SQL text depends on them.
+/* MySQL's character sets, as far as SQL text depends on them.
  * Charsets are static, so threads may share them. */
 #pragma once
 #include <glib.h>

@@ -10,7 +10,7 @@ TokenList *token_list_new(Slice text, const SqlContext *context)
 {
     TokenList *list = g_new0(TokenList, 1);
     list->lexer = lexer_of(text, context);
-    list->tokens = g_array_new(false, false, sizeof(Token));
+    list->tokens = ARRAY_OF(Token);
     return list;
 }
 

@@ -1,4 +1,4 @@
-/* lib/sql/lex/cursor.h: reading one statement's tokens by phrase, bracket and comma.
+/* Reading one statement's tokens by phrase, bracket and comma.
  * A TokenList lexes only as far as its cursors look, and ends where lexing fails. Once completed it
  * never changes, so threads may share it. A Cursor is a range of it, and is copied to look ahead.
  * "Phrases" are keywords and symbols with spaces between them, and bars between alternatives, of

@@ -1,4 +1,4 @@
-/* lib/sql/lex/lexer.h: SQL text as tokens, cut where the server would cut it.
+/* SQL text as tokens, cut where the server would cut it.
  * Comments are passed over, and the inside of a version comment is read only if the server would
  * run it. A Lexer allocates nothing; it and its tokens borrow the text. */
 #pragma once

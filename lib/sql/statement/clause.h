@@ -1,6 +1,6 @@
-/* lib/sql/statement/clause.h: the first words and names of one clause of ALTER TABLE, or of one
- * element of CREATE TABLE's list, which reads like the clause that adds it. Reading never fails: a
- * name that is missing is a token of another kind. A Clause borrows its tokens. */
+/* The first words and names of one clause of ALTER TABLE, or of one element of CREATE TABLE's list,
+ * which reads like the clause that adds it. Reading never fails: a name that is missing is a token
+ * of another kind. A Clause borrows its tokens. */
 #pragma once
 #include "lib/sql/statement/statement_internal.h"
 

@@ -294,7 +294,7 @@ bool ddl_parse(Statement *statement, Slice text, unsigned first, unsigned body, 
 {
     statement->text = g_memdup2(text.data, text.size);
     statement->list = token_list_new(slice_of(statement->text, text.size), &statement->context);
-    statement->parts = g_array_new(false, false, sizeof(Part));
+    statement->parts = ARRAY_OF(Part);
     if (!token_list_complete(statement->list, error))
         return false;
 

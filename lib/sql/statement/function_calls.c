@@ -20,8 +20,7 @@ static bool add_call(const Lexer *lexer, Token schema, Token name, GPtrArray *ca
     g_auto(TableName) call = {.table = lexer_name(lexer, name, error)};
     if (!call.table || (token_is_name(schema) && !(call.schema = lexer_name(lexer, schema, error))))
         return false;
-    for (guint i = 0; i < calls->len; i++) {
-        const TableName *known = calls->pdata[i];
+    FOR_EACH (const TableName, known, calls) {
         if (g_strcmp0(known->schema, call.schema) == 0 && g_str_equal(known->table, call.table))
             return true;
     }

@@ -1,4 +1,4 @@
-/* lib/sql/statement/function_calls.h: what a statement may call as a function. Pure. */
+/* What a statement may call as a function. Pure. */
 #pragma once
 #include "lib/sql/statement/statement.h"
 

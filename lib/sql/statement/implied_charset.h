@@ -1,5 +1,5 @@
-/* lib/sql/statement/implied_charset.h: writes into DDL what the source's session made of the
- * character sets that it names, so that a server without those settings reads the same. Pure. */
+/* Writes into DDL what the source's session made of the character sets that it names, so that a
+ * server without those settings reads the same. Pure. */
 #pragma once
 #include "lib/sql/statement/statement.h"
 

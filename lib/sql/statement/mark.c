@@ -1,5 +1,4 @@
 /* Where a statement names tables, and what routing puts in their place. */
-#include "lib/base/error.h"
 #include "lib/db/quote.h"
 #include "lib/sql/statement/statement_internal.h"
 

@@ -1,6 +1,6 @@
-/* lib/sql/statement/printer.h: tokens in one regular spelling, as UTF-8: keywords in upper case,
- * names in backquotes, tables routed, single spaces and no comments. After a failure a Printer goes
- * on, and keeps the first error for its owner to take. */
+/* Tokens in one regular spelling, as UTF-8: keywords in upper case, names in backquotes, tables
+ * routed, single spaces and no comments. After a failure a Printer goes on, and keeps the first
+ * error for its owner to take. */
 #pragma once
 #include "lib/sql/statement/statement_internal.h"
 

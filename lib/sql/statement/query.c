@@ -153,7 +153,7 @@ static bool scan_step(SelectReader *query, Cursor *cursor, QueryScope *level, GE
 /* Reads up to and including the closing bracket. Recursion is bounded by SQL_MAX_NESTING. */
 static bool scan_level(SelectReader *query, Cursor *cursor, bool in_tables, GError **error)
 {
-    g_autoptr(GPtrArray) ctes = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) ctes = strings_new();
     QueryScope level = {.in_tables = in_tables, .wants_table = in_tables, .ctes = ctes};
     while (!cursor_done(cursor) && !cursor_accept(cursor, ")"))
         if (!scan_step(query, cursor, &level, error))
@@ -183,9 +183,9 @@ static bool mark_qualifier(SelectReader *query, Cursor tokens, GHashTable *sourc
 
 bool query_mark_tables(Statement *statement, Cursor tokens, GError **error)
 {
-    g_autoptr(GHashTable) ctes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GHashTable) sources = g_hash_table_new(table_name_hash, table_name_equal);
-    g_autoptr(GArray) qualifiers = g_array_new(false, false, sizeof(Cursor));
+    g_autoptr(GHashTable) ctes = string_map_new(NULL);
+    g_autoptr(GHashTable) sources = table_name_index_new();
+    g_autoptr(GArray) qualifiers = ARRAY_OF(Cursor);
     SelectReader query = {statement, ctes, sources, qualifiers};
     if (!scan_level(&query, &tokens, false, error))
         return false;

@@ -1,5 +1,4 @@
-/* lib/sql/statement/sparing.h: DDL for a table that holds more rows than the one that it was
- * written for. */
+/* DDL for a table that holds more rows than the one that it was written for. */
 #pragma once
 #include "lib/sql/statement/statement.h"
 

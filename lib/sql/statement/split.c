@@ -63,7 +63,7 @@ static bool add_statement(GPtrArray *statements, Slice text, GError **error)
 
 GPtrArray *statement_split(const char *text, GError **error)
 {
-    g_autoptr(GPtrArray) statements = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) statements = strings_new();
     for (ByteReader reader = byte_reader_of(slice_of_string(text)); reader.rest.size > 0;) {
         Slice statement = byte_reader_take(&reader, measure_statement(reader.rest));
         if (!add_statement(statements, statement, error))

@@ -1,7 +1,7 @@
-/* lib/sql/statement/statement.h: what one SQL statement is, which tables it names, and its text
- * after routing. This is not MySQL's grammar: what is not understood passes through as it is. A
- * Statement owns a copy of its text and never changes. Names are UTF-8 and fully qualified. DDL
- * past the limits of size and nesting in cursor.h is refused. */
+/* What one SQL statement is, which tables it names, and its text after routing. This is not MySQL's
+ * grammar: what is not understood passes through as it is. A Statement owns a copy of its text and
+ * never changes. Names are UTF-8 and fully qualified. DDL past the limits of size and nesting in
+ * cursor.h is refused. */
 #pragma once
 #include <glib.h>
 

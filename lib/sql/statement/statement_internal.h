@@ -1,4 +1,4 @@
-/* lib/sql/statement/statement_internal.h: what the files of lib/sql share about a Statement.
+/* What the files of lib/sql share about a Statement.
  * DDL is a head, its parts and a tail, each a range of tokens. Marks say which tokens are table
  * names, so that whoever writes a range out can route them without knowing the grammar. */
 #pragma once

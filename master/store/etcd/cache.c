@@ -35,7 +35,7 @@ void cache_free(Cache *cache)
 
 GArray *cache_select(const GArray *entries, const char *prefix, Arena *arena)
 {
-    GArray *selected = g_array_new(false, false, sizeof(StoreEntry));
+    GArray *selected = ARRAY_OF(StoreEntry);
     for (guint i = 0; i < entries->len; i++) {
         StoreEntry entry = g_array_index(entries, StoreEntry, i);
         if (!g_str_has_prefix(entry.key, prefix))

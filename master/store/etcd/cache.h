@@ -1,6 +1,6 @@
-/* master/store/etcd/cache.h: the leader's copy of the store, which spares etcd a read for each
- * heartbeat. Within one term nobody else writes, so the copy holds until this master's next write.
- * Callable from any thread; writes come one at a time. */
+/* The leader's copy of the store, which spares etcd a read for each heartbeat. Within one term
+ * nobody else writes, so the copy holds until this master's next write. Callable from any thread;
+ * writes come one at a time. */
 #pragma once
 #include "master/store/store.h"
 

@@ -1,5 +1,5 @@
-/* master/store/etcd/client.h: calls to etcd's v3 JSON gateway, at whichever endpoint answers.
- * Callable from any thread, also at once. It logs in when etcd asks for that. */
+/* Calls to etcd's v3 JSON gateway, at whichever endpoint answers. Callable from any thread, also at
+ * once. It logs in when etcd asks for that. */
 #pragma once
 #include "lib/base/cancel.h"
 #include "lib/rpc/json.h"

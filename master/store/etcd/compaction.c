@@ -1,6 +1,5 @@
 #include "master/store/etcd/compaction.h"
 
-#include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/thread.h"
 #include "master/store/etcd/kv.h"

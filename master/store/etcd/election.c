@@ -146,8 +146,7 @@ static bool admit_worker(Election *election, Arena *arena, GError **error)
 static char *format_addresses(const MasterList *masters)
 {
     GString *text = g_string_new(masters->leader ? masters->leader->record->address : NULL);
-    for (guint i = 0; i < masters->members->len; i++) {
-        const MasterMember *member = g_ptr_array_index(masters->members, i);
+    FOR_EACH (const MasterMember, member, masters->members) {
         if (member->lease && member != masters->leader)
             g_string_append_printf(text, "%s%s", text->len ? "," : "", member->record->address);
     }
@@ -170,9 +169,7 @@ static void take_note(Election *election, const MasterList *masters, int64_t ask
     set_leads(election, leading == election->lease);
     g_free(election->addresses);
     election->addresses = format_addresses(masters);
-    GHashTableIter watches;
-    g_hash_table_iter_init(&watches, election->watches);
-    for (void *cancel, *data; g_hash_table_iter_next(&watches, &cancel, &data);) {
+    FOR_EACH_ENTRY (cancel, data, election->watches) {
         const LeaseWatch *watch = data;
         if (!is_alive(masters, watch->lease) && watch->since_ms < asked_ms)
             cancel_fire(cancel);

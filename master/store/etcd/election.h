@@ -1,4 +1,4 @@
-/* master/store/etcd/election.h: this master's place among those that share an etcd.
+/* This master's place among those that share an etcd.
  * A thread renews its lease and takes the lead when nobody has it. What a master believes decides
  * only who serves a call: etcd checks election_condition with each write, so a leader that
  * was frozen or cut off changes nothing. Callable from any thread. */

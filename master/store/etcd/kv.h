@@ -1,4 +1,4 @@
-/* master/store/etcd/kv.h: etcd's transactions as JSON. Pure.
+/* etcd's transactions as JSON. Pure.
  * In the gateway's JSON, bytes are base64, 64-bit numbers are strings, and what is zero, false or
  * empty is left out. A function takes the JSON that it is given, unless that is const. */
 #pragma once

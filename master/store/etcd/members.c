@@ -97,8 +97,7 @@ void master_list_free(MasterList *masters)
 
 MasterMember *master_list_find(const MasterList *masters, const char *name)
 {
-    for (guint i = 0; i < masters->members->len; i++) {
-        MasterMember *member = g_ptr_array_index(masters->members, i);
+    FOR_EACH (MasterMember, member, masters->members) {
         if (g_str_equal(member->record->name, name))
             return member;
     }
@@ -107,8 +106,7 @@ MasterMember *master_list_find(const MasterList *masters, const char *name)
 
 bool master_list_has_other_candidate(const MasterList *masters, const char *name)
 {
-    for (guint i = 0; i < masters->members->len; i++) {
-        const MasterMember *member = g_ptr_array_index(masters->members, i);
+    FOR_EACH (const MasterMember, member, masters->members) {
         if (member->lease && !member->evicted && !g_str_equal(member->record->name, name))
             return true;
     }

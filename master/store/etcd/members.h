@@ -1,4 +1,4 @@
-/* master/store/etcd/members.h: the masters that share an etcd, as of one moment. Under "masters/":
+/* The masters that share an etcd, as of one moment. Under "masters/":
  *   known/NAME    each master that has ever joined, until offline-member
  *   alive/NAME    while its lease lasts
  *   evicted/NAME  likewise, after operate-leader evict

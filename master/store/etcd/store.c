@@ -67,7 +67,7 @@ static GArray *read_prefix(Store *base, const char *prefix, Arena *arena, GError
 {
     EtcdStore *store = (EtcdStore *)base;
     g_autofree char *start = data_key(store, prefix);
-    g_autoptr(GArray) entries = g_array_new(false, false, sizeof(StoreEntry));
+    g_autoptr(GArray) entries = ARRAY_OF(StoreEntry);
     const char *last = NULL;
     int64_t revision = 0;
     for (bool more = true; more;) {

@@ -1,6 +1,6 @@
-/* master/store/etcd/store.h: the Store in etcd, under "data/". A write fails with ERROR_NOT_LEADER
- * unless this master leads at the moment when etcd carries it out. So does a read, which is served
- * from memory while the lease is known to last. */
+/* The Store in etcd, under "data/". A write fails with ERROR_NOT_LEADER unless this master leads at
+ * the moment when etcd carries it out. So does a read, which is served from memory while the lease
+ * is known to last. */
 #pragma once
 #include "master/store/etcd/election.h"
 #include "master/store/store.h"

@@ -47,7 +47,7 @@ export function withCommands(overview, text) {
  */
 export function faultPanel(overview, tone, title, fault, fallback) {
   const hint = COMMAND.test(fault.hint) || !fallback ? fault.hint
-    : `${fault.hint && `To mend the cause, ${fault.hint}.\n`}To try again:\n${fallback}`;
+    : `${fault.hint && `To fix the cause, ${fault.hint}.\n`}To try again:\n${fallback}`;
   return el(`div.panel.fault.${tone}`, el("h3", title), el("pre", fault.text), withCommands(overview, hint),
     overview.tls && COMMAND.test(hint) && el("p.note", "Add your --ssl-ca, --ssl-cert and --ssl-key."));
 }

@@ -1,5 +1,5 @@
-/* tests/unit/binlog/decode_all.h: runs every decoder that applies over a run of events, for the
- * mutation test and the fuzz target. Checksums are not verified, so damage reaches the decoders. */
+/* Runs every decoder that applies over a run of events, for the mutation test and the fuzz target.
+ * Checksums are not verified, so damage reaches the decoders. */
 #pragma once
 #include "lib/base/bytes.h"
 

@@ -1,4 +1,4 @@
-/* tests/unit/binlog/support.h: the captured binlogs, and bytes and events written by hand. */
+/* The captured binlogs, and bytes and events written by hand. */
 #pragma once
 #include "tests/unit/unit.h"
 

@@ -1,4 +1,4 @@
-/* tests/unit/master/fixture.h: a store in a temporary directory, and records to put in it.
+/* A store in a temporary directory, and records to put in it.
  * With URLs in $SLUICE_ETCD, the store is in that etcd instead. */
 #pragma once
 #include "master/store/cluster.h"

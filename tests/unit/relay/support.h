@@ -1,4 +1,4 @@
-/* tests/unit/relay/support.h: binlogs written by hand, and relay directories that hold them. */
+/* Binlogs written by hand, and relay directories that hold them. */
 #pragma once
 #include "tests/unit/unit.h"
 

@@ -1,4 +1,4 @@
-/* tests/unit/shard/shard_script.h: what several sources do to their shards, made from a seed.
+/* What several sources do to their shards, made from a seed.
  * A definition is a set of columns, a bit for each. Every shard that lives to the end makes every
  * change of one series: in order, but for those that optimistic mode leaves to each shard. */
 #pragma once

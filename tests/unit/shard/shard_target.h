@@ -1,5 +1,5 @@
-/* tests/unit/shard/shard_target.h: the simulated target table, which judges all that reaches it.
- * It knows the script, and nothing of groups. */
+/* The simulated target table, which judges all that reaches it. It knows the script, and nothing of
+ * groups. */
 #pragma once
 #include "tests/unit/shard/shard_script.h"
 

@@ -1,5 +1,5 @@
-/* tests/unit/shard/shard_world.h: syncers that take the steps of group.h on one stored group, in
- * an order and with faults that a seed chooses.
+/* Syncers that take the steps of group.h on one stored group, in an order and with faults that a
+ * seed chooses.
  *
  * Sources tell each other things only through the store, so its reads and commits are their
  * messages. A read may be long out of date. A commit may be lost, or land with its reply lost, and

@@ -1,4 +1,4 @@
-/* tests/unit/shard/union_model.h: shards and a target that exist only as definitions. */
+/* Shards and a target that exist only as definitions. */
 #pragma once
 #include "lib/base/error.h"
 #include "shard/union/union.h"

@@ -1,5 +1,4 @@
-/* tests/unit/sql/invariants.h: what must hold for any text at all. The mutation test and the fuzz
- * target both check it. */
+/* What must hold for any text at all. The mutation test and the fuzz target both check it. */
 #pragma once
 #include "lib/sql/definition/table_def.h"
 #include "lib/sql/dialect/conditions.h"

@@ -1,4 +1,4 @@
-/* tests/unit/sql/support.h: what the tests of lib/sql share. */
+/* What the tests of lib/sql share. */
 #pragma once
 #include "lib/base/error.h"
 #include "lib/sql/definition/table_def.h"
