@@ -15,10 +15,10 @@ enum {
     FORMAT_MARIADB = 2,
 };
 
-void binlog_slice_clear(BinlogSlice *binlog_slice)
+void binlog_slice_clear(BinlogSlice *slice)
 {
-    g_clear_pointer(&binlog_slice->events, g_byte_array_unref);
-    binlog_point_clear(&binlog_slice->next);
+    g_clear_pointer(&slice->events, g_byte_array_unref);
+    binlog_point_clear(&slice->next);
 }
 
 /* name may be a schema's, or zeroed. */
@@ -69,7 +69,7 @@ EventReach event_reach(const Event *event, const GPtrArray *tables, bool fold_na
 
 typedef struct {
     const BinlogSliceRequest *request;
-    BinlogSlice *binlog_slice;
+    BinlogSlice *slice;
     int64_t deadline_ms;
     TableMaps *maps;
     GHashTable *ids; /* the IDs of the request's tables, in this transaction */
@@ -81,18 +81,18 @@ static void append_number(GByteArray *bytes, uint64_t number)
     g_byte_array_append(bytes, (const guint8 *)&stored, sizeof stored);
 }
 
-static void append_event(BinlogSlice *binlog_slice, const Event *event)
+static void append_event(BinlogSlice *slice, const Event *event)
 {
     if (event->raw.size > MAX_EVENT_BYTES) {
-        binlog_slice->doubtful = true;
+        slice->doubtful = true;
         return;
     }
-    append_number(binlog_slice->events, binlog_slice->transactions);
-    append_number(binlog_slice->events, (event->format.checksums ? FORMAT_CHECKSUMS : 0) |
-                                            (event->format.mariadb ? FORMAT_MARIADB : 0));
-    append_number(binlog_slice->events, event->format.server_version);
-    append_number(binlog_slice->events, event->raw.size);
-    g_byte_array_append(binlog_slice->events, event->raw.data, (guint)event->raw.size);
+    append_number(slice->events, slice->transactions);
+    append_number(slice->events, (event->format.checksums ? FORMAT_CHECKSUMS : 0) |
+                                     (event->format.mariadb ? FORMAT_MARIADB : 0));
+    append_number(slice->events, event->format.server_version);
+    append_number(slice->events, event->raw.size);
+    g_byte_array_append(slice->events, event->raw.data, (guint)event->raw.size);
 }
 
 static bool copy_map(Copying *copying, const Event *event, GError **error)
@@ -107,7 +107,7 @@ static bool copy_map(Copying *copying, const Event *event, GError **error)
     bool wanted = is_among(&mapped->name, copying->request->tables);
     /* Each statement repeats its maps. */
     if (wanted && g_hash_table_add(copying->ids, GSIZE_TO_POINTER(id)))
-        append_event(copying->binlog_slice, event);
+        append_event(copying->slice, event);
     return true;
 }
 
@@ -117,14 +117,14 @@ static bool copy_event(Copying *copying, const Event *event, GError **error)
     RowsEvent rows;
     if (!event_is_rows(event)) {
         EventReach reach = event_reach(event, request->tables, request->fold_names);
-        copying->binlog_slice->doubtful |= reach == REACH_TABLES;
-        copying->binlog_slice->drops |= reach == REACH_DROPS;
+        copying->slice->doubtful |= reach == REACH_TABLES;
+        copying->slice->drops |= reach == REACH_DROPS;
         return true;
     }
     if (!rows_open(event, &rows, error))
         return false;
     if (g_hash_table_contains(copying->ids, GSIZE_TO_POINTER(rows.table_id)))
-        append_event(copying->binlog_slice, event);
+        append_event(copying->slice, event);
     return true;
 }
 
@@ -132,8 +132,8 @@ static bool copy_transaction(void *data, TransactionReader *reader, const Transa
                              bool *stop, GError **error)
 {
     Copying *copying = data;
-    BinlogSlice *binlog_slice = copying->binlog_slice;
-    *stop = binlog_slice->transactions > 0 && clock_now_ms() >= copying->deadline_ms;
+    BinlogSlice *slice = copying->slice;
+    *stop = slice->transactions > 0 && clock_now_ms() >= copying->deadline_ms;
     g_hash_table_remove_all(copying->ids);
     table_maps_begin_transaction(copying->maps);
     for (uint64_t number = 0; !*stop; number++) {
@@ -141,43 +141,40 @@ static bool copy_transaction(void *data, TransactionReader *reader, const Transa
         if (!transaction_reader_next(reader, &placed, error))
             return false;
         if (!placed) {
-            binlog_slice->skip = 0;
-            binlog_slice->transactions += !transaction->is_marker;
-            binlog_slice->doubtful |=
-                transaction->prepared_xid[0] && g_hash_table_size(copying->ids);
+            slice->skip = 0;
+            slice->transactions += !transaction->is_marker;
+            slice->doubtful |= transaction->prepared_xid[0] && g_hash_table_size(copying->ids);
             return true;
         }
         if (placed->event.type == EVENT_TABLE_MAP) {
             if (!copy_map(copying, &placed->event, error))
                 return false;
-        } else if (number >= binlog_slice->skip) {
+        } else if (number >= slice->skip) {
             if (!copy_event(copying, &placed->event, error))
                 return false;
-            binlog_slice->skip = number + 1;
-            *stop = binlog_slice->events->len >= PAGE_BYTES;
+            slice->skip = number + 1;
+            *stop = slice->events->len >= PAGE_BYTES;
         }
     }
     return true;
 }
 
-bool binlog_slice_read(Relay *relay, const BinlogSliceRequest *request, BinlogSlice *binlog_slice,
+bool binlog_slice_read(Relay *relay, const BinlogSliceRequest *request, BinlogSlice *slice,
                        Cancel *cancel, GError **error)
 {
     g_autoptr(TableMaps) maps = table_maps_new(NULL);
     g_autoptr(GHashTable) ids = g_hash_table_new(NULL, NULL);
-    Copying copying = {request, binlog_slice, clock_now_ms() + PAGE_MS, maps, ids};
-    binlog_slice->events = g_byte_array_new();
-    binlog_slice->skip = request->skip;
-    binlog_point_copy(&binlog_slice->next, request->from);
-    return scan_relay(relay, &binlog_slice->next, request->to, copy_transaction, &copying, cancel,
-                      error);
+    Copying copying = {request, slice, clock_now_ms() + PAGE_MS, maps, ids};
+    slice->events = g_byte_array_new();
+    slice->skip = request->skip;
+    binlog_point_copy(&slice->next, request->from);
+    return scan_relay(relay, &slice->next, request->to, copy_transaction, &copying, cancel, error);
 }
 
-bool binlog_slice_visit(const BinlogSlice *binlog_slice, BinlogSliceVisit *visit, void *data,
+bool binlog_slice_visit(const BinlogSlice *slice, BinlogSliceVisit *visit, void *data,
                         GError **error)
 {
-    ByteReader reader =
-        byte_reader_of(slice_of(binlog_slice->events->data, binlog_slice->events->len));
+    ByteReader reader = byte_reader_of(slice_of(slice->events->data, slice->events->len));
     while (reader.rest.size > 0) {
         uint64_t transaction = byte_reader_le(&reader, sizeof(uint32_t));
         uint64_t flags = byte_reader_le(&reader, sizeof(uint32_t));

@@ -23,16 +23,16 @@ typedef struct {
     uint64_t skip;
 } BinlogSlice;
 
-void binlog_slice_clear(BinlogSlice *binlog_slice);
+void binlog_slice_clear(BinlogSlice *slice);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(BinlogSlice, binlog_slice_clear)
 
-/* Fills *binlog_slice, which is zeroed. Waits for the relay to fetch what it lacks. */
-bool binlog_slice_read(Relay *relay, const BinlogSliceRequest *request, BinlogSlice *binlog_slice,
+/* Fills *slice, which is zeroed. Waits for the relay to fetch what it lacks. */
+bool binlog_slice_read(Relay *relay, const BinlogSliceRequest *request, BinlogSlice *slice,
                        Cancel *cancel, GError **error);
 
 /* transaction counts the transactions that ended in the page before the event. */
 typedef bool BinlogSliceVisit(void *data, const Event *event, uint64_t transaction, GError **error);
-bool binlog_slice_visit(const BinlogSlice *binlog_slice, BinlogSliceVisit *visit, void *data,
+bool binlog_slice_visit(const BinlogSlice *slice, BinlogSliceVisit *visit, void *data,
                         GError **error);
 
 /* Whether a statement names one of tables, or their schema, as DDL's subject. */

@@ -19,7 +19,7 @@ typedef struct {
     /* Gives a hold a new lease, or with 0 ends it. True if it is known never to have lapsed. */
     bool (*renew)(void *data, unsigned source, uint64_t ticket, int64_t lease_ms);
     /* binlog_slice_read on the source's relay. */
-    bool (*read)(void *data, unsigned source, const BinlogSliceRequest *request,
-                 BinlogSlice *binlog_slice, Cancel *cancel, GError **error);
+    bool (*read)(void *data, unsigned source, const BinlogSliceRequest *request, BinlogSlice *slice,
+                 Cancel *cancel, GError **error);
     void *data;
 } ReplicationFeed;

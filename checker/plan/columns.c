@@ -67,10 +67,9 @@ static const char *transform_of(const Draft *draft, const char *name)
 
 static bool is_ignored(const Draft *draft, const char *name)
 {
-    FOR_EACH (const CheckTableConfig, entry, draft->options.entries) {
+    FOR_EACH (const CheckTableConfig, entry, draft->options.entries)
         if (g_ptr_array_find_with_equal_func(entry->ignored_columns, name, is_name, NULL))
             return true;
-    }
     return false;
 }
 

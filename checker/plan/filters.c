@@ -73,11 +73,10 @@ static bool excuse_condition(Draft *draft, TablePart *part, const RowCondition *
 
 static bool has_parent(const GArray *cascades, const ForeignKey *key)
 {
-    FOR_EACH_ELEMENT (const ForeignKey, known, cascades) {
+    FOR_EACH_ELEMENT (const ForeignKey, known, cascades)
         if (table_name_equal(&known->parent, &key->parent) && known->on_update == key->on_update &&
             known->on_delete == key->on_delete && known->clears == key->clears)
             return true;
-    }
     return false;
 }
 

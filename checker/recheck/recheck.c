@@ -111,11 +111,10 @@ bool recheck_replay(Recheck *recheck, SnapshotPair *pair, const SourceSnapshot *
     if (replay->transactions == 0)
         return true;
     const GArray *keys = foreign_keys_of(recheck, pair->options.readers, source->server, error);
-    FOR_EACH_ELEMENT (const ForeignKey, key, keys) {
+    FOR_EACH_ELEMENT (const ForeignKey, key, keys)
         replay->doubtful |=
             (key->on_update || key->on_delete) &&
             g_ptr_array_find_with_equal_func(source->names, &key->child, table_name_equal, NULL);
-    }
     return keys != NULL;
 }
 

@@ -128,9 +128,8 @@ static bool backdate(SettleJudge *recheck, GError **error)
         if (since_ms >= seen_ms)
             return true;
     }
-    FOR_EACH_ELEMENT (UnsettledKey, key, recheck->pending) {
+    FOR_EACH_ELEMENT (UnsettledKey, key, recheck->pending)
         key->since_ms = MIN(key->since_ms, since_ms);
-    }
     return true;
 }
 

@@ -227,11 +227,10 @@ bool check_run(Check *check, Cancel *cancel, GError **error)
                                      "SELECT on them");
     }
     /* So that no further server's file of repairs is left from an earlier check. */
-    FOR_EACH (const CheckServer, server, check->options.plan->servers) {
+    FOR_EACH (const CheckServer, server, check->options.plan->servers)
         if (server->side == SIDE_TARGET && !g_str_equal(server->name, CHECK_OWN_TARGET) &&
             !check_remark(check, server, server->name, error))
             return false;
-    }
     for (unsigned i = 0; i < check->run_count; i++)
         if (!cancel_check(cancel, error) || !prepare(check, &check->runs[i], error))
             return false;

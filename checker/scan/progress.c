@@ -2,6 +2,7 @@
 #include "checker/scan/check_private.h"
 #include "lib/base/fault.h"
 #include "lib/base/lock.h"
+#include "lib/rpc/json.h"
 
 enum {
     STATE_FORMAT = 1,

@@ -22,9 +22,8 @@ struct StateFile {
 static char *path_for(const char *directory, const CheckPlan *plan)
 {
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
-    FOR_EACH (const CheckTable, table, plan->tables) {
+    FOR_EACH (const CheckTable, table, plan->tables)
         g_checksum_update(sum, (const guchar *)table->fingerprint, -1);
-    }
     return g_strdup_printf("%s/check-%.16s.jsonl", directory, g_checksum_get_string(sum));
 }
 

@@ -3,6 +3,7 @@
 #include "checker/scan/check_private.h"
 #include "lib/base/error.h"
 #include "lib/base/lock.h"
+#include "lib/rpc/json.h"
 
 enum {
     MAX_QUEUED_BYTES = 12 << 20,

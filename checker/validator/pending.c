@@ -260,10 +260,9 @@ GPtrArray *pending_due(Pending *pending, int64_t now_ms, GError **error)
     FOR_EACH_VALUE (PendingTable, table, pending->tables) {
         if (table->stale && !plan_again(pending, table, error))
             return NULL;
-        FOR_EACH_VALUE (PendingRow, row, table->rows) {
+        FOR_EACH_VALUE (PendingRow, row, table->rows)
             if (table->table && row->due_ms <= now_ms)
                 g_ptr_array_add(due, row);
-        }
     }
     return g_steal_pointer(&due);
 }
@@ -272,10 +271,9 @@ const Bookmark *pending_oldest(const Pending *pending)
 {
     const Bookmark *oldest = NULL;
     FOR_EACH_VALUE (PendingTable, table, pending->tables) {
-        FOR_EACH_VALUE (PendingRow, row, table->rows) {
+        FOR_EACH_VALUE (PendingRow, row, table->rows)
             if (!oldest || row->bookmark->serial < oldest->serial)
                 oldest = row->bookmark;
-        }
     }
     return oldest;
 }

@@ -40,9 +40,8 @@ void cancel_fire(Cancel *cancel)
 {
     pthread_mutex_lock(&cancel->mutex);
     if (!atomic_exchange(&cancel->fired, true)) {
-        FOR_EACH_ELEMENT (const CancelWatcher, watch, cancel->watches) {
+        FOR_EACH_ELEMENT (const CancelWatcher, watch, cancel->watches)
             watch->wake(watch->data);
-        }
         pthread_cond_broadcast(&cancel->changed);
     }
     pthread_mutex_unlock(&cancel->mutex);

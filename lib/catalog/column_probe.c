@@ -168,9 +168,8 @@ GPtrArray *column_probe_labels(Db *db, const TableName *table, const ColumnDef *
                                GError **error)
 {
     g_autoptr(GPtrArray) labels = strings_new();
-    FOR_EACH (const char, shown, column->members) {
+    FOR_EACH (const char, shown, column->members)
         g_ptr_array_add(labels, strchr(shown, '?') ? NULL : g_strdup(shown));
-    }
     ColumnProbe probe = {db, table, column, labels};
     const DbServer *server = db_server(db);
     g_autofree char *null_row = format_null_row(table, column);

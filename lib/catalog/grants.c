@@ -180,10 +180,9 @@ bool grants_allow(const Grants *grants, const char *privilege, const TableName *
 
 void grants_list_revoked(const Grants *grants, const char *privilege, GPtrArray *schemas)
 {
-    FOR_EACH_ELEMENT (const GrantLine, line, grants->lines) {
+    FOR_EACH_ELEMENT (const GrantLine, line, grants->lines)
         if (line->revokes && line->object.schema && line_has(line, privilege))
             g_ptr_array_add(schemas, g_strdup(line->object.schema));
-    }
 }
 
 char *grants_format(const Grants *grants, const char *privileges, const TableName *object)

@@ -214,10 +214,9 @@ void task_config_free(TaskConfig *task)
 
 const InstanceConfig *task_config_instance(const TaskConfig *task, const char *source_id)
 {
-    FOR_EACH (const InstanceConfig, instance, task->instances) {
+    FOR_EACH (const InstanceConfig, instance, task->instances)
         if (g_str_equal(instance->source_id, source_id))
             return instance;
-    }
     return NULL;
 }
 

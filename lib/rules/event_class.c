@@ -161,9 +161,8 @@ static int find_renamed(const TableDef *before, const TableDef *after)
 static unsigned count_unique_keys(const TableDef *def)
 {
     unsigned count = 0;
-    FOR_EACH (const KeyDef, key, def->keys) {
+    FOR_EACH (const KeyDef, key, def->keys)
         count += key->unique && !key->primary;
-    }
     return count;
 }
 

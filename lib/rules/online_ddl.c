@@ -120,14 +120,13 @@ static bool has_route_to(const Rules *rules, const Rule *own, const TableName *t
                          bool whole_schemas)
 {
     const GPtrArray *routes = rules->of_kind[RULE_ROUTE];
-    FOR_EACH (const Rule, rule, routes) {
+    FOR_EACH (const Rule, rule, routes)
         if (rule != own && g_str_equal(rule->route.schema, target->schema) &&
             (rule->route.table
                  ? g_str_equal(rule->route.table, target->table)
                  : whole_schemas && (!rule->table || !rule_names_one_table(rule) ||
                                      name_equal(name_pattern_text(rule->table), target->table))))
             return true;
-    }
     return false;
 }
 
@@ -161,10 +160,9 @@ bool rules_may_replay_alters(const Rules *rules, const TableName *real, const Ta
     TableName target = route_rule_target(route, real);
     if ((route && name_pattern_is_wild(route->schema)) || has_route_to(rules, route, &target, true))
         return true;
-    FOR_EACH (const Rules, peer, rules->peers) {
+    FOR_EACH (const Rules, peer, rules->peers)
         if (may_feed(peer, &target, &target) || has_route_to(peer, NULL, &target, true))
             return true;
-    }
     return false;
 }
 

@@ -67,13 +67,12 @@ bool rules_route(const Rules *rules, const TableName *from, TableName *to, GErro
 bool rules_merge_into(const Rules *rules, const TableName *target)
 {
     const GPtrArray *routes = rules->of_kind[RULE_ROUTE];
-    FOR_EACH (const Rule, rule, routes) {
+    FOR_EACH (const Rule, rule, routes)
         if ((name_pattern_is_wild(rule->schema) ||
              (rule->route.table && name_pattern_is_wild(rule->table))) &&
             g_str_equal(rule->route.schema, target->schema) &&
             (!target->table || g_strcmp0(rule->route.table, target->table) == 0))
             return true;
-    }
     return false;
 }
 

@@ -15,89 +15,87 @@ static GHashTable *name_set_new(void)
 }
 
 /* Adds all that the table refers to, directly or not. In a cycle that includes itself. */
-static void add_ancestors(const CopyOrder *copy_order, const TableName *name, GHashTable *ancestors)
+static void add_ancestors(const CopyOrder *order, const TableName *name, GHashTable *ancestors)
 {
     g_autoptr(GPtrArray) open = g_ptr_array_new();
     for (g_ptr_array_add(open, (gpointer)name); open->len > 0;) {
         const GPtrArray *keys =
-            g_hash_table_lookup(copy_order->keys, g_ptr_array_steal_index(open, open->len - 1));
-        FOR_EACH (ForeignKey, key, keys) {
+            g_hash_table_lookup(order->keys, g_ptr_array_steal_index(open, open->len - 1));
+        FOR_EACH (ForeignKey, key, keys)
             if (g_hash_table_add(ancestors, &key->parent))
                 g_ptr_array_add(open, &key->parent);
-        }
     }
 }
 
 CopyOrder *copy_order_new(const Inventory *inventory)
 {
-    CopyOrder *copy_order = g_new0(CopyOrder, 1);
-    *copy_order = (CopyOrder){inventory,
-                              g_hash_table_new_full(table_name_hash, table_name_equal, NULL,
-                                                    (GDestroyNotify)g_ptr_array_unref),
-                              name_set_new(), name_set_new()};
+    CopyOrder *order = g_new0(CopyOrder, 1);
+    *order = (CopyOrder){inventory,
+                         g_hash_table_new_full(table_name_hash, table_name_equal, NULL,
+                                               (GDestroyNotify)g_ptr_array_unref),
+                         name_set_new(), name_set_new()};
     FOR_EACH_ELEMENT (ForeignKey, key, inventory->cascades) {
-        if (!g_hash_table_contains(copy_order->keys, &key->child))
-            g_hash_table_insert(copy_order->keys, &key->child, g_ptr_array_new());
-        g_ptr_array_add(g_hash_table_lookup(copy_order->keys, &key->child), key);
+        if (!g_hash_table_contains(order->keys, &key->child))
+            g_hash_table_insert(order->keys, &key->child, g_ptr_array_new());
+        g_ptr_array_add(g_hash_table_lookup(order->keys, &key->child), key);
     }
-    FOR_EACH_ELEMENT (ForeignKey, key, inventory->cascades) {
+    FOR_EACH_ELEMENT (ForeignKey, key, inventory->cascades)
         if ((key->on_update || key->on_delete) && inventory_find(inventory, &key->child) &&
-            g_hash_table_add(copy_order->involved, &key->child))
-            add_ancestors(copy_order, &key->child, copy_order->involved);
-    }
-    return copy_order;
+            g_hash_table_add(order->involved, &key->child))
+            add_ancestors(order, &key->child, order->involved);
+    return order;
 }
 
-void copy_order_free(CopyOrder *copy_order)
+void copy_order_free(CopyOrder *order)
 {
-    g_hash_table_unref(copy_order->unchecked);
-    g_hash_table_unref(copy_order->involved);
-    g_hash_table_unref(copy_order->keys);
-    g_free(copy_order);
+    g_hash_table_unref(order->unchecked);
+    g_hash_table_unref(order->involved);
+    g_hash_table_unref(order->keys);
+    g_free(order);
 }
 
-GPtrArray *copy_order_list_earlier(const CopyOrder *copy_order, const TableName *name)
+GPtrArray *copy_order_list_earlier(const CopyOrder *order, const TableName *name)
 {
     GPtrArray *earlier = g_ptr_array_new();
-    if (!g_hash_table_contains(copy_order->involved, name))
+    if (!g_hash_table_contains(order->involved, name))
         return earlier;
     g_autoptr(GHashTable) own = name_set_new();
-    add_ancestors(copy_order, name, own);
+    add_ancestors(order, name, own);
     bool is_in_cycle = g_hash_table_contains(own, name);
     g_autoptr(GList) ancestors = g_hash_table_get_keys(own);
     for (const GList *each = ancestors; each; each = each->next) {
         g_autoptr(GHashTable) theirs = name_set_new();
         if (is_in_cycle)
-            add_ancestors(copy_order, each->data, theirs);
+            add_ancestors(order, each->data, theirs);
         if (!g_hash_table_contains(theirs, name))
             g_ptr_array_add(earlier, each->data);
     }
     return earlier;
 }
 
-void copy_order_note_lost_cascade(CopyOrder *copy_order, const TableName *parent)
+void copy_order_note_lost_cascade(CopyOrder *order, const TableName *parent)
 {
-    g_hash_table_add(copy_order->unchecked, (gpointer)parent);
+    g_hash_table_add(order->unchecked, (gpointer)parent);
 }
 
-bool copy_order_can_check(const CopyOrder *copy_order, const Ledger *ledger, const TableName *name)
+bool copy_order_can_check(const CopyOrder *order, const Ledger *ledger, const TableName *name)
 {
-    if (!g_hash_table_contains(copy_order->involved, name) ||
-        g_hash_table_contains(copy_order->unchecked, name))
+    if (!g_hash_table_contains(order->involved, name) ||
+        g_hash_table_contains(order->unchecked, name))
         return false;
     g_autoptr(GHashTable) above = name_set_new();
-    add_ancestors(copy_order, name, above);
+    add_ancestors(order, name, above);
     g_autoptr(GList) ancestors = g_hash_table_get_keys(above);
     for (const GList *each = ancestors; each; each = each->next)
         if (!ledger_has_all_of(ledger, each->data) ||
-            g_hash_table_contains(copy_order->unchecked, each->data))
+            g_hash_table_contains(order->unchecked, each->data))
             return false;
     return true;
 }
 
-GHashTable *copy_order_find_cascaded(const CopyOrder *copy_order, const History *history)
+GHashTable *copy_order_find_cascaded(const CopyOrder *order, const History *history)
 {
-    const GArray *keys = copy_order->inventory->cascades;
+    const GArray *keys = order->inventory->cascades;
     GHashTable *cascaded = name_set_new();
     for (bool grew = history != NULL; grew;) {
         grew = false;
@@ -115,10 +113,10 @@ GHashTable *copy_order_find_cascaded(const CopyOrder *copy_order, const History 
 }
 
 /* Whether an update has changed one of the columns that a foreign key refers to. */
-static bool has_changed_key(const CopyOrder *copy_order, const TableName *name,
-                            const GPtrArray *columns, const History *history)
+static bool has_changed_key(const CopyOrder *order, const TableName *name, const GPtrArray *columns,
+                            const History *history)
 {
-    const SourceObject *parent = inventory_find(copy_order->inventory, name);
+    const SourceObject *parent = inventory_find(order->inventory, name);
     Touch touch = history_of(history, name);
     if (!parent || !parent->def || columns->len == 0)
         return touch.updated;
@@ -140,11 +138,11 @@ static bool shares_column(const Constraint *constraint, const RangeKey *key)
 }
 
 /* Whether an update of the table's parent in that key, or of one further up, changes the table. */
-static bool passes_key_on(const CopyOrder *copy_order, const SourceObject *table,
-                          const RangeKey *key, const History *history, GHashTable *above)
+static bool passes_key_on(const CopyOrder *order, const SourceObject *table, const RangeKey *key,
+                          const History *history, GHashTable *above)
 {
-    const GPtrArray *keys = g_hash_table_lookup(copy_order->keys, &table->name);
-    SqlContext context = inventory_context(copy_order->inventory, table);
+    const GPtrArray *keys = g_hash_table_lookup(order->keys, &table->name);
+    SqlContext context = inventory_context(order->inventory, table);
     g_autoptr(GPtrArray) constraints =
         keys ? constraints_parse(table->text, &context, NULL, NULL) : NULL;
     FOR_EACH (ForeignKey, foreign, keys) {
@@ -158,7 +156,7 @@ static bool passes_key_on(const CopyOrder *copy_order, const SourceObject *table
             if (key && !shares_column(constraint, key))
                 continue;
             g_hash_table_add(above, &foreign->parent);
-            if (has_changed_key(copy_order, &foreign->parent, constraint->parent_columns, history))
+            if (has_changed_key(order, &foreign->parent, constraint->parent_columns, history))
                 return true;
         }
         if (foreign->on_update && !is_found)
@@ -167,20 +165,19 @@ static bool passes_key_on(const CopyOrder *copy_order, const SourceObject *table
     return false;
 }
 
-bool copy_order_may_move_rows(const CopyOrder *copy_order, const SourceObject *table,
+bool copy_order_may_move_rows(const CopyOrder *order, const SourceObject *table,
                               const RangeKey *key, const History *history)
 {
     g_autoptr(GHashTable) above = name_set_new();
-    if (passes_key_on(copy_order, table, key, history, above))
+    if (passes_key_on(order, table, key, history, above))
         return true;
     g_autoptr(GList) parents = g_hash_table_get_keys(above);
     for (const GList *each = parents; each; each = each->next)
-        add_ancestors(copy_order, each->data, above);
+        add_ancestors(order, each->data, above);
     g_autoptr(GList) all = g_hash_table_get_keys(above);
     for (const GList *each = all; each; each = each->next) {
-        const SourceObject *ancestor = inventory_find(copy_order->inventory, each->data);
-        if (!ancestor || !ancestor->text ||
-            passes_key_on(copy_order, ancestor, NULL, history, above))
+        const SourceObject *ancestor = inventory_find(order->inventory, each->data);
+        if (!ancestor || !ancestor->text || passes_key_on(order, ancestor, NULL, history, above))
             return true;
     }
     return false;

@@ -11,18 +11,18 @@
 typedef struct CopyOrder CopyOrder;
 /* inventory outlives it. */
 CopyOrder *copy_order_new(const Inventory *inventory);
-void copy_order_free(CopyOrder *copy_order);
+void copy_order_free(CopyOrder *order);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CopyOrder, copy_order_free)
 
 /* The TableName, borrowed, that are to be copied before that table. None of them waits for it. */
-GPtrArray *copy_order_list_earlier(const CopyOrder *copy_order, const TableName *name);
+GPtrArray *copy_order_list_earlier(const CopyOrder *order, const TableName *name);
 
 /* Says that the target lacks a cascade from that table, so its changes must run unchecked. */
-void copy_order_note_lost_cascade(CopyOrder *copy_order, const TableName *parent);
+void copy_order_note_lost_cascade(CopyOrder *order, const TableName *parent);
 /* Whether the target can check the table's changes, and repeat the cascades that reach it. */
-bool copy_order_can_check(const CopyOrder *copy_order, const Ledger *ledger, const TableName *name);
+bool copy_order_can_check(const CopyOrder *order, const Ledger *ledger, const TableName *name);
 /* Whether a cascade may have changed a column of key, which is one of the table's. */
-bool copy_order_may_move_rows(const CopyOrder *copy_order, const SourceObject *table,
+bool copy_order_may_move_rows(const CopyOrder *order, const SourceObject *table,
                               const RangeKey *key, const History *history);
 /* The tables whose rows a cascade may have changed: a set of names, borrowed from the inventory. */
-GHashTable *copy_order_find_cascaded(const CopyOrder *copy_order, const History *history);
+GHashTable *copy_order_find_cascaded(const CopyOrder *order, const History *history);

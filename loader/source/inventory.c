@@ -188,9 +188,8 @@ static bool append_transforms(GString *text, const Rules *rules, const TableName
     g_autofree char *mapped = mapping ? column_mapping_describe(mapping) : NULL;
     if (mapped)
         sql_append(text, ",%q", mapped);
-    FOR_EACH (const ExtractedColumn, column, extracted) {
+    FOR_EACH (const ExtractedColumn, column, extracted)
         sql_append(text, ",%n=%q", column->column, column->value);
-    }
     return true;
 }
 

@@ -147,11 +147,10 @@ static bool connect_readers(const SnapshotSetup *setup, GError **error)
             return false;
         g_ptr_array_add(snapshot->readers, reader);
     }
-    FOR_EACH (const SourceObject, table, setup->expected->objects) {
+    FOR_EACH (const SourceObject, table, setup->expected->objects)
         if (table->holds_rows && !table->in_snapshot &&
             !(request->ledger && ledger_has_all_of(request->ledger, &table->name)))
             g_hash_table_add(snapshot->kept, table_name_copy(&table->name));
-    }
     if (g_hash_table_size(snapshot->kept) > 0)
         snapshot->keeper = views_connect(snapshot, request, error);
     return g_hash_table_size(snapshot->kept) == 0 || snapshot->keeper;

@@ -39,7 +39,7 @@ bool attempt_may_share(const CopyAttempt *attempt, const LedgerEntry *entry, boo
 /* What becomes of the copied chunks under a new snapshot. Borrows the snapshot and the ledger. */
 typedef struct {
     History *history; /* from the checkpoint to the snapshot; NULL if there is none to be had */
-    CopyOrder *copy_order;
+    CopyOrder *order;
     GHashTable *reuses; /* as from reuse_decide */
 } Review;
 

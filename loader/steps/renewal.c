@@ -69,12 +69,11 @@ static void replace_snapshot(CopyAttempt *attempt, Snapshot *snapshot)
 static bool can_read_all(const CopyAttempt *attempt)
 {
     const Snapshot *snapshot = attempt->snapshot;
-    FOR_EACH (const SourceObject, table, snapshot->inventory->objects) {
+    FOR_EACH (const SourceObject, table, snapshot->inventory->objects)
         if (table->holds_rows && !table->in_snapshot &&
             !g_hash_table_contains(snapshot->kept, &table->name) &&
             !ledger_has_all_of(attempt->ledger, &table->name))
             return false;
-    }
     return snapshot->readers->len > 0;
 }
 

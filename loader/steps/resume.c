@@ -59,9 +59,8 @@ static void group_sum_up(SharedTarget *group)
         group->counted &= entry->state == ENTRY_COUNTED || entry->state == ENTRY_CUT_SHORT;
         group->lost_count |= entry->state == ENTRY_PATCHING;
         group->rows += ledger_entry_rows(entry);
-        FOR_EACH_ELEMENT (const CopyChunk, chunk, entry->chunks) {
+        FOR_EACH_ELEMENT (const CopyChunk, chunk, entry->chunks)
             group->in_flight += chunk->number == CHUNK_IN_FLIGHT ? chunk->rows : 0;
-        }
     }
 }
 
@@ -260,7 +259,7 @@ static bool read_history(const CopyAttempt *attempt, const Snapshot *snapshot, H
 }
 
 static bool find_lost_cascades(const CopyAttempt *attempt, const Inventory *inventory,
-                               CopyOrder *copy_order, GError **error)
+                               CopyOrder *order, GError **error)
 {
     FOR_EACH_ELEMENT (const ForeignKey, key, inventory->cascades) {
         ForeignKey lost = {0};
@@ -269,7 +268,7 @@ static bool find_lost_cascades(const CopyAttempt *attempt, const Inventory *inve
                                attempt->target, &lost, error))
             return false;
         if (lost.on_update || lost.on_delete)
-            copy_order_note_lost_cascade(copy_order, &key->parent);
+            copy_order_note_lost_cascade(order, &key->parent);
     }
     return true;
 }
@@ -277,13 +276,13 @@ static bool find_lost_cascades(const CopyAttempt *attempt, const Inventory *inve
 bool attempt_review(const CopyAttempt *attempt, const Snapshot *snapshot, Review *review,
                     GError **error)
 {
-    review->copy_order = copy_order_new(snapshot->inventory);
+    review->order = copy_order_new(snapshot->inventory);
     if (g_hash_table_size(attempt->ledger->entries) > 0 &&
         (!read_history(attempt, snapshot, &review->history, error) ||
-         !find_lost_cascades(attempt, snapshot->inventory, review->copy_order, error)))
+         !find_lost_cascades(attempt, snapshot->inventory, review->order, error)))
         return false;
     review->reuses =
-        reuse_decide(attempt->ledger, snapshot->inventory, review->copy_order, review->history);
+        reuse_decide(attempt->ledger, snapshot->inventory, review->order, review->history);
     return true;
 }
 
@@ -291,10 +290,10 @@ void review_clear(Review *review)
 {
     g_clear_pointer(&review->reuses, g_hash_table_unref);
     g_clear_pointer(&review->history, history_free);
-    g_clear_pointer(&review->copy_order, copy_order_free);
+    g_clear_pointer(&review->order, copy_order_free);
 }
 
-static bool run_syncer(const CopyAttempt *attempt, const CopyOrder *copy_order, RowTally *tally,
+static bool run_syncer(const CopyAttempt *attempt, const CopyOrder *order, RowTally *tally,
                        GError **error)
 {
     SyncerOptions options = attempt->options->subtask;
@@ -302,8 +301,8 @@ static bool run_syncer(const CopyAttempt *attempt, const CopyOrder *copy_order, 
     if (attempt->snapshot->keeper) /* whose tables' writers wait meanwhile */
         options.throttle = NULL;
     g_autoptr(Syncer) syncer = syncer_new(&options);
-    g_autoptr(ChunkGate) gate = chunk_gate_new(attempt->ledger, attempt->snapshot->inventory,
-                                               copy_order, attempt->snapshot->control);
+    g_autoptr(ChunkGate) gate = chunk_gate_new(attempt->ledger, attempt->snapshot->inventory, order,
+                                               attempt->snapshot->control);
     SyncerRun run = {.stop = attempt->run->stop,
                      .abort = attempt->run->abort,
                      .resumed = attempt->run->resumed,
@@ -367,7 +366,7 @@ static bool catch_up(CopyAttempt *attempt, const Review *review, GError **error)
     g_auto(RowTally) tally;
     row_tally_init(&tally);
     if (!checkpoint_commit(&attempt->checkpoint, NULL, NULL, writes, error) ||
-        !run_syncer(attempt, review->copy_order, &tally, error))
+        !run_syncer(attempt, review->order, &tally, error))
         return false;
     fault_point("copy-after-catch-up");
     g_autoptr(MetaWrites) counts = meta_writes_new();

@@ -109,14 +109,13 @@ static Reuse reuse_on(const LedgerEntry *entry, const Inventory *inventory, cons
 
 /* kept has the entries whose chunks stay. */
 static bool follows_cascades(const LedgerEntry *entry, const Ledger *kept,
-                             const Inventory *inventory, const CopyOrder *copy_order,
+                             const Inventory *inventory, const CopyOrder *order,
                              const History *history)
 {
     const SourceObject *table = inventory_find(inventory, &entry->name);
     g_autoptr(RangeKey) key = is_complete(entry) ? NULL : reuse_range_key(inventory, table);
-    return copy_order_can_check(copy_order, kept, &entry->name) &&
-           (is_complete(entry) ||
-            (key && !copy_order_may_move_rows(copy_order, table, key, history)));
+    return copy_order_can_check(order, kept, &entry->name) &&
+           (is_complete(entry) || (key && !copy_order_may_move_rows(order, table, key, history)));
 }
 
 /* Shards that share a target table are emptied together. */
@@ -138,8 +137,8 @@ static bool withdraw_emptied(const Ledger *ledger, GHashTable *reuses, Ledger *k
     return any;
 }
 
-GHashTable *reuse_decide(const Ledger *ledger, const Inventory *inventory,
-                         const CopyOrder *copy_order, const History *history)
+GHashTable *reuse_decide(const Ledger *ledger, const Inventory *inventory, const CopyOrder *order,
+                         const History *history)
 {
     GHashTable *reuses = g_hash_table_new_full(table_name_hash, table_name_equal, NULL, g_free);
     g_autoptr(GHashTable) whole = table_name_index_new();
@@ -153,7 +152,7 @@ GHashTable *reuse_decide(const Ledger *ledger, const Inventory *inventory,
         g_hash_table_insert(reuses, &entry->name, g_memdup2(&reuse, sizeof reuse));
         g_hash_table_insert(whole, &entry->name, entry);
     }
-    g_autoptr(GHashTable) cascaded = copy_order_find_cascaded(copy_order, history);
+    g_autoptr(GHashTable) cascaded = copy_order_find_cascaded(order, history);
     withdraw_emptied(ledger, reuses, &kept);
     do {
         for (const GList *each = entries; each; each = each->next) {
@@ -162,7 +161,7 @@ GHashTable *reuse_decide(const Ledger *ledger, const Inventory *inventory,
             if (reuse && reuse->kind == REUSE_KEEP && entry->chunks->len > 0 &&
                 g_hash_table_contains(cascaded, &entry->name) &&
                 (inventory->options->subtask.instance->copy.where ||
-                 !follows_cascades(entry, &kept, inventory, copy_order, history)))
+                 !follows_cascades(entry, &kept, inventory, order, history)))
                 *reuse = (Reuse){REUSE_RECOPY, "a foreign key may have changed its rows, "
                                                "which the binlog does not show"};
         }
@@ -177,8 +176,8 @@ static void partial_free(Partial *partial)
     g_free(partial);
 }
 
-ChunkGate *chunk_gate_new(const Ledger *ledger, const Inventory *inventory,
-                          const CopyOrder *copy_order, Db *source)
+ChunkGate *chunk_gate_new(const Ledger *ledger, const Inventory *inventory, const CopyOrder *order,
+                          Db *source)
 {
     ChunkGate *gate = g_new0(ChunkGate, 1);
     gate->ledger = ledger;
@@ -188,7 +187,7 @@ ChunkGate *chunk_gate_new(const Ledger *ledger, const Inventory *inventory,
                                            (GDestroyNotify)partial_free);
     FOR_EACH (SourceObject, object, inventory->objects) {
         const LedgerEntry *entry = g_hash_table_lookup(ledger->entries, &object->name);
-        if (copy_order_can_check(copy_order, ledger, &object->name))
+        if (copy_order_can_check(order, ledger, &object->name))
             g_hash_table_add(gate->checked, &object->name);
         if (!entry || entry->chunks->len == 0 || is_complete(entry))
             continue;

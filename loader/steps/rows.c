@@ -63,9 +63,9 @@ static bool add_job(const CopyAttempt *attempt, const CopyRound *round, const So
 static void put_parents_first(const Inventory *inventory, const GPtrArray *jobs,
                               GHashTable *by_name)
 {
-    g_autoptr(CopyOrder) copy_order = copy_order_new(inventory);
+    g_autoptr(CopyOrder) order = copy_order_new(inventory);
     FOR_EACH (CopyJob, job, jobs) {
-        g_autoptr(GPtrArray) names = copy_order_list_earlier(copy_order, &job->table->name);
+        g_autoptr(GPtrArray) names = copy_order_list_earlier(order, &job->table->name);
         for (guint k = 0; k < names->len; k++)
             if (g_hash_table_contains(by_name, names->pdata[k]))
                 job_wait_for(job, g_hash_table_lookup(by_name, names->pdata[k]));
@@ -114,10 +114,9 @@ static bool check_no_ddl(const CopyAttempt *attempt, const GPtrArray *jobs, GErr
 static bool has_all_rows(const CopyAttempt *attempt)
 {
     const GPtrArray *objects = attempt->snapshot->inventory->objects;
-    FOR_EACH (const SourceObject, table, objects) {
+    FOR_EACH (const SourceObject, table, objects)
         if (table->holds_rows && !ledger_has_all_of(attempt->ledger, &table->name))
             return false;
-    }
     return true;
 }
 

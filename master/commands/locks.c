@@ -74,11 +74,10 @@ bool api_show_ddl_locks(RpcCall *call, const Pb__ShowDDLLocksRequest *request,
         return false;
     LockListing listing = {call, cluster, request, jobs, reply};
     g_autoptr(GError) first_failure = NULL; /* one target that is down must not hide the others */
-    FOR_EACH (const Pb__SubtaskSpec, subtask, cluster->subtasks) {
+    FOR_EACH (const Pb__SubtaskSpec, subtask, cluster->subtasks)
         if ((!task || g_str_equal(subtask->task, task)) &&
             cluster_task(cluster, subtask->task) == subtask)
             list_task(&listing, subtask, first_failure ? NULL : &first_failure);
-    }
     if (reply->n_locks == 0)
         reply->msg = "no DDL lock exists";
     return !first_failure || error_move(error, &first_failure);

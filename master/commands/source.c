@@ -62,10 +62,9 @@ static guint find_candidates(RpcCall *call, const Cluster *cluster, Creation *cr
 {
     const char *wanted = creation->request->workername;
     g_autoptr(GPtrArray) jobs = jobs_new();
-    FOR_EACH (const Pb__WorkerRecord, worker, cluster->workers) {
+    FOR_EACH (const Pb__WorkerRecord, worker, cluster->workers)
         if (!*wanted || scheduler_worker_is(worker, wanted))
             jobs_add(jobs, worker, NULL, NULL);
-    }
     jobs_run(jobs, job_check_alive, NULL, call->cancel);
     guint free_count = 0;
     g_ptr_array_set_size(creation->candidates, 0);

@@ -55,11 +55,10 @@ TaskPlan *task_plan_new(RpcCall *call, const Cluster *cluster, const TaskRequest
     if (!plan->jobs)
         return NULL;
     plan->remove_meta = request->remove_meta || plan->task->remove_meta || *request->start_time;
-    FOR_EACH (Job, job, plan->jobs) {
+    FOR_EACH (Job, job, plan->jobs)
         if (!add_source(plan, cluster_source(cluster, job->subject->source), job,
                         request->start_time, call->cancel, error))
             return NULL;
-    }
     return g_steal_pointer(&plan);
 }
 

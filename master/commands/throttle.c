@@ -52,12 +52,11 @@ static bool push(Job *job, const void *cluster, GError **error)
 static void tell_workers(RpcCall *call, const Cluster *cluster, GPtrArray *jobs, char **msg)
 {
     jobs_run(jobs, push, cluster, call->cancel);
-    FOR_EACH (const Job, job, jobs) {
+    FOR_EACH (const Job, job, jobs)
         if (job->error)
             *msg = message_printf(
                 call->arena, "%s%swarning: source %s gets the limits when its worker is back: %s",
                 *msg, **msg ? "\n" : "", job->subject->source, job->error->message);
-    }
 }
 
 static bool describe(Arena *arena, const Pb__SubtaskSpec *subtask, Pb__ThrottleResponse *reply,
@@ -73,10 +72,9 @@ static bool describe(Arena *arena, const Pb__SubtaskSpec *subtask, Pb__ThrottleR
     reply->bytespersecond = limits.bytes_per_second;
     reply->busythreads = limits.busy_threads;
     reply->maxreplicalag = message_string(arena, lag);
-    FOR_EACH (const DbConfig, replica, task->throttle.replicas) {
+    FOR_EACH (const DbConfig, replica, task->throttle.replicas)
         MESSAGE_APPEND(arena, reply, replicas,
                        message_printf(arena, "%s:%u", replica->host, replica->port));
-    }
     return true;
 }
 

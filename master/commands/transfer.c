@@ -40,10 +40,9 @@ static bool move_source(Cluster *cluster, void *data, GError **error)
     scheduler_bind(cluster, source, worker, scheduler_now());
     jobs_add(transfer->from, present, source, NULL);
     jobs_add(transfer->to, worker, source, NULL);
-    FOR_EACH (const Pb__SubtaskSpec, subtask, cluster->subtasks) {
+    FOR_EACH (const Pb__SubtaskSpec, subtask, cluster->subtasks)
         if (g_str_equal(subtask->source, source->id))
             jobs_add(transfer->to, worker, source, subtask);
-    }
     return true;
 }
 

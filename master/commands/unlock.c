@@ -213,10 +213,9 @@ static bool choose_lock(const Parked *parked, const Pb__BreakWorkerDDLLockReques
     if (*id && !only)
         return report_not_found(id, error) != NULL;
     g_autoptr(GPtrArray) locks = g_ptr_array_new();
-    FOR_EACH (Job, job, jobs) {
+    FOR_EACH (Job, job, jobs)
         if (list_awaited(parked, job, only, locks, &job->error) && !unlock->owner)
             unlock->owner = job->subject->source;
-    }
     unlock->target = locks->len == 1 ? locks->pdata[0] : NULL;
     if (locks->len <= 1)
         return true;

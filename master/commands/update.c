@@ -8,10 +8,9 @@
 
 static bool same_sources(const TaskConfig *before, const TaskConfig *after)
 {
-    FOR_EACH (const InstanceConfig, instance, after->instances) {
+    FOR_EACH (const InstanceConfig, instance, after->instances)
         if (!task_config_instance(before, instance->source_id))
             return false;
-    }
     return before->instances->len == after->instances->len;
 }
 
@@ -59,10 +58,9 @@ static GPtrArray *select_changeable(const Cluster *cluster, const Pb__UpdateTask
 {
     g_autoptr(GPtrArray) jobs =
         jobs_select(cluster, task->name, request->workers, request->n_workers, error);
-    FOR_EACH (const Job, job, jobs) {
+    FOR_EACH (const Job, job, jobs)
         if (!check_change(cluster_subtask(cluster, job->subject->source, task->name), task, error))
             return NULL;
-    }
     return g_steal_pointer(&jobs);
 }
 

@@ -197,10 +197,9 @@ static bool inspect_default(const TablePair *pair, const ColumnDef *wanted, cons
 /* NULL unless the column is generated. */
 static const char *find_expression(const GPtrArray *constraints, const ColumnDef *column)
 {
-    FOR_EACH (const Constraint, each, constraints) {
+    FOR_EACH (const Constraint, each, constraints)
         if (each->kind == CONSTRAINT_GENERATED && g_strcmp0(each->name, column->name) == 0)
             return constraint_part(each, 0)->expression;
-    }
     return NULL;
 }
 

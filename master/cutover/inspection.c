@@ -74,9 +74,8 @@ static bool inspect_privileges(const Inspection *inspection, const CutoverSource
                              .meta_schema = task->meta_schema,
                              .for_cutover = true};
     g_autoptr(GPtrArray) missing = visibility_check(source->db, &scope, error);
-    FOR_EACH (const MissingGrant, one, missing) {
+    FOR_EACH (const MissingGrant, one, missing)
         inspection_report_unseen(inspection, instance->source_id, one->unseen, one->grant);
-    }
     return missing != NULL;
 }
 
@@ -86,10 +85,9 @@ static GHashTable *list_planned(const CheckPlan *plan, const char *source_id)
     GHashTable *planned = table_name_index_new();
     for (guint i = 0; i < plan->tables->len; i++) {
         const GPtrArray *parts = ((const CheckTable *)plan->tables->pdata[i])->parts[SIDE_SOURCE];
-        FOR_EACH (TablePart, part, parts) {
+        FOR_EACH (TablePart, part, parts)
             if (g_str_equal(part->server->name, source_id))
                 g_hash_table_add(planned, &part->name);
-        }
     }
     return planned;
 }

@@ -12,10 +12,9 @@ enum {
 
 const char *deploy_worker_of(const GPtrArray *deployments, const char *source_id)
 {
-    FOR_EACH (const Deployment, deployment, deployments) {
+    FOR_EACH (const Deployment, deployment, deployments)
         if (g_str_equal(deployment->source_id, source_id))
             return deployment->worker_addr;
-    }
     return NULL;
 }
 

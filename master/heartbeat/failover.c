@@ -59,10 +59,9 @@ static bool inquire(Job *job, const void *data, GError **error)
 static bool inquire_after_overdue(const Failover *failover, const Cluster *roster)
 {
     g_autoptr(GPtrArray) jobs = jobs_new();
-    FOR_EACH (const Pb__WorkerRecord, worker, roster->workers) {
+    FOR_EACH (const Pb__WorkerRecord, worker, roster->workers)
         if (!worker->offline && health_of(worker, failover->master->liveness) != WORKER_ALIVE)
             jobs_add(jobs, worker, NULL, NULL);
-    }
     jobs_run(jobs, inquire, &(Inquiry){failover->master, roster->head}, failover->stop);
     return jobs->len > 0;
 }
@@ -91,10 +90,9 @@ static bool reschedule(Cluster *cluster, void *data, G_GNUC_UNUSED GError **erro
 
 static bool needs_rescheduling(const Master *master, const Cluster *roster)
 {
-    FOR_EACH (const Pb__WorkerRecord, worker, roster->workers) {
+    FOR_EACH (const Pb__WorkerRecord, worker, roster->workers)
         if (worker->offline || health_of(worker, master->liveness) == WORKER_LOST)
             return true;
-    }
     return false;
 }
 
@@ -115,12 +113,10 @@ static bool take_round(Failover *failover, bool *alert, GError **error)
         cluster_update(master->store, reschedule, &(FailoverResult){master, lost, moved}, error);
     if (!cluster)
         return false;
-    FOR_EACH (const Job, job, lost) {
+    FOR_EACH (const Job, job, lost)
         log_warn("worker %s at %s is offline", job->worker->name, job->worker->address);
-    }
-    FOR_EACH (const Job, job, moved) {
+    FOR_EACH (const Job, job, moved)
         log_info("source %s has moved to worker %s", job->subject->source, job->worker->name);
-    }
     jobs_run(moved, push, cluster, failover->stop); /* or its next heartbeat fetches that */
     return true;
 }

@@ -36,10 +36,9 @@ static int64_t limit_of(const Findings *findings, Severity severity)
 
 static int64_t count_one_more(Findings *findings, Severity severity, const char *item)
 {
-    FOR_EACH_ELEMENT (FindingCount, tally, findings->tallies) {
+    FOR_EACH_ELEMENT (FindingCount, tally, findings->tallies)
         if (tally->severity == severity && g_str_equal(tally->item, item))
             return ++tally->count;
-    }
     FindingCount first = {item, severity, 1};
     g_array_append_val(findings->tallies, first);
     return first.count;

@@ -175,10 +175,9 @@ static bool check_target(PrecheckRun *run, GError **error)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) schemas = g_ptr_array_new();
-    FOR_EACH (const Destination, destination, run->destinations) {
+    FOR_EACH (const Destination, destination, run->destinations)
         if (g_hash_table_add(seen, destination->name.schema))
             g_ptr_array_add(schemas, destination->name.schema);
-    }
     g_autoptr(ServerInventory) inventory = inventory_read(run->target, schemas, error);
     if (!inventory)
         return false;

@@ -10,11 +10,10 @@ static bool cascades_at_all(const ForeignKey *key)
 static bool has_parent_among(const GPtrArray *resyncs, const GArray *cascades,
                              const TableName *name)
 {
-    FOR_EACH_ELEMENT (const ForeignKey, key, cascades) {
+    FOR_EACH_ELEMENT (const ForeignKey, key, cascades)
         if (cascades_at_all(key) && table_name_equal(&key->child, name) &&
             !table_name_equal(&key->parent, name) && resync_list_find(resyncs, &key->parent))
             return true;
-    }
     return false;
 }
 

@@ -297,10 +297,9 @@ static bool run_check(RepairPass *pass, const PlanOptions *planning, bool *advan
     g_autoptr(GHashTable) shared = shared_tables_find(round->store, task, round->cancel, error);
     if (!shared)
         return false;
-    FOR_EACH (CheckTable, table, pass->plan->tables) {
+    FOR_EACH (CheckTable, table, pass->plan->tables)
         if (g_hash_table_contains(shared, table->label))
             g_hash_table_remove(pass->refillable, table);
-    }
     g_autoptr(Recheck) recheck =
         recheck_new(&(RecheckOptions){.plan = *planning,
                                       .feed = worker_feed_interface(round->feed),
@@ -338,10 +337,9 @@ bool round_repair(ResyncRound *round, const GPtrArray *resyncs, bool *advanced, 
     pass.plan = check_plan_new(&planning, round->cancel, error);
     if (!pass.plan || (pass.plan->tables->len > 0 && !run_check(&pass, &planning, advanced, error)))
         return false;
-    FOR_EACH (const Resync, resync, pass.resyncs) {
+    FOR_EACH (const Resync, resync, pass.resyncs)
         if (!check_plan_find(pass.plan, &resync->target) &&
             !conclude_unplanned(&pass, resync, error))
             return false;
-    }
     return true;
 }

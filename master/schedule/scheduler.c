@@ -4,10 +4,9 @@
 
 Pb__WorkerRecord *scheduler_worker_at(const Cluster *cluster, const char *address)
 {
-    FOR_EACH (Pb__WorkerRecord, worker, cluster->workers) {
+    FOR_EACH (Pb__WorkerRecord, worker, cluster->workers)
         if (g_str_equal(worker->address, address))
             return worker;
-    }
     return NULL;
 }
 
@@ -42,9 +41,8 @@ Pb__WorkerRecord *scheduler_find_worker(const Cluster *cluster, const char *sele
 unsigned scheduler_load(const Cluster *cluster, const Pb__WorkerRecord *worker)
 {
     unsigned load = 0;
-    FOR_EACH (const Pb__SourceSpec, source, cluster->sources) {
+    FOR_EACH (const Pb__SourceSpec, source, cluster->sources)
         load += g_str_equal(source->worker_id, worker->id);
-    }
     return load;
 }
 
@@ -118,10 +116,9 @@ GPtrArray *scheduler_mark_lost(Cluster *cluster, Liveness *liveness, SchedulerTi
 GPtrArray *scheduler_rescue(Cluster *cluster, Liveness *liveness, SchedulerTime now)
 {
     g_autoptr(GPtrArray) candidates = g_ptr_array_new();
-    FOR_EACH (Pb__WorkerRecord, worker, cluster->workers) {
+    FOR_EACH (Pb__WorkerRecord, worker, cluster->workers)
         if (!worker->offline && scheduler_health(worker, liveness, now) == WORKER_ALIVE)
             g_ptr_array_add(candidates, worker->id);
-    }
     GPtrArray *moved = g_ptr_array_new();
     for (guint i = 0; candidates->len > 0 && i < cluster->sources->len; i++) {
         Pb__SourceSpec *source = g_ptr_array_index(cluster->sources, i);

@@ -120,10 +120,9 @@ static char *advise_on(const LockView *view, const char *source)
 /* A source that waits at the lock, or NULL. */
 static const char *find_waiting_source(const Group *group)
 {
-    FOR_EACH (const Pb__ShardDeferredRange, range, group->ranges) {
+    FOR_EACH (const Pb__ShardDeferredRange, range, group->ranges)
         if (group_last_arrival(group, range->source))
             return range->source;
-    }
     return NULL;
 }
 
@@ -173,10 +172,9 @@ static Pb__DDLLock *describe_lock(const LockView *view, const Group *group)
     const Pb__ShardRound *lock = group_lock(group);
     Pb__DDLLock *entry = begin_entry(view, group);
     entry->owner = name_source(view, lock->owner);
-    FOR_EACH (const Pb__ShardRound, round, group->rounds) {
+    FOR_EACH (const Pb__ShardRound, round, group->rounds)
         if (round->version >= lock->version)
             add_ddls(view, entry, round->change, round != lock);
-    }
     add_members(view, group, entry);
     entry->awaitedseconds = MAX(view->now_ms - lock->opened_ms, 0) / 1000;
     entry->waitsfor = describe_wait(view, group, entry);
@@ -189,10 +187,9 @@ static Pb__DDLLock *describe_own_change(const LockView *view, const Group *group
     Pb__DDLLock *entry = begin_entry(view, group);
     entry->owner = label_of(view, range->source, range->schema, range->table);
     add_ddls(view, entry, range->change, false);
-    FOR_EACH (const Pb__Shard, shard, group->shards) {
+    FOR_EACH (const Pb__Shard, shard, group->shards)
         add_member(view, entry, label_of(view, shard->source, shard->schema, shard->table),
                    shard->lineage != range->lineage);
-    }
     entry->waitsfor = message_printf(view->arena,
                                      "source %s to make this change; %s; `query-error %s` shows a "
                                      "conflict, and shard-ddl-lock unlock passes it",

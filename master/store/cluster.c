@@ -52,11 +52,10 @@ static bool read_entry(Cluster *cluster, const StoreEntry *entry, GError **error
 
 static bool check_references(const Cluster *cluster, GError **error)
 {
-    FOR_EACH (const Pb__SourceSpec, source, cluster->sources) {
+    FOR_EACH (const Pb__SourceSpec, source, cluster->sources)
         if (!cluster_worker_of(cluster, source))
             return error_set(error, ERROR_STORE, "the store lacks the worker of source %s",
                              source->id);
-    }
     return true;
 }
 
@@ -130,21 +129,18 @@ static void compare_record(Difference *difference, const char *key, const void *
 static void compare_records(Difference *difference, const Cluster *cluster)
 {
     Arena *arena = difference->arena;
-    FOR_EACH (const Pb__WorkerRecord, worker, cluster->workers) {
+    FOR_EACH (const Pb__WorkerRecord, worker, cluster->workers)
         compare_record(difference, message_printf(arena, WORKER_PREFIX "%s", worker->id), worker);
-    }
-    FOR_EACH (const Pb__SourceSpec, source, cluster->sources) {
+    FOR_EACH (const Pb__SourceSpec, source, cluster->sources)
         compare_record(difference, message_printf(arena, SOURCE_PREFIX "%s", source->id), source);
-    }
     FOR_EACH (const Pb__SubtaskSpec, subtask, cluster->subtasks) {
         g_autofree char *source = g_uri_escape_string(subtask->source, NULL, true);
         compare_record(difference,
                        message_printf(arena, SUBTASK_PREFIX "%s/%s", source, subtask->task),
                        subtask);
     }
-    FOR_EACH (const Pb__ShardingOperator, op, cluster->operators) {
+    FOR_EACH (const Pb__ShardingOperator, op, cluster->operators)
         compare_record(difference, message_printf(arena, OPERATOR_PREFIX "%s", op->id), op);
-    }
     FOR_EACH_KEY (void, key, difference->unseen)
         g_array_append_val(difference->changes, (StoreEntry){.key = key});
 }
@@ -193,19 +189,17 @@ Cluster *cluster_update(Store *store, ClusterEdit edit, void *data, GError **err
 
 Pb__WorkerRecord *cluster_worker_named(const Cluster *cluster, const char *name)
 {
-    FOR_EACH (Pb__WorkerRecord, worker, cluster->workers) {
+    FOR_EACH (Pb__WorkerRecord, worker, cluster->workers)
         if (g_str_equal(worker->name, name))
             return worker;
-    }
     return NULL;
 }
 
 Pb__WorkerRecord *cluster_worker(const Cluster *cluster, const char *id)
 {
-    FOR_EACH (Pb__WorkerRecord, worker, cluster->workers) {
+    FOR_EACH (Pb__WorkerRecord, worker, cluster->workers)
         if (g_str_equal(worker->id, id))
             return worker;
-    }
     return NULL;
 }
 
@@ -216,28 +210,25 @@ Pb__WorkerRecord *cluster_worker_of(const Cluster *cluster, const Pb__SourceSpec
 
 Pb__SourceSpec *cluster_source(const Cluster *cluster, const char *id)
 {
-    FOR_EACH (Pb__SourceSpec, source, cluster->sources) {
+    FOR_EACH (Pb__SourceSpec, source, cluster->sources)
         if (g_str_equal(source->id, id))
             return source;
-    }
     return NULL;
 }
 
 Pb__SubtaskSpec *cluster_subtask(const Cluster *cluster, const char *source, const char *task)
 {
-    FOR_EACH (Pb__SubtaskSpec, subtask, cluster->subtasks) {
+    FOR_EACH (Pb__SubtaskSpec, subtask, cluster->subtasks)
         if (g_str_equal(subtask->source, source) && (!task || g_str_equal(subtask->task, task)))
             return subtask;
-    }
     return NULL;
 }
 
 Pb__SubtaskSpec *cluster_task(const Cluster *cluster, const char *task)
 {
-    FOR_EACH (Pb__SubtaskSpec, subtask, cluster->subtasks) {
+    FOR_EACH (Pb__SubtaskSpec, subtask, cluster->subtasks)
         if (g_str_equal(subtask->task, task))
             return subtask;
-    }
     return NULL;
 }
 
@@ -256,10 +247,9 @@ static void add_shared(const Cluster *cluster, Pb__Assignment *assignment, Arena
         peer->run_id = subtask->run_id;
         MESSAGE_APPEND(arena, assignment, peers, peer);
     }
-    FOR_EACH (Pb__ShardingOperator, op, cluster->operators) {
+    FOR_EACH (Pb__ShardingOperator, op, cluster->operators)
         if (g_hash_table_contains(tasks, op->task))
             MESSAGE_APPEND(arena, assignment, operators, op);
-    }
 }
 
 Pb__Assignment *cluster_assignment(const Cluster *cluster, const Pb__WorkerRecord *worker,
@@ -269,14 +259,12 @@ Pb__Assignment *cluster_assignment(const Cluster *cluster, const Pb__WorkerRecor
     assignment->cluster_id = cluster->head->id;
     assignment->revision = cluster->head->revision;
     assignment->worker_name = worker->name;
-    FOR_EACH (Pb__SourceSpec, source, cluster->sources) {
+    FOR_EACH (Pb__SourceSpec, source, cluster->sources)
         if (g_str_equal(source->worker_id, worker->id))
             MESSAGE_APPEND(arena, assignment, sources, source);
-    }
-    FOR_EACH (Pb__SubtaskSpec, subtask, cluster->subtasks) {
+    FOR_EACH (Pb__SubtaskSpec, subtask, cluster->subtasks)
         if (assignment_source(assignment, subtask->source))
             MESSAGE_APPEND(arena, assignment, subtasks, subtask);
-    }
     add_shared(cluster, assignment, arena);
     return assignment;
 }

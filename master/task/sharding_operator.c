@@ -85,12 +85,11 @@ static bool push(const ShardingScope *scope, const Cluster *cluster, GError **er
     if (!jobs)
         return false;
     jobs_run(jobs, push_one, cluster, scope->cancel);
-    FOR_EACH (const Job, job, jobs) {
+    FOR_EACH (const Job, job, jobs)
         if (job->error)
             g_string_append_printf(scope->warnings,
                                    "\nthe worker of source %s learns of it when it is back: %s",
                                    job->subject->source, job->error->message);
-    }
     return true;
 }
 

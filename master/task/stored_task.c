@@ -6,10 +6,9 @@
 char *stored_task_run_id(const Cluster *cluster, const char *name)
 {
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
-    FOR_EACH (const Pb__SubtaskSpec, subtask, cluster->subtasks) {
+    FOR_EACH (const Pb__SubtaskSpec, subtask, cluster->subtasks)
         if (g_str_equal(subtask->task, name))
             g_checksum_update(sum, (const guchar *)subtask->run_id, -1);
-    }
     return g_strdup(g_checksum_get_string(sum));
 }
 

@@ -63,10 +63,9 @@ void throttles_free(Throttles *throttles)
 Throttle *throttles_make(const StoredTask *task)
 {
     Throttle *throttle = throttle_new(&task->config->throttle.limits);
-    FOR_EACH (const SourceConfig, source, task->sources) {
+    FOR_EACH (const SourceConfig, source, task->sources)
         if (source)
             throttle_watch_source(throttle, source->source_id, &source->from);
-    }
     throttle_watch_target(throttle, &task->config->target);
     throttle_watch_replicas(throttle, task->config->throttle.replicas);
     return throttle;

@@ -92,7 +92,7 @@ static bool renew(void *data, unsigned source, uint64_t ticket, int64_t lease_ms
 }
 
 static bool read_binlog_slice(void *data, unsigned source, const BinlogSliceRequest *wanted,
-                              BinlogSlice *binlog_slice, Cancel *cancel, GError **error)
+                              BinlogSlice *slice, Cancel *cancel, GError **error)
 {
     g_autoptr(Arena) arena = arena_new();
     Pb__BinlogSliceRequest *request = message_new(arena, &pb__binlog_slice_request__descriptor);
@@ -111,13 +111,13 @@ static bool read_binlog_slice(void *data, unsigned source, const BinlogSliceRequ
     if (!jobs)
         return false;
     const Pb__BinlogSliceResponse *reply = reply_in(jobs);
-    binlog_slice->events =
+    slice->events =
         g_byte_array_append(g_byte_array_new(), reply->events.data, (guint)reply->events.len);
-    binlog_slice->transactions = reply->transactions;
-    binlog_slice->doubtful = reply->doubtful;
-    binlog_slice->drops = reply->drops;
-    binlog_slice->skip = reply->skip;
-    return point_from_message(reply->next, &binlog_slice->next, error);
+    slice->transactions = reply->transactions;
+    slice->doubtful = reply->doubtful;
+    slice->drops = reply->drops;
+    slice->skip = reply->skip;
+    return point_from_message(reply->next, &slice->next, error);
 }
 
 WorkerFeed *worker_feed_new(Store *store, const TaskConfig *task)

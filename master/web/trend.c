@@ -4,6 +4,7 @@
 
 #include "lib/base/lock.h"
 #include "lib/daemon/vitals.h"
+#include "lib/base/collections.h"
 
 enum {
     UNKNOWN = -1
@@ -92,10 +93,9 @@ static void append_task(void *task, void *array, void *list)
 {
     const GArray *points = array;
     json_t *rows = json_array();
-    FOR_EACH_ELEMENT (const Point, point, points) {
+    FOR_EACH_ELEMENT (const Point, point, points)
         json_array_append_new(rows, json_pack("[I, o, o]", (json_int_t)point->time,
                                               value_of(point->lag), value_of(point->rate)));
-    }
     json_array_append_new(list, json_pack("{s:o, s:o}", "task", json_text(task), "points", rows));
 }
 

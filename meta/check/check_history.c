@@ -1,6 +1,7 @@
 #include "meta/check/check_history.h"
 
 #include "lib/base/error.h"
+#include "lib/rpc/json.h"
 #include "meta/check/stored_json.h"
 #include "meta/schema/meta_internal.h"
 

@@ -179,11 +179,10 @@ static bool is_matched_by_task(const GPtrArray *writers, const Meta *meta, const
 const Writer *writers_find_other(const GPtrArray *writers, const Meta *meta, const Db *db,
                                  const TableName *target)
 {
-    FOR_EACH (const Writer, writer, writers) {
+    FOR_EACH (const Writer, writer, writers)
         if (writer_names_a_table(writer) && !writer_is_of_task(writer, meta) &&
             writes(writer, db, target) && !is_matched_by_task(writers, meta, writer))
             return writer;
-    }
     return NULL;
 }
 

@@ -130,10 +130,9 @@ typedef bool Hides(const SourceSettings *settings, const TableName *name);
 static char *find_hidden(const SourceSettings *settings, const Rules *rules, const char *list,
                          Hides *hides)
 {
-    FOR_EACH (const TableName, name, settings->objects) {
+    FOR_EACH (const TableName, name, settings->objects)
         if (hides(settings, name) && is_included(rules, name))
             return table_name_format(name);
-    }
     g_auto(GStrv) entries = g_strsplit(list, ",", -1);
     for (char **entry = entries; *entry; entry++) {
         g_auto(GStrv) parts = g_strsplit(*entry, ".", 2);

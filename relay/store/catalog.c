@@ -338,10 +338,9 @@ GPtrArray *catalog_files(Relay *relay)
 const RelayFile *catalog_find(Relay *relay, const RelaySubDir *dir, const char *name)
 {
     LOCK_SCOPE(&relay->mutex);
-    FOR_EACH (const RelayFile, file, relay->files) {
+    FOR_EACH (const RelayFile, file, relay->files)
         if (file->dir == dir && (!name || g_str_equal(file->name, name)))
             return file;
-    }
     return NULL;
 }
 

@@ -17,22 +17,20 @@ static GPtrArray *list_dirs(Relay *relay)
 const RelaySubDir *lookup_home(Relay *relay, const BinlogPoint *point)
 {
     g_autoptr(GPtrArray) dirs = list_dirs(relay);
-    FOR_EACH (const RelaySubDir, dir, dirs) {
+    FOR_EACH (const RelaySubDir, dir, dirs)
         if (dir->suffix == point->pos.suffix &&
             (!point->server_uuid[0] || g_str_equal(point->server_uuid, dir->server_uuid)))
             return dir;
-    }
     return NULL;
 }
 
 bool lookup_was_reset(Relay *relay, const char *server_uuid, uint32_t suffix)
 {
     g_autoptr(GPtrArray) dirs = list_dirs(relay);
-    FOR_EACH (const RelaySubDir, later, dirs) {
+    FOR_EACH (const RelaySubDir, later, dirs)
         if (later->suffix > suffix && later->link == LINK_RESET &&
             g_str_equal(later->server_uuid, server_uuid))
             return true;
-    }
     return false;
 }
 
@@ -68,10 +66,9 @@ bool relay_find_server(Relay *relay, const BinlogPos *pos, char server_uuid[SERV
 bool relay_goes_on_to(Relay *relay, const BinlogPos *pos, const char *server_uuid)
 {
     g_autoptr(GPtrArray) dirs = list_dirs(relay);
-    FOR_EACH (const RelaySubDir, dir, dirs) {
+    FOR_EACH (const RelaySubDir, dir, dirs)
         if (dir->suffix > pos->suffix && g_str_equal(dir->server_uuid, server_uuid))
             return true;
-    }
     return false;
 }
 

@@ -90,11 +90,10 @@ static bool park(Sharding *sharding, const Group *seen, GError **error)
 
 static bool others_flow(const Sharding *sharding, const Group *group)
 {
-    FOR_EACH (const Pb__Shard, shard, group->shards) {
+    FOR_EACH (const Pb__Shard, shard, group->shards)
         if (*shard->definition && !g_str_equal(shard->source, sharding->source) &&
             !group_open_range(group, shard->lineage))
             return true;
-    }
     return false;
 }
 

@@ -347,11 +347,10 @@ static bool drop_unmerged_tables(ShardDdl *ddl, GError **error)
 /* A merged table that is missing now may have another source's rows when the statement runs. */
 static bool spare_rows(const ShardDdl *ddl, GError **error)
 {
-    FOR_EACH (DdlStep, step, ddl->plan->steps) {
+    FOR_EACH (DdlStep, step, ddl->plan->steps)
         if (statement_replaces(step->statement) && is_merged(ddl, step->tables->pdata[0]) &&
             !statement_spare_rows(step->sql, &step->query->context, NULL, error))
             return false;
-    }
     return true;
 }
 

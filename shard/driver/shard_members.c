@@ -174,10 +174,9 @@ static bool follow_moves(MemberUpdate *update, GError **error)
             move->shard = NULL;
         }
     }
-    FOR_EACH (const ShardMove, move, update->moves) {
+    FOR_EACH (const ShardMove, move, update->moves)
         if (move->shard && update->moves->len > 1 && !table_name_equal(move->from, move->to))
             move->shard->table = "";
-    }
     FOR_EACH (const ShardMove, move, update->moves) {
         const Alteration *alteration = alteration_of(update, move->from);
         g_auto(Described) described = describe(update, move->to);

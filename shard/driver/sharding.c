@@ -55,7 +55,7 @@ static bool publish(Sharding *sharding, GError **error)
         if (!watch->parked && !watch->job && ++spare > SPARE_WATCHES && !recent)
             g_hash_table_iter_remove(&each);
     }
-    sync_status_set_parked(sharding->sync->sync_status, &oldest);
+    sync_status_set_parked(sharding->sync->status, &oldest);
     return true;
 }
 

@@ -30,8 +30,8 @@ SideContext sharding_side_context(Sharding *sharding, const TableName *target)
         g_clear_pointer(&sharding->merger->side_fault, table_name_free);
     return (SideContext){.options = sync->options,
                          .run = sync->run,
-                         .sync_status = sync->sync_status,
-                         .parent_session = {sync->checkpoint.fence, sync->scope.fold_names},
+                         .status = sync->status,
+                         .parent = {sync->checkpoint.fence, sync->scope.fold_names},
                          .news = &sharding->news,
                          .overwrite = was_at_fault && sharding->merger->side_overwrite};
 }
@@ -377,7 +377,7 @@ bool sharding_end_change(Sharding *sharding, const SideJob *job, GError **error)
     g_autofree char *lock = group_lock_id(task, &job->target);
     if (!job->failure && job->skipped_key_change)
         sync_status_warn(
-            sharding->sync->sync_status,
+            sharding->sync->status,
             "a change of the primary key was skipped for %s: give the table the new key, "
             "and run resync-table on it",
             lock);

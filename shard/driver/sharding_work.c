@@ -85,7 +85,7 @@ static bool end_catchup_round(Sharding *sharding, SideJob *job, bool *over, GErr
 {
     SyncContext *sync = sharding->sync;
     const SyncerStatus *outcome = &job->outcome;
-    SyncStatus *sync_status = sync->sync_status;
+    SyncStatus *sync_status = sync->status;
     sync_status_count_rows(sync_status, outcome->total_rows);
     for (guint i = 0; i < outcome->warnings->len; i++)
         sync_status_warn(sync_status, "%s", (const char *)outcome->warnings->pdata[i]);

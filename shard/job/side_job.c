@@ -16,7 +16,7 @@
 /* Its state is removed when the change is over, so a late claim would find it untouched. */
 static bool check_still_due(const SideJob *job, Db *db, GError **error)
 {
-    if (!fence_check_epoch(&job->context.parent_session.fence, db, error))
+    if (!fence_check_epoch(&job->context.parent.fence, db, error))
         return false;
     g_autoptr(Group) group = group_store_load(&(GroupStore){job->meta, db}, &job->target, error);
     if (!group)
@@ -44,7 +44,7 @@ static bool run_script(SideJob *job, const ChangeScript *script, Checkpoint *che
     if (earlier.state == INTENT_DONE)
         return true;
     DdlJob ddl = {.options = job->context.options,
-                  .sync_status = job->context.sync_status,
+                  .status = job->context.status,
                   .checkpoint = checkpoint,
                   .cancel = job->abort,
                   .stop = job->stop,
@@ -81,8 +81,8 @@ static bool run_change(SideJob *job, GError **error)
     }
     job->skipped_key_change =
         script.op && script.op->action == OPERATOR_SKIP && change_moves_primary_key(job->change);
-    g_autoptr(Db) db = fence_connect(&job->context.parent_session.fence, meta_connect,
-                                     options->target, job->abort, error);
+    g_autoptr(Db) db =
+        fence_connect(&job->context.parent.fence, meta_connect, options->target, job->abort, error);
     g_autoptr(Ownership) ownership = ownership_new(false);
     Checkpoint checkpoint = {0};
     bool done =
@@ -94,7 +94,7 @@ static bool run_change(SideJob *job, GError **error)
     if (done && script.op && script.op->action == OPERATOR_SKIP && !job->skipped_key_change) {
         g_autofree char *name = table_name_format(&job->target);
         sync_status_warn(
-            job->context.sync_status,
+            job->context.status,
             "an operator skipped the DDL for %s at %s, so the target may differ from the "
             "sources",
             name, job->position);
@@ -140,7 +140,7 @@ static void *run(void *data)
     job->took_ms = clock_now_ms() - start_ms;
     job->over = true;
     *job->context.news = true;
-    sync_status_wake_reader(job->context.sync_status);
+    sync_status_wake_reader(job->context.status);
     return NULL;
 }
 
@@ -180,7 +180,7 @@ static bool add_range(SideJob *job, const Pb__ShardDeferredRange *range, GError 
         (range->closed && !shard_point_read(range->closed, &closed, error)))
         return false;
     if (!job->catchup)
-        job->catchup = catchup_ranges_new(&job->context.parent_session, &start);
+        job->catchup = catchup_ranges_new(&job->context.parent, &start);
     TrackedRecord table = {{range->schema, range->table},
                            *range->definition ? range->definition : NULL,
                            range->unconfirmed};
@@ -194,10 +194,9 @@ SideJob *side_job_run_catchup_round(const SideContext *context, const Group *gro
 {
     g_autoptr(SideJob) job = job_new(context, &group->target, catchup_id);
     binlog_point_copy(&job->until, until);
-    FOR_EACH (const Pb__ShardDeferredRange, range, group->ranges) {
+    FOR_EACH (const Pb__ShardDeferredRange, range, group->ranges)
         if (g_str_equal(range->catchup, catchup_id) && !add_range(job, range, error))
             return NULL;
-    }
     job->joinable = thread_start(&job->thread, run, job, error);
     return job->joinable ? g_steal_pointer(&job) : NULL;
 }

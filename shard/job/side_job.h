@@ -14,8 +14,8 @@
 typedef struct {
     const SyncerOptions *options; /* the main syncer's, as are the next three */
     const SyncerRun *run;
-    SyncStatus *sync_status;
-    ParentSession parent_session;
+    SyncStatus *status;
+    ParentSession parent;
     atomic_bool *news; /* set, and the relay reader woken, when a job is over */
     bool overwrite;
 } SideContext;

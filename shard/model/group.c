@@ -83,10 +83,9 @@ static void drop_forgotten(Group *group)
 
 static bool awaits_a_shard_of(const Group *group, const char *source)
 {
-    FOR_EACH (const Pb__Shard, shard, group->shards) {
+    FOR_EACH (const Pb__Shard, shard, group->shards)
         if (!group_has_arrived(group, shard) && g_str_equal(shard->source, source))
             return true;
-    }
     return false;
 }
 
@@ -140,11 +139,10 @@ bool group_is_merged(const Group *group)
 
 Pb__Shard *group_find_shard(const Group *group, const char *source, const TableName *name)
 {
-    FOR_EACH (Pb__Shard, shard, group->shards) {
+    FOR_EACH (Pb__Shard, shard, group->shards)
         if (g_str_equal(shard->table, name->table ? name->table : "") &&
             g_str_equal(shard->schema, name->schema) && g_str_equal(shard->source, source))
             return shard;
-    }
     return NULL;
 }
 

@@ -66,10 +66,9 @@ static uint64_t infer_version(const Group *group, const GArray *features, uint64
 static uint64_t likely_version(const Group *group, const Pb__Shard *shard)
 {
     uint64_t lowest = UINT64_MAX;
-    FOR_EACH (const Pb__Shard, other, group->shards) {
+    FOR_EACH (const Pb__Shard, other, group->shards)
         if (other != shard && g_str_equal(other->source, shard->source))
             lowest = MIN(lowest, other->surely);
-    }
     return lowest == UINT64_MAX ? group->head->done : lowest;
 }
 
@@ -169,10 +168,9 @@ bool group_correct(Group *group, const char *source, const TableName *name, cons
 /* Whether rows that came before a new shard's, and may share keys with them, are still to come. */
 static bool is_catching_up(const Group *group, const Pb__Shard *shard)
 {
-    FOR_EACH (const Pb__ShardDeferredRange, range, group->ranges) {
+    FOR_EACH (const Pb__ShardDeferredRange, range, group->ranges)
         if (range->version <= shard->version && g_str_equal(range->source, shard->source))
             return true;
-    }
     return false;
 }
 

@@ -5,12 +5,11 @@
 Pb__ShardDeferredRange *group_find_own_change(const Group *group, const char *source,
                                               const TableName *name)
 {
-    FOR_EACH (Pb__ShardDeferredRange, range, group->ranges) {
+    FOR_EACH (Pb__ShardDeferredRange, range, group->ranges)
         if (range->change && range->version <= group->head->done &&
             g_str_equal(range->source, source) && g_str_equal(range->schema, name->schema) &&
             g_str_equal(range->table, name->table))
             return range;
-    }
     return NULL;
 }
 

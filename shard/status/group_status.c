@@ -91,10 +91,9 @@ static void take_wait(GroupStatus *shown, const Group *group, const char *source
 
 static const Pb__ShardLoss *find_warnings(const Group *group, const char *source)
 {
-    FOR_EACH (const Pb__ShardLoss, loss, group->losses) {
+    FOR_EACH (const Pb__ShardLoss, loss, group->losses)
         if (loss->n_warnings > 0 && g_str_equal(loss->source, source))
             return loss;
-    }
     return NULL;
 }
 

@@ -69,9 +69,8 @@ GHashTable *shard_status_copy_peers(ShardStatus *shared)
 {
     GHashTable *peers = string_map_new(g_free);
     LOCK_SCOPE(&shared->mutex);
-    FOR_EACH (const Pb__Peer, peer, shared->peers) {
+    FOR_EACH (const Pb__Peer, peer, shared->peers)
         g_hash_table_insert(peers, g_strdup(peer->source), g_strdup(peer->run_id));
-    }
     return peers;
 }
 
@@ -102,20 +101,19 @@ GPtrArray *shard_status_copy_spent(ShardStatus *shared)
 {
     GPtrArray *ids = strings_new();
     LOCK_SCOPE(&shared->mutex);
-    FOR_EACH (const Pb__ShardingOperator, record, shared->operators) {
+    FOR_EACH (const Pb__ShardingOperator, record, shared->operators)
         if (g_hash_table_contains(shared->spent, record->id))
             g_ptr_array_add(ids, g_strdup(record->id));
-    }
     return ids;
 }
 
 void shard_status_post_group(ShardStatus *shared, const Group *group)
 {
     g_autofree char *target = table_name_format(&group->target);
-    GroupStatus *group_status = group_status_new(group, shared->task, shared->source);
+    GroupStatus *shown = group_status_new(group, shared->task, shared->source);
     LOCK_SCOPE(&shared->mutex);
-    if (group_status)
-        g_tree_insert(shared->notices, g_steal_pointer(&target), group_status);
+    if (shown)
+        g_tree_insert(shared->notices, g_steal_pointer(&target), shown);
     else
         g_tree_remove(shared->notices, target);
 }
@@ -131,8 +129,8 @@ bool shard_status_is_parked(ShardStatus *shared, const TableName *target)
     LOCK_SCOPE(&shared->mutex);
     if (target) {
         g_autofree char *name = table_name_format(target);
-        const GroupStatus *group_status = g_tree_lookup(shared->notices, name);
-        return group_status && group_status_is_parked(group_status);
+        const GroupStatus *shown = g_tree_lookup(shared->notices, name);
+        return shown && group_status_is_parked(shown);
     }
     for (GTreeNode *at = g_tree_node_first(shared->notices); at; at = g_tree_node_next(at))
         if (group_status_is_parked(g_tree_node_value(at)))

@@ -48,21 +48,19 @@ static bool has_column(const TableDef *def, const KeyDef *key, const char *colum
 
 bool union_alters_unique_key(const TableDef *before, const TableDef *after, const char *column)
 {
-    FOR_EACH (const KeyDef, key, before->keys) {
+    FOR_EACH (const KeyDef, key, before->keys)
         if (key->unique && has_column(before, key, column) &&
             !is_same_key(before, key, after,
                          key->name ? table_def_find_key(after, key->name) : NULL))
             return true;
-    }
     return false;
 }
 
 static bool is_named_by(const UnionJudge *judge, const char *name, EffectKind kind)
 {
-    FOR_EACH_ELEMENT (const Effect, effect, judge->effects) {
+    FOR_EACH_ELEMENT (const Effect, effect, judge->effects)
         if (effect->kind == kind && effect->name && name_equal(effect->name, name))
             return true;
-    }
     return false;
 }
 

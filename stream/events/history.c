@@ -83,10 +83,9 @@ static void settle(Departures *departures, const TableName *name, bool departs)
 static void settle_schema(Departures *departures, const History *history, const TableName *schema,
                           const char *usual, bool departs)
 {
-    FOR_EACH_KEY (const TableName, name, history->touches) {
+    FOR_EACH_KEY (const TableName, name, history->touches)
         if (name->table && g_str_equal(name->schema, schema->schema))
             settle(departures, name, departs);
-    }
     settle(departures, &(TableName){schema->schema, (char *)usual}, departs);
     settle(departures, schema, false);
 }

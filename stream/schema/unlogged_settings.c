@@ -36,10 +36,9 @@ static bool find_engine(SchemaBootstrap *bootstrap, const BinlogPos *at, Query *
         const History *ahead = bootstrap_read_to_end(bootstrap, error);
         if (!ahead)
             return false;
-        FOR_EACH_ELEMENT (const PlacedDdl, ddl, ahead->ddl) {
+        FOR_EACH_ELEMENT (const PlacedDdl, ddl, ahead->ddl)
             if (binlog_pos_compare(&ddl->pos, at) > 0 && replaces_engine(ddl->statement, name))
                 own = NULL;
-        }
     }
     query->default_engine = g_strdup(own ? own : global);
     return true;

@@ -13,7 +13,7 @@ Pipeline *pipeline_new(Checkpoint *checkpoint, SyncStatus *sync_status, const Db
 {
     Pipeline *pipeline = g_new0(Pipeline, 1);
     *pipeline = (Pipeline){.checkpoint = checkpoint,
-                           .sync_status = sync_status,
+                           .status = sync_status,
                            .applier = applier_new(&checkpoint->fence, target, cancel),
                            .max_lanes = max_lanes,
                            .filling = batch_new(),
@@ -40,7 +40,7 @@ void pipeline_free(Pipeline *pipeline)
 static void reach(Pipeline *pipeline, const BinlogPoint *end, uint64_t changes)
 {
     binlog_point_copy(&pipeline->applied, end);
-    sync_status_set_applied(pipeline->sync_status, end, changes);
+    sync_status_set_applied(pipeline->status, end, changes);
 }
 
 static bool await(Pipeline *pipeline, const Batch *batch, GError **error)
@@ -60,7 +60,7 @@ bool pipeline_wait(Pipeline *pipeline, GError **error)
     if (!await(pipeline, pipeline->flying, error))
         return false;
     fault_point("batch-applied");
-    sync_status_set_durable(pipeline->sync_status, &pipeline->flying->start);
+    sync_status_set_durable(pipeline->status, &pipeline->flying->start);
     reach(pipeline, &pipeline->flying->end, pipeline->flying->changes->len);
     batch_empty(pipeline->flying);
     pipeline->in_flight = false;

@@ -10,7 +10,7 @@
 
 typedef struct {
     Checkpoint *checkpoint; /* borrowed, as is sync_status */
-    SyncStatus *sync_status;
+    SyncStatus *status;
     FilteredLog *filtered; /* borrowed; whoever makes the pipeline sets it */
     Applier *applier;
     RowTally *tally; /* borrowed; may be NULL */

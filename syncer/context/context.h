@@ -19,7 +19,7 @@ typedef struct {
     const SyncerOptions *options;
     const SyncerRun *run;
     const Meta *meta;
-    SyncStatus *sync_status;
+    SyncStatus *status;
     SyncFlags *flags;
 
     Db *db;

@@ -72,8 +72,7 @@ static bool open_session(DdlRunner *runner, const DdlStep *step, GError **error)
     }
     bool prepared = ddl_session_prepare(runner->db, step, &runner->environment, error);
     for (guint i = 0; i < runner->environment.warnings->len; i++)
-        sync_status_warn(job->sync_status, "%s",
-                         (const char *)runner->environment.warnings->pdata[i]);
+        sync_status_warn(job->status, "%s", (const char *)runner->environment.warnings->pdata[i]);
     return prepared;
 }
 
@@ -109,7 +108,7 @@ static GString *spell_for_target(const DdlRunner *runner, const DdlStep *step, G
     g_autoptr(GPtrArray) notes = strings_new();
     GString *sql = dialect_translate(text, context, target, notes, error);
     for (guint i = 0; i < notes->len; i++)
-        sync_status_warn(runner->job->sync_status, "DDL at %s: %s", runner->job->key.position,
+        sync_status_warn(runner->job->status, "DDL at %s: %s", runner->job->key.position,
                          (const char *)notes->pdata[i]);
     return sql;
 }
@@ -180,8 +179,8 @@ static bool run_with_intent(DdlRunner *runner, const DdlStep *step, unsigned ind
     /* A view holds no rows, and may rest on a routine or a table that is not replicated. */
     g_autofree char *name = table_name_format(g_ptr_array_index(step->tables, 0));
     g_autofree char *what = g_strdup_printf("view %s", name);
-    sync_status_warn(runner->job->sync_status, "the target refused %s: %s", what, cause->message);
-    sync_status_pass_over(runner->job->sync_status, what);
+    sync_status_warn(runner->job->status, "the target refused %s: %s", what, cause->message);
+    sync_status_pass_over(runner->job->status, what);
     return true;
 }
 
@@ -236,7 +235,7 @@ bool ddl_runner_run(const DdlJob *job, const DdlStep **failed, GError **error)
         return false;
     for (unsigned i = 0; i < job->steps->len; i++) {
         const DdlStep *step = g_ptr_array_index(job->steps, i);
-        sync_status_count_ddl(job->sync_status);
+        sync_status_count_ddl(job->status);
         if (!run_step(&runner, step, i, i < first, error)) {
             *failed = step;
             return false;

@@ -13,7 +13,7 @@
 /* All borrowed. No lane is at work. */
 typedef struct {
     const SyncerOptions *options;
-    SyncStatus *sync_status;
+    SyncStatus *status;
     Checkpoint *checkpoint;
     Cancel *cancel;
     Cancel *stop;               /* ends a wait for a metadata lock, but no statement */

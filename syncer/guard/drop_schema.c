@@ -22,12 +22,11 @@ static bool add_recorded(Contents *contents, GError **error)
     const SyncContext *sync = contents->sync;
     g_autoptr(GPtrArray) writers =
         writers_read(contents->sync->db, &(TableName){.schema = (char *)contents->target}, error);
-    FOR_EACH (const Writer, writer, writers) {
+    FOR_EACH (const Writer, writer, writers)
         if (writer_names_a_table(writer) && writer_is_of_task(writer, sync->meta) &&
             g_str_equal(writer->source_id, sync->options->source->source_id) &&
             g_str_equal(writer->source.schema, contents->source))
             g_hash_table_insert(contents->own, stored_name(contents, writer->routed.table), NULL);
-    }
     return writers != NULL;
 }
 
@@ -56,7 +55,7 @@ static bool is_own_by_name(const Contents *contents, const char *table, bool is_
     *own = !reason && !has_rows;
     if (has_rows && !reason)
         sync_status_warn(
-            sync->sync_status,
+            sync->status,
             "`%s`.`%s` stays on the target after DROP DATABASE: it has rows, and the task has "
             "not seen the source have it. Drop it if it was the source's",
             name.schema, name.table);
@@ -142,7 +141,7 @@ bool drop_schema_confine(const SyncContext *sync, DdlPlan *plan, MetaWrites *clo
         return true;
     }
     sync_status_warn(
-        sync->sync_status,
+        sync->status,
         "DROP DATABASE of `%s` drops only the task's tables: `%s` on the target holds others",
         contents.source, contents.target);
     g_ptr_array_set_size(plan->steps, 0);

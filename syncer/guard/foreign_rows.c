@@ -141,14 +141,13 @@ static bool note_earlier_rows(const SyncContext *sync, const Statement *statemen
     if (!has_rows)
         return true;
     g_autoptr(GPtrArray) writers = writers_read(sync->db, routed, error);
-    FOR_EACH (const Writer, writer, writers) {
+    FOR_EACH (const Writer, writer, writers)
         if (!writer_is_of_task(writer, meta) || !table_name_equal(&writer->source, name) ||
             !g_str_equal(writer->source_id, sync->options->source->source_id))
             return true;
-    }
     writers_add_unknown(meta, sync->db, routed, closing);
     g_autofree char *label = table_name_format(routed);
-    sync_status_warn(sync->sync_status,
+    sync_status_warn(sync->status,
                      "%s had rows on the target when the source created it; they stay", label);
     return writers != NULL;
 }

@@ -75,10 +75,9 @@ bool definition_was_changed(const TableDef *target, const TableDef *source, cons
             (source ? !has_column(source, column) : !next || !fit_holds_all(next, column)))
             return true;
     }
-    FOR_EACH (const KeyDef, key, target->keys) {
+    FOR_EACH (const KeyDef, key, target->keys)
         if (!has_key(shadow, target, key) && !(source && has_key(source, target, key)))
             return true;
-    }
     for (guint i = 0; source && i < source->keys->len; i++) {
         const KeyDef *key = source->keys->pdata[i];
         if (!key->implicit && !has_key(target, source, key) && has_key(shadow, source, key))

@@ -255,10 +255,9 @@ bool online_ddl_follow(OnlineDdl *online, MetaWrites *closing, GError **error)
     meta_writes_move(closing, online->closing);
     if (online->refusal)
         return error_move(error, &online->refusal);
-    FOR_EACH (const OwnQuery, step, online->steps) {
+    FOR_EACH (const OwnQuery, step, online->steps)
         if (!ddl_plan_add(online->plan, &online->sync->scope, &step->query, step->as, error))
             return false;
-    }
     return true;
 }
 

@@ -54,7 +54,7 @@ static void note_passed_over(void *data, const TableName *name)
     g_autofree char *table = shell_word(plain);
     g_autofree char *task = shell_word(sync->options->task->name);
     sync_status_warn(
-        sync->sync_status,
+        sync->status,
         "changes to %s are passed over, as the target lacks it. Unless an online schema "
         "change has left it, run `resync-table %s %s`",
         label, task, table);

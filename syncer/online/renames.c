@@ -23,10 +23,9 @@ typedef struct {
 
 static OnlineRename *find_move(const Renames *renames, const TableName *name, bool by_end)
 {
-    FOR_EACH_ELEMENT (OnlineRename, move, renames->moves) {
+    FOR_EACH_ELEMENT (OnlineRename, move, renames->moves)
         if (table_name_equal(by_end ? move->to : move->from, name))
             return move;
-    }
     return NULL;
 }
 
@@ -266,7 +265,7 @@ bool renames_follow_drop(OnlineDdl *online, const TableName *name, GError **erro
     *ddl_plan_handling(online->plan, online->query->statement, 0) = PART_TAKEN_OVER;
     retire(online, name, &(TableName){0});
     g_autofree char *label = table_name_format(name);
-    sync_status_warn(online->sync->sync_status,
+    sync_status_warn(online->sync->status,
                      "%s was dropped, but stays on the target for its shadow to take its place",
                      label);
     return true;

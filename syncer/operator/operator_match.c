@@ -68,12 +68,11 @@ Operator *operators_find_at(const GPtrArray *operators, const Transaction *trans
                             const PlacedEvent *event, unsigned inner)
 {
     Operator *best = NULL;
-    FOR_EACH (Operator, op, operators) {
+    FOR_EACH (Operator, op, operators)
         if (op->action != OPERATOR_INJECT && operator_is_within(op, transaction) &&
             names_event(op, event) && (!op->inner || op->inner == inner) &&
             (!best || rank_of(op) >= rank_of(best)))
             best = op;
-    }
     return best;
 }
 
@@ -95,10 +94,9 @@ bool operators_find_by_text(const GPtrArray *operators, const GPtrArray *texts, 
 
 Operator *operators_find_injection(const GPtrArray *operators, const Transaction *transaction)
 {
-    FOR_EACH (Operator, op, operators) {
+    FOR_EACH (Operator, op, operators)
         if (op->action == OPERATOR_INJECT &&
             (transaction ? op->position && operator_is_within(op, transaction) : !op->position))
             return op;
-    }
     return NULL;
 }

@@ -142,10 +142,9 @@ static bool find_renamed(Renaming *renaming, GError **error)
 {
     if (!list_moves(renaming, error))
         return false;
-    FOR_EACH (const RenameChain, move, renaming->moves) {
+    FOR_EACH (const RenameChain, move, renaming->moves)
         if (!move->followed && !move->stays && !arrive(renaming, move, error))
             return false;
-    }
     for (unsigned i = 0; i < statement_part_count(renaming->statement); i++)
         renaming->plan->passed_over[i] = renaming->of_part[i] && !renaming->of_part[i]->followed;
     return true;

@@ -50,7 +50,7 @@ static GPtrArray *read_list(const SyncContext *sync, GError **error)
     int64_t began_us = g_get_monotonic_time();
     GPtrArray *list = resync_list_read(sync->meta, sync->db, NULL, error);
     if (list)
-        sync_status_set_resyncs(sync->sync_status, list, began_us);
+        sync_status_set_resyncs(sync->status, list, began_us);
     return list;
 }
 
@@ -119,7 +119,7 @@ static bool swap_in(SyncContext *sync, const Resync *resync, GError **error)
     kept_delete(sync->meta, KEPT(KEPT_ROWS_KEPT, &resync->target), closing);
     g_autofree char *position = binlog_pos_format(&sync->read.pos);
     DdlJob job = {.options = sync->options,
-                  .sync_status = sync->sync_status,
+                  .status = sync->status,
                   .checkpoint = &sync->checkpoint,
                   .cancel = sync->run->abort,
                   .stop = sync->run->stop,
@@ -143,7 +143,7 @@ static bool swap_in(SyncContext *sync, const Resync *resync, GError **error)
 
 bool resync_watch_is_due(SyncContext *sync)
 {
-    return sync_status_take_resyncs_changed(sync->sync_status) || sync->swap_is_due;
+    return sync_status_take_resyncs_changed(sync->status) || sync->swap_is_due;
 }
 
 bool resync_watch_tend(SyncContext *sync, GError **error)
@@ -153,11 +153,10 @@ bool resync_watch_tend(SyncContext *sync, GError **error)
     if (!sync->swap_is_due)
         return true;
     row_decoder_forget(sync->decoder);
-    FOR_EACH (const Resync, resync, sync->resyncs) {
+    FOR_EACH (const Resync, resync, sync->resyncs)
         if (resync->stage == RESYNC_BUILT && is_own_rebuild(sync, resync) &&
             !swap_in(sync, resync, error))
             return false;
-    }
     return resync_watch_reload(sync, error);
 }
 

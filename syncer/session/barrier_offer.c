@@ -17,10 +17,9 @@ bool session_offer_barrier(Session *session, bool idle, GError **error)
 /* Other lanes of a failed batch may have committed. */
 static bool left_nothing(const Batch *failed, const GError *cause)
 {
-    FOR_EACH_ELEMENT (const Change, change, failed->changes) {
+    FOR_EACH_ELEMENT (const Change, change, failed->changes)
         if (change->binding ? !change->binding->target->transactional : change->unprotected)
             return false;
-    }
     return failed->transactions->len <= 1 && cause && !error_is(cause, ERROR_CANCELLED);
 }
 

@@ -95,7 +95,7 @@ bool syncer_put_operator(Syncer *syncer, const OperatorRequest *request, char **
     OperatorStore store = store_on(syncer, db);
     if (!bind_to_server(syncer, db, op, error) || !operator_store_put(&store, op, error))
         return false;
-    sync_status_operators_changed(syncer->sync_status);
+    sync_status_operators_changed(syncer->status);
     if (op->position && status.applied.pos.file[0] && !syncer_is_parked(syncer, NULL) &&
         binlog_pos_compare(&op->pos, &status.applied.pos) < (op->anchor == ANCHOR_START ? 0 : 1))
         *note = g_strdup_printf("the task is already past %s, so this operator will not match",
@@ -151,7 +151,7 @@ bool syncer_revert_operator(Syncer *syncer, const char *id, const char *position
             return false;
         found = true;
     }
-    sync_status_operators_changed(syncer->sync_status);
+    sync_status_operators_changed(syncer->status);
     if (found)
         return true;
     error_report(error, ERROR_NOT_FOUND, "no such operator is pending");

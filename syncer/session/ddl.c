@@ -24,7 +24,7 @@ static bool run_job(Session *session, DdlJob job, const Operator *op, GError **e
     SyncContext *sync = &session->sync;
     Syncer *syncer = session->syncer;
     job.options = &syncer->options;
-    job.sync_status = syncer->sync_status;
+    job.status = syncer->status;
     job.checkpoint = &sync->checkpoint;
     job.cancel = sync->run->abort;
     job.stop = sync->run->stop;
@@ -134,7 +134,7 @@ static bool track(Session *session, const Query *query, const DdlPlan *plan, con
         g_autofree char *command = resync_format_command(session->syncer->options.task->name,
                                                          is_routed ? &routed : name, "--rebuild ");
         sync_status_warn(
-            session->syncer->sync_status,
+            session->syncer->status,
             "a change of the primary key of %s was skipped; to copy the table again: %s", label,
             command);
     } else if (op && op->action == OPERATOR_SKIP) {

@@ -27,7 +27,7 @@ static void report(Session *session, const FailedEvent *event, GError **error)
     g_autofree char *position = binlog_pos_format(event->pos);
     g_prefix_error(error, "at %s: ", position);
     stop_hint_set(session, event, error);
-    sync_status_set_failure(session->syncer->sync_status, event->pos, event->inner, event->sql);
+    sync_status_set_failure(session->syncer->status, event->pos, event->inner, event->sql);
 }
 
 void session_report(Session *session, const BinlogPos *pos, unsigned inner, const char *sql,

@@ -135,7 +135,7 @@ bool operator_effect_record_rows(Session *session, GError **error)
         g_autofree char *position = binlog_pos_format(&op->matched);
         g_autofree char *task = shell_word(session->syncer->options.task->name);
         sync_status_warn(
-            session->syncer->sync_status,
+            session->syncer->status,
             "an operator %s the changes to %s at %s, so the target may differ from the "
             "source: `check-data %s --repair` makes it equal",
             op->action == OPERATOR_SKIP ? "skipped" : "replaced", rows, position, task);
@@ -148,7 +148,7 @@ void operator_effect_record_ddl(const Session *session, const Statement *stateme
     g_autofree char *name = table_name_format(&statement_part(statement, 0)->table);
     g_autofree char *position = binlog_pos_format(&session->reading.event_end);
     sync_status_warn(
-        session->syncer->sync_status,
+        session->syncer->status,
         "an operator skipped the DDL on %s at %s, so the target may differ from the source", name,
         position);
 }
@@ -184,7 +184,7 @@ void operator_effect_record_overwrite(const Session *session)
             continue;
         g_hash_table_add(warned, (gpointer)change->binding);
         sync_status_warn(
-            session->syncer->sync_status,
+            session->syncer->status,
             "the transaction at %s overwrote rows of %s, which may %s: `check-data %s` "
             "shows whether the target differs",
             position, change->binding->target->quoted_name, effect, task);

@@ -51,9 +51,8 @@ bool session_replace_rows(Session *session, const Operator *op, GError **error)
             error, "run the DDL on the target yourself, or with sql-inject before the transaction");
         return session_drop_failed_operator(session, op, error);
     }
-    FOR_EACH (const char, sql, op->statements) {
+    FOR_EACH (const char, sql, op->statements)
         session_add_statement(session, sql)->unprotected = cannot_roll_back(session, sql);
-    }
     return true;
 }
 
@@ -80,7 +79,7 @@ static bool pass_over_statement_rows(const Session *session, const Query *query,
     g_autofree char *name = table_name_format(table);
     if (!leads_on && !function) {
         sync_status_warn(
-            session->syncer->sync_status,
+            session->syncer->status,
             "changes to %s, which is left out, are logged as statements (binlog_format): "
             "what they write to other tables through unseen triggers or views is not replicated",
             name);
@@ -123,7 +122,7 @@ static bool pass_over_program(Session *session, const Statement *statement, GErr
         return false;
     g_hash_table_remove_all(session->sync.guarded); /* it may be a trigger that the target has */
     if (in_scope)
-        sync_status_pass_over(session->syncer->sync_status, statement_subject(statement));
+        sync_status_pass_over(session->syncer->status, statement_subject(statement));
     return true;
 }
 
@@ -170,7 +169,7 @@ static bool read_other(Session *session, const Query *query, GError **error)
     case STATEMENT_PROGRAM:
         return pass_over_program(session, statement, error);
     case STATEMENT_ACCOUNT:
-        sync_status_pass_over(session->syncer->sync_status, session->reading.event_sql);
+        sync_status_pass_over(session->syncer->status, session->reading.event_sql);
         return true;
     case STATEMENT_UNKNOWN:
         return error_set(error, ERROR_UNSUPPORTED, "the statement [%s] is not understood",

@@ -27,7 +27,7 @@ bool session_drain(Session *session, GError **error)
 static bool take_up_operators(Session *session, GError **error)
 {
     SyncContext *sync = &session->sync;
-    if (!sync_status_take_operators_changed(session->syncer->sync_status))
+    if (!sync_status_take_operators_changed(session->syncer->status))
         return true;
     g_clear_pointer(&sync->operators, g_ptr_array_unref);
     sync->operators = operator_store_load(&sync->store, error);
@@ -92,7 +92,7 @@ static bool save_checkpoint(Session *session, int64_t at_most_every_ms, GError *
         if (!checkpoint_commit(checkpoint, NULL, applied, NULL, error))
             return false;
     }
-    sync_status_set_durable(session->syncer->sync_status, applied);
+    sync_status_set_durable(session->syncer->status, applied);
     return true;
 }
 
@@ -204,7 +204,7 @@ static bool step(Session *session, BinlogPos *entered, GError **error)
 bool session_run(Syncer *syncer, const SyncerRun *run, GError **error)
 {
     g_auto(Session) session = {.syncer = syncer,
-                               .sync = {&syncer->options, run, syncer->meta, syncer->sync_status,
+                               .sync = {&syncer->options, run, syncer->meta, syncer->status,
                                         &syncer->flags, .event_end = &session.reading.event_end}};
     BinlogPos entered = {0};
     g_autoptr(GError) cause = NULL;

@@ -27,7 +27,7 @@ enum {
 struct Syncer {
     SyncerOptions options;
     Meta *meta;
-    SyncStatus *sync_status;
+    SyncStatus *status;
     Merger *merger;
     Barrier *barrier;
 

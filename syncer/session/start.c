@@ -86,7 +86,7 @@ static bool open_relay(Session *session, GError **error)
         return false;
     session->reader = transaction_reader_new(session->relay);
     binlog_point_copy(&sync->read, relay_reader_start(session->relay));
-    sync_status_set_reader(session->syncer->sync_status, session->relay);
+    sync_status_set_reader(session->syncer->status, session->relay);
     g_autoptr(MetaWrites) writes = meta_writes_new();
     bool replays = session->after_dm || (is_first && !is_shard_catchup(session) &&
                                          session->syncer->options.instance->safe_mode);
@@ -177,7 +177,7 @@ static bool open_stream(Session *session, GError **error)
                           .bootstrap = sync->scope.bootstrap,
                           .filtered = session->filtered->pending,
                           .warn = warn_of_stream,
-                          .warn_data = syncer->sync_status};
+                          .warn_data = syncer->status};
     sync->decoder = row_decoder_new(&sync->scope);
     if (!is_shard_catchup(session))
         return definitions_load(syncer->meta, sync->db, sync->scope.tracker, error);
@@ -220,26 +220,24 @@ bool session_start(Session *session, GError **error)
     Syncer *syncer = session->syncer;
     const SyncerOptions *options = &syncer->options;
     const DbConfig *target = options->target;
-    const ParentSession *parent_session =
+    const ParentSession *parent =
         is_shard_catchup(session) ? catchup_ranges_parent(sync->run->ranges) : NULL;
-    sync->db = parent_session ? fence_connect(&parent_session->fence, meta_connect, target,
-                                              sync->run->abort, error)
-                              : meta_connect(target, sync->run->abort, error);
+    sync->db = parent ? fence_connect(&parent->fence, meta_connect, target, sync->run->abort, error)
+                      : meta_connect(target, sync->run->abort, error);
     Claim claim = syncer_claim(options);
-    if (!sync->db ||
-        (parent_session && !fence_check_epoch(&parent_session->fence, sync->db, error)) ||
+    if (!sync->db || (parent && !fence_check_epoch(&parent->fence, sync->db, error)) ||
         !checkpoint_claim(&sync->checkpoint, syncer->meta, sync->db, &claim, error) ||
-        (parent_session && !fence_check_epoch(&parent_session->fence, sync->db, error)))
+        (parent && !fence_check_epoch(&parent->fence, sync->db, error)))
         return false;
     if (!refuse_partial_copy(session, error) || !learn_name_folding(session, error) ||
         !open_relay(session, error) || !open_guards(session, error) ||
         !open_stream(session, error) || !resync_watch_open(sync, error) ||
         !merging(session)->open(syncer->merger, session, &sync->sharding, error))
         return false;
-    sync->store = (OperatorStore){parent_session ? parent_session->fence.meta : syncer->meta,
-                                  sync->db, options->task->name, options->run_id};
-    sync_status_operators_changed(syncer->sync_status);
-    session->pipeline = pipeline_new(&sync->checkpoint, syncer->sync_status, target, claim.lanes,
+    sync->store = (OperatorStore){parent ? parent->fence.meta : syncer->meta, sync->db,
+                                  options->task->name, options->run_id};
+    sync_status_operators_changed(syncer->status);
+    session->pipeline = pipeline_new(&sync->checkpoint, syncer->status, target, claim.lanes,
                                      &sync->read, sync->run->abort);
     session->pipeline->filtered = session->filtered;
     session->pipeline->admit = session_throttle_batch;
@@ -247,7 +245,7 @@ bool session_start(Session *session, GError **error)
     session->pipeline->tally = sync->run->tally;
     g_autofree char *position = binlog_pos_format(&sync->read.pos);
     log_info("task %s, source %s: %s from %s", options->task->name, options->source->source_id,
-             parent_session ? "catching up parked rows" : "replicating", position);
+             parent ? "catching up parked rows" : "replicating", position);
     return true;
 }
 
@@ -266,7 +264,7 @@ void session_clear(Session *session)
     temporary_tables_free(session->temporary_tables);
     bootstrap_free(sync->scope.bootstrap);
     target_catalog_free(sync->scope.catalog);
-    sync_status_set_reader(session->syncer->sync_status, NULL);
+    sync_status_set_reader(session->syncer->status, NULL);
     transaction_reader_free(session->reader);
     g_clear_pointer(&session->relay, relay_reader_close);
     g_clear_pointer(&sync->operators, g_ptr_array_unref);

@@ -19,9 +19,9 @@ Syncer *syncer_new(const SyncerOptions *options)
                                                                    : options->source->source_id);
     syncer->options.warnings =
         warnings_new(options->task->meta_schema, options->task->name, options->source->source_id);
-    syncer->sync_status = sync_status_new(label, syncer->options.warnings);
+    syncer->status = sync_status_new(label, syncer->options.warnings);
     syncer->merger = options->merge_hooks->new_merger(&syncer->options);
-    syncer->barrier = barrier_new(wake_session, syncer->sync_status);
+    syncer->barrier = barrier_new(wake_session, syncer->status);
     syncer->cascades = cascade_watch_new(options);
     return syncer;
 }
@@ -33,7 +33,7 @@ void syncer_free(Syncer *syncer)
     meta_free(syncer->meta);
     barrier_free(syncer->barrier);
     cascade_watch_free(syncer->cascades);
-    sync_status_free(syncer->sync_status);
+    sync_status_free(syncer->status);
     warnings_free(syncer->options.warnings);
     syncer->options.merge_hooks->free_merger(syncer->merger);
     binlog_point_clear(&syncer->caution_until);
@@ -42,7 +42,7 @@ void syncer_free(Syncer *syncer)
 
 bool syncer_run(Syncer *syncer, const SyncerRun *run, GError **error)
 {
-    sync_status_begin_run(syncer->sync_status);
+    sync_status_begin_run(syncer->status);
     if (run->resumed)
         syncer->flags.overwrite =
             !syncer->options.merge_hooks->resume(syncer->merger, run->overwrite) && run->overwrite;
@@ -57,16 +57,16 @@ bool syncer_run(Syncer *syncer, const SyncerRun *run, GError **error)
         each.on_started = NULL;
         each.until_is_new = false;
     } while (syncer->narrowed);
-    sync_status_end_run(syncer->sync_status);
+    sync_status_end_run(syncer->status);
     return !cause || error_move(error, &cause);
 }
 
 void syncer_forget(Syncer *syncer)
 {
     const BinlogPoint unknown = {0};
-    sync_status_set_applied(syncer->sync_status, &unknown, 0);
-    sync_status_set_durable(syncer->sync_status, &unknown);
-    sync_status_set_parked(syncer->sync_status, &unknown);
+    sync_status_set_applied(syncer->status, &unknown, 0);
+    sync_status_set_durable(syncer->status, &unknown);
+    sync_status_set_parked(syncer->status, &unknown);
     syncer->options.merge_hooks->forget(syncer->merger);
     barrier_leave(syncer->barrier, &unknown, false);
     syncer->flags.overwrite = false; /* it was meant for a later transaction */
@@ -74,12 +74,12 @@ void syncer_forget(Syncer *syncer)
 
 void syncer_warn(Syncer *syncer, const char *text)
 {
-    sync_status_warn(syncer->sync_status, "%s", text);
+    sync_status_warn(syncer->status, "%s", text);
 }
 
 void syncer_status(Syncer *syncer, SyncerStatus *status)
 {
-    sync_status_read(syncer->sync_status, status);
+    sync_status_read(syncer->status, status);
 }
 
 void syncer_status_clear(SyncerStatus *status)
@@ -95,7 +95,7 @@ void syncer_status_clear(SyncerStatus *status)
 
 bool syncer_wait_applied(Syncer *syncer, const BinlogPoint *end, int64_t timeout_ms)
 {
-    return sync_status_wait_applied(syncer->sync_status, end, timeout_ms);
+    return sync_status_wait_applied(syncer->status, end, timeout_ms);
 }
 
 bool syncer_is_parked(Syncer *syncer, const TableName *target)
@@ -125,7 +125,7 @@ bool syncer_probe_target(const Syncer *syncer, const OwnershipState *state, bool
     g_autoptr(GPtrArray) resyncs =
         progress_probe(syncer->meta, syncer->options.target, state, for_writing, cancel, error);
     if (resyncs && ownership_is_settled(state))
-        sync_status_set_resyncs(syncer->sync_status, resyncs, began_us);
+        sync_status_set_resyncs(syncer->status, resyncs, began_us);
     return resyncs != NULL;
 }
 

@@ -263,7 +263,7 @@ static void finish_operators(Session *session)
         if (op->matched.file[0])
             operator_record_delete(session->sync.store.meta, op->id, writes);
         else if (!session->reading.spared && !is_shard_catchup(session))
-            sync_status_warn(session->syncer->sync_status,
+            sync_status_warn(session->syncer->status,
                              "operator %s did not match: no event that it can act on is at %s",
                              op->id, op->position);
     }
@@ -316,7 +316,7 @@ static bool read_alone(Session *session, GError **error)
     syncer->flags.overwrite &= !changes_target;
     /* A lock must not take up again one that is done. */
     if (sync->sharding && operators_touch(sync->operators, transaction))
-        sync_status_operators_changed(syncer->sync_status);
+        sync_status_operators_changed(syncer->status);
     return true;
 }
 

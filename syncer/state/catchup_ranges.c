@@ -17,7 +17,7 @@ typedef struct {
 } Span;
 
 struct CatchupRanges {
-    ParentSession parent_session;
+    ParentSession parent;
     BinlogPoint start;
     GArray *spans;       /* Span, in source order */
     GHashTable *current; /* TableName to Span; both borrowed */
@@ -35,10 +35,10 @@ static void span_clear(void *data)
     binlog_point_clear(&span->closed);
 }
 
-CatchupRanges *catchup_ranges_new(const ParentSession *parent_session, const BinlogPoint *start)
+CatchupRanges *catchup_ranges_new(const ParentSession *parent, const BinlogPoint *start)
 {
     CatchupRanges *ranges = g_new0(CatchupRanges, 1);
-    ranges->parent_session = *parent_session;
+    ranges->parent = *parent;
     binlog_point_copy(&ranges->start, start);
     ranges->spans = g_array_new(false, true, sizeof(Span));
     g_array_set_clear_func(ranges->spans, span_clear);
@@ -70,7 +70,7 @@ void catchup_ranges_free(CatchupRanges *ranges)
 
 const ParentSession *catchup_ranges_parent(const CatchupRanges *ranges)
 {
-    return &ranges->parent_session;
+    return &ranges->parent;
 }
 
 const BinlogPoint *catchup_ranges_start(const CatchupRanges *ranges)

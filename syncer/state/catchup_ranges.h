@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct CatchupRanges CatchupRanges;
 /* start is where the first range begins. */
-CatchupRanges *catchup_ranges_new(const ParentSession *parent_session, const BinlogPoint *start);
+CatchupRanges *catchup_ranges_new(const ParentSession *parent, const BinlogPoint *start);
 /* Adds a range, in source order. closed is zeroed while it has no end. A held range (see
  * shard/driver/hold.h) begins before the transaction at opened, and any other after the DDL that
  * ends there. */

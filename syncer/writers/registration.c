@@ -115,11 +115,10 @@ static bool meet_others(const WriterListing *listing, MetaWrites *writes, GError
         return false;
     const char *source_id = listing->registration->options->source->source_id;
     g_autoptr(GHashTable) recorded = string_map_new(NULL);
-    FOR_EACH (const Writer, other, others) {
+    FOR_EACH (const Writer, other, others)
         if (!writer_is_of_task(other, checkpoint->meta) ||
             !g_str_equal(other->source_id, source_id))
             g_hash_table_add(recorded, writers_table_id("", &other->routed));
-    }
     FOR_EACH_ELEMENT (const Writer, own, listing->writers) {
         g_autofree char *id = writers_table_id("", &own->routed);
         if (writer_names_a_table(own) && g_hash_table_remove(recorded, id) &&

@@ -386,12 +386,11 @@ bool row_format_loses_json_types(const RowFormat *format, const Slice *row)
 
 bool row_format_fits_line(const RowFormat *format, const Slice *row)
 {
-    FOR_EACH_ELEMENT (const CopiedField, field, format->fields) {
+    FOR_EACH_ELEMENT (const CopiedField, field, format->fields)
         if (field->kind == FIELD_JSON && row[field->column].data &&
             (lacks_json_types(format, field, row) ||
              !json_text_is_exact(row[field->column], json_types(field, row))))
             return false;
-    }
     return true;
 }
 

@@ -189,10 +189,9 @@ static void bind_keys(Binding *binding)
         cells[i] = column ? (int)column->cell : -1;
         binding->has_extras |= cells[i] < 0 && !table_def_column(def, i)->generated;
     }
-    FOR_EACH (const KeyDef, key, def->keys) {
+    FOR_EACH (const KeyDef, key, def->keys)
         if (key->unique && !binding->target->is_union)
             bind_key(binding, key, cells);
-    }
     note_indexed(binding, cells);
 }
 

@@ -123,23 +123,23 @@ static bool judge_text(const TargetTable *table, const DbReply *reply, GError **
 /* The rows may name more tables than were asked for, as information_schema can ignore case. */
 static bool judge_list(const DefinitionQuery *query, const DbReply *reply, GError **error)
 {
-    g_autoptr(FkGraph) fk_graph = fk_graph_new();
+    g_autoptr(FkGraph) graph = fk_graph_new();
     for (guint i = 0; i < db_reply_row_count(reply); i++) {
         char **row = db_reply_row(reply, i);
         g_autoptr(TableName) table = table_name_as_stored(row[0], row[1], query->folds_names);
         if (query->kind == QUERY_TRIGGERS) {
-            fk_graph_add_trigger(fk_graph, table);
+            fk_graph_add_trigger(graph, table);
         } else {
             g_autoptr(TableName) child = table_name_as_stored(row[2], row[3], query->folds_names);
-            fk_graph_add_foreign_key(fk_graph, child, table, row[4]);
+            fk_graph_add_foreign_key(graph, child, table, row[4]);
         }
     }
     FOR_EACH (const TargetTable, table, query->tables) {
         if (query->kind == QUERY_TRIGGERS &&
-            fk_graph_has_triggers(fk_graph, &table->stored_name) != table->has_triggers)
+            fk_graph_has_triggers(graph, &table->stored_name) != table->has_triggers)
             return report("the triggers of", table, error);
         if (query->kind == QUERY_CHILDREN &&
-            fk_graph_children_digest(fk_graph, &table->stored_name) != table->children_digest)
+            fk_graph_children_digest(graph, &table->stored_name) != table->children_digest)
             return report("the foreign keys that refer to", table, error);
     }
     return true;

@@ -48,32 +48,32 @@ static void node_free(TableNode *node)
 
 FkGraph *fk_graph_new(void)
 {
-    FkGraph *fk_graph = g_new0(FkGraph, 1);
-    fk_graph->nodes = table_name_map_new((GDestroyNotify)node_free);
-    return fk_graph;
+    FkGraph *graph = g_new0(FkGraph, 1);
+    graph->nodes = table_name_map_new((GDestroyNotify)node_free);
+    return graph;
 }
 
-void fk_graph_free(FkGraph *fk_graph)
+void fk_graph_free(FkGraph *graph)
 {
-    if (!fk_graph)
+    if (!graph)
         return;
-    g_hash_table_unref(fk_graph->nodes);
-    g_free(fk_graph);
+    g_hash_table_unref(graph->nodes);
+    g_free(graph);
 }
 
-static TableNode *node_of(FkGraph *fk_graph, const TableName *name)
+static TableNode *node_of(FkGraph *graph, const TableName *name)
 {
-    TableNode *node = g_hash_table_lookup(fk_graph->nodes, name);
+    TableNode *node = g_hash_table_lookup(graph->nodes, name);
     if (node)
         return node;
     node = g_new(TableNode, 1);
     *node = (TableNode){.leader = node,
-                        .number = g_hash_table_size(fk_graph->nodes) + 1,
+                        .number = g_hash_table_size(graph->nodes) + 1,
                         .children = g_ptr_array_new(),
                         .rank = 1,
                         .own.described = g_ptr_array_new_with_free_func(reference_release),
                         .inbound.described = g_ptr_array_new_with_free_func(reference_release)};
-    g_hash_table_insert(fk_graph->nodes, table_name_copy(name), node);
+    g_hash_table_insert(graph->nodes, table_name_copy(name), node);
     return node;
 }
 
@@ -90,11 +90,11 @@ static void join(TableNode *one, TableNode *other)
     root_of(one)->leader = root;
 }
 
-void fk_graph_add_foreign_key(FkGraph *fk_graph, const TableName *child, const TableName *parent,
+void fk_graph_add_foreign_key(FkGraph *graph, const TableName *child, const TableName *parent,
                               const char *actions)
 {
-    TableNode *below = node_of(fk_graph, child);
-    TableNode *above = node_of(fk_graph, parent);
+    TableNode *below = node_of(graph, child);
+    TableNode *above = node_of(graph, parent);
     /* A product, so that it shows when two children trade their actions. */
     above->children_digest += (table_name_hash(child) + UINT64_C(1)) * (g_str_hash(actions) | 1U);
     below->own.count++;
@@ -106,32 +106,31 @@ void fk_graph_add_foreign_key(FkGraph *fk_graph, const TableName *child, const T
     below->unranked_parents++;
 }
 
-ForeignKeyColumns *fk_graph_add_reference(FkGraph *fk_graph, const TableName *child,
+ForeignKeyColumns *fk_graph_add_reference(FkGraph *graph, const TableName *child,
                                           const TableName *parent)
 {
     ForeignKeyColumns *reference = g_atomic_rc_box_new0(ForeignKeyColumns);
     table_name_set(&reference->parent, parent->schema, parent->table);
     reference->columns = strings_new();
     reference->parent_columns = strings_new();
-    g_ptr_array_add(node_of(fk_graph, child)->own.described, reference);
-    g_ptr_array_add(node_of(fk_graph, parent)->inbound.described,
-                    g_atomic_rc_box_acquire(reference));
+    g_ptr_array_add(node_of(graph, child)->own.described, reference);
+    g_ptr_array_add(node_of(graph, parent)->inbound.described, g_atomic_rc_box_acquire(reference));
     return reference;
 }
 
-void fk_graph_add_trigger(FkGraph *fk_graph, const TableName *table)
+void fk_graph_add_trigger(FkGraph *graph, const TableName *table)
 {
-    TableNode *node = node_of(fk_graph, table);
+    TableNode *node = node_of(graph, table);
     node->has_triggers = true;
-    if (!fk_graph->first_with_triggers)
-        fk_graph->first_with_triggers = node;
-    join(node, fk_graph->first_with_triggers);
+    if (!graph->first_with_triggers)
+        graph->first_with_triggers = node;
+    join(node, graph->first_with_triggers);
 }
 
-void fk_graph_settle(FkGraph *fk_graph)
+void fk_graph_settle(FkGraph *graph)
 {
     g_autoptr(GPtrArray) ranked = g_ptr_array_new();
-    FOR_EACH_VALUE (TableNode, node, fk_graph->nodes)
+    FOR_EACH_VALUE (TableNode, node, graph->nodes)
         if (node->unranked_parents == 0)
             g_ptr_array_add(ranked, node);
     FOR_EACH (const TableNode, parent, ranked) {
@@ -143,9 +142,9 @@ void fk_graph_settle(FkGraph *fk_graph)
     }
 }
 
-FkGroup fk_graph_group_of(const FkGraph *fk_graph, const TableName *table)
+FkGroup fk_graph_group_of(const FkGraph *graph, const TableName *table)
 {
-    TableNode *node = g_hash_table_lookup(fk_graph->nodes, table);
+    TableNode *node = g_hash_table_lookup(graph->nodes, table);
     if (!node)
         return (FkGroup){0};
     return (FkGroup){root_of(node)->number,
@@ -159,26 +158,26 @@ static GPtrArray *share(const References *references)
                : NULL;
 }
 
-GPtrArray *fk_graph_references_of(const FkGraph *fk_graph, const TableName *table)
+GPtrArray *fk_graph_references_of(const FkGraph *graph, const TableName *table)
 {
-    const TableNode *node = g_hash_table_lookup(fk_graph->nodes, table);
+    const TableNode *node = g_hash_table_lookup(graph->nodes, table);
     return share(node ? &node->own : NULL);
 }
 
-GPtrArray *fk_graph_references_to(const FkGraph *fk_graph, const TableName *table)
+GPtrArray *fk_graph_references_to(const FkGraph *graph, const TableName *table)
 {
-    const TableNode *node = g_hash_table_lookup(fk_graph->nodes, table);
+    const TableNode *node = g_hash_table_lookup(graph->nodes, table);
     return share(node ? &node->inbound : NULL);
 }
 
-bool fk_graph_has_triggers(const FkGraph *fk_graph, const TableName *table)
+bool fk_graph_has_triggers(const FkGraph *graph, const TableName *table)
 {
-    const TableNode *node = g_hash_table_lookup(fk_graph->nodes, table);
+    const TableNode *node = g_hash_table_lookup(graph->nodes, table);
     return node && node->has_triggers;
 }
 
-uint64_t fk_graph_children_digest(const FkGraph *fk_graph, const TableName *table)
+uint64_t fk_graph_children_digest(const FkGraph *graph, const TableName *table)
 {
-    const TableNode *node = g_hash_table_lookup(fk_graph->nodes, table);
+    const TableNode *node = g_hash_table_lookup(graph->nodes, table);
     return node ? node->children_digest : 0;
 }

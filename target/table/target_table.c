@@ -32,7 +32,7 @@ struct TargetCatalog {
     GTimeZone *zone;
     const char *foreign_key_list; /* NULL until it is known what the account can read */
     GHashTable *tables;           /* folded TableName to TargetTable */
-    FkGraph *fk_graph;            /* of folded names; NULL until read */
+    FkGraph *graph;               /* of folded names; NULL until read */
     GHashTable *doubted; /* folded names of unlinked tables that DDL may have linked since */
     unsigned next_id;
 };
@@ -94,7 +94,7 @@ void target_catalog_free(TargetCatalog *catalog)
         return;
     g_hash_table_unref(catalog->tables);
     g_hash_table_unref(catalog->doubted);
-    g_clear_pointer(&catalog->fk_graph, fk_graph_free);
+    g_clear_pointer(&catalog->graph, fk_graph_free);
     g_clear_pointer(&catalog->zone, g_time_zone_unref);
     g_free(catalog);
 }
@@ -141,7 +141,7 @@ static DbResult *read_foreign_keys(TargetCatalog *catalog, GError **error)
 }
 
 /* schemas is an SQL list of those that have foreign keys. */
-static bool read_references(const TargetCatalog *catalog, const char *schemas, FkGraph *fk_graph,
+static bool read_references(const TargetCatalog *catalog, const char *schemas, FkGraph *graph,
                             GError **error)
 {
     g_autoptr(DbResult) rows =
@@ -157,7 +157,7 @@ static bool read_references(const TargetCatalog *catalog, const char *schemas, F
         g_autoptr(TableName) child = name_in(catalog, rows, 0);
         g_autoptr(TableName) parent = name_in(catalog, rows, 2);
         if (!reference || db_result_number(rows, 6) == 1)
-            reference = fk_graph_add_reference(fk_graph, child, parent);
+            reference = fk_graph_add_reference(graph, child, parent);
         g_ptr_array_add(reference->columns, g_strdup(db_result_text(rows, 4)));
         g_ptr_array_add(reference->parent_columns, g_strdup(db_result_text(rows, 5)));
     }
@@ -174,24 +174,24 @@ static FkGraph *read_fk_graph(TargetCatalog *catalog, GError **error)
              : NULL;
     if (!triggers)
         return NULL;
-    g_autoptr(FkGraph) fk_graph = fk_graph_new();
+    g_autoptr(FkGraph) graph = fk_graph_new();
     g_autoptr(GHashTable) seen = string_map_new(NULL);
     g_autoptr(GString) schemas = g_string_new(NULL);
     while (db_result_next(keys)) {
         g_autoptr(TableName) child = name_in(catalog, keys, 0);
         g_autoptr(TableName) parent = name_in(catalog, keys, 2);
-        fk_graph_add_foreign_key(fk_graph, child, parent, db_result_text(keys, 4));
+        fk_graph_add_foreign_key(graph, child, parent, db_result_text(keys, 4));
         if (g_hash_table_add(seen, g_strdup(child->schema)))
             sql_append(schemas, schemas->len ? ",%q" : "%q", child->schema);
     }
-    if (schemas->len > 0 && !read_references(catalog, schemas->str, fk_graph, error))
+    if (schemas->len > 0 && !read_references(catalog, schemas->str, graph, error))
         return NULL;
     while (db_result_next(triggers)) {
         g_autoptr(TableName) table = name_in(catalog, triggers, 0);
-        fk_graph_add_trigger(fk_graph, table);
+        fk_graph_add_trigger(graph, table);
     }
-    fk_graph_settle(fk_graph);
-    return g_steal_pointer(&fk_graph);
+    fk_graph_settle(graph);
+    return g_steal_pointer(&graph);
 }
 
 /* Reading the whole graph opens every table on some servers. An unlinked table can only have become
@@ -204,7 +204,7 @@ static bool check_doubted(TargetCatalog *catalog, GError **error)
     g_hash_table_iter_init(&each, catalog->doubted);
     for (; g_hash_table_iter_next(&each, &key, NULL); g_hash_table_iter_remove(&each)) {
         const TableName *name = key;
-        if (!catalog->fk_graph)
+        if (!catalog->graph)
             continue;
         g_autoptr(DbResult) row =
             db_query(catalog->db, error,
@@ -216,27 +216,27 @@ static bool check_doubted(TargetCatalog *catalog, GError **error)
         if (!row)
             return false;
         if (db_result_next(row))
-            g_clear_pointer(&catalog->fk_graph, fk_graph_free);
+            g_clear_pointer(&catalog->graph, fk_graph_free);
     }
     return true;
 }
 
 static void take_fk_graph(const TargetCatalog *catalog, TargetTable *table)
 {
-    table->fk_group = fk_graph_group_of(catalog->fk_graph, &table->stored_name);
+    table->fk_group = fk_graph_group_of(catalog->graph, &table->stored_name);
     drop_references(table);
-    table->references = fk_graph_references_of(catalog->fk_graph, &table->stored_name);
-    table->referrers = fk_graph_references_to(catalog->fk_graph, &table->stored_name);
-    table->has_triggers = fk_graph_has_triggers(catalog->fk_graph, &table->stored_name);
-    table->children_digest = fk_graph_children_digest(catalog->fk_graph, &table->stored_name);
+    table->references = fk_graph_references_of(catalog->graph, &table->stored_name);
+    table->referrers = fk_graph_references_to(catalog->graph, &table->stored_name);
+    table->has_triggers = fk_graph_has_triggers(catalog->graph, &table->stored_name);
+    table->children_digest = fk_graph_children_digest(catalog->graph, &table->stored_name);
     table->foreign_key_list = catalog->foreign_key_list;
 }
 
 /* DDL on one table can link or unlink others, whose definitions are still good. */
 static bool refresh_fk_graph(TargetCatalog *catalog, GError **error)
 {
-    catalog->fk_graph = read_fk_graph(catalog, error);
-    if (!catalog->fk_graph)
+    catalog->graph = read_fk_graph(catalog, error);
+    if (!catalog->graph)
         return false;
     FOR_EACH_VALUE (void, table, catalog->tables)
         take_fk_graph(catalog, table);
@@ -245,7 +245,7 @@ static bool refresh_fk_graph(TargetCatalog *catalog, GError **error)
 
 const TargetTable *target_catalog_get(TargetCatalog *catalog, const TableName *name, GError **error)
 {
-    if (!check_doubted(catalog, error) || (!catalog->fk_graph && !refresh_fk_graph(catalog, error)))
+    if (!check_doubted(catalog, error) || (!catalog->graph && !refresh_fk_graph(catalog, error)))
         return NULL;
     TableName *folded = folded_name(catalog, name->schema, name->table);
     TargetTable *table = g_hash_table_lookup(catalog->tables, folded);
@@ -274,15 +274,15 @@ const TargetTable *target_catalog_get(TargetCatalog *catalog, const TableName *n
 void target_catalog_forget(TargetCatalog *catalog, const TableName *name)
 {
     if (!name || !name->table) {
-        g_clear_pointer(&catalog->fk_graph, fk_graph_free);
+        g_clear_pointer(&catalog->graph, fk_graph_free);
         g_hash_table_remove_all(catalog->tables);
         return;
     }
     TableName *folded = folded_name(catalog, name->schema, name->table);
     g_hash_table_remove(catalog->tables, folded);
-    if (catalog->fk_graph && (fk_graph_group_of(catalog->fk_graph, folded).group ||
-                              g_hash_table_size(catalog->doubted) >= MOST_DOUBTED))
-        g_clear_pointer(&catalog->fk_graph, fk_graph_free);
+    if (catalog->graph && (fk_graph_group_of(catalog->graph, folded).group ||
+                           g_hash_table_size(catalog->doubted) >= MOST_DOUBTED))
+        g_clear_pointer(&catalog->graph, fk_graph_free);
     g_hash_table_add(catalog->doubted, folded);
 }
 

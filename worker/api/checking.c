@@ -70,7 +70,7 @@ bool checking_read_binlog_slice(const Loan *loan, const Pb__BinlogSliceRequest *
 {
     g_auto(BinlogPoint) from = {0};
     g_auto(BinlogPoint) to = {0};
-    g_auto(BinlogSlice) binlog_slice = {0};
+    g_auto(BinlogSlice) slice = {0};
     g_autoptr(GPtrArray) tables = table_names_new();
     for (size_t i = 0; i < request->n_tables; i++)
         g_ptr_array_add(tables, table_name_copy(&(TableName){request->tables[i]->schema,
@@ -80,14 +80,14 @@ bool checking_read_binlog_slice(const Loan *loan, const Pb__BinlogSliceRequest *
     BinlogSliceRequest wanted = {&from, request->skip, &to, tables, request->fold_names};
     if (!point_from_message(request->from, &from, error) ||
         !point_from_message(request->to, &to, error) ||
-        !binlog_slice_read(loan->source->relay, &wanted, &binlog_slice, loan->cancel, error))
+        !binlog_slice_read(loan->source->relay, &wanted, &slice, loan->cancel, error))
         return false;
-    Slice events = arena_copy(arena, slice_of(binlog_slice.events->data, binlog_slice.events->len));
+    Slice events = arena_copy(arena, slice_of(slice.events->data, slice.events->len));
     reply->events = (ProtobufCBinaryData){events.size, (uint8_t *)events.data};
-    reply->transactions = binlog_slice.transactions;
-    reply->doubtful = binlog_slice.doubtful;
-    reply->drops = binlog_slice.drops;
-    reply->next = point_to_message(arena, &binlog_slice.next);
-    reply->skip = binlog_slice.skip;
+    reply->transactions = slice.transactions;
+    reply->doubtful = slice.doubtful;
+    reply->drops = slice.drops;
+    reply->next = point_to_message(arena, &slice.next);
+    reply->skip = slice.skip;
     return true;
 }

@@ -2,6 +2,7 @@
 #include "checker/row/verdict.h"
 #include "lib/base/error.h"
 #include "lib/binlog/place.h"
+#include "lib/rpc/json.h"
 #include "lib/rpc/message.h"
 #include "worker/api/checking.h"
 #include "worker/report/report.h"

@@ -71,21 +71,19 @@ static bool subtask_is_obsolete(const Worker *worker, Subtask *subtask)
 
 static Source *find_source(const Worker *worker, const char *id)
 {
-    FOR_EACH (Source, source, worker->sources) {
+    FOR_EACH (Source, source, worker->sources)
         if (g_str_equal(source->spec->id, id))
             return source;
-    }
     return NULL;
 }
 
 /* With a NULL task, any of the source's. */
 static Subtask *find_subtask(const Worker *worker, const Source *source, const char *task)
 {
-    FOR_EACH (Subtask, subtask, worker->subtasks) {
+    FOR_EACH (Subtask, subtask, worker->subtasks)
         if (subtask_source(subtask) == source &&
             (!task || g_str_equal(subtask_name(subtask), task)))
             return subtask;
-    }
     return NULL;
 }
 

@@ -124,10 +124,9 @@ const char *flags_value(const Flags *flags, const char *name, const char *fallba
 char **flags_values(const Flags *flags, const char *name)
 {
     g_autoptr(GStrvBuilder) values = g_strv_builder_new();
-    FOR_EACH_ELEMENT (const Setting, setting, flags->settings) {
+    FOR_EACH_ELEMENT (const Setting, setting, flags->settings)
         if (setting->value && strcmp(setting->flag->name, name) == 0)
             g_strv_builder_add(values, setting->value);
-    }
     return g_strv_builder_end(values);
 }
 

@@ -120,11 +120,10 @@ bool show_create_may_be_inexact(const char *text, bool mariadb)
 {
     g_autoptr(TableDef) def = table_def_parse(text, mariadb, NULL);
     g_autoptr(GArray) literals = def ? show_create_literals(text, mariadb, NULL) : NULL;
-    FOR_EACH_ELEMENT (const ShownLiteral, literal, literals) {
+    FOR_EACH_ELEMENT (const ShownLiteral, literal, literals)
         if (literal->column < def->columns->len &&
             show_create_may_alter(table_def_column(def, literal->column), literal))
             return true;
-    }
     return false;
 }
 

@@ -124,10 +124,9 @@ int table_def_find_column(const TableDef *def, const char *name)
 
 const KeyDef *table_def_find_key(const TableDef *def, const char *name)
 {
-    FOR_EACH (const KeyDef, key, def->keys) {
+    FOR_EACH (const KeyDef, key, def->keys)
         if (key->name && name_equal(key->name, name))
             return key;
-    }
     return NULL;
 }
 

@@ -20,10 +20,9 @@ static bool add_call(const Lexer *lexer, Token schema, Token name, GPtrArray *ca
     g_auto(TableName) call = {.table = lexer_name(lexer, name, error)};
     if (!call.table || (token_is_name(schema) && !(call.schema = lexer_name(lexer, schema, error))))
         return false;
-    FOR_EACH (const TableName, known, calls) {
+    FOR_EACH (const TableName, known, calls)
         if (g_strcmp0(known->schema, call.schema) == 0 && g_str_equal(known->table, call.table))
             return true;
-    }
     g_ptr_array_add(calls, table_name_copy(&call));
     return true;
 }

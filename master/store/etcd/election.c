@@ -146,10 +146,9 @@ static bool admit_worker(Election *election, Arena *arena, GError **error)
 static char *format_addresses(const MasterList *masters)
 {
     GString *text = g_string_new(masters->leader ? masters->leader->record->address : NULL);
-    FOR_EACH (const MasterMember, member, masters->members) {
+    FOR_EACH (const MasterMember, member, masters->members)
         if (member->lease && member != masters->leader)
             g_string_append_printf(text, "%s%s", text->len ? "," : "", member->record->address);
-    }
     return g_string_free(text, false);
 }
 

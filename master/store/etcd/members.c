@@ -97,19 +97,17 @@ void master_list_free(MasterList *masters)
 
 MasterMember *master_list_find(const MasterList *masters, const char *name)
 {
-    FOR_EACH (MasterMember, member, masters->members) {
+    FOR_EACH (MasterMember, member, masters->members)
         if (g_str_equal(member->record->name, name))
             return member;
-    }
     return NULL;
 }
 
 bool master_list_has_other_candidate(const MasterList *masters, const char *name)
 {
-    FOR_EACH (const MasterMember, member, masters->members) {
+    FOR_EACH (const MasterMember, member, masters->members)
         if (member->lease && !member->evicted && !g_str_equal(member->record->name, name))
             return true;
-    }
     return false;
 }
 
