@@ -153,9 +153,8 @@ static bool excuse_events(Draft *draft, TablePart *part, GString *const *bits, G
             rules_row_conditions(rules, &part->name, EVENTS[i].event, error);
         if (!conditions)
             return false;
-        for (guint c = 0; c < conditions->len; c++)
-            if (!excuse_condition(draft, part, &g_array_index(conditions, RowCondition, c),
-                                  EVENTS[i].excuse, bits, error))
+        FOR_EACH_ELEMENT (RowCondition, condition, conditions)
+            if (!excuse_condition(draft, part, condition, EVENTS[i].excuse, bits, error))
                 return false;
     }
     return find_cascades(draft, part, error) &&

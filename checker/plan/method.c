@@ -169,8 +169,8 @@ static bool implies_unique(const CheckTable *table, const KeyDef *index, const G
 {
     const TablePart *source = check_table_part(table, SIDE_SOURCE, 0);
     const TablePart *target = check_table_part(table, SIDE_TARGET, 0);
-    for (guint i = 0; i < index->parts->len; i++) {
-        int column = compared_column(table, source, g_array_index(index->parts, KeyPart, i).column);
+    FOR_EACH_ELEMENT (KeyPart, part, index->parts) {
+        int column = compared_column(table, source, part->column);
         if (column < 0 || !is_among(columns, (unsigned)column) ||
             !order_alike(&source->columns[column], &target->columns[column]))
             return false;
@@ -183,8 +183,8 @@ static GArray *searchable_columns(const CheckTable *table, const KeyDef *index, 
 {
     const TablePart *target = check_table_part(table, SIDE_TARGET, 0);
     g_autoptr(GArray) columns = ARRAY_OF(unsigned);
-    for (guint i = 0; i < index->parts->len; i++) {
-        int column = compared_column(table, target, g_array_index(index->parts, KeyPart, i).column);
+    FOR_EACH_ELEMENT (KeyPart, part, index->parts) {
+        int column = compared_column(table, target, part->column);
         if (column < 0 || table->columns[column].form == FORM_SET ||
             table->columns[column].form == FORM_JSON)
             return NULL;

@@ -400,15 +400,15 @@ CheckPlan *check_plan_new(const PlanOptions *options, Cancel *cancel, GError **e
 
 void check_plan_delete_kept(CheckPlan *plan)
 {
-    for (guint i = 0; i < plan->tables->len; i++)
-        ((CheckTable *)plan->tables->pdata[i])->deletes_kept = true;
+    FOR_EACH (CheckTable, table, plan->tables)
+        table->deletes_kept = true;
 }
 
 const CheckTable *check_plan_find(const CheckPlan *plan, const TableName *name)
 {
-    for (guint i = 0; i < plan->tables->len; i++)
-        if (table_name_equal(&((const CheckTable *)plan->tables->pdata[i])->name, name))
-            return plan->tables->pdata[i];
+    FOR_EACH (const CheckTable, table, plan->tables)
+        if (table_name_equal(&table->name, name))
+            return table;
     return NULL;
 }
 

@@ -7,10 +7,9 @@ static void spare_shared(CheckPlan *plan, const Meta *meta, const Db *target,
                          const GPtrArray *writers)
 {
     g_autoptr(GHashTable) suspects = string_map_new(NULL);
-    for (guint i = 0; i < writers->len; i++)
-        if (!writer_is_of_task(writers->pdata[i], meta))
-            g_hash_table_add(suspects,
-                             writers_table_id("", &((const Writer *)writers->pdata[i])->routed));
+    FOR_EACH (const Writer, writer, writers)
+        if (!writer_is_of_task(writer, meta))
+            g_hash_table_add(suspects, writers_table_id("", &writer->routed));
     FOR_EACH (CheckTable, table, plan->tables) {
         g_autofree char *id = writers_table_id("", &table->name);
         if (!table->keeps_rows && g_hash_table_contains(suspects, id) &&

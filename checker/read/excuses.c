@@ -75,8 +75,8 @@ static bool read_source(Excuses *excuses, Db *db, guint *next, GError **error)
         if (part->server != source)
             break;
         g_ptr_array_add(names, &part->name);
-        for (guint i = 0; i < part->cascades->len; i++)
-            g_ptr_array_add(names, &g_array_index(part->cascades, ForeignKey, i).parent);
+        FOR_EACH_ELEMENT (ForeignKey, cascade, part->cascades)
+            g_ptr_array_add(names, &cascade->parent);
     }
     g_autofree FilteredTable *records = g_new0(FilteredTable, names->len);
     g_autofree char *kept = NULL;

@@ -210,9 +210,8 @@ static void run_scanners(Check *check)
 static bool prepare(Check *check, TableRun *run, GError **error)
 {
     const CheckTable *table = run->table;
-    for (guint i = 0; i < table->problems->len; i++) {
-        g_autofree char *text = g_strdup_printf("%s: no repair: %s", table->label,
-                                                (const char *)table->problems->pdata[i]);
+    FOR_EACH (const char, problem, table->problems) {
+        g_autofree char *text = g_strdup_printf("%s: no repair: %s", table->label, problem);
         if (!check_remark(check, check_table_part(table, SIDE_TARGET, 0)->server, text, error))
             return false;
     }

@@ -270,10 +270,9 @@ GPtrArray *pending_due(Pending *pending, int64_t now_ms, GError **error)
 const Bookmark *pending_oldest(const Pending *pending)
 {
     const Bookmark *oldest = NULL;
-    FOR_EACH_VALUE (PendingTable, table, pending->tables) {
+    FOR_EACH_VALUE (PendingTable, table, pending->tables)
         FOR_EACH_VALUE (PendingRow, row, table->rows)
             if (!oldest || row->bookmark->serial < oldest->serial)
                 oldest = row->bookmark;
-    }
     return oldest;
 }

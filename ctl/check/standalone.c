@@ -176,8 +176,8 @@ json_t *check_data_of_config(const Invocation *invocation, CtlSession *session, 
         text ? sync_diff_config_parse(slice_of_string(text), path, error) : NULL;
     if (!config)
         return NULL;
-    for (guint i = 0; i < config->task->warnings->len; i++)
-        output_note("warning: %s", (const char *)config->task->warnings->pdata[i]);
+    FOR_EACH (const char, warning, config->task->warnings)
+        output_note("warning: %s", warning);
     bool exports = config->fix_dir && !flags_has(invocation->flags, "fix-sql") &&
                    !flags_has(invocation->flags, "quick");
     if (exports && g_mkdir_with_parents(config->fix_dir, 0700) != 0) {

@@ -10,8 +10,8 @@
 
 static void print_warnings(const GPtrArray *warnings)
 {
-    for (guint i = 0; i < warnings->len; i++)
-        output_note("warning: %s", (const char *)warnings->pdata[i]);
+    FOR_EACH (const char, warning, warnings)
+        output_note("warning: %s", warning);
 }
 
 static bool read_source(Arena *arena, char *path, const TaskConfig *task, TaskFiles *job,

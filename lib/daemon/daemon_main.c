@@ -109,8 +109,8 @@ static bool configure(const Daemon *daemon, Flags *flags, GError **error)
         !log_open(flags_value(flags, "log-level", NULL), flags_value(flags, "log-file", NULL),
                   error))
         return false;
-    for (guint i = 0; i < warnings->len; i++)
-        log_warn("%s", (const char *)g_ptr_array_index(warnings, i));
+    FOR_EACH (const char, warning, warnings)
+        log_warn("%s", warning);
     AccessSettings access = {0};
     access_settings_apply(&access, flags);
     return access_configure(&access, error) &&

@@ -42,8 +42,8 @@ static bool run_definition(const CopyAttempt *attempt, const SourceObject *objec
     if (!sql || !db_run(attempt->target, slice_of(sql->str, sql->len), NULL, error))
         return false;
     g_autofree char *label = table_name_format(&object->target);
-    for (guint i = 0; i < notes->len; i++)
-        attempt_warn(attempt, 0, "%s: %s", label, (char *)notes->pdata[i]);
+    FOR_EACH (char, note, notes)
+        attempt_warn(attempt, 0, "%s: %s", label, note);
     return true;
 }
 
@@ -279,9 +279,9 @@ bool attempt_create_views(CopyAttempt *attempt, GError **error)
 {
     const GPtrArray *objects = attempt->snapshot->inventory->objects;
     g_autoptr(GPtrArray) waiting = g_ptr_array_new();
-    for (guint i = 0; i < objects->len; i++)
-        if (((SourceObject *)objects->pdata[i])->kind == OBJECT_VIEW)
-            g_ptr_array_add(waiting, objects->pdata[i]);
+    FOR_EACH (SourceObject, object, objects)
+        if (object->kind == OBJECT_VIEW)
+            g_ptr_array_add(waiting, object);
     for (bool last_round = false; waiting->len > 0;) {
         guint before = waiting->len;
         for (guint i = before; i > 0; i--) {

@@ -121,9 +121,8 @@ static bool refuse_to_empty(const CopyAttempt *attempt, const SharedTarget *grou
 static bool empty_target(CopyAttempt *attempt, const SharedTarget *group, bool drop, GError **error)
 {
     g_autoptr(MetaWrites) writes = meta_writes_new();
-    for (guint i = 0; i < group->members->len; i++)
-        ledger_write_state(attempt->meta,
-                           &g_array_index(group->members, CopiedTable, i).entry->name,
+    FOR_EACH_ELEMENT (CopiedTable, member, group->members)
+        ledger_write_state(attempt->meta, &member->entry->name,
                            group->counted ? ENTRY_CUT_SHORT : ENTRY_UNSETTLED, writes);
     g_autofree char *sql =
         drop ? target_sql_drop_table(group->target) : target_sql_truncate(group->target);

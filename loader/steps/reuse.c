@@ -197,8 +197,8 @@ ChunkGate *chunk_gate_new(const Ledger *ledger, const Inventory *inventory, cons
         if (!partial->key)
             continue;
         partial->copied = key_spans_new(partial->key, source, &object->name);
-        for (guint k = 0; k < entry->chunks->len; k++)
-            key_spans_add(partial->copied, &g_array_index(entry->chunks, CopyChunk, k).range);
+        FOR_EACH_ELEMENT (CopyChunk, chunk, entry->chunks)
+            key_spans_add(partial->copied, &chunk->range);
     }
     return gate;
 }

@@ -15,16 +15,16 @@ typedef struct {
 
 static bool is_selected(const LockListing *listing, const char *source)
 {
-    for (guint i = 0; i < listing->jobs->len; i++)
-        if (g_str_equal(((const Job *)listing->jobs->pdata[i])->subject->source, source))
+    FOR_EACH (const Job, job, listing->jobs)
+        if (g_str_equal(job->subject->source, source))
             return true;
     return false;
 }
 
 static bool involves_selected(const LockListing *listing, const Group *group)
 {
-    for (guint i = 0; i < group->shards->len; i++)
-        if (is_selected(listing, ((const Pb__Shard *)group->shards->pdata[i])->source))
+    FOR_EACH (const Pb__Shard, shard, group->shards)
+        if (is_selected(listing, shard->source))
             return true;
     return listing->request->n_workers == 0;
 }

@@ -271,8 +271,8 @@ static GPtrArray *update_sources(RpcCall *call, const Pb__OperateSourceRequest *
     if (!trial)
         return NULL;
     SourceChange change = {"update", replace_file, &(SourceUpdate){ids, texts}};
-    for (guint i = 0; i < jobs->len; i++) {
-        const char *id = ((const Job *)g_ptr_array_index(jobs, i))->subject->source;
+    FOR_EACH (const Job, job, jobs) {
+        const char *id = job->subject->source;
         Pb__SourceSpec *source = cluster_source(trial, id);
         if (!source || jobs->len != ids->len) {
             error_report(error, ERROR_ARGUMENT, "update takes the files of existing sources");

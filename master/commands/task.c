@@ -40,8 +40,8 @@ static Pb__SubtaskSpec *new_subtask(Arena *arena, const Start *start, const Prec
 static bool check_can_start(const Cluster *cluster, const TaskPlan *plan, GError **error)
 {
     const char *name = plan->task->name;
-    for (guint i = 0; i < plan->sources->len; i++) {
-        const char *id = g_array_index(plan->sources, PrecheckSource, i).config->source_id;
+    FOR_EACH_ELEMENT (PrecheckSource, source, plan->sources) {
+        const char *id = source->config->source_id;
         if (!cluster_source(cluster, id))
             return error_set(error, ERROR_NOT_FOUND, "source %s has been stopped meanwhile", id);
         if (cluster_subtask(cluster, id, name)) {

@@ -83,8 +83,8 @@ static const char *select_source(RpcCall *call, const Cluster *cluster, const ch
 
 static bool is_member(const Group *group, const char *source)
 {
-    for (guint i = 0; i < group->shards->len; i++)
-        if (g_str_equal(((const Pb__Shard *)group->shards->pdata[i])->source, source))
+    FOR_EACH (const Pb__Shard, shard, group->shards)
+        if (g_str_equal(shard->source, source))
             return true;
     return false;
 }
@@ -235,8 +235,8 @@ bool api_break_ddl_lock(RpcCall *call, const Pb__BreakWorkerDDLLockRequest *requ
     if (!jobs || !parked_read(&parked, call, cluster, request->task, error))
         return false;
     g_autoptr(GPtrArray) sources = g_ptr_array_new();
-    for (guint i = 0; i < jobs->len; i++)
-        g_ptr_array_add(sources, ((const Job *)jobs->pdata[i])->subject->source);
+    FOR_EACH (const Job, job, jobs)
+        g_ptr_array_add(sources, job->subject->source);
     Unlock unlock = {parked.groups,     NULL, parked.jobs, call->cancel, .skip = request->skipddl,
                      .sources = sources};
     if (!choose_lock(&parked, request, jobs, &unlock, error))

@@ -148,8 +148,8 @@ static bool update_all(RpcCall *call, GPtrArray *jobs, TaskUpdate *update, GErro
         jobs_run(jobs, prepare, "", call->cancel); /* on those that agreed */
         return false;
     }
-    for (guint i = 0; i < jobs->len; i++)
-        g_hash_table_insert(update->answers, jobs->pdata[i], ((Job *)jobs->pdata[i])->reply);
+    FOR_EACH (Job, job, jobs)
+        g_hash_table_insert(update->answers, job, job->reply);
     return change_turn(api_store(call), jobs, &(Turn){"update", swap_file, update, false},
                        call->cancel, error);
 }

@@ -83,8 +83,8 @@ static bool inspect_privileges(const Inspection *inspection, const CutoverSource
 static GHashTable *list_planned(const CheckPlan *plan, const char *source_id)
 {
     GHashTable *planned = table_name_index_new();
-    for (guint i = 0; i < plan->tables->len; i++) {
-        const GPtrArray *parts = ((const CheckTable *)plan->tables->pdata[i])->parts[SIDE_SOURCE];
+    FOR_EACH (const CheckTable, table, plan->tables) {
+        const GPtrArray *parts = table->parts[SIDE_SOURCE];
         FOR_EACH (TablePart, part, parts)
             if (g_str_equal(part->server->name, source_id))
                 g_hash_table_add(planned, &part->name);

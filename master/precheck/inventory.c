@@ -162,7 +162,7 @@ const ListedColumn *listed_table_find(const InventoryTable *table, const char *c
 unsigned listed_table_key_columns(const InventoryTable *table)
 {
     unsigned count = 0;
-    for (guint i = 0; i < table->columns->len; i++)
-        count += g_array_index(table->columns, ListedColumn, i).in_primary_key;
+    FOR_EACH_ELEMENT (ListedColumn, column, table->columns)
+        count += column->in_primary_key;
     return count;
 }

@@ -21,9 +21,9 @@ static bool has_parent_among(const GPtrArray *resyncs, const GArray *cascades,
 GPtrArray *children_put_off(const GPtrArray *resyncs, const GArray *cascades)
 {
     GPtrArray *due = g_ptr_array_new();
-    for (guint i = 0; i < resyncs->len; i++)
-        if (!has_parent_among(resyncs, cascades, &((const Resync *)resyncs->pdata[i])->target))
-            g_ptr_array_add(due, resyncs->pdata[i]);
+    FOR_EACH (const Resync, resync, resyncs)
+        if (!has_parent_among(resyncs, cascades, &resync->target))
+            g_ptr_array_add(due, resync);
     if (due->len == 0)
         g_ptr_array_add(due, resyncs->pdata[0]);
     return due;

@@ -106,9 +106,9 @@ static bool save_progress(void *data, GError **error)
 
 static const SourceConfig *find_source(const StoredTask *task, const char *id)
 {
-    for (guint i = 0; i < task->sources->len; i++)
-        if (g_str_equal(((const SourceConfig *)task->sources->pdata[i])->source_id, id))
-            return task->sources->pdata[i];
+    FOR_EACH (const SourceConfig, source, task->sources)
+        if (g_str_equal(source->source_id, id))
+            return source;
     return NULL;
 }
 

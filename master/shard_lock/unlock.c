@@ -21,9 +21,9 @@ void unlock_outcome_clear(UnlockOutcome *outcome)
 
 static Job *job_of(const Unlock *unlock, const char *source)
 {
-    for (guint i = 0; i < unlock->jobs->len; i++)
-        if (g_str_equal(((Job *)unlock->jobs->pdata[i])->subject->source, source))
-            return unlock->jobs->pdata[i];
+    FOR_EACH (Job, job, unlock->jobs)
+        if (g_str_equal(job->subject->source, source))
+            return job;
     return NULL;
 }
 

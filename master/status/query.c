@@ -183,8 +183,8 @@ static void fire(void *cancel)
 static const GError *main_failure(const GPtrArray *jobs)
 {
     const GError *found = NULL;
-    for (guint i = 0; i < jobs->len; i++) {
-        const GError *error = ((const Job *)g_ptr_array_index(jobs, i))->error;
+    FOR_EACH (const Job, job, jobs) {
+        const GError *error = job->error;
         if (error && !error_is(error, ERROR_CANCELLED) && !error_is(error, ERROR_TIMEOUT))
             return error;
         if (!found)

@@ -191,8 +191,8 @@ bool change_turn(Store *store, GPtrArray *jobs, const Turn *turn, Cancel *cancel
     g_autoptr(Cluster) after = cluster_update(store, give_next_turn, &(Turning){jobs, turn}, error);
     if (!after)
         return false;
-    for (guint i = 0; i < jobs->len; i++)
-        ((Job *)g_ptr_array_index(jobs, i))->turn++;
+    FOR_EACH (Job, job, jobs)
+        job->turn++;
     jobs_run(jobs, turn->tentative ? job_converge : converge_or_promise, after, cancel);
     log_jobs(jobs, turn->what);
     return true;

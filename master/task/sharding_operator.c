@@ -119,8 +119,8 @@ bool sharding_operator_forget(Store *store, char *const *ids, size_t count, GErr
 
 static bool has_operators(const Cluster *cluster, const char *task)
 {
-    for (guint i = 0; i < cluster->operators->len; i++)
-        if (g_str_equal(((const Pb__ShardingOperator *)cluster->operators->pdata[i])->task, task))
+    FOR_EACH (const Pb__ShardingOperator, operator, cluster->operators)
+        if (g_str_equal(operator->task, task))
             return true;
     return false;
 }

@@ -142,8 +142,8 @@ Ledger *ledger_load(const Meta *meta, Db *db, GError **error)
 uint64_t ledger_entry_rows(const LedgerEntry *entry)
 {
     uint64_t rows = 0;
-    for (guint i = 0; i < entry->chunks->len; i++)
-        rows += g_array_index(entry->chunks, CopyChunk, i).rows;
+    FOR_EACH_ELEMENT (CopyChunk, chunk, entry->chunks)
+        rows += chunk->rows;
     return rows;
 }
 

@@ -275,9 +275,8 @@ void writers_disown_departed(const Meta *meta, const TaskConfig *task, MetaWrite
 {
     g_autoptr(GString) condition = g_string_new(NULL);
     sql_append(condition, "task=%s", meta->task);
-    for (guint i = 0; i < task->instances->len; i++)
-        sql_append(condition, " AND source_id<>%x",
-                   ((const InstanceConfig *)task->instances->pdata[i])->source_id);
+    FOR_EACH (const InstanceConfig, instance, task->instances)
+        sql_append(condition, " AND source_id<>%x", instance->source_id);
     disown(meta, condition->str, writes);
 }
 

@@ -103,8 +103,8 @@ static bool list_files(Db *db, BinlogInfo *binlog, GError **error)
     if (!ends)
         return false;
     binlog->files = strings_new();
-    for (guint i = 0; i < ends->len; i++)
-        g_ptr_array_add(binlog->files, g_strdup(g_array_index(ends, BinlogPos, i).file));
+    FOR_EACH_ELEMENT (BinlogPos, end, ends)
+        g_ptr_array_add(binlog->files, g_strdup(end->file));
     return true;
 }
 

@@ -117,9 +117,8 @@ static bool renew_needed(Relay *relay, const GArray *needs, GPtrArray *files, GE
 static void withdraw(Relay *relay, PurgeRange *cut)
 {
     LOCK_SCOPE(&relay->mutex);
-    for (guint i = 0; i < relay->readers->len; i++)
-        keep_from(cut, ((const RelayClient *)relay->readers->pdata[i])->reading,
-                  "a task is reading it");
+    FOR_EACH (const RelayClient, reader, relay->readers)
+        keep_from(cut, reader->reading, "a task is reading it");
     catalog_withdraw_locked(relay, cut->count);
 }
 

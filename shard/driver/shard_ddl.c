@@ -144,9 +144,8 @@ static bool approach_parts(Approach *approach, GError **error)
              !approach_name(approach, &part->other, false, error)))
             return false;
     }
-    for (guint i = 0; i < plan->resyncs->len; i++)
-        if (!approach_name(approach, &g_array_index(plan->resyncs, ResyncNeed, i).table, false,
-                           error))
+    FOR_EACH_ELEMENT (ResyncNeed, resync, plan->resyncs)
+        if (!approach_name(approach, &resync->table, false, error))
             return false;
     return !statement_drops_schema(statement) ||
            approach_schema(approach, &statement_part(statement, 0)->table, error);

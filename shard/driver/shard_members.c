@@ -157,9 +157,9 @@ static void trace_moves(MemberUpdate *update)
 static const Alteration *alteration_of(const MemberUpdate *update, const TableName *name)
 {
     const GPtrArray *alterations = update->ddl->alterations;
-    for (guint i = 0; i < alterations->len; i++)
-        if (table_name_equal(&((const Alteration *)alterations->pdata[i])->name, name))
-            return alterations->pdata[i];
+    FOR_EACH (const Alteration, alteration, alterations)
+        if (table_name_equal(&alteration->name, name))
+            return alteration;
     return NULL;
 }
 

@@ -169,8 +169,8 @@ static bool lacks_a_peer(const Sharding *sharding, const Group *group)
 {
     g_autoptr(GHashTable) peers = shard_status_copy_peers(sharding->merger->shard_status);
     g_hash_table_remove(peers, sharding->source);
-    for (guint i = 0; i < group->shards->len; i++)
-        g_hash_table_remove(peers, ((const Pb__Shard *)group->shards->pdata[i])->source);
+    FOR_EACH (const Pb__Shard, shard, group->shards)
+        g_hash_table_remove(peers, shard->source);
     return g_hash_table_size(peers) > 0;
 }
 

@@ -87,8 +87,8 @@ static bool end_catchup_round(Sharding *sharding, SideJob *job, bool *over, GErr
     const SyncerStatus *outcome = &job->outcome;
     SyncStatus *sync_status = sync->status;
     sync_status_count_rows(sync_status, outcome->total_rows);
-    for (guint i = 0; i < outcome->warnings->len; i++)
-        sync_status_warn(sync_status, "%s", (const char *)outcome->warnings->pdata[i]);
+    FOR_EACH (const char, warning, outcome->warnings)
+        sync_status_warn(sync_status, "%s", warning);
     if (job->failure) {
         BinlogPos failed = {0};
         if (outcome->failed_position && binlog_pos_parse(outcome->failed_position, &failed, NULL))

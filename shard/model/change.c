@@ -34,9 +34,8 @@ static char *join_meanings(GPtrArray *meanings)
 {
     GString *text = g_string_new(NULL);
     g_ptr_array_sort(meanings, compare_strings);
-    for (guint i = 0; i < meanings->len; i++)
-        g_string_append_printf(text, "%zu:%s", strlen(meanings->pdata[i]),
-                               (const char *)meanings->pdata[i]);
+    FOR_EACH (const char, meaning, meanings)
+        g_string_append_printf(text, "%zu:%s", strlen(meaning), meaning);
     return g_string_free(text, false);
 }
 

@@ -161,9 +161,9 @@ Pb__ShardRound *group_lock(const Group *group)
 
 Pb__ShardDeferredRange *group_first_range(const Group *group, uint64_t lineage)
 {
-    for (guint i = 0; i < group->ranges->len; i++)
-        if (((Pb__ShardDeferredRange *)group->ranges->pdata[i])->lineage == lineage)
-            return group->ranges->pdata[i];
+    FOR_EACH (Pb__ShardDeferredRange, range, group->ranges)
+        if (range->lineage == lineage)
+            return range;
     return NULL;
 }
 
@@ -179,9 +179,9 @@ Pb__ShardDeferredRange *group_open_range(const Group *group, uint64_t lineage)
 
 Pb__ShardDeferredRange *group_oldest_range(const Group *group, const char *source)
 {
-    for (guint i = 0; i < group->ranges->len; i++)
-        if (g_str_equal(((Pb__ShardDeferredRange *)group->ranges->pdata[i])->source, source))
-            return group->ranges->pdata[i];
+    FOR_EACH (Pb__ShardDeferredRange, range, group->ranges)
+        if (g_str_equal(range->source, source))
+            return range;
     return NULL;
 }
 

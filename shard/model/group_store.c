@@ -143,8 +143,8 @@ void group_store_take_changes(const GroupStore *store, Group *group, MetaWrites 
         begin_era(group);
     group->revision++;
     g_array_append_val(changes, head);
-    for (guint i = 0; i < changes->len; i++)
-        write_change(store, group, &g_array_index(changes, RecordChange, i), writes);
+    FOR_EACH_ELEMENT (RecordChange, change, changes)
+        write_change(store, group, change, writes);
 }
 
 bool group_store_save(const GroupStore *store, Group *group, GError **error)

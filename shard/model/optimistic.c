@@ -72,8 +72,8 @@ typedef struct {
 
 static void others_clear(Others *others)
 {
-    for (guint i = 0; i < others->shards->len; i++)
-        g_free((char *)g_array_index(others->shards, UnionShard, i).label);
+    FOR_EACH_ELEMENT (UnionShard, shard, others->shards)
+        g_free((char *)shard->label);
     g_array_unref(others->shards);
     g_hash_table_unref(others->lineages);
     g_hash_table_unref(others->defs);
@@ -193,8 +193,8 @@ bool optimistic_judge(const Group *group, const Pb__ShardChange *change, const O
 {
     verdict->steps = g_ptr_array_new();
     verdict->notes = strings_new();
-    for (guint i = 0; i < group->notes->len; i++)
-        g_ptr_array_add(verdict->notes, g_strdup(((Pb__ShardNote *)group->notes->pdata[i])->text));
+    FOR_EACH (Pb__ShardNote, note, group->notes)
+        g_ptr_array_add(verdict->notes, g_strdup(note->text));
     notes_sort(verdict->notes);
     if (g_str_equal(change->meaning, ADMISSION)) {
         add_admission(group, own, verdict->steps);

@@ -47,9 +47,9 @@ void ddl_plan_free(DdlPlan *plan)
 
 const ResyncNeed *ddl_plan_find_need(const DdlPlan *plan, const TableName *table)
 {
-    for (guint i = 0; i < plan->resyncs->len; i++)
-        if (table_name_equal(&g_array_index(plan->resyncs, ResyncNeed, i).table, table))
-            return &g_array_index(plan->resyncs, ResyncNeed, i);
+    FOR_EACH_ELEMENT (ResyncNeed, resync, plan->resyncs)
+        if (table_name_equal(&resync->table, table))
+            return resync;
     return NULL;
 }
 

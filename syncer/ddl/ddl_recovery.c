@@ -101,8 +101,8 @@ static bool judge_marker(const Meta *meta, Db *db, const char *marker, DdlOutcom
 /* A server may print a default otherwise than the statement that set it. */
 static char *format_without_defaults(TableDef *def)
 {
-    for (guint i = 0; i < def->columns->len; i++)
-        g_clear_pointer(&((ColumnDef *)def->columns->pdata[i])->default_value, g_free);
+    FOR_EACH (ColumnDef, column, def->columns)
+        g_clear_pointer(&column->default_value, g_free);
     return table_def_format(def, "t");
 }
 

@@ -36,8 +36,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DdlRunner, runner_clear)
 
 static bool uses_markers(const DdlJob *job)
 {
-    for (guint i = 0; i < job->steps->len; i++)
-        if (((const DdlStep *)job->steps->pdata[i])->recovery == RECOVER_BY_MARKER)
+    FOR_EACH (const DdlStep, step, job->steps)
+        if (step->recovery == RECOVER_BY_MARKER)
             return true;
     return job->earlier->state != INTENT_NONE;
 }
@@ -71,8 +71,8 @@ static bool open_session(DdlRunner *runner, const DdlStep *step, GError **error)
             return false;
     }
     bool prepared = ddl_session_prepare(runner->db, step, &runner->environment, error);
-    for (guint i = 0; i < runner->environment.warnings->len; i++)
-        sync_status_warn(job->status, "%s", (const char *)runner->environment.warnings->pdata[i]);
+    FOR_EACH (const char, warning, runner->environment.warnings)
+        sync_status_warn(job->status, "%s", warning);
     return prepared;
 }
 
@@ -107,9 +107,8 @@ static GString *spell_for_target(const DdlRunner *runner, const DdlStep *step, G
     }
     g_autoptr(GPtrArray) notes = strings_new();
     GString *sql = dialect_translate(text, context, target, notes, error);
-    for (guint i = 0; i < notes->len; i++)
-        sync_status_warn(runner->job->status, "DDL at %s: %s", runner->job->key.position,
-                         (const char *)notes->pdata[i]);
+    FOR_EACH (const char, note, notes)
+        sync_status_warn(runner->job->status, "DDL at %s: %s", runner->job->key.position, note);
     return sql;
 }
 

@@ -95,8 +95,8 @@ static bool note_loaded_tables(const Noting *noting, const TableName *schema,
 {
     g_autoptr(GPtrArray) rows = server_list(noting->scope->target, LIST_TABLES,
                                             (const char *[]){routed->schema, NULL}, error);
-    for (guint i = 0; rows && i < rows->len; i++) {
-        TableName target = {routed->schema, ((TableName *)rows->pdata[i])->table};
+    FOR_EACH (TableName, row, rows) {
+        TableName target = {routed->schema, row->table};
         bool keeps = false;
         if (!may_have_loaded_rows(noting, schema, &target, &keeps, error))
             return false;

@@ -55,9 +55,9 @@ static bool list_moves(Renaming *renaming, GError **error)
 
 static RenameChain *find_leaver(const Renaming *renaming, const TableName *name)
 {
-    for (guint i = 0; i < renaming->moves->len; i++)
-        if (table_name_equal(((RenameChain *)renaming->moves->pdata[i])->from, name))
-            return renaming->moves->pdata[i];
+    FOR_EACH (RenameChain, move, renaming->moves)
+        if (table_name_equal(move->from, name))
+            return move;
     return NULL;
 }
 

@@ -67,9 +67,8 @@ static bool is_rebuilt(const DdlPlan *plan, const TableName *source)
 
 static bool names_table(const GPtrArray *steps, const TableName *target)
 {
-    for (guint i = 0; i < steps->len; i++)
-        if (g_ptr_array_find_with_equal_func(((const DdlStep *)steps->pdata[i])->tables, target,
-                                             table_name_equal, NULL))
+    FOR_EACH (const DdlStep, step, steps)
+        if (g_ptr_array_find_with_equal_func(step->tables, target, table_name_equal, NULL))
             return true;
     return false;
 }
@@ -303,9 +302,8 @@ bool resync_follow_plan(SyncContext *sync, const Statement *statement, DdlPlan *
     for (guint i = 0; !op && i < plan->steps->len; i++)
         if (!follow_step(&update, plan->steps->pdata[i], error))
             return false;
-    for (guint i = 0; i < plan->resyncs->len; i++)
-        if (!follow_need(&update, statement, &g_array_index(plan->resyncs, ResyncNeed, i), op,
-                         error))
+    FOR_EACH_ELEMENT (ResyncNeed, resync, plan->resyncs)
+        if (!follow_need(&update, statement, resync, op, error))
             return false;
     return true;
 }

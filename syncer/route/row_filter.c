@@ -163,8 +163,8 @@ static bool add_tests(RowFilter *filter, RowKind kind, const TableMap *map,
     if (conditions->len > 0 && !filter->evaluator &&
         !(filter->evaluator = row_evaluator_new(scope, context->name, map, filter->def, error)))
         return false;
-    for (guint i = 0; i < conditions->len; i++)
-        if (!add_test(filter, kind, &g_array_index(conditions, RowCondition, i), context, error))
+    FOR_EACH_ELEMENT (RowCondition, condition, conditions)
+        if (!add_test(filter, kind, condition, context, error))
             return false;
     return true;
 }
@@ -238,8 +238,8 @@ bool row_filter_hides_rows(const RowFilter *filter)
 static bool is_read_by_insert_filter(const RowFilter *filter, guint cell)
 {
     const GArray *tests = filter->tests[ROW_INSERT];
-    for (guint i = 0; i < tests->len; i++)
-        if (g_array_index(tests, RowTest, i).after->uses[cell])
+    FOR_EACH_ELEMENT (RowTest, test, tests)
+        if (test->after->uses[cell])
             return true;
     return false;
 }
@@ -283,8 +283,8 @@ static UpdateFacts study_update(const RowFilter *filter, const Change *update, G
 
 static bool has_unique_key(const TableDef *def)
 {
-    for (guint i = 0; i < def->keys->len; i++)
-        if (((const KeyDef *)def->keys->pdata[i])->unique)
+    FOR_EACH (const KeyDef, key, def->keys)
+        if (key->unique)
             return true;
     return false;
 }

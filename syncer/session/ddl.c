@@ -41,8 +41,8 @@ static bool run_job(Session *session, DdlJob job, const Operator *op, GError **e
     }
     syncer->flags.overwrite &= job.steps->len == 0;
     row_decoder_forget(sync->decoder);
-    for (guint i = 0; i < job.steps->len; i++) {
-        const GPtrArray *tables = ((const DdlStep *)job.steps->pdata[i])->tables;
+    FOR_EACH (const DdlStep, step, job.steps) {
+        const GPtrArray *tables = step->tables;
         for (guint k = 0; k < MAX(tables->len, 1); k++)
             target_catalog_forget(sync->scope.catalog, tables->len ? tables->pdata[k] : NULL);
     }
@@ -64,8 +64,8 @@ bool session_inject(Session *session, Operator *op, GError **error)
         return session_drop_failed_operator(session, op, error);
     /* It may stand for DDL that the source did not log, or repair the target alone; rows will tell.
      */
-    for (guint i = 0; i < steps->len; i++) {
-        const Statement *statement = ((const DdlStep *)steps->pdata[i])->statement;
+    FOR_EACH (const DdlStep, step, steps) {
+        const Statement *statement = step->statement;
         for (unsigned k = 0; k < statement_part_count(statement); k++)
             schema_tracker_doubt(sync->scope.tracker, &statement_part(statement, k)->table);
     }

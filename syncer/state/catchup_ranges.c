@@ -137,8 +137,8 @@ void catchup_ranges_place(CatchupRanges *ranges, const BinlogPoint *point, Schem
 {
     g_hash_table_remove_all(ranges->current);
     ranges->left = ranges->next_held = 0;
-    for (guint i = 0; i < ranges->spans->len; i++)
-        g_array_index(ranges->spans, Span, i).state = SPAN_AHEAD;
+    FOR_EACH_ELEMENT (Span, span, ranges->spans)
+        span->state = SPAN_AHEAD;
     catchup_ranges_move(ranges, point, point, tracker);
 }
 

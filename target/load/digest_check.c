@@ -115,8 +115,8 @@ static bool count_on_target(const GeneratedCheck *check, const Binding *binding,
         if (!row)
             return true;
         append_digests(g_array_set_size(theirs, 0), binding, row);
-        for (guint i = 0; i < theirs->len; i++) {
-            RowDigest *digest = find_digest(check, g_array_index(theirs, RowDigest, i).hash);
+        FOR_EACH_ELEMENT (RowDigest, their, theirs) {
+            RowDigest *digest = find_digest(check, their->hash);
             if (digest)
                 digest->found++;
         }

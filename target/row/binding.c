@@ -109,8 +109,8 @@ bool bound_column_compares_as_bytes(const BoundColumn *column)
 /* cells maps the target's column indexes to cells, or to -1. */
 static bool names_one_row(const Binding *binding, const KeyDef *def, const int *cells)
 {
-    for (guint i = 0; i < def->parts->len; i++) {
-        int index = g_array_index(def->parts, KeyPart, i).column;
+    FOR_EACH_ELEMENT (KeyPart, part, def->parts) {
+        int index = part->column;
         if (index < 0 || cells[index] < 0 ||
             table_def_column(binding->target->def, (unsigned)index)->nullable)
             return false;
@@ -157,8 +157,8 @@ static void note_indexed(Binding *binding, const int *cells)
     const TableDef *def = binding->target->def;
     g_autofree bool *indexed = g_new0(bool, binding->columns->len);
     bool computed = false;
-    for (guint i = 0; i < def->keys->len; i++) {
-        const GArray *parts = ((const KeyDef *)g_ptr_array_index(def->keys, i))->parts;
+    FOR_EACH (const KeyDef, key, def->keys) {
+        const GArray *parts = key->parts;
         for (guint k = 0; k < parts->len; k++) {
             int column = g_array_index(parts, KeyPart, k).column;
             if (column < 0 || table_def_column(def, (unsigned)column)->generated)

@@ -96,9 +96,8 @@ char *duplicate_key_advise_on_collation(const Binding *binding, const GError *re
 bool duplicate_key_has_other_collation(const Binding *binding)
 {
     const GPtrArray *keys = binding->target->def->keys;
-    for (guint i = 0; i < keys->len; i++)
-        if (((const KeyDef *)keys->pdata[i])->unique &&
-            find_other_collation(binding, keys->pdata[i]))
+    FOR_EACH (const KeyDef, key, keys)
+        if (key->unique && find_other_collation(binding, key))
             return true;
     return false;
 }
@@ -199,8 +198,8 @@ bool duplicate_key_means_same_row(const Binding *binding)
             continue;
         if (++unique > 1 || find_other_collation(binding, key))
             return false;
-        for (guint k = 0; k < key->parts->len; k++)
-            if (g_array_index(key->parts, KeyPart, k).prefix)
+        FOR_EACH_ELEMENT (KeyPart, part, key->parts)
+            if (part->prefix)
                 return false;
     }
     return binding->has_identity;

@@ -84,8 +84,8 @@ static void add_list_queries(GPtrArray *queries, QueryKind kind, const GArray *u
 GPtrArray *definition_queries_new(const GArray *uses, const DbServer *server, bool with_locks)
 {
     GPtrArray *queries = POINTERS_FREED_BY(query_free);
-    for (guint i = 0; i < uses->len; i++) {
-        const TargetTable *table = g_array_index(uses, TableUse, i).table;
+    FOR_EACH_ELEMENT (TableUse, use, uses) {
+        const TargetTable *table = use->table;
         /* A reader's lock would deadlock with an ALTER as soon as the first write came. */
         if (with_locks && table->transactional)
             sql_append(add_query(queries, QUERY_LOCK, table, server)->sql,

@@ -235,8 +235,8 @@ bool keyless_write(KeylessWriter *writer, Script *script, const WriteMode *mode,
 /* A statement or a trigger may read any table. */
 static bool may_meet(const GPtrArray *changes, const char *quoted_name)
 {
-    for (guint i = 0; i < changes->len; i++) {
-        const Binding *binding = ((const Change *)changes->pdata[i])->binding;
+    FOR_EACH (const Change, change, changes) {
+        const Binding *binding = change->binding;
         if (!binding || binding->target->has_triggers ||
             g_str_equal(binding->target->quoted_name, quoted_name))
             return true;

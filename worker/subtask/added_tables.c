@@ -85,9 +85,9 @@ static bool check_foreign_keys(const AddedTableScan *scan, const Inventory *inve
                                GError **error)
 {
     g_autoptr(GArray) keys = foreign_keys_read(source, error);
-    for (guint i = 0; keys && i < keys->len; i++) {
-        TableName child = g_array_index(keys, ForeignKey, i).child;
-        TableName parent = g_array_index(keys, ForeignKey, i).parent;
+    FOR_EACH_ELEMENT (ForeignKey, key, keys) {
+        TableName child = key->child;
+        TableName parent = key->parent;
         bool child_is_new = g_hash_table_contains(scan->fresh, &child);
         if (!inventory_find(inventory, &child) || !inventory_find(inventory, &parent) ||
             child_is_new == g_hash_table_contains(scan->fresh, &parent))

@@ -384,8 +384,8 @@ bool subtask_awaits_resync(Subtask *subtask)
         return false;
     g_auto(SyncerStatus) status = {0};
     syncer_status(subtask->syncer, &status);
-    for (guint i = 0; i < status.resyncs->len; i++)
-        if (!((const Resync *)status.resyncs->pdata[i])->stuck)
+    FOR_EACH (const Resync, resync, status.resyncs)
+        if (!resync->stuck)
             return true;
     return false;
 }

@@ -255,10 +255,9 @@ static bool number_members(const TextWalk *walk, GError **error)
     if (!walk_value(&counting, 'r', 0, 0, error))
         return false;
     unsigned next[2] = {1, 1};
-    for (guint i = 0; i < containers->len; i++) {
-        ContainerSize container = g_array_index(containers, ContainerSize, i);
-        g_array_append_val(walk->first_member, next[container.object]);
-        next[container.object] += container.members;
+    FOR_EACH_ELEMENT (const ContainerSize, container, containers) {
+        g_array_append_val(walk->first_member, next[container->object]);
+        next[container->object] += container->members;
     }
     return true;
 }

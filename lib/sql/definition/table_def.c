@@ -153,12 +153,12 @@ unsigned table_def_hidden_columns(const TableDef *def)
     unsigned count = 0;
     FOR_EACH (const KeyDef, key, def->keys) {
         uint64_t bytes = 0;
-        for (guint p = 0; p < key->parts->len; p++) {
-            KeyPart part = g_array_index(key->parts, KeyPart, p);
-            if (part.column < 0)
+        FOR_EACH_ELEMENT (const KeyPart, part, key->parts) {
+            if (part->column < 0)
                 count++;
             else
-                bytes += most_key_bytes(table_def_column(def, (unsigned)part.column), part.prefix);
+                bytes +=
+                    most_key_bytes(table_def_column(def, (unsigned)part->column), part->prefix);
         }
         count += key->unique && !key->primary && (key->hashed || bytes > SAFE_KEY_BYTES);
     }

@@ -8,8 +8,8 @@
 
 static bool has_zerofill(const GArray *attributes)
 {
-    for (guint i = 0; i < attributes->len; i++)
-        if (cursor_sees(&g_array_index(attributes, Cursor, i), "ZEROFILL"))
+    FOR_EACH_ELEMENT (Cursor, attribute, attributes)
+        if (cursor_sees(attribute, "ZEROFILL"))
             return true;
     return false;
 }

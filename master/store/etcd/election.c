@@ -154,8 +154,8 @@ static char *format_addresses(const MasterList *masters)
 
 static bool is_alive(const MasterList *masters, int64_t lease)
 {
-    for (guint i = 0; i < masters->members->len; i++)
-        if (((const MasterMember *)g_ptr_array_index(masters->members, i))->lease == lease)
+    FOR_EACH (const MasterMember, member, masters->members)
+        if (member->lease == lease)
             return true;
     return false;
 }
