@@ -21,7 +21,7 @@ static bool has_parent_among(const GPtrArray *resyncs, const GArray *cascades,
 GPtrArray *children_put_off(const GPtrArray *resyncs, const GArray *cascades)
 {
     GPtrArray *due = g_ptr_array_new();
-    FOR_EACH (const Resync, resync, resyncs)
+    FOR_EACH (Resync, resync, resyncs)
         if (!has_parent_among(resyncs, cascades, &resync->target))
             g_ptr_array_add(due, resync);
     if (due->len == 0)
