@@ -16,6 +16,7 @@ typedef struct {
     unsigned version;            /* the flavor's own, as 80402 or 101119 */
     uint64_t max_allowed_packet; /* less framing: the longest text that can be sent */
     unsigned lower_case_table_names;
+    bool logs_statements; /* its binlog_format is STATEMENT or MIXED */
 } DbServer;
 
 typedef enum {
@@ -59,6 +60,13 @@ typedef enum {
     IS_CLUSTER, /* many servers show one store, each with its own AUTO_INCREMENT range */
 
     /* Statements */
+    READS_LATER_DDL, /* what came after MySQL 5.7: RENAME COLUMN, invisible indexes, new collations
+                      */
+    ENFORCES_CHECKS,
+    HAS_DESCENDING_INDEXES,
+    HAS_SEQUENCES, /* as tables of one row */
+    HAS_RECURSIVE_QUERIES,
+    HAS_FOREIGN_KEY_POLICY,    /* restrict_fk_on_non_standard_key */
     DDL_BLOCKS_OTHERS,         /* while it waits for a metadata lock, or copies a table */
     RUNS_DDL_AS_JOBS,          /* which outlive their connection, and ignore its clock */
     SORTS_INDEX_BUILDS,        /* so an index is cheaper to add after a load */

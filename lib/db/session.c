@@ -105,9 +105,11 @@ static bool make_sql_mode_plain(Db *db, GError **error)
 
 static bool describe_server(Db *db, const DbConfig *config, DbServer *server, GError **error)
 {
-    g_autoptr(DbResult) row = query_row(
-        db, "SET NAMES utf8mb4 COLLATE utf8mb4_bin; ",
-        "VERSION(), @@max_allowed_packet, @@lower_case_table_names, @@session.sql_mode", error);
+    g_autoptr(DbResult) row =
+        query_row(db, "SET NAMES utf8mb4 COLLATE utf8mb4_bin; ",
+                  "VERSION(), @@max_allowed_packet, @@lower_case_table_names, @@session.sql_mode, "
+                  "@@log_bin AND @@binlog_format <> 'ROW'",
+                  error);
     if (!row)
         return false;
     db_session_read_version(db_result_text(row, 0), server);
@@ -115,6 +117,7 @@ static bool describe_server(Db *db, const DbConfig *config, DbServer *server, GE
     if (config->max_allowed_packet > 0)
         limit = MIN(limit, config->max_allowed_packet);
     server->max_allowed_packet = limit - MIN(limit, PACKET_FRAMING);
+    server->logs_statements = db_result_number(row, 4);
     server->lower_case_table_names = (unsigned)db_result_number(row, 2);
     return !db_result_text(row, 3) || set_plain_sql_mode(db, db_result_text(row, 3), error);
 }

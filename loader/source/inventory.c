@@ -105,12 +105,14 @@ static bool add_if_wanted(Inventory *inventory, ObjectKind kind, const TableName
     return true;
 }
 
-/* Schemas come first, then small tables: they see the most DDL, and each that does needs a new
- * snapshot. */
+/* Schemas come first, and then the sequences that defaults may use. Small tables see the most DDL,
+ * and each that does needs a new snapshot. */
 static int compare_sizes(gconstpointer a, gconstpointer b)
 {
-    uint64_t left = (*(ServerObject *const *)a)->bytes, right = (*(ServerObject *const *)b)->bytes;
-    return (left > right) - (left < right);
+    const ServerObject *left = *(ServerObject *const *)a, *right = *(ServerObject *const *)b;
+    int order =
+        (left->name.table && !left->is_sequence) - (right->name.table && !right->is_sequence);
+    return order ? order : (left->bytes > right->bytes) - (left->bytes < right->bytes);
 }
 
 static bool list_objects(Inventory *inventory, Db *db, const DbServer *target, GHashTable *present,

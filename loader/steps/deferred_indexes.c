@@ -12,6 +12,7 @@
 #include "target/ddl/metadata_lock.h"
 #include "target/ddl/table_sql.h"
 #include "target/table/target_table.h"
+#include "target/ddl/ddl_session.h"
 
 enum {
     FEWEST_ROWS = 20000, /* for fewer, two more DDLs cost more than they save */
@@ -141,7 +142,7 @@ static void *run_builder(void *data)
     bool going = db && connection_lock_take(attempt->meta, db, builder->slot, &builder->error);
     /* As when the table was created. */
     if (going)
-        db_exec(db, NULL, "SET innodb_strict_mode=0");
+        ddl_session_match_source(db, &attempt->snapshot->inventory->server);
     while (going) {
         const TableName *table = g_async_queue_try_pop(builder->tables);
         going = table && build(attempt, db, table, &builder->error);

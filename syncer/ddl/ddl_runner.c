@@ -94,19 +94,11 @@ static GString *spell_for_target(const DdlRunner *runner, const DdlStep *step, G
 {
     if (!step->query)
         return g_string_new_len(step->sql->str, (gssize)step->sql->len);
-    const SqlContext *context = &step->query->context;
-    const DbServer *target = db_server(runner->db);
-    Slice text = slice_of(step->sql->str, step->sql->len);
-    g_autoptr(GString) decided = NULL;
-    if (context->mariadb && !server_is_mariadb(target)) {
-        DefinitionReader reader = {read_definition, runner->job->checkpoint->db};
-        decided = conditions_resolve(text, context, &reader, error);
-        if (!decided)
-            return NULL;
-        text = slice_of(decided->str, decided->len);
-    }
+    DefinitionReader reader = {read_definition, runner->job->checkpoint->db};
     g_autoptr(GPtrArray) notes = strings_new();
-    GString *sql = dialect_translate(text, context, target, notes, error);
+    GString *sql =
+        dialect_translate_on(slice_of(step->sql->str, step->sql->len), &step->query->context,
+                             db_server(runner->db), &reader, notes, error);
     FOR_EACH (const char, note, notes)
         sync_status_warn(runner->job->status, "DDL at %s: %s", runner->job->key.position, note);
     return sql;

@@ -123,24 +123,25 @@ static bool set_defaults(Db *db, const Query *query, GError **error)
            db_exec(db, error, "%s", clock);
 }
 
-/* The target's own defaults must not decide what the table becomes. */
-static bool set_table_defaults(Db *db, const DdlStep *step, GError **error)
+bool ddl_session_waive_policies(Db *db, GError **error)
 {
-    if (step->kind != STATEMENT_CREATE_TABLE && !ddl_step_alters(step))
-        return true;
-    const char *own = step->query->default_engine;
-    g_autofree char *engine = own && g_ascii_strcasecmp(own, "InnoDB") != 0
-                                  ? sql_format("SET default_storage_engine=%q", own)
-                                  : NULL;
     /* The source logs a key that it has generated. One is added here only if the target insists. */
     return attempt(db, NULL, "SET default_storage_engine=InnoDB", error) &&
-           (!engine || attempt(db, NULL, engine, error)) &&
            (!db_can(db, HAS_PRIMARY_KEY_POLICY) ||
             (attempt(db, NULL, "SET sql_require_primary_key=0", error) &&
              attempt(db, NULL,
                      "SET sql_generate_invisible_primary_key="
                      "@@sql_generate_invisible_primary_key AND @@sql_require_primary_key",
-                     error)));
+                     error))) &&
+           (!db_can(db, HAS_FOREIGN_KEY_POLICY) ||
+            attempt(db, NULL, "SET restrict_fk_on_non_standard_key=0", error));
+}
+
+static bool set_engine(Db *db, const DdlStep *step, GError **error)
+{
+    const char *own = step->query->default_engine;
+    g_autofree char *sql = own ? sql_format("SET default_storage_engine=%q", own) : NULL;
+    return !own || g_ascii_strcasecmp(own, "InnoDB") == 0 || attempt(db, NULL, sql, error);
 }
 
 /* With none logged, the source used each character set's built-in default. */
@@ -217,8 +218,12 @@ bool ddl_session_prepare(Db *db, const DdlStep *step, const DdlEnvironment *envi
     g_autofree char *use = step->schema ? sql_format("USE %n", step->schema) : NULL;
     if (!create_routed_schema(db, step, error) || (use && !attempt(db, NULL, use, error)))
         return false;
+    bool defines = step->kind == STATEMENT_CREATE_TABLE || step->kind == STATEMENT_RENAME_TABLE ||
+                   ddl_step_alters(step);
+    if (defines && !ddl_session_waive_policies(db, error))
+        return false;
     return !step->query ||
-           (set_zone(db, step->query, environment, error) && set_table_defaults(db, step, error) &&
+           (set_zone(db, step->query, environment, error) && set_engine(db, step, error) &&
             set_encryption(db, step, environment, error) && set_as_logged(db, step->query, error));
 }
 
@@ -266,6 +271,7 @@ bool ddl_session_settle_bounds(const DdlStep *step, GString *sql, const DdlEnvir
 
 void ddl_session_match_source(Db *target, const DbServer *source)
 {
+    ddl_session_waive_policies(target, NULL);
     db_exec(target, NULL, "SET explicit_defaults_for_timestamp=1");
     /* Older servers made tables whose widest possible row does not fit a page. */
     db_exec(target, NULL, "SET innodb_strict_mode=0");

@@ -72,8 +72,17 @@ static bool find_column_list(const Statement *create, Cursor *list, Cursor *rest
            cursor_expected(rest, "a list of columns", error);
 }
 
+/* The binlog has each change of a sequence as the insert of its whole row. */
+static const char SEQUENCE_TABLE[] =
+    "CREATE TABLE s (next_not_cached_value BIGINT NOT NULL, minimum_value BIGINT NOT NULL, "
+    "maximum_value BIGINT NOT NULL, start_value BIGINT NOT NULL, increment BIGINT NOT NULL, "
+    "cache_size BIGINT UNSIGNED NOT NULL, cycle_option TINYINT UNSIGNED NOT NULL, "
+    "cycle_count BIGINT NOT NULL)";
+
 TableDef *table_def_create(const Statement *create, const char *schema_charset, GError **error)
 {
+    if (create->sequence)
+        return table_def_parse(SEQUENCE_TABLE, true, error);
     Cursor list, rest;
     if (!find_column_list(create, &list, &rest, error))
         return NULL;
@@ -107,6 +116,8 @@ TableDef *table_def_alter(const TableDef *def, const Statement *alter, GError **
     }
     if (!statement_check_supported(alter, error))
         return NULL;
+    if (alter->sequence)
+        return table_def_copy(def);
     g_autoptr(GArray) clauses = ARRAY_OF(Clause);
     TableOptions options = {0};
     for (unsigned i = 0; i < statement_part_count(alter); i++) {

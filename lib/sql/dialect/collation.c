@@ -79,8 +79,20 @@ static char *collation_for_mysql(const char *name)
     return g_strdup_printf("utf8mb4_%s0900_%s", language, blind ? "ai_ci" : "as_cs");
 }
 
+/* MySQL 5.7 has none that tells accents apart but not case, and all of its own ignore trailing
+ * spaces. */
+static char *collation_for_mysql57(const char *name)
+{
+    if (!strstr(name, "_0900_"))
+        return g_strdup(name);
+    return g_strdup(g_str_has_suffix(name, "_ai_ci") ? "utf8mb4_unicode_520_ci" : "utf8mb4_bin");
+}
+
 char *dialect_collation(const char *collation, const DbServer *target)
 {
-    return server_is_mariadb(target) ? collation_for_mariadb(collation, target->version)
-                                     : collation_for_mysql(collation);
+    if (server_is_mariadb(target))
+        return collation_for_mariadb(collation, target->version);
+    g_autofree char *nearest = collation_for_mysql(collation);
+    return server_can(target, READS_LATER_DDL) ? g_steal_pointer(&nearest)
+                                               : collation_for_mysql57(nearest);
 }

@@ -1,6 +1,11 @@
 /* Walks a statement's columns, keys and options, and does what both directions need. */
 #include "lib/sql/definition/table_internal.h"
 #include "lib/sql/dialect/translation.h"
+#include "lib/base/error.h"
+
+enum {
+    LATEST_VERSION = 999999
+};
 
 #define INDEX_WORDS "KEY|INDEX|UNIQUE|FULLTEXT|SPATIAL|PRIMARY|CONSTRAINT"
 
@@ -64,16 +69,17 @@ static void translate_column(Translation *translation, Cursor column)
 {
     Cursor after_name = column;
     cursor_next(&after_name);
-    if (translation->family)
-        translation->family->column(translation, after_name);
-    translate_references(translation, column);
+    if (translation->rules)
+        translation->rules->column(translation, after_name);
+    else
+        translate_references(translation, column);
 }
 
 /* False if it is to be left out. */
 static bool translate_element(Translation *translation, Cursor element)
 {
     if (cursor_sees(&element, INDEX_WORDS "|CHECK|FOREIGN"))
-        return !translation->family || translation->family->key(translation, element);
+        return !translation->rules || translation->rules->key(translation, element);
     translate_column(translation, element);
     return true;
 }
@@ -105,7 +111,7 @@ static void relax_methods(Translation *translation, Cursor cursor)
 
 static void translate_clause(Translation *translation, Cursor clause)
 {
-    const DialectRules *family = translation->family;
+    const DialectRules *rules = translation->rules;
     Cursor rest = clause;
     Cursor list;
     translation->adding = false;
@@ -119,10 +125,10 @@ static void translate_clause(Translation *translation, Cursor clause)
         translation->adding = true;
         cursor_next(&rest);
         translate_column(translation, rest);
-    } else if (family && !family->clause(translation, clause) &&
+    } else if (rules && rules->clause && !rules->clause(translation, clause) &&
                !cursor_sees(&clause, "DROP|RENAME|ALTER|ORDER")) {
         relax_methods(translation, clause);
-        family->options(translation, clause, true);
+        rules->options(translation, clause, true);
     }
     if (clause.at < clause.end && translation_is_blank(translation, clause))
         translation_replace(translation, clause.at, clause.end, "LOCK=DEFAULT");
@@ -143,10 +149,10 @@ static void translate_create_table(Translation *translation, Cursor cursor)
     if (!cursor_group(&cursor, &list))
         return;
     translate_elements(translation, list);
-    if (!translation->family)
+    if (!translation->rules || !translation->rules->options)
         return;
     Cursor options = cursor_until(&cursor, "PARTITION BY");
-    translation->family->options(translation, options, true);
+    translation->rules->options(translation, options, true);
     /* They mean nothing here, and must not be left beside an option that is gone. */
     while (cursor_until(&options, ","), translation_respell(translation, &options, ",", ""))
         continue;
@@ -155,18 +161,20 @@ static void translate_create_table(Translation *translation, Cursor cursor)
 /* The statements that only a change of family affects. False if nothing is left to do. */
 static bool translate_other(Translation *translation, Cursor cursor)
 {
-    const DialectRules *family = translation->family;
+    const DialectRules *rules = translation->rules;
     bool creates = cursor_sees(&cursor, "CREATE");
     if (cursor_accept(&cursor, "CREATE DATABASE|CREATE SCHEMA|ALTER DATABASE|ALTER SCHEMA")) {
         skip_name(&cursor);
-        family->options(translation, cursor, false);
-        return creates || !translation_is_blank(translation, cursor);
+        if (rules->options)
+            rules->options(translation, cursor, false);
+        return creates || cursor_done(&cursor) || !translation_is_blank(translation, cursor);
     }
     if (cursor_sees(&cursor, "DROP INDEX")) {
-        family->clause(translation, cursor);
+        if (rules->clause)
+            rules->clause(translation, cursor);
     } else if (!cursor_accept(&cursor, "CREATE") || !cursor_sees(&cursor, INDEX_WORDS)) {
         return true;
-    } else if (!family->key(translation, cursor)) {
+    } else if (!rules->key(translation, cursor)) {
         return false;
     }
     relax_methods(translation, cursor);
@@ -176,40 +184,37 @@ static bool translate_other(Translation *translation, Cursor cursor)
 static void translate_statement(Translation *translation, Cursor statement)
 {
     Cursor cursor = statement;
-    if (translation->family) {
+    if (!translation->rules)
+        translation_quote_reserved(translation, statement);
+    else if (translation->rules->options)
         translate_collations(translation, statement);
-        translation->family->tokens(translation, statement);
-    }
+    if (translation->rules && translation->rules->tokens)
+        translation->rules->tokens(translation, statement);
     if (cursor_accept(&cursor, "CREATE TABLE")) {
         translate_create_table(translation, cursor);
     } else if (cursor_accept(&cursor, "ALTER TABLE|ALTER IGNORE TABLE")) {
         skip_name(&cursor);
         for (Cursor clause; cursor_item(&cursor, &clause);)
             translate_clause(translation, clause);
-    } else if (translation->family && !translate_other(translation, statement)) {
+    } else if (translation->rules && !translate_other(translation, statement)) {
         translation_replace(translation, statement.at, statement.end, "");
     }
 }
 
-GString *dialect_translate(Slice text, const SqlContext *context, const DbServer *target,
-                           GPtrArray *notes, GError **error)
+/* Takes one step, and replaces sql. */
+static bool take_step(Translation translation, GString *sql, GError **error)
 {
-    g_autoptr(TokenList) list = token_list_new(text, context);
-    bool to_mariadb = server_is_mariadb(target);
-    const DialectRules *family = to_mariadb ? &FOR_MARIADB : &FOR_MYSQL;
-    if (context->mariadb == to_mariadb)
-        family = NULL;
-    if (!family && source_honours_references(list) == target_honours_references(target))
-        return g_string_new_len((const char *)text.data, (gssize)text.size);
+    g_autofree char *bytes = g_memdup2(sql->str, sql->len + 1);
+    Slice text = slice_of(bytes, sql->len);
+    g_autoptr(TokenList) list = translation.list = token_list_new(text, translation.context);
     if (!token_list_complete(list, error))
-        return NULL;
+        return false;
     Cursor all = {list, 0, list->tokens->len};
-    g_autofree TokenEdit *edits = g_new0(TokenEdit, all.end + 1);
-    Translation translation = {list, context, target, family, edits, notes, false};
+    g_autofree TokenEdit *edits = translation.edits = g_new0(TokenEdit, all.end + 1);
     for (Cursor rest = all; !cursor_done(&rest); cursor_next(&rest))
         translate_statement(&translation, cursor_until(&rest, ";"));
 
-    GString *sql = g_string_sized_new(text.size);
+    g_string_truncate(sql, 0);
     if (!translation_is_blank(&translation, all)) {
         Slice first = token_list_at(list, 0).text;
         Slice last = token_list_at(list, all.end - 1).text;
@@ -223,5 +228,86 @@ GString *dialect_translate(Slice text, const SqlContext *context, const DbServer
         g_free(edits[i].instead);
         g_free(edits[i].after);
     }
-    return sql;
+    return true;
+}
+
+static bool check_sequences(Slice text, const SqlContext *context, const DbServer *target,
+                            GError **error)
+{
+    g_autoptr(Statement) statement = context->mariadb && !server_can(target, HAS_SEQUENCES)
+                                         ? statement_parse(text, context, NULL)
+                                         : NULL;
+    if (!statement || !statement_is_of_sequence(statement))
+        return true;
+    error_report(error, ERROR_UNSUPPORTED, "MariaDB's sequences are not supported by a %s target",
+                 server_kind_name(target));
+    return error_set_hint(error, "leave the sequence out with the task's block-allow list");
+}
+
+static GString *translate(Slice text, Translation model, GError **error)
+{
+    const SqlContext *context = model.context;
+    const DbServer *source = &model.source, *target = model.target;
+    model.source =
+        (DbServer){.flavor = context->mariadb ? DB_MARIADB : DB_MYSQL,
+                   .version = context->server_version ? context->server_version : LATEST_VERSION};
+    g_autoptr(GString) sql = g_string_new_len((const char *)text.data, (gssize)text.size);
+    if (source->flavor == target->flavor && source->version == target->version)
+        return g_steal_pointer(&sql);
+    if (!check_sequences(text, context, target, error) || !take_step(model, sql, error))
+        return NULL;
+    const DialectRules *steps[] = {
+        !server_can(source, ENFORCES_CHECKS) && server_can(target, ENFORCES_CHECKS) ? &FROM_MYSQL57
+                                                                                    : NULL,
+        context->mariadb == server_is_mariadb(target) ? NULL
+        : context->mariadb                            ? &FOR_MYSQL
+                                                      : &FOR_MARIADB,
+        server_can(source, READS_LATER_DDL) && !server_can(target, READS_LATER_DDL) ? &FOR_MYSQL57
+                                                                                    : NULL,
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
+        model.rules = steps[i];
+        if (model.rules && !take_step(model, sql, error))
+            return NULL;
+    }
+    return g_steal_pointer(&sql);
+}
+
+GString *dialect_translate(Slice text, const SqlContext *context, const DbServer *target,
+                           GPtrArray *notes, GError **error)
+{
+    return translate(text, (Translation){.context = context, .target = target, .notes = notes},
+                     error);
+}
+
+static bool read_altered_table(Slice text, const SqlContext *context,
+                               const DefinitionReader *reader, char **definition, GError **error)
+{
+    SqlContext routed = *context;
+    routed.fold_names = false; /* the names are the target's by now */
+    g_autoptr(Statement) statement = statement_parse(text, &routed, NULL);
+    StatementKind kind = statement ? statement_kind(statement) : STATEMENT_UNKNOWN;
+    return (kind != STATEMENT_ALTER_TABLE && kind != STATEMENT_DROP_INDEX) ||
+           reader->read(reader->data, &statement_part(statement, 0)->table, definition, error);
+}
+
+GString *dialect_translate_on(Slice text, const SqlContext *context, const DbServer *target,
+                              const DefinitionReader *reader, GPtrArray *notes, GError **error)
+{
+    g_autoptr(GString) decided = NULL;
+    if (context->mariadb && !server_is_mariadb(target)) {
+        if (!check_sequences(text, context, target, error) ||
+            !(decided = conditions_resolve(text, context, reader, error)))
+            return NULL;
+        text = slice_of(decided->str, decided->len);
+    }
+    g_autofree char *definition = NULL;
+    if (!server_can(target, READS_LATER_DDL) &&
+        !read_altered_table(text, context, reader, &definition, error))
+        return NULL;
+    return translate(
+        text,
+        (Translation){
+            .context = context, .target = target, .definition = definition, .notes = notes},
+        error);
 }

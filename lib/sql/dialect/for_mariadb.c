@@ -21,28 +21,6 @@ static void translate_json_arrows(Translation *translation, Cursor all)
     }
 }
 
-static bool has_words(Cursor cursor, const char *phrases)
-{
-    cursor_until(&cursor, phrases);
-    return !cursor_done(&cursor);
-}
-
-/* Left unsaid, it would be one that takes 'a' and 'a ', or any two emoji, for the same key. */
-static void name_default_collation(Translation *translation, Cursor cursor)
-{
-    if (!translation->context->utf8mb4_is_0900 || has_words(cursor, "COLLATE|BINARY"))
-        return;
-    cursor_until(&cursor, CHARSET_PHRASES);
-    cursor_accept(&cursor, CHARSET_PHRASES);
-    cursor_accept(&cursor, "=");
-    g_autofree char *charset = lexer_name(&cursor.list->lexer, cursor_peek(&cursor, 0), NULL);
-    if (!charset || !name_equal(charset, "utf8mb4"))
-        return;
-    g_autofree char *collation = dialect_collation("utf8mb4_0900_ai_ci", translation->target);
-    g_autofree char *words = g_strconcat(" COLLATE ", collation, " ", NULL);
-    translation_append(translation, cursor.at, words);
-}
-
 static bool translate_encryption(Translation *translation, Cursor *cursor, bool of_table)
 {
     Cursor ahead = *cursor;
@@ -92,29 +70,20 @@ static bool lift_check(Translation *translation, Cursor *column)
     return true;
 }
 
-static bool translate_srid(Translation *translation, Cursor *cursor)
-{
-    if (cursor_peek(cursor, 1).kind != TOKEN_NUMBER ||
-        !translation_drop_option(translation, cursor, "SRID"))
-        return false;
-    translation_note(translation,
-                     "a column loses its SRID attribute; each value keeps its own SRID");
-    return true;
-}
-
 static void translate_column(Translation *translation, Cursor column)
 {
-    name_default_collation(translation, column);
-    bool generated = has_words(column, "AS (");
-    bool needs_value = !generated && has_words(column, "NOT NULL|PRIMARY KEY") &&
-                       !has_words(column, "DEFAULT|AUTO_INCREMENT");
+    translation_name_default_collation(translation, column);
+    bool generated = cursor_has(column, "AS (");
+    bool needs_value = !generated && cursor_has(column, "NOT NULL|PRIMARY KEY") &&
+                       !cursor_has(column, "DEFAULT|AUTO_INCREMENT");
     translation_respell(translation, &column, "GEOMCOLLECTION", "GEOMETRYCOLLECTION");
     while (!cursor_done(&column)) {
         if (cursor_accept(&column, "AFTER|REFERENCES|SET")) {
             cursor_skip(&column);
         } else if (needs_value && translation_respell(translation, &column, "INVISIBLE", "")) {
             translation_note(translation, "an INVISIBLE column with no default becomes visible");
-        } else if (!translate_srid(translation, &column) && !lift_check(translation, &column) &&
+        } else if (!translation_drop_srid(translation, &column) &&
+                   !lift_check(translation, &column) &&
                    !translation_respell(translation, &column, "VISIBLE", "") &&
                    !(generated && translation_respell(translation, &column, "NOT NULL|NULL", ""))) {
             cursor_skip(&column);
@@ -143,27 +112,15 @@ static void translate_key_options(Translation *translation, Cursor options)
     }
 }
 
-static bool has_expression(Cursor parts)
-{
-    for (Cursor part; cursor_item(&parts, &part);)
-        if (cursor_sees(&part, "("))
-            return true;
-    return false;
-}
-
 /* MariaDB cannot index an expression, and a plain index only makes queries faster. */
 static bool translate_key(Translation *translation, Cursor key)
 {
-    bool plain = cursor_sees(&key, "KEY|INDEX");
+    if (translation_drops_expression_index(translation, key))
+        return false;
     cursor_until(&key, "(|CHECK|FOREIGN");
     Cursor parts;
-    if (translate_check(translation, &key) || !cursor_group(&key, &parts))
-        return true;
-    if (plain && has_expression(parts)) {
-        translation_note(translation, "an index on an expression is left out");
-        return false;
-    }
-    translate_key_options(translation, key);
+    if (!translate_check(translation, &key) && cursor_group(&key, &parts))
+        translate_key_options(translation, key);
     return true;
 }
 
@@ -188,16 +145,9 @@ static bool translate_clause(Translation *translation, Cursor clause)
     return true;
 }
 
-/* Whether a clause of the statement, which stands alone in ALTER TABLE, sets the collation. */
-static bool has_collation_clause(TokenList *list)
-{
-    return has_words(cursor_of(list), ", COLLATE|, DEFAULT COLLATE");
-}
-
 static void translate_options(Translation *translation, Cursor options, bool of_table)
 {
-    if (!has_collation_clause(options.list))
-        name_default_collation(translation, options);
+    translation_name_table_collation(translation, options);
     while (!cursor_done(&options))
         if (!translate_encryption(translation, &options, of_table) &&
             !translation_drop_option(translation, &options,

@@ -6,7 +6,7 @@
 
 typedef struct Translation Translation;
 
-/* What one family needs done to the other's DDL. */
+/* One step from the source's dialect to the target's. All but column and key may be NULL. */
 typedef struct {
     void (*tokens)(Translation *translation, Cursor all);
     void (*column)(Translation *translation, Cursor after_name);
@@ -19,6 +19,8 @@ typedef struct {
 
 extern const DialectRules FOR_MARIADB;
 extern const DialectRules FOR_MYSQL;
+extern const DialectRules FROM_MYSQL57;
+extern const DialectRules FOR_MYSQL57;
 
 /* Each is NULL or owned. */
 typedef struct {
@@ -30,10 +32,13 @@ typedef struct {
 struct Translation {
     TokenList *list;
     const SqlContext *context;
+    DbServer source;
     const DbServer *target;
-    const DialectRules *family; /* NULL within one family */
-    TokenEdit *edits;           /* for each token */
+    const char *definition; /* SHOW CREATE TABLE of the target's table that is altered; or NULL */
+    const DialectRules *rules; /* NULL in the first step, for names and REFERENCES */
+    TokenEdit *edits;          /* for each token */
     GPtrArray *notes;
+
     bool adding; /* the element at hand is a clause of ALTER TABLE, outside any list */
 };
 
@@ -52,3 +57,18 @@ bool translation_is_blank(const Translation *translation, Cursor tokens);
 /* Appends the edited tokens with what stands between them. */
 void translation_write(const Translation *translation, Cursor tokens, GString *out);
 void translation_note(Translation *translation, const char *text);
+
+/* reserved.c */
+void translation_quote_reserved(Translation *translation, Cursor statement);
+
+/* shared_rules.c: what more than one target needs. */
+
+/* Writes out the collation that utf8mb4 alone stands for on MySQL 8. */
+void translation_name_default_collation(Translation *translation, Cursor cursor);
+/* The same for the options of a table or a schema. */
+void translation_name_table_collation(Translation *translation, Cursor options);
+/* Whether the column had any. */
+bool translation_drop_checks(Translation *translation, Cursor column);
+bool translation_drop_srid(Translation *translation, Cursor *cursor);
+/* Whether the key is a plain index on an expression, which only makes queries faster. */
+bool translation_drops_expression_index(Translation *translation, Cursor key);

@@ -146,6 +146,8 @@ static TableDef *altered(const TableDef *before, const Statement *statement)
 
 bool statement_may_fill(const Statement *statement, const FillFacts *facts, Fill *fill)
 {
+    if (statement->sequence)
+        return false;
     const TableDef *source = facts->source ? facts->source : facts->target;
     g_autoptr(TableDef) source_after = altered(source, statement);
     g_autoptr(TableDef) target_after = altered(facts->target, statement);

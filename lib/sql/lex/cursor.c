@@ -195,3 +195,9 @@ bool cursor_contains(Cursor cursor, const char *phrases)
         cursor_next(&cursor);
     return !cursor_done(&cursor);
 }
+
+bool cursor_has(Cursor cursor, const char *phrases)
+{
+    cursor_until(&cursor, phrases);
+    return !cursor_done(&cursor);
+}

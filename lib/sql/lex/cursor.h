@@ -41,6 +41,8 @@ bool cursor_sees(const Cursor *cursor, const char *phrases);
 bool cursor_accept(Cursor *cursor, const char *phrases);
 /* Whether one of phrases is anywhere ahead, inside brackets too. */
 bool cursor_contains(Cursor cursor, const char *phrases);
+/* The same outside brackets. */
+bool cursor_has(Cursor cursor, const char *phrases);
 /* Passes over one token, or over a pair of brackets and all that is inside. */
 void cursor_skip(Cursor *cursor);
 /* If a bracket opens here, passes over the pair and sets *inside. */

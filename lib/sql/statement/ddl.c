@@ -2,6 +2,8 @@
 #include "lib/base/error.h"
 #include "lib/sql/statement/clause.h"
 
+#define SEQUENCE_CALLS "NEXTVAL (|LASTVAL (|SETVAL (|NEXT VALUE FOR|PREVIOUS VALUE FOR"
+
 static Part *add_part(Statement *statement, Cursor tokens, const TableName *table)
 {
     Part part = {.visible.table = *table, .named = table, .tokens = tokens};
@@ -34,14 +36,17 @@ static bool mark_table_list(Statement *statement, Cursor list, GError **error)
     return true;
 }
 
-/* Marks the parents of foreign keys, which default to the child's schema, and the tables that a
- * MERGE table unites. */
+/* Marks the parents of foreign keys, which default to the child's schema, the sequences that
+ * defaults use, and the tables that a MERGE table unites. */
 static bool mark_definition(Statement *statement, Cursor cursor, const char *schema, GError **error)
 {
     while (!cursor_done(&cursor)) {
         Cursor list;
         if (cursor_accept(&cursor, "REFERENCES")) {
             if (!statement_mark_table(statement, &cursor, schema, error))
+                return false;
+        } else if (statement->context.mariadb && cursor_accept(&cursor, SEQUENCE_CALLS)) {
+            if (!mark_table(statement, &cursor, error))
                 return false;
         } else if (cursor_accept(&cursor, "UNION =|UNION")) {
             if (cursor_group(&cursor, &list) && !mark_table_list(statement, list, error))
@@ -98,6 +103,10 @@ static bool parse_create_table(Statement *statement, Cursor body, GError **error
     const TableName *table = mark_table(statement, &cursor, error);
     if (!table)
         return false;
+    if (statement->sequence) {
+        add_part(statement, body, table);
+        return true;
+    }
     Cursor definition = cursor;
     if (cursor_accept(&cursor, "LIKE|( LIKE")) {
         const TableName *model = mark_table(statement, &cursor, error);
@@ -109,7 +118,7 @@ static bool parse_create_table(Statement *statement, Cursor body, GError **error
     while (!cursor_done(&cursor) && !sees_query(cursor)) {
         if (cursor_sees(&cursor, "SEQUENCE =") &&
             slice_equal(cursor_peek(&cursor, 2).text, slice_of_string("1")))
-            statement->unsupported = "sequences";
+            statement->sequence_table = true;
         definition.end = cursor.at;
         if (!cursor_accept(&cursor, "START TRANSACTION")) {
             cursor_skip(&cursor);
@@ -252,7 +261,14 @@ static bool parse_view(Statement *statement, Cursor body, GError **error)
     if (!view)
         return false;
     add_part(statement, body, view);
-    return query_mark_tables(statement, cursor, error);
+    if (!query_mark_tables(statement, cursor, error))
+        return false;
+    while (statement->context.mariadb && !cursor_done(&cursor))
+        if (!cursor_accept(&cursor, SEQUENCE_CALLS))
+            cursor_next(&cursor);
+        else if (!mark_table(statement, &cursor, error))
+            return false;
+    return true;
 }
 
 static void read_head(Statement *statement, Cursor *body)
@@ -263,8 +279,6 @@ static void read_head(Statement *statement, Cursor *body)
             statement_add_mark(statement, MARK_OMITTED, cursor.at, cursor.at + 1);
     }
     statement->sequence = token_is(token_list_at(body->list, body->at - 1), "SEQUENCE");
-    if (statement->sequence)
-        statement->unsupported = "sequences";
     statement->conditional = cursor_accept(body, "IF NOT EXISTS|IF EXISTS");
     statement->head.end = body->at;
 }

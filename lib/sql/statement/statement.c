@@ -343,6 +343,11 @@ bool statement_has_words(const Statement *statement, const char *phrases)
     return statement->list && cursor_contains(cursor_of(statement->list), phrases);
 }
 
+bool statement_is_of_sequence(const Statement *statement)
+{
+    return statement->sequence || statement->sequence_table;
+}
+
 bool statement_has_select(const Statement *statement)
 {
     return statement->has_select;

@@ -126,6 +126,8 @@ const char *statement_program_schema(const Statement *statement);
 bool statement_has_words(const Statement *statement, const char *phrases);
 /* CREATE TABLE .. SELECT as text, which only statement-format logging gives. */
 bool statement_has_select(const Statement *statement);
+/* Whether it creates, alters or drops one of MariaDB's sequences, which count as tables. */
+bool statement_is_of_sequence(const Statement *statement);
 /* Whether the text has IF [NOT] EXISTS before its first name. */
 bool statement_is_conditional(const Statement *statement);
 /* Whether it is CREATE OR REPLACE, which first drops what has the name. */
@@ -162,7 +164,7 @@ char *statement_part_text(const Statement *statement, unsigned index, const Rout
  * a table or database, and DROP VIEW, gain IF [NOT] EXISTS; a closing START TRANSACTION, trailing
  * comments and semicolons are dropped, as are MariaDB's SET STATEMENT, ONLINE and WAIT. Version
  * comments are resolved as the source resolved them.
- * MariaDB's sequences, system versioning and conversions between partitions and tables parse as
+ * MariaDB's system versioning and conversions between partitions and tables parse as
  * table DDL, so that rules can leave them out; here and in table_def.h they are ERROR_UNSUPPORTED.
  */
 GString *statement_rewrite(const Statement *statement, const bool *keep, const Router *router,

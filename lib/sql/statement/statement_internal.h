@@ -46,7 +46,8 @@ struct Statement {
     GArray *parts;     /* Part */
     GHashTable *marks; /* index of the first token to Mark */
     const char *unsupported;
-    bool sequence;
+    bool sequence;       /* it says SEQUENCE in place of TABLE */
+    bool sequence_table; /* CREATE TABLE .. SEQUENCE=1 */
     bool conditional;
     bool replaces;
     bool has_select;

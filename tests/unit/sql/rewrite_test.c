@@ -124,7 +124,6 @@ UNIT_TEST(views_keep_their_meaning)
 
 UNIT_TEST(what_cannot_be_done_is_refused_by_name)
 {
-    assert_unsupported(&MARIADB, "CREATE SEQUENCE s", "sequences");
     assert_unsupported(&MARIADB, "CREATE TABLE t (a INT) WITH SYSTEM VERSIONING",
                        "system-versioned");
     assert_unsupported(&MARIADB, "ALTER TABLE t ADD SYSTEM VERSIONING", "system-versioned");

@@ -224,7 +224,6 @@ UNIT_TEST(what_does_not_fit_is_refused)
     assert_refused("LIKE u", NULL, ERROR_UNSUPPORTED, "LIKE");
     assert_refused("(a int) SELECT 1", NULL, ERROR_UNSUPPORTED, "SELECT");
     assert_refused("(a int) WITH SYSTEM VERSIONING", NULL, ERROR_UNSUPPORTED, "system-versioned");
-    assert_refused("(a int) SEQUENCE=1", NULL, ERROR_UNSUPPORTED, "sequences");
 }
 
 UNIT_TEST(hidden_columns_are_counted)
