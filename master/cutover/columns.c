@@ -146,6 +146,22 @@ static char *shorten_time(const char *value)
     return g_string_free(text, false);
 }
 
+/* A default may name a sequence, which is routed like a table. */
+static bool is_same_expression(const TablePair *pair, const char *wanted, const char *actual,
+                               bool *same, GError **error)
+{
+    static const char CLAUSE[] = " ALTER c SET DEFAULT ";
+    g_autofree char *sql = sql_format("ALTER TABLE %n%s%s", pair->from->name.table, CLAUSE, wanted);
+    g_autofree char *routed =
+        strstr(wanted, "VAL(`")
+            ? inspection_route(pair->inspection, pair->source, pair->from->name.schema, sql, NULL)
+            : NULL;
+    const char *clause = routed ? strstr(routed, CLAUSE) : NULL;
+    return inspection_same_expression(pair->inspection, &pair->to->name,
+                                      clause ? clause + strlen(CLAUSE) : wanted, actual, same,
+                                      error);
+}
+
 static bool is_same_default(const TablePair *pair, const ColumnDef *wanted, const ColumnDef *actual,
                             bool *same, GError **error)
 {
@@ -154,7 +170,7 @@ static bool is_same_default(const TablePair *pair, const ColumnDef *wanted, cons
         /* With neither a default nor NULL, the application has to give a value. */
         *same = !a && (!b || !wanted->nullable);
     } else if (*a == '(' || *b == '(') {
-        return inspection_same_expression(pair->inspection, &pair->to->name, a, b, same, error);
+        return is_same_expression(pair, a, b, same, error);
     } else if (wanted->type == COLUMN_FLOAT || wanted->type == COLUMN_DOUBLE) {
         *same = g_ascii_strtod(a + (*a == '\''), NULL) == g_ascii_strtod(b + (*b == '\''), NULL);
     } else if (wanted->type >= COLUMN_DATE && wanted->type <= COLUMN_TIMESTAMP) {

@@ -1,8 +1,10 @@
 #include "master/cutover/inspection.h"
 
+#include "lib/base/error.h"
 #include "lib/catalog/listing.h"
 #include "lib/catalog/visibility.h"
 #include "lib/config/task_tables.h"
+#include "lib/db/quote.h"
 #include "lib/rpc/message.h"
 
 enum {
@@ -92,6 +94,44 @@ static GHashTable *list_planned(const CheckPlan *plan, const char *source_id)
     return planned;
 }
 
+/* The values of its only row; empty if the server has no such sequence. */
+static char *read_sequence(Db *db, const TableName *name, GError **error)
+{
+    g_autofree char *sql = sql_format(
+        "SELECT CONCAT_WS(',', next_not_cached_value, minimum_value, maximum_value, start_value, "
+        "increment, cache_size, cycle_option, cycle_count) FROM %t",
+        name->schema, name->table);
+    g_autoptr(GError) cause = NULL;
+    char *values = db_query_text(db, sql, &cause);
+    if (values || error_is(cause, ERROR_DB_REFUSED))
+        return values ? values : g_strdup("");
+    error_move(error, &cause);
+    return NULL;
+}
+
+/* A sequence has no snapshots, so the check leaves it out. By now the writes have stopped. */
+static bool inspect_sequence(const Inspection *inspection, const CutoverSource *source,
+                             const TableName *name, const TableName *routed, GError **error)
+{
+    g_autofree char *wanted = read_sequence(source->db, name, error);
+    g_autofree char *actual = wanted ? read_sequence(inspection->target, routed, error) : NULL;
+    if (!actual || (*wanted && g_str_equal(wanted, actual)))
+        return actual != NULL;
+    g_autofree char *label = table_name_format(name), *there = table_name_format(routed);
+    g_autofree char *hint =
+        *wanted && *actual
+            ? g_strdup_printf(
+                  "if nothing on the target has used it, run there:\nINSERT INTO %s VALUES (%s)",
+                  there, wanted)
+            : g_strdup(
+                  "create it on the target, let both accounts read it, or leave it out with the "
+                  "task's block-allow-list");
+    inspection_object(inspection, OBSTACLE_UNCHECKED, hint,
+                      "the sequence %s of source %s is not the same on the target", label,
+                      source->instance->source_id);
+    return true;
+}
+
 static bool inspect_unplanned(Inspection *inspection, const CutoverSource *source,
                               const ServerObject *object, GError **error)
 {
@@ -105,12 +145,8 @@ static bool inspect_unplanned(Inspection *inspection, const CutoverSource *sourc
     if (object->is_view)
         return inspect_view(inspection, source, name, error);
     g_autofree char *label = table_name_format(name);
-    if (object->is_sequence)
-        inspection_object(inspection, OBSTACLE_UNCHECKED,
-                          "set it on the target yourself, and leave it out of the task's "
-                          "block-allow-list",
-                          "the sequence %s of source %s is neither replicated nor compared", label,
-                          source->instance->source_id);
+    if (object->is_sequence && !inspect_sequence(inspection, source, name, &routed, error))
+        return false;
     g_ptr_array_add(inspection->partial, g_steal_pointer(&label));
     g_ptr_array_add(inspection->partial, table_name_format(&routed));
     return true;

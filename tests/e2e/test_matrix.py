@@ -5,14 +5,15 @@ from harness import ROOT, assert_same, task_file
 from harness.generator import exercise
 
 SOURCES = ["5.7", "8.0", "8.4", "9", "mariadb"]
-TARGETS = ["8.0", "8.4", "9", "mariadb"]
+TARGETS = ["5.7", "8.0", "8.4", "9", "mariadb"]
 QUICK = [("mariadb", "8.4", True, False), ("8.4", "mariadb", False, False)]
 
 
 @pytest.mark.parametrize("ours, theirs, gtid, copy", [
     pytest.param(*row, marks=[pytest.mark.long] * (row not in QUICK)) for row in
     ((ours, theirs, gtid, copy) for ours in SOURCES for theirs in TARGETS
-     for gtid, copy in ((False, False), (True, False), (True, True)))])
+     for gtid, copy in ((False, False), (True, False), (True, True))
+     if theirs != "5.7" or ours == "5.7")])  # later servers' histories have expression defaults
 def test_random_history(new_server, cluster, ours, theirs, gtid, copy):
     source, target = new_server(ours, gtid=gtid), new_server(theirs, zone="Asia/Shanghai")
     exercise(source, target, cluster, f"{ours} {theirs} {gtid} {copy}", gtid, copy)

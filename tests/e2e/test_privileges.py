@@ -8,13 +8,13 @@ from harness.files import SOURCE, TASK
 from harness.server import PASSWORD
 
 
-def create_account(server, role):
+def create_account(server, role, database="bank"):
     """From the manual's block for that role, whose comments say which servers need a line."""
     manual = (ROOT / "docs/reference/security.md").read_text()
     (block,) = re.findall(rf"```sql\n-- On the {role}\n(.*?)```", manual, re.DOTALL)
     name = server.flavor.name
     account = f"least@'{server.host}'"
-    grants = [grant.replace("sluice@'%'", account).replace("shop.", "bank.")
+    grants = [grant.replace("sluice@'%'", account).replace("shop.", f"{database}.")
               for grant, note in re.findall(r"(GRANT [^;]*);(.*)", block)
               if "MySQL 8" not in note or name not in ("mariadb", "5.7")]
     server.sql("SET sql_log_bin = 0", f"CREATE USER {account} IDENTIFIED BY '{PASSWORD}'", *grants)
@@ -89,3 +89,27 @@ def test_no_warning_is_lost_from_a_list_that_the_account_may_not_lengthen(source
     cluster.wait_synced()
     query = "SELECT * FROM bank.old ORDER BY id"
     assert target.sql(query) == source.sql(query)
+
+
+@pytest.mark.mysql
+@pytest.mark.parametrize("ours, theirs", [("5.7", "8.4"), ("8.4", "5.7"), ("mariadb", "8.4"),
+                                          ("8.4", "mariadb")])
+def test_an_application_moves_between_versions(shared_pair, cluster, ours, theirs):
+    source, target = shared_pair(ours, theirs)
+    create_account(source, "source", "shop")
+    create_account(target, "target", "shop")
+    source.sql("SET GLOBAL log_bin_trust_function_creators = 1")
+    source.run_script(ROOT / "tests/e2e/rentals/schema.sql")
+    documents = source_file(source), task_file(target, {SOURCE: None}, task_mode="all")
+    documents[0]["from"]["user"] = documents[1]["target-database"]["user"] = "least"
+    cluster.dmctl("operate-source", "create", cluster.write("source.yaml", documents[0]))
+    plan = cluster.dmctl("check-task", cluster.write("task.yaml", documents[1])).text
+    cluster.start_task(documents[1])
+    cluster.wait_synced(timeout=30)
+    assert_same(source, target)
+    source.run_script(ROOT / "tests/e2e/rentals/migrations.sql")
+    cluster.wait_synced(timeout=30)
+    assert_same(source, target)
+    assert cluster.dmctl("check-data", TASK)["consistent"]
+    has_view = target.sql("SELECT 1 FROM information_schema.views WHERE table_name = 'borrowers'")
+    assert has_view or "borrowers" in plan

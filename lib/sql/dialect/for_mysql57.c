@@ -7,15 +7,23 @@
 #define LOST_CHECK "a CHECK is left out, since MySQL 5.7 has none"
 #define ENGINE_ATTRIBUTES "ENGINE_ATTRIBUTE|SECONDARY_ENGINE_ATTRIBUTE"
 
-/* DEFAULT ('a') is DEFAULT 'a'. Any other expression has no counterpart. */
+/* DEFAULT ('a') is DEFAULT 'a'. A server shows DEFAULT (-1) as (-(1)). Any other expression has no
+ * counterpart. */
 static void unwrap_default(Translation *translation, Cursor *cursor, bool is_moment)
 {
     Cursor inside;
     if (!cursor_group(cursor, &inside))
         return;
-    Cursor value = inside;
-    if (is_moment && cursor_accept(&value, NOW_PHRASES)) {
-        cursor_skip(&value);
+    Cursor value = inside, number = inside;
+    bool is_bracketed = cursor_accept(&number, "- (") &&
+                        cursor_next(&number).kind == TOKEN_NUMBER && cursor_accept(&number, ")") &&
+                        cursor_done(&number);
+    if (is_bracketed) {
+        translation_replace(translation, inside.at + 1, inside.at + 2, "");
+        translation_replace(translation, inside.end - 1, inside.end, "");
+    } else if (is_moment && cursor_accept(&value, NOW_PHRASES)) {
+        if (cursor_sees(&value, "("))
+            cursor_skip(&value);
     } else {
         Token first = cursor_peek(&value, 0);
         if (token_is(first, "-") || (first.kind == TOKEN_WORD && first.text.data[0] == '_'))
@@ -23,7 +31,7 @@ static void unwrap_default(Translation *translation, Cursor *cursor, bool is_mom
         if (!cursor_accept(&value, "NULL|TRUE|FALSE") && token_is_name(cursor_next(&value)))
             return;
     }
-    if (!cursor_done(&value))
+    if (!is_bracketed && !cursor_done(&value))
         return;
     translation_replace(translation, inside.at - 1, inside.at, "");
     translation_replace(translation, inside.end, inside.end + 1, "");
@@ -168,7 +176,8 @@ static void translate_options(Translation *translation, Cursor options, bool of_
         if (!of_table && cursor_accept(&ahead, "DEFAULT ENCRYPTION|ENCRYPTION|READ ONLY")) {
             cursor_accept(&ahead, "=");
             Token value = cursor_next(&ahead);
-            if (!memchr("1Yy", value.text.data[value.kind == TOKEN_STRING], 3))
+            if (value.kind != TOKEN_END &&
+                !memchr("1Yy", value.text.data[value.kind == TOKEN_STRING], 3))
                 translation_replace(translation, options.at, ahead.at, "");
             options = ahead;
         } else if (!translation_drop_option(

@@ -13,6 +13,7 @@ import pymysql.cursors
 from .server import Row, Server, quote
 
 META_SCHEMA = "dm_meta"
+SPELT_DIFFERENTLY = ("json", "longtext", "geomcollection", "geometrycollection")
 
 Table = tuple[str, str]
 
@@ -58,7 +59,7 @@ def _definition(server: Server, table: Table, portable: bool) -> list[Row]:
     """Columns and indexes; if portable, only what all flavors print alike."""
     if portable:
         return [(c.name, re.sub(r"^(\w*int|year)\(\d+\)", r"\1", c.type), c.nullable)
-                if c.kind not in ("json", "longtext") else (c.name, c.nullable)
+                if c.kind not in SPELT_DIFFERENTLY else (c.name, c.nullable)
                 for c in columns(server, table)]
     indexes = _describe(server, table, "statistics",
                         "index_name, seq_in_index, non_unique, column_name, sub_part, index_type",

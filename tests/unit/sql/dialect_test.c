@@ -1,6 +1,7 @@
 #include "lib/sql/dialect/dialect.h"
 
 #include "tests/unit/unit.h"
+#include "lib/base/error.h"
 
 static const DbServer MARIADB = {.flavor = DB_MARIADB, .version = 101111};
 static const DbServer MYSQL = {.flavor = DB_MYSQL, .version = 80402};
@@ -117,6 +118,83 @@ UNIT_TEST(names_and_strings_are_left_alone)
         assert_translates(TEXTS[i], &MARIADB, TEXTS[i], 0);
 }
 
+static bool read_target(void *definition, G_GNUC_UNUSED const TableName *name, char **text,
+                        G_GNUC_UNUSED GError **error)
+{
+    *text = g_strdup(definition);
+    return true;
+}
+
+UNIT_TEST(versions_are_bridged)
+{
+    enum {
+        OLD = 50744,
+        NEW = 80402,
+        MARIA = 101111
+    };
+    static const struct {
+        unsigned source;
+        unsigned target;
+        const char *text;
+        const char *expected;
+    } CASES[] = {
+        {OLD, NEW, "ALTER TABLE d.t ADD rank INT CHECK (rank > 0) FIRST, ADD KEY lag (rank DESC)",
+         "ALTER TABLE d.t ADD `rank` INT FIRST, ADD KEY `lag` (`rank` )"},
+        {OLD, NEW, "ALTER TABLE d.t ADD CONSTRAINT c CHECK (a)", "ALTER TABLE d.t LOCK=DEFAULT"},
+        {OLD, NEW, "ALTER TABLE d.t ADD n INT AS (ROW(1, 2) = ROW(1, row))",
+         "ALTER TABLE d.t ADD n INT AS (ROW(1, 2) = ROW(1, `row`))"},
+        {OLD, OLD, "ALTER TABLE d.t ADD rank INT CHECK (rank > 0)", NULL},
+        {80033, NEW, "ALTER TABLE d.t ADD manual INT CHECK (manual > 0)",
+         "ALTER TABLE d.t ADD `manual` INT CHECK (`manual` > 0)"},
+        {MARIA, NEW, "CREATE DATABASE d", NULL},
+        {MARIA, NEW,
+         "CREATE VIEW d.v AS SELECT RANK() OVER w AS rank, window FROM d.t "
+         "WINDOW w AS (ROWS CURRENT ROW)",
+         "CREATE VIEW d.v AS SELECT RANK() OVER w AS `rank`, `window` FROM d.t "
+         "WINDOW w AS (ROWS CURRENT ROW)"},
+        {NEW, OLD, "ALTER TABLE d.t RENAME COLUMN a TO b",
+         "ALTER TABLE d.t CHANGE COLUMN a b varchar(9) DEFAULT 'x, y'"},
+        {NEW, OLD, "ALTER TABLE d.t RENAME COLUMN a TO b, CHARSET latin1", NULL},
+        {NEW, OLD, "ALTER TABLE d.t DROP CONSTRAINT f, DROP CONSTRAINT u, DROP CONSTRAINT c",
+         "ALTER TABLE d.t DROP FOREIGN KEY f, DROP INDEX u, LOCK=DEFAULT"},
+        {NEW, OLD, "DROP INDEX left_out ON d.t", ""},
+        {NEW, OLD, "DROP INDEX u ON d.t", NULL},
+        {NEW, OLD, "ALTER TABLE d.t ADD n INT DEFAULT (-(1)), ADD m INT DEFAULT (1 + 1)",
+         "ALTER TABLE d.t ADD n INT DEFAULT - 1 , ADD m INT DEFAULT (1 + 1)"},
+        {NEW, OLD, "CREATE DATABASE d DEFAULT ENCRYPTION='Y'", NULL},
+    };
+    DefinitionReader reader = {
+        read_target,
+        "CREATE TABLE `t` (\n  `a` varchar(9) DEFAULT 'x, y',\n  UNIQUE KEY `u` (`a`),\n"
+        "  CONSTRAINT `f` FOREIGN KEY (`a`) REFERENCES `p` (`a`)\n)"};
+    for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++) {
+        SqlContext context = {.server_version = CASES[i].source,
+                              .mariadb = CASES[i].source == MARIA};
+        DbServer target = {.flavor = DB_MYSQL, .version = CASES[i].target};
+        g_autoptr(GString) sql = dialect_translate_on(slice_of_string(CASES[i].text), &context,
+                                                      &target, &reader, NULL, NULL);
+        while (g_string_replace(sql, "  ", " ", 0) > 0)
+            continue;
+        assert_string_equal(g_strchomp(sql->str),
+                            CASES[i].expected ? CASES[i].expected : CASES[i].text);
+    }
+}
+
+UNIT_TEST(only_mariadb_takes_a_sequence)
+{
+    static const char *const TEXTS[] = {"CREATE SEQUENCE d.s START WITH 1",
+                                        "CREATE TABLE d.s (a INT) SEQUENCE=1"};
+    for (size_t i = 0; i < G_N_ELEMENTS(TEXTS); i++) {
+        g_autoptr(GError) error = NULL;
+        SqlContext context = {.mariadb = true};
+        g_autoptr(GString) sql =
+            dialect_translate(slice_of_string(TEXTS[i]), &context, &MARIADB, NULL, NULL);
+        assert_string_equal(sql->str, TEXTS[i]);
+        assert_null(dialect_translate(slice_of_string(TEXTS[i]), &context, &MYSQL, NULL, &error));
+        assert_true(error_is(error, ERROR_UNSUPPORTED));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -126,6 +204,8 @@ int main(void)
         cmocka_unit_test(defaults_and_references_are_respelt_for_mysql),
         cmocka_unit_test(statements_that_end_early_are_safe),
         cmocka_unit_test(names_and_strings_are_left_alone),
+        cmocka_unit_test(versions_are_bridged),
+        cmocka_unit_test(only_mariadb_takes_a_sequence),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,19 @@
+-- A MariaDB sequence is set, altered, renamed and dropped, and a rollback does not undo its use.
+-- Right: equal
+-- Servers: mariadb:mariadb
+SET NAMES utf8mb4;
+DROP DATABASE IF EXISTS c_sequence_changes;
+CREATE DATABASE c_sequence_changes CHARACTER SET utf8mb4;
+USE c_sequence_changes;
+CREATE SEQUENCE a NOCACHE; CREATE SEQUENCE gone; CREATE OR REPLACE SEQUENCE b START WITH 5 CACHE 3;
+CREATE TABLE t (k INT PRIMARY KEY DEFAULT (NEXT VALUE FOR a), v INT);
+INSERT INTO t (v) VALUES (NEXTVAL(b)), (NEXTVAL(gone));
+BEGIN; INSERT INTO t (v) SELECT NEXTVAL(b) FROM seq_1_to_200; ROLLBACK;
+INSERT INTO t (v) SELECT NEXTVAL(b) FROM seq_1_to_200;
+DO SETVAL(a, 1000);
+ALTER SEQUENCE b INCREMENT BY 7 MAXVALUE 100000 CYCLE;
+ALTER SEQUENCE a RESTART WITH 5000;
+RENAME TABLE b TO c;
+DROP SEQUENCE gone;
+CREATE TABLE d LIKE c;
+INSERT INTO t (v) VALUES (NEXTVAL(c)), (NEXTVAL(d));
