@@ -8,9 +8,9 @@ from harness import ROOT
 from harness.process import run
 from harness.program import BIN, environment
 
-FOLDERS = "checker ctl lib loader master relay stream syncer worker".split()
+FOLDERS = "checker ctl lib loader master meta relay shard stream syncer target worker".split()
 # The command table, which also lists DM's commands that are refused, and mydumper's flags.
-TABLES = {"ctl/command.c", "lib/config/copy.c"}
+TABLES = {"ctl/command_table.c", "lib/config/copy.c"}
 # Of mysqld, mydumper, etcd and etcdctl.
 FOREIGN_FLAGS = re.compile(r"--(log-bin|log-(slave|replica)-updates|binlog-.*-db|binlog-format|"
                            r"consistency|no-locks|regex|max-request-bytes|auto-compaction-.*|"
