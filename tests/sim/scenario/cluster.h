@@ -1,6 +1,6 @@
 /* tests/sim/scenario/cluster.h: stands in for the master and the workers of one task. Each worker
  * is a Process that runs the product's syncer and target monitor for one source, and retries as
- * worker/subtask_run.c does. An error that would pause the task fails the run. */
+ * worker/subtask/run.c does. An error that would pause the task fails the run. */
 #pragma once
 #include "tests/sim/server/binlog.h"
 
