@@ -2,7 +2,7 @@
 include(GNUInstallDirs)
 
 # The folders keep their places, so that the manual's links hold.
-install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 install(FILES deploy/alerts.yml DESTINATION ${CMAKE_INSTALL_DOCDIR}/deploy)
 install(DIRECTORY deploy/examples deploy/systemd DESTINATION ${CMAKE_INSTALL_DOCDIR}/deploy)
