@@ -181,14 +181,22 @@ static void note_columns(RowsEvent *rows, const TableMap *map, Touch *touch)
     }
 }
 
+/* Even with no rows, a map shows that its table exists. */
+static bool scan_map(HistoryScan *scan, const Event *event, GError **error)
+{
+    MappedTable *mapped = table_maps_read(scan->maps, event, error);
+    if (mapped && !mapped->data)
+        mapped->data = history_touch(scan->history, &mapped->name);
+    return mapped != NULL;
+}
+
 static bool scan_rows(HistoryScan *scan, const Event *event, GError **error)
 {
     RowsEvent rows;
     MappedTable *mapped = table_maps_open_rows(scan->maps, event, &rows, error);
     if (!mapped)
         return false;
-    if (!mapped->data)
-        mapped->data = history_touch(scan->history, &mapped->name);
+
     Touch *touch = mapped->data;
     touch->changed = true;
     touch->updated |= rows.kind == ROW_UPDATE;
@@ -213,7 +221,7 @@ static bool scan_transaction(void *data, TransactionReader *reader, const Transa
         if (event->type == EVENT_QUERY)
             read = scan_query(scan, event, transaction, error);
         else if (event->type == EVENT_TABLE_MAP)
-            read = table_maps_read(scan->maps, event, error) != NULL;
+            read = scan_map(scan, event, error);
         else if (event_is_rows(event))
             read = scan_rows(scan, event, error);
         else
