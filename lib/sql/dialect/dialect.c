@@ -1,7 +1,7 @@
 /* Walks a statement's columns, keys and options, and does what both directions need. */
+#include "lib/base/error.h"
 #include "lib/sql/definition/table_internal.h"
 #include "lib/sql/dialect/translation.h"
-#include "lib/base/error.h"
 
 enum {
     LATEST_VERSION = 999999
@@ -125,7 +125,7 @@ static void translate_clause(Translation *translation, Cursor clause)
         translation->adding = true;
         cursor_next(&rest);
         translate_column(translation, rest);
-    } else if (rules && rules->clause && !rules->clause(translation, clause) &&
+    } else if (rules && rules->clause && rules->options && !rules->clause(translation, clause) &&
                !cursor_sees(&clause, "DROP|RENAME|ALTER|ORDER")) {
         relax_methods(translation, clause);
         rules->options(translation, clause, true);

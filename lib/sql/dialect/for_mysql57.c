@@ -177,7 +177,7 @@ static void translate_options(Translation *translation, Cursor options, bool of_
             cursor_accept(&ahead, "=");
             Token value = cursor_next(&ahead);
             if (value.kind != TOKEN_END &&
-                !memchr("1Yy", value.text.data[value.kind == TOKEN_STRING], 3))
+                !strchr("1Yy", value.text.data[value.kind == TOKEN_STRING]))
                 translation_replace(translation, options.at, ahead.at, "");
             options = ahead;
         } else if (!translation_drop_option(
