@@ -1,1 +1,1 @@
-sluice_module(ctl PROGRAM dmctl USES sluice_daemon sluice_checker PkgConfig::edit)
+sluice_module(ctl PROGRAM dmctl USES sluice_master PkgConfig::edit)

@@ -216,9 +216,11 @@ bool discovery_run(Discovery *found, Cancel *cancel, GError **error)
 {
     g_autoptr(Db) db = connect_to(found, &found->target.db, cancel, error);
     g_autofree char *lock = g_uuid_string_random();
-    if (!db ||
-        (db_can(db, HAS_LOCAL_NAMED_LOCKS) && !db_exec(db, error, "DO GET_LOCK(%q, 0)", lock)))
+    if (!db)
         return prefix_server(found, "target", &found->target.db, error);
+    /* The plan names a target that forbids it. */
+    if (db_can(db, HAS_LOCAL_NAMED_LOCKS))
+        db_exec(db, NULL, "DO GET_LOCK(%q, 0)", lock);
     found->target_server = *db_server(db);
     for (size_t i = 0; i < found->source_count; i++)
         if (!inspect_source(found, &found->sources[i], lock, cancel, error))

@@ -9,6 +9,7 @@
 #include "lib/base/error.h"
 #include "lib/base/shell_word.h"
 #include "lib/config/task.h"
+#include "ctl/commands/check_task.h"
 
 static const char DEFAULT_TASK[] = "migration";
 
@@ -122,7 +123,22 @@ static bool create_files(const char *directory, const NewFile *files, size_t cou
     return created == count;
 }
 
-static json_t *report(const Discovery *found, const NewFile *files, size_t count)
+/* The files stand whatever the plan says, so a plan that cannot be made is only a warning. */
+static json_t *show_plan(CtlSession *session, const NewFile *files, size_t count)
+{
+    char **paths = arena_array(session_arena(session), char *, count + 1);
+    for (size_t i = 0; i < count; i++)
+        paths[i] = (char *)files[i].path;
+    g_autoptr(GError) cause = NULL;
+    Pb__CheckTaskRequest request = PB__CHECK_TASK_REQUEST__INIT;
+    const Pb__CheckTaskResponse *reply = check_task_of_files(session, paths, &request, &cause);
+    if (!reply)
+        output_note("warning: there is no plan: %s", cause->message);
+    return reply ? message_to_json(reply->plan) : json_null();
+}
+
+static json_t *report(CtlSession *session, const Discovery *found, const NewFile *files,
+                      size_t count)
 {
     g_autoptr(GString) next = g_string_new("dmctl run");
     json_t *paths = json_array(), *warnings = json_array(), *connections = json_array();
@@ -137,10 +153,11 @@ static json_t *report(const Discovery *found, const NewFile *files, size_t count
         output_note("warning: %s", found->warnings[i]);
         json_array_append_new(warnings, json_text(found->warnings[i]));
     }
-    output_note("Read %s, and then start it:\n  %s", files[0].path, next->str);
-    return json_pack("{s:b, s:s, s:o, s:o, s:o, s:o, s:o}", "result", true, "msg", "", "task",
+    json_t *plan = show_plan(session, files, count);
+    output_note("\nRead %s, and then start it:\n  %s", files[0].path, next->str);
+    return json_pack("{s:b, s:s, s:o, s:o, s:o, s:o, s:o, s:o}", "result", true, "msg", "", "task",
                      json_text(found->task), "files", paths, "connections", connections, "warnings",
-                     warnings, "next", json_text(next->str));
+                     warnings, "plan", plan, "next", json_text(next->str));
 }
 
 json_t *run_init(const Invocation *invocation, CtlSession *session, GError **error)
@@ -155,5 +172,5 @@ json_t *run_init(const Invocation *invocation, CtlSession *session, GError **err
     db_library_init();
     bool written = check_absent(files, count, error) && discovery_run(&found, cancel, error) &&
                    compose(&found, files, error) && create_files(directory, files, count, error);
-    return written ? report(&found, files, count) : NULL;
+    return written ? report(session, &found, files, count) : NULL;
 }

@@ -136,7 +136,9 @@ static int closeness(const Grants *grants, const GrantLine *line, const char *sc
     if (grants->partial_revokes)
         return is_same_name(grants, pattern, schema) ? G_MAXINT : -1;
     g_autofree char *folded = grants->fold_names ? name_fold(schema) : NULL;
-    if (!is_like(folded ? folded : schema, pattern))
+    /* TiDB shows the name as it was granted. */
+    g_autofree char *folded_pattern = grants->fold_names ? name_fold(pattern) : NULL;
+    if (!is_like(folded ? folded : schema, folded ? folded_pattern : pattern))
         return -1;
     for (const char *at = pattern; *at; at += *at == '\\' && at[1] ? 2 : 1)
         if (*at == '%' || *at == '_')

@@ -41,6 +41,26 @@ typedef enum {
     SHOWS_MEMBERS_BY_RECURSION, /* two ways to read the exact bytes of an ENUM's members */
     SHOWS_MEMBERS_BY_TEMPORARY_TABLE,
 
+    /* Definitions */
+    HAS_PERIODS, /* and system versioning */
+    HONOURS_ENGINE_OPTION,
+    PARTITIONS_ONLY_NATIVELY, /* so only InnoDB and NDB tables */
+    NUMBERS_ONLY_INTEGERS,   /* with AUTO_INCREMENT */
+    LIMITS_MEMBER_LENGTH,      /* of ENUM and SET, to 255 characters */
+    HASHES_LONG_UNIQUE_KEYS, /* so they may have any length */
+    HAS_SPATIAL_COLUMNS,
+    HAS_FULLTEXT_INDEXES,
+    RESTRICTS_CHECKS, /* one name in a schema, and no column that a foreign key changes */
+
+    /* Privileges */
+    DENIES_BEFORE_LOOKING, /* a missing privilege is reported even for a missing table */
+    HAS_SESSION_VARIABLES_ADMIN,
+    HAS_XA_RECOVER_ADMIN,
+    HAS_SYSTEM_USER,
+    HAS_SET_USER_ID,
+    HAS_SET_ANY_DEFINER,   /* its successor, with ALLOW_NONEXISTENT_DEFINER */
+    SPLITS_SUPER_BY_WORDS, /* into SET USER, BINLOG ADMIN and others */
+
     /* Values */
     KEEPS_JSON_TYPES, /* dates, decimals and bytes inside a document */
     HAS_JSON_TABLE,   /* by which those types can be read */

@@ -8,7 +8,10 @@ enum {
     CONNECT_TIMEOUT_S = 5,
     LARGEST_PACKET = 1 << 30,
     ACCESS_DENIED = 1045,
+    AUTH_MODE_UNSUPPORTED = 1251,
+    SERVER_LACKS_PLUGIN = 1524,
     TLS_FAILED = 2026,
+    CLIENT_LACKS_PLUGIN = 2059,
     SECURE_TRANSPORT_REQUIRED = 3159,
 };
 
@@ -88,6 +91,15 @@ static bool report_refusal(MYSQL *mysql, GError **error)
         return error_set_hint(error, "check that the server is up, and its host and port");
     }
     db_failure_report(error, ERROR_DB_ACCESS, number, mysql_error(mysql));
+    if (number == SERVER_LACKS_PLUGIN)
+        return error_set_hint(error, "the account's authentication plugin is missing on the server: "
+                                     "load it there, or give the account another with ALTER USER "
+                                     ".. IDENTIFIED WITH");
+    if (number == CLIENT_LACKS_PLUGIN || number == AUTH_MODE_UNSUPPORTED)
+        return error_set_hint(error, "the account's authentication plugin is missing on this "
+                                     "machine, or sends the password itself and so needs a "
+                                     "security.mode that verifies the server: install it, or give "
+                                     "the account another with ALTER USER .. IDENTIFIED WITH");
     return error_set_hint(error, "check the user, the password and the security settings");
 }
 

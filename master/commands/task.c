@@ -7,6 +7,7 @@
 #include "master/task/change.h"
 #include "master/task/pause_at.h"
 #include "master/task/shared_tables.h"
+#include "master/plan/migration_plan.h"
 
 typedef struct {
     const TaskPlan *plan;
@@ -84,19 +85,14 @@ bool api_check_task(RpcCall *call, const Pb__CheckTaskRequest *request,
         .text = request->task, .file_name = request->filename, .start_time = request->starttime};
     g_autoptr(Cluster) cluster = cluster_load(api_store(call), error);
     g_autoptr(TaskPlan) plan = cluster ? task_plan_new(call, cluster, &wanted, error) : NULL;
-    g_autoptr(GPtrArray) findings =
-        plan ? task_plan_check(plan, call, request->errcnt, request->warncnt, error) : NULL;
-    if (!findings)
+    if (!plan)
         return false;
-    FOR_EACH (Pb__CheckFinding, finding, findings) {
-        if (g_str_equal(finding->severity, PRECHECK_CONNECTION))
-            MESSAGE_APPEND(call->arena, reply, connections, finding->msg);
-        else
-            MESSAGE_APPEND(call->arena, reply, findings, finding);
-    }
-    reply->msg = "check pass!!!";
+    PrecheckOptions options = task_plan_precheck_options(plan, call->cancel);
+    options.max_errors = request->errcnt;
+    options.max_warnings = request->warncnt;
+    bool passed = migration_plan_make(&options, call->arena, reply, error);
     api_add_warnings(call, plan->task->warnings, &reply->msg);
-    return precheck_judge(findings, error);
+    return passed;
 }
 
 bool api_start_task(RpcCall *call, const Pb__StartTaskRequest *request,
@@ -119,7 +115,8 @@ bool api_start_task(RpcCall *call, const Pb__StartTaskRequest *request,
     if (!plan || !check_can_start(cluster, plan, error))
         return false;
     api_add_warnings(call, plan->task->warnings, &reply->msg);
-    g_autoptr(GPtrArray) findings = task_plan_check(plan, call, 0, 0, error);
+    PrecheckOptions options = task_plan_precheck_options(plan, call->cancel);
+    g_autoptr(GPtrArray) findings = precheck_run(&options, call->arena, NULL, error);
     if (!findings)
         return false;
     reply->checkresult = precheck_format_warnings(findings, call->arena);

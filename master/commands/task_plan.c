@@ -25,6 +25,21 @@ static GPtrArray *select_jobs(const Cluster *cluster, const TaskConfig *task,
     return jobs_select(&as_planned, task->name, request->selectors, request->selector_count, error);
 }
 
+/* A worker that does not answer may hold it. */
+static bool relay_may_hold(void *worker, const char *name, Cancel *cancel)
+{
+    Job *job = worker;
+    Pb__Subject subject = PB__SUBJECT__INIT;
+    subject.source = job->subject->source;
+    Pb__RelayFileRequest request = PB__RELAY_FILE_REQUEST__INIT;
+    request.subject = &subject;
+    request.name = (char *)name;
+    job->cancel = cancel;
+    g_autoptr(GError) cause = NULL;
+    return job_call(job, "FindRelayFile", &request, JOB_QUICK_MS, &cause) ||
+           !error_is(cause, ERROR_NOT_FOUND);
+}
+
 static bool add_source(TaskPlan *plan, const Pb__SourceSpec *spec, Job *job, const char *start_time,
                        Cancel *cancel, GError **error)
 {
@@ -33,7 +48,7 @@ static bool add_source(TaskPlan *plan, const Pb__SourceSpec *spec, Job *job, con
         return false;
     g_ptr_array_add(plan->source_configs, config);
     task_config_apply_source(plan->task, config);
-    PrecheckSource source = {config, task_config_instance(plan->task, spec->id), job, 0};
+    PrecheckSource source = {.config = config, .instance = task_config_instance(plan->task, spec->id), .relay_may_hold = relay_may_hold, .worker = job};
     if (*start_time &&
         !start_time_resolve(start_time, plan->task, config, cancel, &source.start_time, error))
         return false;
@@ -71,15 +86,11 @@ void task_plan_free(TaskPlan *plan)
     g_free(plan);
 }
 
-GPtrArray *task_plan_check(const TaskPlan *plan, RpcCall *call, int64_t max_errors,
-                           int64_t max_warnings, GError **error)
+PrecheckOptions task_plan_precheck_options(const TaskPlan *plan, Cancel *cancel)
 {
-    PrecheckOptions options = {.task = plan->task,
-                               .sources = &g_array_index(plan->sources, PrecheckSource, 0),
-                               .source_count = plan->sources->len,
-                               .remove_meta = plan->remove_meta,
-                               .max_errors = max_errors,
-                               .max_warnings = max_warnings,
-                               .cancel = call->cancel};
-    return precheck_run(&options, call->arena, error);
+    return (PrecheckOptions){.task = plan->task,
+                             .sources = &g_array_index(plan->sources, PrecheckSource, 0),
+                             .source_count = plan->sources->len,
+                             .remove_meta = plan->remove_meta,
+                             .cancel = cancel};
 }

@@ -3,6 +3,7 @@
 #pragma once
 #include "master/api/api.h"
 #include "master/precheck/precheck.h"
+#include "master/schedule/job.h"
 
 typedef struct {
     char *text;
@@ -27,6 +28,5 @@ TaskPlan *task_plan_new(RpcCall *call, const Cluster *cluster, const TaskRequest
 void task_plan_free(TaskPlan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TaskPlan, task_plan_free)
 
-/* precheck_run on the plan; the limits are as there. */
-GPtrArray *task_plan_check(const TaskPlan *plan, RpcCall *call, int64_t max_errors,
-                           int64_t max_warnings, GError **error);
+/* With the default limits. They borrow from the plan. */
+PrecheckOptions task_plan_precheck_options(const TaskPlan *plan, Cancel *cancel);

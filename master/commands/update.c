@@ -82,7 +82,8 @@ static bool check_nothing_parked(RpcCall *call, const TaskPlan *plan, GError **e
 static bool run_prechecks(RpcCall *call, TaskPlan *plan, char **msg, GError **error)
 {
     plan->remove_meta = false; /* that was done at the start, once */
-    g_autoptr(GPtrArray) findings = task_plan_check(plan, call, 0, 0, error);
+    PrecheckOptions options = task_plan_precheck_options(plan, call->cancel);
+    g_autoptr(GPtrArray) findings = precheck_run(&options, call->arena, NULL, error);
     if (!findings || !precheck_judge(findings, error))
         return false;
     *msg = precheck_format_warnings(findings, call->arena);

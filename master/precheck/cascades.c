@@ -1,6 +1,7 @@
 /* The source's cascades that the target would not repeat. */
 #include "master/precheck/precheck_private.h"
 #include "syncer/writers/lost_cascades.h"
+#include "lib/base/error.h"
 
 static bool check_cascade(Findings *findings, const SourceCheck *check, const GArray *keys,
                           const ForeignKey *key, Db *target, GError **error)
@@ -8,8 +9,11 @@ static bool check_cascade(Findings *findings, const SourceCheck *check, const GA
     const Rules *rules = check->source->instance->rules;
     ForeignKey lost;
     bool has_parent = false;
-    if (!lost_cascade_find(rules, keys, key, target, &lost, error) ||
-        !rules_include(rules, &key->parent, &has_parent, error))
+    g_autoptr(GError) cause = NULL;
+    /* An account that may not see the target's table is target_privilege's to report. */
+    if (!lost_cascade_find(rules, keys, key, target, &lost, &cause))
+        return error_server_code(cause) == SERVER_TABLE_DENIED || error_move(error, &cause);
+    if (!rules_include(rules, &key->parent, &has_parent, error))
         return false;
     if (!lost.on_update && !lost.on_delete)
         return true;

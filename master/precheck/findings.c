@@ -18,13 +18,39 @@ typedef struct {
 
 void findings_init(Findings *findings, const PrecheckOptions *options, Arena *arena)
 {
-    *findings =
-        (Findings){options, arena, {g_ptr_array_new(), g_ptr_array_new()}, ARRAY_OF(FindingCount)};
+    *findings = (Findings){.options = options, .arena = arena, .listed = {g_ptr_array_new(), g_ptr_array_new()}, .tallies = ARRAY_OF(FindingCount)};
 }
 
 bool findings_want(const Findings *findings, const char *item)
 {
     return !task_config_ignores_check(findings->options->task, item);
+}
+
+bool precheck_judges_definitions(const Findings *findings)
+{
+    return findings->for_plan || findings_want(findings, DEFINITIONS_ITEM);
+}
+
+const char *findings_need(Findings *findings, const SourceCheck *check, const char *privileges,
+                          const TableName *object)
+{
+    g_autofree char *statement =
+        grants_format(check ? check->grants : findings->target_grants, privileges, object);
+    grant_list_add(check ? check->facts->grants : findings->facts->target_grants, NEEDED_TO_RUN,
+                   statement);
+    return message_string(findings->arena, statement);
+}
+
+char *precheck_label(Arena *arena, const TableName *name, const char *source_id)
+{
+    g_autofree char *quoted = table_name_format(name);
+    return source_id ? message_printf(arena, "%s of source %s", quoted, source_id)
+                     : message_string(arena, quoted);
+}
+
+bool precheck_lost_server(const GError *cause)
+{
+    return error_is(cause, ERROR_DB_CONNECTION) || error_is(cause, ERROR_CANCELLED);
 }
 
 static int64_t limit_of(const Findings *findings, Severity severity)

@@ -8,23 +8,21 @@
 static const char ITEM[] = "target_privilege";
 
 /* TRIGGER cannot be tried: with a binlog, CREATE TRIGGER fails for the lack of SUPER first. */
-static bool check_triggers(Findings *findings, Db *target, const GPtrArray *destinations,
-                           GError **error)
+static void check_triggers(Findings *findings, const GPtrArray *destinations)
 {
-    g_autoptr(Grants) grants = grants_read(target, error);
+    const Grants *grants = findings->target_grants;
     g_autoptr(GHashTable) reported = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; grants && i < destinations->len; i++) {
+    for (guint i = 0; i < destinations->len; i++) {
         const TableName *name = &((const Destination *)destinations->pdata[i])->name;
         if (grants_allow(grants, "TRIGGER", name) || !g_hash_table_add(reported, name->schema))
             continue;
         g_autofree char *object = sql_format("%n.*", name->schema);
-        g_autofree char *hint = grants_format(grants, "TRIGGER", &(TableName){name->schema, NULL});
+        const char *hint = findings_need(findings, NULL, "TRIGGER", &(TableName){name->schema, NULL});
         findings_add(findings, SEVERITY_WARNING, ITEM, hint,
                      "the target's account lacks TRIGGER on %s, so it cannot see triggers there, "
                      "and any would fire for compacted changes, in another order",
                      object);
     }
-    return grants != NULL;
 }
 
 /* What makes a newer MySQL take a definition as an older server did. Which of them need the
@@ -47,7 +45,7 @@ static bool check_variables(Findings *findings, Db *target, GError **error)
             continue;
         if (error_server_code(cause) == SERVER_PRIVILEGE_NEEDED)
             findings_add(findings, SEVERITY_WARNING, ITEM,
-                         "GRANT SESSION_VARIABLES_ADMIN ON *.* to that account",
+                         findings_need(findings, NULL, "SESSION_VARIABLES_ADMIN", NULL),
                          "the target's account lacks SESSION_VARIABLES_ADMIN to set %s, so %s",
                          variable, OLD_DEFAULTS[i].loss);
         else if (!error_is(cause, ERROR_DB_REFUSED))
@@ -61,6 +59,6 @@ bool precheck_target_grants(Findings *findings, Db *target, const GPtrArray *des
 {
     if (!findings_want(findings, ITEM) || !db_can(target, HAS_MYSQL_PRIVILEGES))
         return true;
-    return check_triggers(findings, target, destinations, error) &&
-           (!any_old_source || check_variables(findings, target, error));
+    check_triggers(findings, destinations);
+    return !any_old_source || check_variables(findings, target, error);
 }

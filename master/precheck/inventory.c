@@ -10,6 +10,7 @@ struct ServerInventory {
     Arena *arena;
     bool fold_names;
     GPtrArray *tables;
+    GPtrArray *sequences;
     GHashTable *by_key;
 };
 
@@ -59,6 +60,8 @@ static bool read_tables(ServerInventory *inventory, Db *db, const GPtrArray *sch
     g_autoptr(GPtrArray) all =
         server_list(db, LIST_TABLES | LIST_DETAILS, (const char *const *)names->pdata, error);
     FOR_EACH (const ServerObject, object, all) {
+        if (object->is_sequence)
+            g_ptr_array_add(inventory->sequences, table_name_copy(&object->name));
         if (object->is_sequence)
             continue;
         Arena *arena = inventory->arena;
@@ -117,6 +120,38 @@ static bool read_triggers(ServerInventory *inventory, Db *db, const char *schema
     return rows != NULL;
 }
 
+static bool read_versioning(ServerInventory *inventory, Db *db, const char *schemas, GError **error)
+{
+    if (!db_can(db, HAS_PERIODS))
+        return true;
+    g_autoptr(DbResult) rows =
+        db_query(db, error,
+                 "SELECT table_schema, table_name FROM information_schema.tables "
+                 "WHERE table_schema IN (%s) AND table_type = 'SYSTEM VERSIONED'",
+                 schemas);
+    while (rows && db_result_next(rows)) {
+        InventoryTable *table = table_of_row(inventory, rows);
+        if (table)
+            table->is_versioned = true;
+    }
+    return rows != NULL;
+}
+
+GPtrArray *inventory_match_schemas(const GPtrArray *listed, const GPtrArray *wanted)
+{
+    g_autoptr(GHashTable) names = string_map_new(NULL);
+    for (guint i = 0; i < wanted->len; i++)
+        g_hash_table_add(names, name_fold(wanted->pdata[i]));
+    GPtrArray *matches = g_ptr_array_new();
+    for (guint i = 0; i < listed->len; i++) {
+        char *schema = ((const TableName *)listed->pdata[i])->schema;
+        g_autofree char *folded = name_fold(schema);
+        if (g_hash_table_contains(names, folded))
+            g_ptr_array_add(matches, schema);
+    }
+    return matches;
+}
+
 static void clear_table(void *table)
 {
     g_array_unref(((InventoryTable *)table)->columns);
@@ -124,17 +159,24 @@ static void clear_table(void *table)
 
 ServerInventory *inventory_read(Db *db, const GPtrArray *schemas, GError **error)
 {
+    /* Such a server, as TiDB always is, keeps a name's case, and its catalog may compare that. */
+    bool keeps_case = db_server(db)->lower_case_table_names == 2;
+    g_autoptr(GPtrArray) listed = keeps_case ? server_list(db, LIST_SCHEMAS, NULL, error) : NULL;
+    if (keeps_case && !listed)
+        return NULL;
+    g_autoptr(GPtrArray) stored = listed ? inventory_match_schemas(listed, schemas) : NULL;
+    schemas = stored ? stored : schemas;
     g_autoptr(ServerInventory) inventory = g_new(ServerInventory, 1);
-    *inventory =
-        (ServerInventory){arena_new(), db_server(db)->lower_case_table_names != 0,
-                          g_ptr_array_new_with_free_func(clear_table), string_map_new(NULL)};
+    *inventory = (ServerInventory){arena_new(), db_server(db)->lower_case_table_names != 0,
+                                   g_ptr_array_new_with_free_func(clear_table), table_names_new(),
+                                   string_map_new(NULL)};
     g_autoptr(GString) list = g_string_new(NULL);
     for (guint i = 0; i < schemas->len; i++)
         sql_append(list, db_server(db)->lower_case_table_names == 1 ? "%sLOWER(%q)" : "%s%q",
                    i ? "," : "", g_ptr_array_index(schemas, i));
     bool complete = schemas->len == 0 || (read_tables(inventory, db, schemas, error) &&
                                           read_columns(inventory, db, list->str, error) &&
-                                          read_triggers(inventory, db, list->str, error));
+                                          read_triggers(inventory, db, list->str, error) && read_versioning(inventory, db, list->str, error));
     return complete ? g_steal_pointer(&inventory) : NULL;
 }
 
@@ -142,6 +184,7 @@ void precheck_inventory_free(ServerInventory *inventory)
 {
     g_hash_table_unref(inventory->by_key);
     g_ptr_array_unref(inventory->tables);
+    g_ptr_array_unref(inventory->sequences);
     arena_free(inventory->arena);
     g_free(inventory);
 }
@@ -149,6 +192,11 @@ void precheck_inventory_free(ServerInventory *inventory)
 const GPtrArray *inventory_tables(const ServerInventory *inventory)
 {
     return inventory->tables;
+}
+
+const GPtrArray *inventory_sequences(const ServerInventory *inventory)
+{
+    return inventory->sequences;
 }
 
 const ListedColumn *listed_table_find(const InventoryTable *table, const char *column)

@@ -21,6 +21,7 @@ typedef struct {
     const char *engine;
     bool transactional;
     bool has_triggers;
+    bool is_versioned; /* WITH SYSTEM VERSIONING */
     GArray *columns; /* ListedColumn, in order */
 } InventoryTable;
 
@@ -32,9 +33,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ServerInventory, precheck_inventory_free)
 
 /* InventoryTable, by name. */
 const GPtrArray *inventory_tables(const ServerInventory *inventory);
+/* TableName: MariaDB's sequences. */
+const GPtrArray *inventory_sequences(const ServerInventory *inventory);
 /* Ignores case if the server does. NULL if there is none. */
 const InventoryTable *precheck_inventory_find(const ServerInventory *inventory,
                                               const TableName *name);
+
+/* Those of listed, which are TableName, that a server which ignores case takes for one of wanted,
+ * as strings that are borrowed. Pure. */
+GPtrArray *inventory_match_schemas(const GPtrArray *listed, const GPtrArray *wanted);
 
 /* Ignores case. NULL if there is none. */
 const ListedColumn *listed_table_find(const InventoryTable *table, const char *column);

@@ -7,11 +7,18 @@
 #include "master/precheck/precheck_private.h"
 #include "meta/progress/progress.h"
 
+enum {
+    /* For reading the rows whose keys may collide. */
+    QUICK_SEARCH_MS = 2000,
+    PLAN_SEARCH_MS = 30000,
+};
+
 typedef struct {
     const PrecheckOptions *options;
     Findings *findings;
     Db *target;
     GPtrArray *inventories;  /* which hold the shards' tables */
+    GPtrArray *shards; /* for each source, an array of Shard */
     GPtrArray *destinations; /* Destination, in the order in which they were met */
     GHashTable *by_name;     /* TableName to Destination */
     bool any_continues;
@@ -36,18 +43,12 @@ static GPtrArray *list_included_schemas(const SourceCheck *check, GError **error
     return g_steal_pointer(&schemas);
 }
 
-static const char *label_of(Arena *arena, const TableName *name, const char *source_id)
-{
-    g_autofree char *quoted = table_name_format(name);
-    return source_id ? message_printf(arena, "%s of source %s", quoted, source_id)
-                     : message_string(arena, quoted);
-}
-
 static void free_destination(void *data)
 {
     Destination *destination = data;
     table_name_clear(&destination->name);
     g_ptr_array_unref(destination->shards);
+    g_clear_pointer(&destination->def, table_def_free);
     g_free(destination);
 }
 
@@ -57,11 +58,12 @@ static void route_shard(PrecheckRun *run, Shard *shard, const TableName *to)
     if (!destination) {
         destination = g_new0(Destination, 1);
         table_name_set(&destination->name, to->schema, to->table);
-        destination->label = label_of(run->findings->arena, to, NULL);
+        destination->label = precheck_label(run->findings->arena, to, NULL);
         destination->shards = g_ptr_array_new();
         g_ptr_array_add(run->destinations, destination);
         g_hash_table_insert(run->by_name, &destination->name, destination);
     }
+    shard->destination = destination;
     destination->copied |= shard->copied;
     g_ptr_array_add(destination->shards, shard);
 }
@@ -101,16 +103,11 @@ static bool consider_table(PrecheckRun *run, const SourceCheck *check,
                      "set online-ddl: false",
                      "%s is the shadow of an online schema change: unless the target has it, the "
                      "table that it replaces is resynced at the swap",
-                     label_of(arena, &table->name, check->id));
+                     precheck_label(arena, &table->name, check->id));
     if (left_out)
         return true;
     Shard *shard = arena_array(arena, Shard, 1);
-    *shard = (Shard){check->id,
-                     label_of(arena, &table->name, check->id),
-                     table,
-                     instance->rules,
-                     check->copies && selected,
-                     &check->source->config->from};
+    *shard = (Shard){.source_id = check->id, .label = precheck_label(arena, &table->name, check->id), .table = table, .rules = instance->rules, .copied = check->copies && selected, .from = &check->source->config->from};
     g_ptr_array_add(shards, shard);
     precheck_shard(run->findings, shard);
     if (ambiguity)
@@ -119,7 +116,29 @@ static bool consider_table(PrecheckRun *run, const SourceCheck *check,
                      shard->label, ambiguity->message);
     else
         route_shard(run, shard, &routed);
-    return true;
+    return precheck_unsupported(run->findings, check, shard, error);
+}
+
+static TableName copy_name(Arena *arena, const TableName *name)
+{
+    return (TableName){message_string(arena, name->schema), message_string(arena, name->table)};
+}
+
+static void keep_facts(Arena *arena, const SourceCheck *check, const GPtrArray *schemas,
+                       const GPtrArray *shards)
+{
+    check->facts->copies = check->copies;
+    for (guint i = 0; i < schemas->len; i++)
+        g_ptr_array_add(check->facts->schemas, message_string(arena, schemas->pdata[i]));
+    g_ptr_array_add(check->facts->schemas, NULL);
+    FOR_EACH (const Shard, shard, shards) {
+        if (!shard->destination)
+            continue;
+        TakenTable table = {copy_name(arena, &shard->table->name),
+                            copy_name(arena, &shard->destination->name), shard->copied,
+                            listed_table_key_columns(shard->table) > 0};
+        g_array_append_val(check->facts->tables, table);
+    }
 }
 
 static bool check_source(PrecheckRun *run, SourceCheck *check, GError **error)
@@ -128,7 +147,9 @@ static bool check_source(PrecheckRun *run, SourceCheck *check, GError **error)
     g_autoptr(Db) db = check->db =
         db_connect(&check->source->config->from, run->options->cancel, error);
     g_autoptr(GPtrArray) schemas = db ? list_included_schemas(check, error) : NULL;
-    if (!schemas || !precheck_source_server(findings, check, error))
+    g_autoptr(Grants) grants = schemas ? grants_read(db, error) : NULL;
+    check->grants = grants;
+    if (!grants || !precheck_source_server(findings, check, error))
         return false;
     precheck_connection(findings, run->connections, check->id, &check->source->config->from, db);
     run->any_old |= !db_can(db, DEFAULTS_TO_0900_COLLATION);
@@ -144,11 +165,14 @@ static bool check_source(PrecheckRun *run, SourceCheck *check, GError **error)
         return false;
     g_ptr_array_add(run->inventories, inventory);
     const GPtrArray *tables = inventory_tables(inventory);
-    g_autoptr(GPtrArray) shards = g_ptr_array_new();
+    GPtrArray *shards = g_ptr_array_new();
+    g_ptr_array_add(run->shards, shards);
     for (guint i = 0; i < tables->len; i++)
         if (!consider_table(run, check, inventory, g_ptr_array_index(tables, i), shards, error))
             return false;
-    return !check->copies || precheck_copy_privileges(findings, check, shards, error);
+    keep_facts(findings->arena, check, schemas, shards);
+    return precheck_sequences(findings, check, inventory, run->target, error) &&
+           (!check->copies || precheck_copy_privileges(findings, check, shards, error));
 }
 
 static bool check_sources(PrecheckRun *run, GError **error)
@@ -156,7 +180,7 @@ static bool check_sources(PrecheckRun *run, GError **error)
     const PrecheckOptions *options = run->options;
     for (size_t i = 0; i < options->source_count; i++) {
         const PrecheckSource *source = &options->sources[i];
-        SourceCheck check = {.source = source, .id = source->config->source_id};
+        SourceCheck check = {.source = source, .id = source->config->source_id, .facts = &run->findings->facts->sources[i]};
         if (!options->remove_meta &&
             !progress_exists(run->target, options->task->meta_schema, options->task->name, check.id,
                              &check.continues, error))
@@ -165,6 +189,34 @@ static bool check_sources(PrecheckRun *run, GError **error)
         run->any_continues |= check.continues;
         if (!check_source(run, &check, error)) {
             g_prefix_error(error, "source %s: ", check.id);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* This needs the target's tables, so each source that is copied is visited once more. */
+static bool check_copies(PrecheckRun *run, GError **error)
+{
+    Findings *findings = run->findings;
+    g_autoptr(GHashTable) schemas = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) names = string_map_new(NULL);
+    CopyCheck copy = {.findings = findings,
+                      .target = run->target,
+                      .schemas = schemas,
+                      .constraints = names,
+                      .search_ms = findings->for_plan ? PLAN_SEARCH_MS : QUICK_SEARCH_MS};
+    if (!precheck_target_settings(findings, run->target, &copy.key_policy, error))
+        return false;
+    for (guint i = 0; precheck_judges_definitions(findings) && i < run->shards->len; i++) {
+        if (!findings->facts->sources[i].copies)
+            continue;
+        const PrecheckSource *source = &run->options->sources[i];
+        g_autoptr(Db) db = db_connect(&source->config->from, run->options->cancel, error);
+        SourceCheck check = {.source = source, .id = source->config->source_id, .db = db};
+        copy.check = &check;
+        if (!db || !precheck_definitions(&copy, run->shards->pdata[i], error)) {
+            g_prefix_error(error, "judge the tables of source %s: ", check.id);
             return false;
         }
     }
@@ -190,8 +242,7 @@ static bool check_target(PrecheckRun *run, GError **error)
            precheck_target_rows(run->findings, run->target, run->destinations, error) &&
            precheck_target_privileges(run->findings, run->target, run->destinations,
                                       run->any_continues, error) &&
-           precheck_target_grants(run->findings, run->target, run->destinations, run->any_old,
-                                  error);
+           precheck_target_grants(run->findings, run->target, run->destinations, run->any_old, error) && check_copies(run, error);
 }
 
 static bool check_all(Findings *findings, GPtrArray *connections, GError **error)
@@ -201,27 +252,34 @@ static bool check_all(Findings *findings, GPtrArray *connections, GError **error
     g_autoptr(GPtrArray) destinations = g_ptr_array_new_with_free_func(free_destination);
     g_autoptr(GHashTable) by_name = table_name_index_new();
     g_autoptr(Db) target = db_connect(&options->task->target, options->cancel, error);
+    g_autoptr(GPtrArray) shards = POINTERS_FREED_BY(g_ptr_array_unref);
+    g_autoptr(Grants) grants = target ? grants_read(target, error) : NULL;
+    findings->target_grants = grants;
     PrecheckRun run = {.options = options,
                        .findings = findings,
                        .target = target,
-                       .inventories = inventories,
+                       .inventories = inventories, .shards = shards,
                        .destinations = destinations,
                        .by_name = by_name,
                        .connections = connections};
     if (target)
         precheck_connection(findings, connections, NULL, &options->task->target, target);
-    if (target && !check_sources(&run, error))
+    if (grants && !check_sources(&run, error))
         return false;
-    if (target && check_target(&run, error))
+    if (grants && check_target(&run, error))
         return true;
     g_prefix_error(error, "target: ");
     return false;
 }
 
-GPtrArray *precheck_run(const PrecheckOptions *options, Arena *arena, GError **error)
+GPtrArray *precheck_run(const PrecheckOptions *options, Arena *arena, PrecheckFacts *facts, GError **error)
 {
+    g_auto(PrecheckFacts) own = {0};
+    precheck_facts_init(&own, options->source_count);
     Findings findings;
     findings_init(&findings, options, arena);
+    findings.facts = facts ? facts : &own;
+    findings.for_plan = facts != NULL;
     GPtrArray *connections = g_ptr_array_new();
     bool complete = !findings_want(&findings, "all") || check_all(&findings, connections, error);
     g_autoptr(GPtrArray) list = findings_finish(&findings);

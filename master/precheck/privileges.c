@@ -1,6 +1,7 @@
 /* Prechecks of privileges. They are tried rather than read from grants, so roles, wildcards and
  * each server's names for them all count. A statement that would write names a table or a column
- * that does not exist: the server checks the privilege first, and then fails for that. */
+ * that does not exist: the server checks the privilege first, and then fails for that. TiDB
+ * looks for the table first, so its SHOW GRANTS is read as well. */
 #include "lib/base/error.h"
 #include "lib/catalog/visibility.h"
 #include "lib/db/quote.h"
@@ -10,7 +11,6 @@
 
 enum {
     SERVER_SCHEMA_DENIED = 1044,
-    SERVER_TABLE_DENIED = 1142,
     SERVER_COLUMN_DENIED = 1143,
     SERVER_READ_ONLY = 1290,
     SERVER_READ_ONLY_MODE = 1836,
@@ -46,6 +46,7 @@ static bool check_visible(Findings *findings, const SourceCheck *check, GError *
                              .meta_schema = task->meta_schema};
     g_autoptr(GPtrArray) missing = visibility_check(check->db, &scope, error);
     FOR_EACH (const MissingGrant, one, missing) {
+        grant_list_add(check->facts->grants, NEEDED_TO_RUN, one->grant);
         findings_add(findings, SEVERITY_WARNING, "dump_privilege", one->grant,
                      "the account of source %s may not see %s; what it cannot see is not copied, "
                      "and cutover gives no verdict",
@@ -77,7 +78,7 @@ static bool check_readable(Findings *findings, const SourceCheck *check, const G
             return false;
         if (is_denial(code) || code == SERVER_COLUMN_DENIED)
             findings_add(findings, SEVERITY_ERROR, "dump_privilege",
-                         "GRANT SELECT on it to the source's account", "%s may not be read",
+                         findings_need(findings, check, "SELECT", name), "%s may not be read",
                          shard->label);
     }
     return true;
@@ -149,18 +150,22 @@ static const char *find_missing(PrivilegeTrial *trial, Need need, const char *sc
         if (!attempt(trial->db, sql, &code, error))
             return NULL;
         trial->read_only |= code == SERVER_READ_ONLY || code == SERVER_READ_ONLY_MODE;
-        if (is_denial(code))
+        if (is_denial(code) ||
+            (!db_can(trial->db, DENIES_BEFORE_LOOKING) &&
+             !grants_allow(trial->findings->target_grants, PRIVILEGES[i].name,
+                           &(TableName){(char *)schema, (char *)table})))
             g_string_append_printf(missing, "%s%s", missing->len ? ", " : "", PRIVILEGES[i].name);
     }
     return message_string(trial->findings->arena, missing->str);
 }
 
+/* The grant is on all of object's schema, which covers the tables that are yet to be made. */
 static void report_missing(const PrivilegeTrial *trial, Severity severity, const char *missing,
-                           const char *object, const char *purpose)
+                           const char *schema, const char *object, const char *purpose)
 {
     if (!*missing)
         return;
-    g_autofree char *hint = g_strdup_printf("GRANT %s ON %s to that account", missing, object);
+    const char *hint = findings_need(trial->findings, NULL, missing, &(TableName){(char *)schema, NULL});
     findings_add(trial->findings, severity, "target_privilege", hint,
                  "the target's account lacks %s on %s, which %s", missing, object, purpose);
 }
@@ -171,7 +176,7 @@ static bool check_on_schema(PrivilegeTrial *trial, Need need, const char *schema
     const char *missing = find_missing(trial, need, schema, NULL, error);
     g_autofree char *object = sql_format("%n.*", schema);
     if (missing)
-        report_missing(trial, severity, missing, object, purpose);
+        report_missing(trial, severity, missing, schema, object, purpose);
     return missing != NULL;
 }
 
@@ -183,7 +188,7 @@ static bool check_meta_schema(PrivilegeTrial *trial, GError **error)
     if (!missing)
         return false;
     g_autofree char *object = sql_format("%n.*", schema);
-    report_missing(trial, SEVERITY_ERROR, missing, object, PURPOSE);
+    report_missing(trial, SEVERITY_ERROR, missing, schema, object, PURPOSE);
     bool exists = db_exec(trial->db, NULL, "SELECT 1 FROM %t LIMIT 0", schema, META_PROBE_TABLE);
     return exists ||
            check_on_schema(trial, NEEDED_FOR_NEW_TABLES, schema, SEVERITY_ERROR, PURPOSE, error);
@@ -207,7 +212,7 @@ static bool check_schema(PrivilegeTrial *trial, const GPtrArray *destinations, b
         if (!missing)
             return false;
         report_missing(trial, lenient && !destination->copied ? SEVERITY_WARNING : SEVERITY_ERROR,
-                       missing, destination->label, "the task writes to");
+                       missing, schema, destination->label, "the task writes to");
     }
     static const char FOR_DDL[] = "the source's DDL may need";
     return check_on_schema(trial, NEEDED_FOR_NEW_TABLES, schema,

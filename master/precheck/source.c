@@ -6,10 +6,6 @@
 #include "relay/source/hidden_changes.h"
 #include "relay/source/replica_lag.h"
 
-static const char GRANT_REPLICATION[] = "GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* to the "
-                                        "source's account (MariaDB also calls "
-                                        "them REPLICATION REPLICA and BINLOG MONITOR)";
-
 bool precheck_source_server(Findings *findings, const SourceCheck *check, GError **error)
 {
     const DbServer *server = db_server(check->db);
@@ -106,19 +102,10 @@ static bool read_file_head(const SourceCheck *check, const char *file, Cancel *c
     return true;
 }
 
-/* A worker that does not answer may hold it. An empty name means any file. */
 static bool relay_may_hold(const SourceCheck *check, const char *name, Cancel *cancel)
 {
-    Job *job = check->source->job;
-    Pb__Subject subject = PB__SUBJECT__INIT;
-    subject.source = job->subject->source;
-    Pb__RelayFileRequest request = PB__RELAY_FILE_REQUEST__INIT;
-    request.subject = &subject;
-    request.name = (char *)name;
-    job->cancel = cancel;
-    g_autoptr(GError) cause = NULL;
-    return job_call(job, "FindRelayFile", &request, JOB_QUICK_MS, &cause) ||
-           !error_is(cause, ERROR_NOT_FOUND);
+    const PrecheckSource *source = check->source;
+    return source->relay_may_hold && source->relay_may_hold(source->worker, name, cancel);
 }
 
 static bool check_start_gtids(Findings *findings, const SourceCheck *check, const GtidSet *start,
@@ -175,6 +162,21 @@ static void check_start_time(Findings *findings, const SourceCheck *check, const
                      check->id);
 }
 
+/* MariaDB takes these names too, and shows the second as BINLOG MONITOR. */
+static const char *need_replication(Findings *findings, const SourceCheck *check)
+{
+    bool lists = grants_allow(check->grants, "REPLICATION CLIENT", NULL) ||
+                 grants_allow(check->grants, "BINLOG MONITOR", NULL);
+    bool reads = grants_allow(check->grants, "REPLICATION SLAVE", NULL);
+    if (lists && reads)
+        return "check that nothing between here and the source, such as a proxy, forbids it";
+    return findings_need(findings, check,
+                         lists   ? "REPLICATION SLAVE"
+                         : reads ? "REPLICATION CLIENT"
+                                 : "REPLICATION SLAVE, REPLICATION CLIENT",
+                         NULL);
+}
+
 bool precheck_binlog(Findings *findings, const SourceCheck *check, GError **error)
 {
     bool enabled = false;
@@ -191,9 +193,10 @@ bool precheck_binlog(Findings *findings, const SourceCheck *check, GError **erro
         if (error_is_transient(cause) || error_is(cause, ERROR_CANCELLED))
             return error_move(error, &cause);
         findings_add(findings, SEVERITY_ERROR, "replication_privilege",
-                     error_is(cause, ERROR_PRECHECK) ? error_hint(cause) : GRANT_REPLICATION,
+                     error_is(cause, ERROR_PRECHECK) ? error_hint(cause) : need_replication(findings, check),
                      "the binlog of source %s cannot be read: %s", check->id, cause->message);
     }
+    check->facts->binlog_since = created;
     if (!run.files)
         return true;
     if (check->source->start_time)

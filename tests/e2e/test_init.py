@@ -50,6 +50,7 @@ def test_a_whole_server(idle_cluster, source, target):
     fill(source, 'two\n- "lines"\u2028: #')
     reply = init(idle_cluster, [url(source)], url(target), "--dir", "my job")
     assert reply["files"] == ["my job/task.yaml", "my job/source.yaml"] and not reply["warnings"]
+    assert reply["plan"]["sources"][0]["tableCount"] == 2 and "The task can start" in reply.stderr
     paths = [idle_cluster.folder / name for name in reply["files"]]
     texts = [path.read_text() for path in paths]
     assert all(stat.S_IMODE(path.stat().st_mode) == 0o600 for path in paths)

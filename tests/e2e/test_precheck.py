@@ -46,7 +46,9 @@ def test_a_sound_task_passes_and_nothing_is_written(source, target, cluster):
     source.sql("CREATE DATABASE db", f"CREATE TABLE db.t {KEYED}")
     cluster.create_source(source)
     before = source.position(), target.position()
-    assert check(cluster, copy_task(target)).json == {
+    reply = check(cluster, copy_task(target)).json
+    assert reply.pop("plan")["sources"][0]["tables"][0]["table"] == "`db`.`t`"
+    assert reply == {
         "result": True, "msg": "check pass!!!", "findings": [], "connections": [
             f"target at {target.host}:{target.port}: clear text, on loopback",
             f"source {SOURCE} at {source.host}:{source.port}: clear text, on loopback"]}
