@@ -58,8 +58,7 @@ Pb__CheckTaskResponse *check_task_of_files(CtlSession *session, char **paths,
     if (!task_files_read(arena, paths, &files, error))
         return NULL;
     Cancel *cancel = session_cancel(session);
-    g_autoptr(GPtrArray) configs =
-        POINTERS_FREED_BY(source_config_free);
+    g_autoptr(GPtrArray) configs = POINTERS_FREED_BY(source_config_free);
     g_autoptr(TaskConfig) task =
         task_config_parse(slice_of_string(files.task.text), files.task.path, error);
     PrecheckSource *sources = arena_array(arena, PrecheckSource, files.source_count);

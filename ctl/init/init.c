@@ -3,13 +3,13 @@
 #include <glib/gstdio.h>
 #include <unistd.h>
 
+#include "ctl/commands/check_task.h"
 #include "ctl/init/texts.h"
 #include "ctl/output/output.h"
 #include "ctl/session/session.h"
 #include "lib/base/error.h"
 #include "lib/base/shell_word.h"
 #include "lib/config/task.h"
-#include "ctl/commands/check_task.h"
 
 static const char DEFAULT_TASK[] = "migration";
 

@@ -23,9 +23,7 @@ typedef struct {
 
 void definition_verdict_init(DefinitionVerdict *verdict)
 {
-    *verdict = (DefinitionVerdict){
-        strings_new(), strings_new(),
-        strings_new(), strings_new()};
+    *verdict = (DefinitionVerdict){strings_new(), strings_new(), strings_new(), strings_new()};
 }
 
 void definition_verdict_clear(DefinitionVerdict *verdict)
@@ -274,12 +272,8 @@ void definition_judge(const char *sql, const TableDef *def, const TargetTraits *
     SqlContext context = {.server_version = target->server.version,
                           .mariadb = server_is_mariadb(&target->server)};
     g_autoptr(TokenList) list = token_list_new(slice_of_string(sql), &context);
-    Judging judging = {def,
-                       target,
-                       verdict,
-                       {list, 0, 0},
-                       cursor_of(list),
-                       def->engine ? def->engine : "innodb"};
+    Judging judging = {def,          target,          verdict,
+                       {list, 0, 0}, cursor_of(list), def->engine ? def->engine : "innodb"};
     cursor_until(&judging.options, "(");
     cursor_group(&judging.options, &judging.elements);
     judge_engine(&judging);
@@ -310,8 +304,8 @@ void definition_judge_parsing(const GError *refusal, DefinitionVerdict *verdict)
         return;
     }
     const char *near = strstr(refusal->message, "to use near ");
-    g_autofree char *text = near ? g_strconcat("the target does not know the syntax ",
-                                               near + strlen("to use "), NULL)
-                                 : g_strdup(refusal->message);
+    g_autofree char *text =
+        near ? g_strconcat("the target does not know the syntax ", near + strlen("to use "), NULL)
+             : g_strdup(refusal->message);
     definition_verdict_add(verdict->refusals, "%s", g_strdelimit(text, "\n", ' '));
 }

@@ -118,9 +118,9 @@ static bool read_paddings(const KeyScan *scan, GError **error)
     for (guint i = 0; i < scan->search->key->len; i++) {
         g_autoptr(GString) space = g_string_new(NULL);
         append_as_stored(space, part_at(scan, i), slice_of_string(" "), false);
-        g_autoptr(DbResult) row = db_query(
-            scan->search->target, error, "SELECT %s = '', WEIGHT_STRING(%s)", space->str,
-            space->str);
+        g_autoptr(DbResult) row =
+            db_query(scan->search->target, error, "SELECT %s = '', WEIGHT_STRING(%s)", space->str,
+                     space->str);
         if (!row || !db_result_next(row))
             return false;
         Slice weight = db_result_number(row, 0) ? db_result_bytes(row, 1) : (Slice){0};
@@ -215,8 +215,7 @@ static bool read_pages(const KeyScan *scan, guint first, guint second, KeyPage *
     append_select(sql, scan, first);
     if (second != first)
         append_select(g_string_append(sql, " UNION ALL "), scan, second);
-    *page = (KeyPage){db_query(scan->search->source, error, "%s", sql->str), 0,
-                      ARRAY_OF(Slice),
+    *page = (KeyPage){db_query(scan->search->source, error, "%s", sql->str), 0, ARRAY_OF(Slice),
                       ARRAY_OF(gsize)};
     for (; page->result && db_result_next(page->result); page->read++) {
         guint width = scan->search->key->len, filled = 0;
@@ -244,8 +243,9 @@ static void append_shown(GString *text, const KeyScan *scan, const KeyPage *page
         bool is_long = (is_text ? (size_t)g_utf8_strlen(start, (gssize)value.size) : value.size) >
                        SHOWN_CHARACTERS;
         if (is_long)
-            value.size = is_text ? (size_t)(g_utf8_offset_to_pointer(start, SHOWN_CHARACTERS) - start)
-                                 : SHOWN_CHARACTERS;
+            value.size = is_text
+                             ? (size_t)(g_utf8_offset_to_pointer(start, SHOWN_CHARACTERS) - start)
+                             : SHOWN_CHARACTERS;
         (is_text ? quote_bytes : quote_hex)(text, value);
         g_string_append(text, is_long ? ".." : "");
     }

@@ -9,12 +9,11 @@ enum {
 TargetTraits *target_traits_new(const DbServer *server)
 {
     TargetTraits *traits = g_new(TargetTraits, 1);
-    *traits = (TargetTraits){
-        .server = *server,
-        .engines = string_map_new(NULL),
-        .collations = string_map_new(NULL),
-        .default_collations = string_map_new(g_free),
-        .page_size = DEFAULT_PAGE_SIZE};
+    *traits = (TargetTraits){.server = *server,
+                             .engines = string_map_new(NULL),
+                             .collations = string_map_new(NULL),
+                             .default_collations = string_map_new(g_free),
+                             .page_size = DEFAULT_PAGE_SIZE};
     return traits;
 }
 

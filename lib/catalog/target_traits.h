@@ -1,5 +1,6 @@
 /* What a target has and how it is set up, as far as that decides
- * whether it takes a CREATE TABLE. Nothing here creates anything. One thread uses a TargetTraits. */
+ * whether it takes a CREATE TABLE. Nothing here creates anything. One thread uses a TargetTraits.
+ */
 #pragma once
 #include "lib/db/db.h"
 

@@ -45,9 +45,9 @@ typedef enum {
     HAS_PERIODS, /* and system versioning */
     HONOURS_ENGINE_OPTION,
     PARTITIONS_ONLY_NATIVELY, /* so only InnoDB and NDB tables */
-    NUMBERS_ONLY_INTEGERS,   /* with AUTO_INCREMENT */
-    LIMITS_MEMBER_LENGTH,      /* of ENUM and SET, to 255 characters */
-    HASHES_LONG_UNIQUE_KEYS, /* so they may have any length */
+    NUMBERS_ONLY_INTEGERS,    /* with AUTO_INCREMENT */
+    LIMITS_MEMBER_LENGTH,     /* of ENUM and SET, to 255 characters */
+    HASHES_LONG_UNIQUE_KEYS,  /* so they may have any length */
     HAS_SPATIAL_COLUMNS,
     HAS_FULLTEXT_INDEXES,
     RESTRICTS_CHECKS, /* one name in a schema, and no column that a foreign key changes */

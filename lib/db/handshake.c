@@ -92,9 +92,10 @@ static bool report_refusal(MYSQL *mysql, GError **error)
     }
     db_failure_report(error, ERROR_DB_ACCESS, number, mysql_error(mysql));
     if (number == SERVER_LACKS_PLUGIN)
-        return error_set_hint(error, "the account's authentication plugin is missing on the server: "
-                                     "load it there, or give the account another with ALTER USER "
-                                     ".. IDENTIFIED WITH");
+        return error_set_hint(error,
+                              "the account's authentication plugin is missing on the server: "
+                              "load it there, or give the account another with ALTER USER "
+                              ".. IDENTIFIED WITH");
     if (number == CLIENT_LACKS_PLUGIN || number == AUTH_MODE_UNSUPPORTED)
         return error_set_hint(error, "the account's authentication plugin is missing on this "
                                      "machine, or sends the password itself and so needs a "

@@ -3,11 +3,11 @@
 #include "lib/base/log.h"
 #include "lib/base/shell_word.h"
 #include "master/commands/task_plan.h"
+#include "master/plan/migration_plan.h"
 #include "master/schedule/scheduler.h"
 #include "master/task/change.h"
 #include "master/task/pause_at.h"
 #include "master/task/shared_tables.h"
-#include "master/plan/migration_plan.h"
 
 typedef struct {
     const TaskPlan *plan;

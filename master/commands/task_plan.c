@@ -48,7 +48,10 @@ static bool add_source(TaskPlan *plan, const Pb__SourceSpec *spec, Job *job, con
         return false;
     g_ptr_array_add(plan->source_configs, config);
     task_config_apply_source(plan->task, config);
-    PrecheckSource source = {.config = config, .instance = task_config_instance(plan->task, spec->id), .relay_may_hold = relay_may_hold, .worker = job};
+    PrecheckSource source = {.config = config,
+                             .instance = task_config_instance(plan->task, spec->id),
+                             .relay_may_hold = relay_may_hold,
+                             .worker = job};
     if (*start_time &&
         !start_time_resolve(start_time, plan->task, config, cancel, &source.start_time, error))
         return false;

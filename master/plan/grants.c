@@ -25,8 +25,8 @@ static void need_on_target(const SourcePlanning *planning, const char *privilege
 /* False also if the account may not look. */
 static bool target_has_account(Db *target, const char *account)
 {
-    g_autoptr(DbResult) row =
-        db_query(target, NULL, "SELECT 1 FROM mysql.user WHERE CONCAT(user, '@', host)=%q", account);
+    g_autoptr(DbResult) row = db_query(
+        target, NULL, "SELECT 1 FROM mysql.user WHERE CONCAT(user, '@', host)=%q", account);
     return row && db_result_next(row);
 }
 

@@ -94,9 +94,9 @@ static bool judge_view(const SourcePlanning *planning, const TableName *view,
     const char *text = db_result_text(row, 1);
     g_auto(DefinitionVerdict) verdict = {0};
     definition_verdict_init(&verdict);
-    g_autofree char *sql = as_sent_text(text, view->schema, planning->source->instance->rules,
-                                        db_server(planning->db), db_server(planning->target),
-                                        &verdict);
+    g_autofree char *sql =
+        as_sent_text(text, view->schema, planning->source->instance->rules, db_server(planning->db),
+                     db_server(planning->target), &verdict);
     if (sql && !target_try_parsing(planning->target, sql, &cause, error))
         return false;
     judge_calls(planning, text, functions, &verdict);
@@ -183,7 +183,8 @@ bool plan_accounts(const SourcePlanning *planning, GError **error)
         if (planning->plan->accountcount++ >= planning->limit)
             continue;
         const char *plugin = db_result_text(rows, 2);
-        g_autofree char *name = sql_format("%q@%q", db_result_text(rows, 0), db_result_text(rows, 1));
+        g_autofree char *name =
+            sql_format("%q@%q", db_result_text(rows, 0), db_result_text(rows, 1));
         Pb__PlanAccount *entry = message_new(planning->arena, &pb__plan_account__descriptor);
         entry->account = message_string(planning->arena, name);
         entry->plugin = message_string(planning->arena, plugin);

@@ -9,7 +9,7 @@ typedef struct {
     const PrecheckOptions *options;
     const PrecheckSource *source;
     PrecheckFacts *all_facts;
-    SourceFacts *facts;
+    CheckedSource *facts;
     Arena *arena;
     Db *db;
     Db *target;

@@ -79,12 +79,13 @@ static void list_held_locks(const SourcePlanning *planning, const GArray *tables
         need_lock(planning, &table->taken->name, "to copy tables that have no snapshots");
         const char *label = precheck_label(planning->arena, &table->taken->name, NULL);
         if (!may_lock)
-            PLAN_WARN(planning, "the copy will stop at %s, which needs a lock that the task forbids",
-                      label);
+            PLAN_WARN(planning,
+                      "the copy will stop at %s, which needs a lock that the task forbids", label);
         else if (planning->plan->n_locks < planning->limit)
             MESSAGE_APPEND(planning->arena, planning->plan, locks,
-                           message_printf(planning->arena, "%s (%s): writes wait until it is copied",
-                                          label, table->listed->engine));
+                           message_printf(planning->arena,
+                                          "%s (%s): writes wait until it is copied", label,
+                                          table->listed->engine));
     }
 }
 
@@ -112,11 +113,12 @@ static bool list_brief_locks(const SourcePlanning *planning, const GArray *table
     if (count > MAX_LOCKS_NAMED)
         g_string_append_printf(names, " and %u more", count - MAX_LOCKS_NAMED);
     if (count > 0)
-        MESSAGE_APPEND(planning->arena, planning->plan, locks,
-                       message_printf(planning->arena,
-                                      "%s (no key, or a cascade): for a moment, and only if they are "
-                                      "written without a pause; that needs LOCK TABLES",
-                                      names->str));
+        MESSAGE_APPEND(
+            planning->arena, planning->plan, locks,
+            message_printf(planning->arena,
+                           "%s (no key, or a cascade): for a moment, and only if they are "
+                           "written without a pause; that needs LOCK TABLES",
+                           names->str));
     return keys != NULL;
 }
 

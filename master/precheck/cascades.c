@@ -1,7 +1,7 @@
 /* The source's cascades that the target would not repeat. */
+#include "lib/base/error.h"
 #include "master/precheck/precheck_private.h"
 #include "syncer/writers/lost_cascades.h"
-#include "lib/base/error.h"
 
 static bool check_cascade(Findings *findings, const SourceCheck *check, const GArray *keys,
                           const ForeignKey *key, Db *target, GError **error)

@@ -140,9 +140,8 @@ static bool search(CopyCheck *copy, const Shard *shard, const TableDef *def, con
                    const GArray *parts, GError **error)
 {
     const PrecheckOptions *options = copy->findings->options;
-    if (!copy->reader &&
-        !((copy->reader = db_connect(shard->from, options->cancel, error)) &&
-          key_collisions_prepare(copy->reader, options->task->timezone, error)))
+    if (!copy->reader && !((copy->reader = db_connect(shard->from, options->cancel, error)) &&
+                           key_collisions_prepare(copy->reader, options->task->timezone, error)))
         return false;
     int64_t start = clock_now_ms();
     CollisionSearch request = {copy->reader,

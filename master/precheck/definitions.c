@@ -5,8 +5,9 @@
 #include "master/precheck/as_sent.h"
 #include "master/precheck/precheck_private.h"
 
-static const char MAKE_IT_YOURSELF[] = "create it on the target yourself, in a form that the target "
-                                       "takes; or change it on the source, or leave it out";
+static const char MAKE_IT_YOURSELF[] =
+    "create it on the target yourself, in a form that the target "
+    "takes; or change it on the source, or leave it out";
 
 static void list_all(const CopyCheck *copy, const char *label, const char *verdict,
                      const GPtrArray *details)
@@ -73,9 +74,10 @@ static void claim_constraints(const CopyCheck *copy, const Destination *destinat
         char *key = g_strconcat(folded, " ", destination->name.schema, NULL);
         const char *other = g_hash_table_lookup(copy->constraints, key);
         if (other)
-            definition_verdict_add(verdict->refusals,
-                                   "its %s has the name of one in %s, and a schema has room for one",
-                                   constraint, other);
+            definition_verdict_add(
+                verdict->refusals,
+                "its %s has the name of one in %s, and a schema has room for one", constraint,
+                other);
         g_hash_table_insert(copy->constraints, key, (char *)destination->label);
     }
 }

@@ -5,11 +5,12 @@
 
 void precheck_facts_init(PrecheckFacts *facts, size_t source_count)
 {
-    *facts = (PrecheckFacts){g_new(SourceFacts, source_count), source_count, grant_list_new(),
+    *facts = (PrecheckFacts){g_new(CheckedSource, source_count), source_count, grant_list_new(),
                              g_ptr_array_new()};
     for (size_t i = 0; i < source_count; i++)
-        facts->sources[i] = (SourceFacts){.schemas = g_ptr_array_new(), .tables = ARRAY_OF(TakenTable),
-                                          .grants = grant_list_new()};
+        facts->sources[i] = (CheckedSource){.schemas = g_ptr_array_new(),
+                                            .tables = ARRAY_OF(TakenTable),
+                                            .grants = grant_list_new()};
 }
 
 void precheck_facts_clear(PrecheckFacts *facts)

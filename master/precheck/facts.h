@@ -21,10 +21,10 @@ typedef struct {
     GPtrArray *schemas;   /* the names of those that the task includes, and then NULL */
     GArray *tables;       /* TakenTable */
     GPtrArray *grants;    /* ListedGrant */
-} SourceFacts;
+} CheckedSource;
 
 typedef struct {
-    SourceFacts *sources; /* in the order of the options' */
+    CheckedSource *sources; /* in the order of the options' */
     size_t source_count;
     GPtrArray *target_grants; /* ListedGrant */
     GPtrArray *definitions;   /* Pb__PlanDefinition, with no limit */

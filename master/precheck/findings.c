@@ -18,7 +18,10 @@ typedef struct {
 
 void findings_init(Findings *findings, const PrecheckOptions *options, Arena *arena)
 {
-    *findings = (Findings){.options = options, .arena = arena, .listed = {g_ptr_array_new(), g_ptr_array_new()}, .tallies = ARRAY_OF(FindingCount)};
+    *findings = (Findings){.options = options,
+                           .arena = arena,
+                           .listed = {g_ptr_array_new(), g_ptr_array_new()},
+                           .tallies = ARRAY_OF(FindingCount)};
 }
 
 bool findings_want(const Findings *findings, const char *item)

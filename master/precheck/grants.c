@@ -17,7 +17,8 @@ static void check_triggers(Findings *findings, const GPtrArray *destinations)
         if (grants_allow(grants, "TRIGGER", name) || !g_hash_table_add(reported, name->schema))
             continue;
         g_autofree char *object = sql_format("%n.*", name->schema);
-        const char *hint = findings_need(findings, NULL, "TRIGGER", &(TableName){name->schema, NULL});
+        const char *hint =
+            findings_need(findings, NULL, "TRIGGER", &(TableName){name->schema, NULL});
         findings_add(findings, SEVERITY_WARNING, ITEM, hint,
                      "the target's account lacks TRIGGER on %s, so it cannot see triggers there, "
                      "and any would fire for compacted changes, in another order",

@@ -176,7 +176,8 @@ ServerInventory *inventory_read(Db *db, const GPtrArray *schemas, GError **error
                    i ? "," : "", g_ptr_array_index(schemas, i));
     bool complete = schemas->len == 0 || (read_tables(inventory, db, schemas, error) &&
                                           read_columns(inventory, db, list->str, error) &&
-                                          read_triggers(inventory, db, list->str, error) && read_versioning(inventory, db, list->str, error));
+                                          read_triggers(inventory, db, list->str, error) &&
+                                          read_versioning(inventory, db, list->str, error));
     return complete ? g_steal_pointer(&inventory) : NULL;
 }
 

@@ -22,7 +22,7 @@ typedef struct {
     bool transactional;
     bool has_triggers;
     bool is_versioned; /* WITH SYSTEM VERSIONING */
-    GArray *columns; /* ListedColumn, in order */
+    GArray *columns;   /* ListedColumn, in order */
 } InventoryTable;
 
 typedef struct ServerInventory ServerInventory;

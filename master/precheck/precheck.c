@@ -18,7 +18,7 @@ typedef struct {
     Findings *findings;
     Db *target;
     GPtrArray *inventories;  /* which hold the shards' tables */
-    GPtrArray *shards; /* for each source, an array of Shard */
+    GPtrArray *shards;       /* for each source, an array of Shard */
     GPtrArray *destinations; /* Destination, in the order in which they were met */
     GHashTable *by_name;     /* TableName to Destination */
     bool any_continues;
@@ -107,7 +107,12 @@ static bool consider_table(PrecheckRun *run, const SourceCheck *check,
     if (left_out)
         return true;
     Shard *shard = arena_array(arena, Shard, 1);
-    *shard = (Shard){.source_id = check->id, .label = precheck_label(arena, &table->name, check->id), .table = table, .rules = instance->rules, .copied = check->copies && selected, .from = &check->source->config->from};
+    *shard = (Shard){.source_id = check->id,
+                     .label = precheck_label(arena, &table->name, check->id),
+                     .table = table,
+                     .rules = instance->rules,
+                     .copied = check->copies && selected,
+                     .from = &check->source->config->from};
     g_ptr_array_add(shards, shard);
     precheck_shard(run->findings, shard);
     if (ambiguity)
@@ -180,7 +185,9 @@ static bool check_sources(PrecheckRun *run, GError **error)
     const PrecheckOptions *options = run->options;
     for (size_t i = 0; i < options->source_count; i++) {
         const PrecheckSource *source = &options->sources[i];
-        SourceCheck check = {.source = source, .id = source->config->source_id, .facts = &run->findings->facts->sources[i]};
+        SourceCheck check = {.source = source,
+                             .id = source->config->source_id,
+                             .facts = &run->findings->facts->sources[i]};
         if (!options->remove_meta &&
             !progress_exists(run->target, options->task->meta_schema, options->task->name, check.id,
                              &check.continues, error))
@@ -242,7 +249,9 @@ static bool check_target(PrecheckRun *run, GError **error)
            precheck_target_rows(run->findings, run->target, run->destinations, error) &&
            precheck_target_privileges(run->findings, run->target, run->destinations,
                                       run->any_continues, error) &&
-           precheck_target_grants(run->findings, run->target, run->destinations, run->any_old, error) && check_copies(run, error);
+           precheck_target_grants(run->findings, run->target, run->destinations, run->any_old,
+                                  error) &&
+           check_copies(run, error);
 }
 
 static bool check_all(Findings *findings, GPtrArray *connections, GError **error)
@@ -258,7 +267,8 @@ static bool check_all(Findings *findings, GPtrArray *connections, GError **error
     PrecheckRun run = {.options = options,
                        .findings = findings,
                        .target = target,
-                       .inventories = inventories, .shards = shards,
+                       .inventories = inventories,
+                       .shards = shards,
                        .destinations = destinations,
                        .by_name = by_name,
                        .connections = connections};
@@ -272,7 +282,8 @@ static bool check_all(Findings *findings, GPtrArray *connections, GError **error
     return false;
 }
 
-GPtrArray *precheck_run(const PrecheckOptions *options, Arena *arena, PrecheckFacts *facts, GError **error)
+GPtrArray *precheck_run(const PrecheckOptions *options, Arena *arena, PrecheckFacts *facts,
+                        GError **error)
 {
     g_auto(PrecheckFacts) own = {0};
     precheck_facts_init(&own, options->source_count);

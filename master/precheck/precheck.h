@@ -10,7 +10,7 @@
 typedef struct {
     const SourceConfig *config;
     const InstanceConfig *instance;
-    int64_t start_time; /* Unix time; 0 if not given */
+    int64_t start_time;        /* Unix time; 0 if not given */
     uint64_t relay_free_bytes; /* 0 if unknown */
     /* Whether its relay may hold a binlog file or, for "", any. NULL if it has no relay. */
     bool (*relay_may_hold)(void *worker, const char *name, Cancel *cancel);

@@ -48,7 +48,7 @@ typedef struct {
     bool continues; /* the target holds progress for it */
     bool copies;    /* a copy is about to begin */
     const Grants *grants;
-    SourceFacts *facts;
+    CheckedSource *facts;
 } SourceCheck;
 
 /* Lists a missing grant of a source or, with a NULL check, of the target. object is as for
@@ -69,7 +69,7 @@ typedef struct {
     bool copied; /* by a copy that is about to begin */
     const DbConfig *from;
     Destination *destination; /* NULL if its routes are ambiguous */
-    bool is_unsupported; /* so its definition cannot be parsed */
+    bool is_unsupported;      /* so its definition cannot be parsed */
 } Shard;
 
 /* A target table, and the source tables that are routed to it. */

@@ -150,10 +150,9 @@ static const char *find_missing(PrivilegeTrial *trial, Need need, const char *sc
         if (!attempt(trial->db, sql, &code, error))
             return NULL;
         trial->read_only |= code == SERVER_READ_ONLY || code == SERVER_READ_ONLY_MODE;
-        if (is_denial(code) ||
-            (!db_can(trial->db, DENIES_BEFORE_LOOKING) &&
-             !grants_allow(trial->findings->target_grants, PRIVILEGES[i].name,
-                           &(TableName){(char *)schema, (char *)table})))
+        if (is_denial(code) || (!db_can(trial->db, DENIES_BEFORE_LOOKING) &&
+                                !grants_allow(trial->findings->target_grants, PRIVILEGES[i].name,
+                                              &(TableName){(char *)schema, (char *)table})))
             g_string_append_printf(missing, "%s%s", missing->len ? ", " : "", PRIVILEGES[i].name);
     }
     return message_string(trial->findings->arena, missing->str);
@@ -165,7 +164,8 @@ static void report_missing(const PrivilegeTrial *trial, Severity severity, const
 {
     if (!*missing)
         return;
-    const char *hint = findings_need(trial->findings, NULL, missing, &(TableName){(char *)schema, NULL});
+    const char *hint =
+        findings_need(trial->findings, NULL, missing, &(TableName){(char *)schema, NULL});
     findings_add(trial->findings, severity, "target_privilege", hint,
                  "the target's account lacks %s on %s, which %s", missing, object, purpose);
 }

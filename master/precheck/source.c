@@ -193,7 +193,8 @@ bool precheck_binlog(Findings *findings, const SourceCheck *check, GError **erro
         if (error_is_transient(cause) || error_is(cause, ERROR_CANCELLED))
             return error_move(error, &cause);
         findings_add(findings, SEVERITY_ERROR, "replication_privilege",
-                     error_is(cause, ERROR_PRECHECK) ? error_hint(cause) : need_replication(findings, check),
+                     error_is(cause, ERROR_PRECHECK) ? error_hint(cause)
+                                                     : need_replication(findings, check),
                      "the binlog of source %s cannot be read: %s", check->id, cause->message);
     }
     check->facts->binlog_since = created;

@@ -76,7 +76,8 @@ def test_the_plan_s_grants_are_enough_for_a_move(shared_pair, idle_cluster, flav
                "CREATE TABLE flat (id INT PRIMARY KEY) ENGINE=MyISAM",
                "CREATE DEFINER=app@'%' SQL SECURITY INVOKER VIEW v AS SELECT id FROM big",
                "CREATE TRIGGER x BEFORE INSERT ON child FOR EACH ROW DO 1",
-               "CREATE PROCEDURE p() DO 1", "CREATE EVENT e ON SCHEDULE EVERY 1 DAY DISABLE DO DO 1")
+               "CREATE PROCEDURE p() DO 1",
+               "CREATE EVENT e ON SCHEDULE EVERY 1 DAY DISABLE DO DO 1")
     lists = {"block_allow_list": {"only": {"do-dbs": ["my_db"]}}}
     with newcomer(source, target) as user:
         reply = plan(idle_cluster, source, target, user=user, **lists)

@@ -1,5 +1,5 @@
-#include "lib/catalog/definition_verdict.h"
 #include "lib/base/error.h"
+#include "lib/catalog/definition_verdict.h"
 #include "tests/unit/unit.h"
 
 static const DbServer OLD = {DB_MYSQL, .version = 50744}, NEW = {DB_MYSQL, .version = 80402};
@@ -43,7 +43,8 @@ UNIT_TEST(each_target_has_its_own_rules)
         {&NEW, NULL, "(a int) ENGINE=MyISAM COMMENT='PARTITION BY'", ""},
         {&NEW, NULL, "(a double AUTO_INCREMENT, KEY (a))", "refused: `a` is a FLOAT*"},
         {&MARIADB, NULL, "(a double AUTO_INCREMENT, KEY (a))", ""},
-        {&NEW, "disabled_storage_engines=CSV, MyISAM", "(a int) ENGINE=MyISAM", "refused: *myisam*"},
+        {&NEW, "disabled_storage_engines=CSV, MyISAM", "(a int) ENGINE=MyISAM",
+         "refused: *myisam*"},
         {&MARIADB, "enforce_storage_engine=InnoDB", "(a int) ENGINE=MyISAM", "refused: enforce*"},
         {&MARIADB, "enforce_storage_engine=InnoDB", "(a int) ENGINE=InnoDB", ""},
         {&MARIADB, "innodb_force_primary_key=ON", "(a int UNIQUE)", "refused: innodb_force*"},
@@ -59,10 +60,11 @@ UNIT_TEST(each_target_has_its_own_rules)
          "(a varbinary(768), KEY k (a)) ROW_FORMAT=DYNAMIC", ""},
         {&NEW, NULL, "(a text, FULLTEXT KEY `f` (a))", ""},
         {&MARIADB, NULL, "(a text, UNIQUE KEY k (a) USING HASH)", ""},
-        {&NEW, NULL, "(`a` int, CHECK (`a` > 0), FOREIGN KEY (`a`) REFERENCES p (a) ON UPDATE CASCADE)",
+        {&NEW, NULL,
+         "(`a` int, CHECK (`a` > 0), FOREIGN KEY (`a`) REFERENCES p (a) ON UPDATE CASCADE)",
          "refused: a CHECK reads `a`*"},
-        {&NEW, NULL, "(`a` int, CHECK (`a` > 0), FOREIGN KEY (`a`) REFERENCES p (a) ON DELETE CASCADE)",
-         ""},
+        {&NEW, NULL,
+         "(`a` int, CHECK (`a` > 0), FOREIGN KEY (`a`) REFERENCES p (a) ON DELETE CASCADE)", ""},
         {&OLD, NULL, "(a int, CONSTRAINT c CHECK (a > 0))", "changed: a CHECK is not enforced"},
         {&NEW, NULL, "(a int) /*!50100 TABLESPACE `big` */ ENCRYPTION='Y'",
          "doubtful: *`big`|doubtful: *keyring"},
