@@ -2,6 +2,7 @@
 
 #include <glib.h>
 #include <inttypes.h>
+#include <stdbool.h>
 
 #include "master/plan/estimate.h"
 #include "master/precheck/facts.h"
@@ -153,6 +154,17 @@ static void add_grants(GString *text, const Pb__MigrationPlan *plan)
     }
 }
 
+static const char *conclude(const Pb__CheckTaskResponse *reply)
+{
+    const Pb__MigrationPlan *plan = reply->plan;
+    bool is_clear = !reply->n_findings && !plan->n_grants;
+    for (size_t i = 0; i < plan->n_sources; i++)
+        is_clear &= plan->sources[i]->n_warnings == 0;
+    return !reply->result ? "The task cannot start yet."
+           : is_clear     ? "The task can start."
+                          : "The task can start, but what is listed above may stop it later.";
+}
+
 char *plan_report_format(const Pb__CheckTaskResponse *reply)
 {
     const Pb__MigrationPlan *plan = reply->plan;
@@ -168,6 +180,6 @@ char *plan_report_format(const Pb__CheckTaskResponse *reply)
         add(text, "  %s (%s): %s\n    fix: %s\n", finding->severity, finding->item, finding->msg,
             finding->hint);
     }
-    add(text, "\n%s", reply->result ? "The task can start." : "The task cannot start yet.");
+    add(text, "\n%s", conclude(reply));
     return g_string_free(text, false);
 }

@@ -100,7 +100,7 @@ static void check_key_policy(const CopyCheck *copy, const Shard *shard, const Ta
 /* The server names the first privilege that is missing, and others check for CREATE. */
 static void check_references(const CopyCheck *copy, const Shard *shard, const GError *refusal)
 {
-    if (error_server_code(refusal) != SERVER_TABLE_DENIED ||
+    if (!refusal || error_server_code(refusal) != SERVER_TABLE_DENIED ||
         !strstr(refusal->message, "REFERENCES"))
         return;
     TableName schema = {shard->destination->name.schema, NULL};

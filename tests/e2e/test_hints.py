@@ -94,7 +94,8 @@ def test_a_collision_in_the_copy_names_the_collation(cluster, source, target):
     create_with_collations(source, target)
     source.sql("INSERT INTO d.t VALUES ('a', 1), ('A', 2)")
     cluster.create_source(source)
-    cluster.start_task(task_file(target, {"source-1": None}, task_mode="all"))
+    cluster.start_task(task_file(target, {"source-1": None}, task_mode="all",
+                                 ignore_checking_items=["table_schema"]))
     cluster.wait_stage("Paused")
     (worker,) = cluster.dmctl("query-error", "test")["workers"]
     assert_names_the_collation(worker["subTaskError"][0]["load"]["hint"])

@@ -24,7 +24,7 @@ def plan(cluster, source, target, **keys):
         return [(server.position(), server.databases()) for server in (source, target)]
     before = state()
     reply = cluster.run("dmctl", "check-task", "-e", "100", *files(cluster, source, target, **keys))
-    assert state() == before and ("plan" in reply.json or "plugin" in reply["msg"]), reply.text
+    assert state() == before and ("plan" in reply.json or "Plugin" in reply["msg"]), reply.text
     return reply
 
 
@@ -231,6 +231,19 @@ def test_keys_that_would_collide_under_the_nearest_collation(shared_pair, idle_c
                "INSERT INTO db.t VALUES ('a'), ('a ')")
     reply = plan(idle_cluster, source, target)
     assert "('a') and ('a ')" in findings(reply, "error") and "in latin1_bin" in reply.stderr
+
+
+def test_views_and_the_binlog_s_retention(shared_pair, idle_cluster):
+    source, target = shared_pair("8.4", "5.7")
+    source.sql("CREATE DATABASE db", "USE db", "CREATE TABLE t (a INT PRIMARY KEY)",
+               "INSERT INTO t VALUES (1)", "SET GLOBAL binlog_expire_logs_seconds = 3600",
+               "CREATE FUNCTION f() RETURNS INT DETERMINISTIC RETURN 1",
+               "CREATE VIEW plain AS SELECT a FROM t", "CREATE VIEW calls AS SELECT f() x",
+               "CREATE VIEW ranked AS SELECT RANK() OVER (ORDER BY a) r FROM t")
+    reply = plan(idle_cluster, source, target, throttle={"bytes-per-second": 1})
+    assert reply.status == 0 and set(verdicts(reply, "refused")) == {"ranked"}
+    assert "function `db`.`f`" in verdicts(reply, "doubtful")["calls"]
+    assert "keeps it for 60 min" in reply.stderr and "may outlast" in reply.stderr
 
 
 def test_settings_that_the_account_may_not_turn_off(source, target, idle_cluster):
