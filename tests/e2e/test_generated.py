@@ -232,7 +232,7 @@ def test_what_mysql_5_7_hides(shared_pair, cluster):
         client.cursor().execute(latin)
     end = source.position()
     cluster.create_source(source)
-    cluster.start_task(copy_task(target, ignore_checking_items=["table_schema"]))
+    cluster.start_task({**copy_task(target), "ignore-checking-items": ["table_schema"]})
     assert "SHOW CREATE TABLE `d`.`latin`" in copy_error(cluster)["msg"]
     target.sql(latin)
     cluster.dmctl("resume-task", "test")

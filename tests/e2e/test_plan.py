@@ -6,6 +6,7 @@ import pytest
 
 from harness import assert_same, source_file, task_file
 from harness.files import SOURCE
+from harness.proxy import Proxy
 from harness.server import PASSWORD
 
 pytestmark = pytest.mark.mysql
@@ -268,6 +269,13 @@ def test_settings_that_the_account_may_not_turn_off(source, target, idle_cluster
         assert "binlog_format = STATEMENT" in findings(reply, "error")
         grant_as_told(reply, source, target)
         assert not plan(idle_cluster, source, target, user=user)["findings"]
+
+
+def test_a_target_that_forbids_named_locks(source, target, idle_cluster):
+    with Proxy(target.port) as proxy:
+        proxy.stand_ins[b"GET_LOCK("] = b"NO_LOCK("
+        reply = idle_cluster.run("dmctl", "check-task", *files(idle_cluster, source, proxy))
+    assert "forbids GET_LOCK" in findings(reply, "error")
 
 
 def test_a_missing_authentication_plugin_is_named(shared_pair, idle_cluster):
