@@ -87,6 +87,7 @@ bool api_check_task(RpcCall *call, const Pb__CheckTaskRequest *request,
     g_autoptr(TaskPlan) plan = cluster ? task_plan_new(call, cluster, &wanted, error) : NULL;
     if (!plan)
         return false;
+    task_plan_measure_relay_disks(plan, call->cancel);
     PrecheckOptions options = task_plan_precheck_options(plan, call->cancel);
     options.max_errors = request->errcnt;
     options.max_warnings = request->warncnt;

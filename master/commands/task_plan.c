@@ -97,3 +97,15 @@ PrecheckOptions task_plan_precheck_options(const TaskPlan *plan, Cancel *cancel)
                              .remove_meta = plan->remove_meta,
                              .cancel = cancel};
 }
+
+void task_plan_measure_relay_disks(TaskPlan *plan, Cancel *cancel)
+{
+    FOR_EACH_ELEMENT (PrecheckSource, source, plan->sources) {
+        Job *job = source->worker;
+        Pb__Subject subject = PB__SUBJECT__INIT;
+        subject.source = job->subject->source;
+        job->cancel = cancel;
+        if (job_call(job, "GetRelayDisk", &subject, JOB_QUICK_MS, NULL))
+            source->relay_free_bytes = ((const Pb__RelayDisk *)job->reply)->free_bytes;
+    }
+}

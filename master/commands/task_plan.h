@@ -30,3 +30,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TaskPlan, task_plan_free)
 
 /* With the default limits. They borrow from the plan. */
 PrecheckOptions task_plan_precheck_options(const TaskPlan *plan, Cancel *cancel);
+/* Asks each source's worker. One that does not answer leaves its disk unknown. */
+void task_plan_measure_relay_disks(TaskPlan *plan, Cancel *cancel);

@@ -111,5 +111,6 @@ def test_an_application_moves_between_versions(shared_pair, cluster, ours, their
     cluster.wait_synced(timeout=30)
     assert_same(source, target)
     assert cluster.dmctl("check-data", TASK)["consistent"]
+    assert "free on the relay's disk" in plan
     has_view = target.sql("SELECT 1 FROM information_schema.views WHERE table_name = 'borrowers'")
     assert has_view or "borrowers" in plan

@@ -5,6 +5,7 @@
 #include "worker/api/checking.h"
 #include "worker/api/service_relay.h"
 #include "worker/report/report.h"
+#include "relay/store/purge.h"
 
 /* The subject's subtask, on loan. NULL also if it is broken. */
 static Subtask *borrow_subtask(RpcCall *call, const Pb__Subject *subject, Loan *loan,
@@ -74,6 +75,14 @@ static bool find_relay_file(RpcCall *call, const void *message, G_GNUC_UNUSED vo
     return (!*request->name || binlog_pos_set_name(&pos, request->name, error)) &&
            worker_lend(call->data, request->subject, call->cancel, &loan, error) &&
            source_find_relay_file(loan.source, if_given(pos.file), error);
+}
+
+static bool get_relay_disk(RpcCall *call, const void *subject, void *response, GError **error)
+{
+    Pb__RelayDisk *reply = response;
+    g_auto(Loan) loan = {0};
+    return worker_lend(call->data, subject, call->cancel, &loan, error) &&
+           relay_free_bytes(loan.source->relay, &reply->free_bytes, error);
 }
 
 static bool check_source(RpcCall *call, const void *request, G_GNUC_UNUSED void *response,
@@ -301,6 +310,7 @@ RpcService worker_service(Worker *worker)
         {"Visit", visit},
         {"GetSettings", get_settings},
         {"FindRelayFile", find_relay_file},
+        {"GetRelayDisk", get_relay_disk},
         {"CheckSource", check_source},
         {"Assign", assign},
         {"Await", await},
