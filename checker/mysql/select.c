@@ -31,7 +31,10 @@ static void select_string(GString *sql, const Field *field, const char *name)
         return;
     }
     g_autoptr(GString) text = g_string_new(NULL);
-    select_utf8(text, name, def->charset);
+    /* Clients get such a column's bytes as they are, so bytes of latin1 in it must differ. */
+    bool is_label =
+        table_shape_relabels(&field->part->shape, def) && g_str_equal(def->charset, "latin1");
+    select_utf8(text, name, is_label ? "utf8mb4" : def->charset);
     int empty = def->type == COLUMN_SET ? column_find_member(def, slice_of("", 0)) : -1;
     if (form == FORM_ENUM && def->type == COLUMN_ENUM)
         sql_append(sql, "IF(%s+0=0,%x,CAST(%s AS BINARY))", name, VALUE_MARK, text->str);

@@ -219,7 +219,8 @@ static CheckColumn choose_form(const CheckTable *table, const Pairing *pairing)
         column.signed_zero &=
             def && fit_is_float(def) && keeps_minus_zero(check_table_nth_part(table, i));
         column.typed &= tells_json_types(check_table_nth_part(table, i), def);
-        same_charset &= def && !from->mapped && g_strcmp0(def->charset, target->charset) == 0;
+        same_charset &= def && !from->mapped && g_strcmp0(def->charset, target->charset) == 0 &&
+                        !table_shape_relabels(&check_table_nth_part(table, i)->shape, def);
         if (!def)
             continue;
         if (def->type == COLUMN_JSON && column.form == FORM_BYTES)

@@ -63,6 +63,8 @@ static bool can_walk(const TablePart *part, const KeyPart *key_part)
     if (!range_key_can_walk(part->shape.def, key_part))
         return false;
     const ColumnDef *def = table_def_column(part->shape.def, (unsigned)key_part->column);
+    if (table_shape_relabels(&part->shape, def))
+        return false;
     if (part->server->postgres_database)
         return column_is_number(def) &&
                g_strcmp0(part->shape.types->pdata[key_part->column], "boolean") != 0;

@@ -1,5 +1,7 @@
 #include "checker/row/table.h"
 
+#include "lib/sql/lex/charset.h"
+
 #include "lib/base/error.h"
 
 void table_shape_clear(TableShape *shape)
@@ -111,4 +113,10 @@ uint64_t check_table_row_bytes(const CheckTable *table)
     for (guint i = 0; i < table->parts[SIDE_SOURCE]->len; i++)
         bytes = MAX(bytes, check_table_part(table, SIDE_SOURCE, i)->estimated_row_bytes);
     return bytes;
+}
+
+bool table_shape_relabels(const TableShape *shape, const ColumnDef *column)
+{
+    return !server_can(&shape->server, CONVERTS_TEXT) && charset_is_foreign(column->charset) &&
+           !g_str_equal(column->charset, "ascii");
 }

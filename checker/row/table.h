@@ -92,6 +92,9 @@ typedef struct {
     DbServer server;
 } TableShape;
 
+/* Whether the server holds the column's text as UTF-8, whatever character set it names. */
+bool table_shape_relabels(const TableShape *shape, const ColumnDef *column);
+
 /* One way by which a change to another table cascades to a part's rows. */
 typedef struct {
     TableName parent;

@@ -62,8 +62,13 @@ typedef enum {
     SPLITS_SUPER_BY_WORDS, /* into SET USER, BINLOG ADMIN and others */
 
     /* Values */
-    KEEPS_JSON_TYPES, /* dates, decimals and bytes inside a document */
-    HAS_JSON_TABLE,   /* by which those types can be read */
+    KEEPS_JSON_TYPES,     /* dates, decimals and bytes inside a document */
+    HAS_JSON_TABLE,       /* by which those types can be read */
+    KEEPS_JSON_NUMBERS,   /* a DECIMAL in a document does not become a DOUBLE */
+    CONVERTS_TEXT,        /* between character sets; else it takes all text for UTF-8 */
+    UPSERTS_WIDE_BITS,    /* VALUES() of a BIT(57) or wider does not reverse its bytes */
+    HAS_MYSQL_COLLATIONS, /* all that MySQL 5.7 has, with the same defaults */
+    HAS_0900_COLLATIONS,  /* utf8mb4_0900_ai_ci and utf8mb4_0900_bin, at least */
     KEEPS_MINUS_ZERO,
     HAS_TIMESTAMPS_AFTER_2038,
     DEFAULTS_TO_0900_COLLATION, /* for utf8mb4 */
@@ -82,6 +87,8 @@ typedef enum {
     /* Statements */
     READS_LATER_DDL, /* what came after MySQL 5.7: RENAME COLUMN, invisible indexes, new collations
                       */
+    COMBINES_ALTER_CLAUSES,  /* one may name what another adds, or frees */
+    REFUSES_UNSUPPORTED_DDL, /* and does not pass over it with a warning */
     ENFORCES_CHECKS,
     HAS_DESCENDING_INDEXES,
     HAS_SEQUENCES, /* as tables of one row */

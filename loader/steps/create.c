@@ -10,6 +10,7 @@
 #include "syncer/guard/twin_triggers.h"
 #include "target/ddl/ddl_session.h"
 #include "target/ddl/table_sql.h"
+#include "target/tidb/ddl_warnings.h"
 
 static bool refuse_inexact(const SourceObject *table, GError **error)
 {
@@ -41,6 +42,7 @@ static bool run_definition(const CopyAttempt *attempt, const SourceObject *objec
                                  : NULL;
     if (!sql || !db_run(attempt->target, slice_of(sql->str, sql->len), NULL, error))
         return false;
+    ddl_warnings_read(attempt->target, notes);
     g_autofree char *label = table_name_format(&object->target);
     FOR_EACH (char, note, notes)
         attempt_warn(attempt, 0, "%s: %s", label, note);

@@ -4,12 +4,16 @@
 #include "lib/base/fault.h"
 #include "lib/base/log.h"
 #include "lib/catalog/definition.h"
+#include "lib/sql/dialect/alter_split.h"
 #include "lib/sql/dialect/conditions.h"
 #include "lib/sql/dialect/dialect.h"
+#include "lib/sql/lex/charset.h"
 #include "meta/schema/connection_lock.h"
 #include "syncer/ddl/ddl_recovery.h"
 #include "target/ddl/ddl_session.h"
 #include "target/ddl/metadata_lock.h"
+#include "target/tidb/alter_progress.h"
+#include "target/tidb/ddl_warnings.h"
 
 enum {
     SHOWN_BYTES = 2000,
@@ -23,14 +27,15 @@ typedef struct {
     const Meta *meta;
     Db *db; /* holds the lock CONNECTION_STATEMENT */
     DdlEnvironment environment;
-    bool as_source; /* db has the session of a source's statement */
-
+    bool as_source;      /* db has the session of a source's statement */
+    AlterProgress split; /* of the step at hand; zeroed unless it runs in pieces */
 } DdlRunner;
 
 static void runner_clear(DdlRunner *runner)
 {
     g_clear_pointer(&runner->db, db_close);
     g_ptr_array_unref(runner->environment.warnings);
+    alter_progress_clear(&runner->split);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DdlRunner, runner_clear)
 
@@ -56,6 +61,19 @@ static bool record(DdlRunner *runner, Intent intent, Slice text, Db *db, MetaWri
             ddl_recovery_sweep(runner->meta, job->checkpoint->db, intent.evidence, error));
 }
 
+/* A target that converts no text gets the statement in UTF-8. The result borrows step and query. */
+static DdlStep step_as_sent(const DdlRunner *runner, const DdlStep *step, Query *query)
+{
+    DdlStep sent = *step;
+    if (step->query && !db_can(runner->db, CONVERTS_TEXT) &&
+        charset_is_foreign(step->query->context.charset)) {
+        *query = *step->query;
+        query->context.charset = "utf8mb4";
+        sent.query = query;
+    }
+    return sent;
+}
+
 /* A user's statements share a session; each of the source's needs a fresh one. */
 static bool open_session(DdlRunner *runner, const DdlStep *step, GError **error)
 {
@@ -70,7 +88,9 @@ static bool open_session(DdlRunner *runner, const DdlStep *step, GError **error)
             !connection_lock_take(runner->meta, runner->db, CONNECTION_STATEMENT, error))
             return false;
     }
-    bool prepared = ddl_session_prepare(runner->db, step, &runner->environment, error);
+    Query query;
+    DdlStep sent = step_as_sent(runner, step, &query);
+    bool prepared = ddl_session_prepare(runner->db, &sent, &runner->environment, error);
     FOR_EACH (const char, warning, runner->environment.warnings)
         sync_status_warn(job->status, "%s", warning);
     return prepared;
@@ -90,6 +110,12 @@ static bool read_definition(void *db, const TableName *name, char **text, GError
     return definition_find_text(db, name, text, error);
 }
 
+static void report_notes(const DdlRunner *runner, const GPtrArray *notes)
+{
+    FOR_EACH (const char, note, notes)
+        sync_status_warn(runner->job->status, "DDL at %s: %s", runner->job->key.position, note);
+}
+
 static GString *spell_for_target(const DdlRunner *runner, const DdlStep *step, GError **error)
 {
     if (!step->query)
@@ -99,8 +125,7 @@ static GString *spell_for_target(const DdlRunner *runner, const DdlStep *step, G
     GString *sql =
         dialect_translate_on(slice_of(step->sql->str, step->sql->len), &step->query->context,
                              db_server(runner->db), &reader, notes, error);
-    FOR_EACH (const char, note, notes)
-        sync_status_warn(runner->job->status, "DDL at %s: %s", runner->job->key.position, note);
+    report_notes(runner, notes);
     return sql;
 }
 
@@ -130,22 +155,35 @@ static bool run_statement(const DdlRunner *runner, const DdlStep *step, Slice te
                   step->kind == STATEMENT_ALTER_DATABASE || step->kind == STATEMENT_CREATE_TABLE;
     MetadataWait wait = {job->checkpoint->db, is_new ? none : step->tables, job->stop,
                          job->options->throttle};
-    return metadata_lock_run(runner->db, text, &wait, error);
+    if (!metadata_lock_run(runner->db, text, &wait, error))
+        return false;
+    g_autoptr(GPtrArray) notes = strings_new();
+    ddl_warnings_read(runner->db, notes);
+    report_notes(runner, notes);
+    return true;
 }
 
-static bool run_with_intent(DdlRunner *runner, const DdlStep *step, unsigned index, GError **error)
+/* digest is NULL for a statement that the target has refused. */
+static bool record_attempt(DdlRunner *runner, unsigned index, const char *digest, Slice text,
+                           GError **error)
 {
-    g_autoptr(GString) sql = spell_for_target(runner, step, error);
-    if (!sql || sql->len == 0)
-        return sql != NULL;
-    if (!ddl_session_settle_bounds(step, sql, &runner->environment, error))
-        return false;
+    AlterProgress split = {runner->split.pieces, runner->split.next, (char *)digest};
+    /* Once a piece has run, the statement as a whole stays started. */
+    if (!digest && split.next == 0)
+        return record(runner, (Intent){.state = INTENT_WAITING, .step = index}, text, NULL, NULL,
+                      error);
+    g_autofree char *evidence = split.pieces ? alter_progress_format(&split) : g_strdup(digest);
+    return record(runner, (Intent){INTENT_STARTED, index, NULL, evidence}, text, NULL, NULL, error);
+}
+
+static bool send_with_intent(DdlRunner *runner, const DdlStep *step, unsigned index, GString *sql,
+                             GError **error)
+{
     g_autofree char *evidence =
         ddl_recovery_prepare(runner->meta, runner->job->checkpoint->db, step, sql, error);
     Slice text = slice_of(sql->str, sql->len);
     fault_point("ddl-before-intent");
-    if (!evidence ||
-        !record(runner, (Intent){INTENT_STARTED, index, NULL, evidence}, text, NULL, NULL, error))
+    if (!evidence || !record_attempt(runner, index, evidence, text, error))
         return false;
     fault_point("ddl-after-intent");
     g_autoptr(GError) cause = NULL;
@@ -156,7 +194,7 @@ static bool run_with_intent(DdlRunner *runner, const DdlStep *step, unsigned ind
     if (error_is(cause, ERROR_DB_CONNECTION) || error_is(cause, ERROR_CANCELLED))
         return error_move(error, &cause);
     /* It did not run, so what the user now does to the table must not be taken for its work. */
-    if (!record(runner, (Intent){.state = INTENT_WAITING, .step = index}, text, NULL, NULL, error))
+    if (!record_attempt(runner, index, NULL, text, error))
         return false;
     if (!step->query)
         return error_move(error, &cause);
@@ -175,6 +213,87 @@ static bool run_with_intent(DdlRunner *runner, const DdlStep *step, unsigned ind
     return true;
 }
 
+/* Each piece of a split ALTER changes the definitions, or can run twice. */
+static DdlStep step_of_piece(const DdlStep *step)
+{
+    DdlStep piece = *step;
+    piece.recovery = RECOVER_BY_DEFINITIONS;
+    return piece;
+}
+
+/* Whoever skips or replaces the event must know what is left to do. */
+static bool report_unfinished(const AlterProgress *split, GError **error)
+{
+    g_autoptr(GString) rest = g_string_new(NULL);
+    for (guint i = split->next; i < split->pieces->len; i++)
+        g_string_append_printf(rest, "%s%s", rest->len ? "; " : "",
+                               (char *)split->pieces->pdata[i]);
+    g_autofree char *shown = g_utf8_make_valid(rest->str, (gssize)MIN(rest->len, SHOWN_BYTES));
+    g_prefix_error(error, "%u of its %u steps have run, and [%s%s] is left: ", split->next,
+                   split->pieces->len, shown, rest->len > SHOWN_BYTES ? "..." : "");
+    return false;
+}
+
+static bool run_pieces(DdlRunner *runner, const DdlStep *step, unsigned index, GError **error)
+{
+    AlterProgress *split = &runner->split;
+    DdlStep piece = step_of_piece(step);
+    for (; split->next < split->pieces->len; split->next++) {
+        g_autoptr(GString) sql = g_string_new(split->pieces->pdata[split->next]);
+        if (!send_with_intent(runner, &piece, index, sql, error))
+            return split->next > 0 && report_unfinished(split, error);
+    }
+    alter_progress_clear(split);
+    return true;
+}
+
+static GPtrArray *split_for_target(const DdlRunner *runner, const DdlStep *step, const char *sql,
+                                   GError **error)
+{
+    g_autofree char *definition = NULL;
+    if (!definition_find_text(runner->job->checkpoint->db, step->tables->pdata[0], &definition,
+                              error))
+        return NULL;
+    g_autoptr(GPtrArray) notes = strings_new();
+    GPtrArray *pieces = alter_split(sql, &step->query->context, definition, notes, error);
+    report_notes(runner, notes);
+    return pieces;
+}
+
+static bool convert_to_utf8(GString *sql, const char *charset, GError **error)
+{
+    g_autoptr(GString) given = g_string_new_len(sql->str, (gssize)sql->len);
+    return charset_decode(charset_find(charset), slice_of(given->str, given->len),
+                          g_string_truncate(sql, 0), error) ||
+           error_set_hint(error, "replace the statement by the same one in UTF-8");
+}
+
+static bool run_with_intent(DdlRunner *runner, const DdlStep *step, unsigned index, GError **error)
+{
+    Query query;
+    DdlStep sent = step_as_sent(runner, step, &query);
+    if (runner->split.pieces)
+        return run_pieces(runner, &sent, index, error);
+    g_autoptr(GString) sql = spell_for_target(runner, step, error);
+    if (!sql || sql->len == 0)
+        return sql != NULL;
+    if (!ddl_session_settle_bounds(step, sql, &runner->environment, error) ||
+        (sent.query != step->query && !convert_to_utf8(sql, step->query->context.charset, error)))
+        return false;
+    /* A statement with a NUL byte in it is left whole, for the target to take or refuse. */
+    if (!step->query || !ddl_step_alters(step) || db_can(runner->db, COMBINES_ALTER_CLAUSES) ||
+        strlen(sql->str) < sql->len)
+        return send_with_intent(runner, &sent, index, sql, error);
+    g_autoptr(GPtrArray) pieces = split_for_target(runner, &sent, sql->str, error);
+    if (!pieces || pieces->len == 0)
+        return pieces != NULL;
+    if (pieces->len == 1)
+        return send_with_intent(runner, &sent, index, g_string_assign(sql, pieces->pdata[0]),
+                                error);
+    runner->split.pieces = g_steal_pointer(&pieces);
+    return run_pieces(runner, &sent, index, error);
+}
+
 static bool run_step(DdlRunner *runner, const DdlStep *step, unsigned index, bool done,
                      GError **error)
 {
@@ -189,8 +308,24 @@ static bool run_step(DdlRunner *runner, const DdlStep *step, unsigned index, boo
                                                                                 error);
 }
 
-/* Sets *first to the first step that has not run. */
-static bool settle(const DdlJob *job, unsigned *first, GError **error)
+/* Moves split->next past the interrupted piece if that ran, and *first past the step if all did. */
+static bool settle_pieces(const DdlJob *job, AlterProgress *split, unsigned *first, GError **error)
+{
+    DdlStep piece = step_of_piece(g_ptr_array_index(job->steps, *first));
+    DdlOutcome outcome = OUTCOME_NOT_RUN;
+    if (split->digest && !ddl_recovery_judge(job->checkpoint->meta, job->checkpoint->db, &piece,
+                                             split->digest, &outcome, error))
+        return false;
+    split->next += outcome == OUTCOME_RAN;
+    if (split->next == split->pieces->len) {
+        alter_progress_clear(split);
+        ++*first;
+    }
+    return true;
+}
+
+/* Sets *first to the first step that has not run, and *split if some of its pieces may have. */
+static bool settle(const DdlJob *job, unsigned *first, AlterProgress *split, GError **error)
 {
     const Intent *earlier = job->earlier;
     bool same_steps =
@@ -198,6 +333,10 @@ static bool settle(const DdlJob *job, unsigned *first, GError **error)
     *first = same_steps ? earlier->step : 0;
     if (!same_steps || earlier->state != INTENT_STARTED || *first >= job->steps->len)
         return true;
+    if (!alter_progress_parse(earlier->evidence, split, error))
+        return false;
+    if (split->pieces)
+        return settle_pieces(job, split, first, error);
     DdlOutcome outcome = OUTCOME_UNKNOWN;
     if (!ddl_recovery_judge(job->checkpoint->meta, job->checkpoint->db,
                             g_ptr_array_index(job->steps, *first), earlier->evidence, &outcome,
@@ -222,7 +361,7 @@ bool ddl_runner_run(const DdlJob *job, const DdlStep **failed, GError **error)
                                                 job->options->task->timezone, job->cancel,
                                                 strings_new()}};
     unsigned first = 0;
-    if (!settle(job, &first, error))
+    if (!settle(job, &first, &runner.split, error))
         return false;
     for (unsigned i = 0; i < job->steps->len; i++) {
         const DdlStep *step = g_ptr_array_index(job->steps, i);

@@ -86,6 +86,12 @@ static bool append_time(GString *sql, const BoundColumn *column, const Cell *cel
     return true;
 }
 
+/* Whether the target takes the column's text as utf8mb4, which def's collation is then one of. */
+static bool is_widened(const BoundColumn *column, const ColumnDef *def)
+{
+    return column->converted && g_strcmp0(def->collation, "ascii_bin") != 0;
+}
+
 /* A bare literal would compare as text, or under the session's collation. */
 static bool append_value(GString *sql, const Binding *binding, unsigned cell, const Cell *row,
                          GError **error)
@@ -98,7 +104,7 @@ static bool append_value(GString *sql, const Binding *binding, unsigned cell, co
     if (!literal_append(sql, binding, cell, row, error))
         return false;
     if (def->charset)
-        sql_append(sql, " USING %n)", def->charset);
+        sql_append(sql, " USING %n)", is_widened(column, def) ? "utf8mb4" : def->charset);
     if (def->charset && def->collation)
         sql_append(sql, " COLLATE %n", def->collation);
     return true;
@@ -144,6 +150,12 @@ static char *create_table(const RowEvaluator *evaluator, const Condition *condit
             continue;
         ColumnDef *column = column_def_copy(bound->source->members ? bound->source : bound->target);
         column->nullable = true;
+        if (is_widened(bound, column)) {
+            g_free(column->charset);
+            g_free(column->collation);
+            column->charset = g_strdup("utf8mb4");
+            column->collation = g_strdup(bound->target->collation);
+        }
         if (bound->source->type == COLUMN_JSON && column->type == COLUMN_TEXT && !column->charset)
             column->charset = g_strdup("utf8mb4");
         column->generated = column->on_update_now = column->hidden_row_id = false;

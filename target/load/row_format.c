@@ -12,6 +12,7 @@
 #include "stream/rows/row_transform.h"
 #include "target/load/row_digest.h"
 #include "target/row/literal.h"
+#include "target/tidb/text.h"
 
 enum {
     WARNINGS_PER_GENERATED_VALUE = 2, /* one from its expression, and one from storing it */
@@ -29,7 +30,8 @@ typedef struct {
     FieldKind kind;
     unsigned column; /* in the result */
     const BoundColumn *bound;
-    const char *charset; /* of its bytes; "binary" if the target takes them as they are */
+    const char *charset;      /* of its bytes; "binary" if the target takes them as they are */
+    const char *convert_from; /* the character set that is selected, if Sluice converts it */
     bool mapped;
     bool is_sought; /* its value is to find the row, and is not stored */
 } CopiedField;
@@ -75,6 +77,15 @@ static const char *charset_for_target(const char *charset, const ColumnDef *sour
     if (g_strcmp0(charset, target->charset) == 0 && !target->members)
         return "binary";
     return takes_stored_form(source) || takes_stored_form(target) ? charset : "binary";
+}
+
+/* A target that converts nothing gets UTF-8, unless its column is to hold the bytes. */
+static void plan_conversion(CopiedField *field)
+{
+    if (!field->bound->converted || !charset_is_foreign(field->charset))
+        return;
+    field->convert_from = fit_is_binary(field->bound->target) ? NULL : field->charset;
+    field->charset = field->convert_from ? "utf8mb4" : "binary";
 }
 
 /* On MySQL 5.7 the interval of a NULL column is 0. */
@@ -170,6 +181,7 @@ static CopiedField select_cell(SelectList *selection, unsigned cell)
         sql_append(
             sql, "%q",
             ((ExtractedColumn *)selection->extracted->pdata[cell - def->columns->len])->value);
+    plan_conversion(&field);
     selection->columns += field.kind == FIELD_JSON ? 2 : 1;
     return field;
 }
@@ -406,6 +418,12 @@ static bool convert(const RowFormat *format, const CopiedField *field, Slice *va
             return false;
         *value = slice_of((*mapped)->str, (*mapped)->len);
     }
+    if (field->convert_from) { /* a mapped value is UTF-8 already */
+        *mapped = g_string_new(NULL);
+        if (!tidb_text_convert(field->bound->target, field->convert_from, *value, *mapped, error))
+            return false;
+        *value = slice_of((*mapped)->str, (*mapped)->len);
+    }
     if (!literal_needs_preparing(field->bound) && !field->bound->target->has_float_scale)
         return true;
     g_autofree char *respelt = NULL;
@@ -481,8 +499,10 @@ static bool append_value(const RowFormat *format, const CopiedField *field, cons
         error_report(error, ERROR_COPY, "the source cannot list the types in a JSON document");
         return error_set_hint(error, "raise max_allowed_packet on the source");
     }
+    size_t start = sql->len;
     if (field->kind == FIELD_JSON)
-        return json_text_append_sql(sql, value, json_types(field, row), error);
+        return json_text_append_sql(sql, value, json_types(field, row), error) &&
+               literal_check_json(format->binding, field->bound, sql, start, error);
     g_autoptr(GString) mapped = NULL;
     if (!convert(format, field, &value, &mapped, error))
         return false;

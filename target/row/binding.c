@@ -5,10 +5,12 @@
 #include "lib/base/error.h"
 #include "lib/binlog/collation.h"
 #include "lib/db/quote.h"
+#include "lib/sql/lex/charset.h"
 #include "target/row/generated.h"
 
 enum {
     BULKY_LENGTH = 256,
+    SEVEN_BYTES_OF_BITS = 56,
     /* Rows that leave out different cells cannot share a statement, which costs about this much. */
     LEAST_SAVING = 512,
 };
@@ -79,6 +81,12 @@ static bool bind_column(Binding *binding, const ColumnDef *source, GError **erro
     binding->compares |= column.compared;
     column.quoted_name = sql_format("%n", column.target->name);
     column.charset = charset_of(binding->map, &column);
+    column.converted =
+        !binding_target_can(binding, CONVERTS_TEXT) && charset_is_foreign(column.charset);
+    column.spelt_out = !binding_target_can(binding, UPSERTS_WIDE_BITS) &&
+                       column.target->type == COLUMN_BIT &&
+                       column.target->length > SEVEN_BYTES_OF_BITS;
+    binding->upserts_singly |= column.spelt_out;
     column.by_label = source->members && !fit_holds_all(column.target, source);
     column.fit = fit_of(binding->map, &column);
     binding->has_enums |= source->type == COLUMN_ENUM;

@@ -15,6 +15,8 @@ typedef struct {
     char *quoted_name;
     const char *charset; /* of the cell's bytes; "binary" if they are to be stored as they are */
     bool by_label;       /* an ENUM or SET whose numbers mean something else on the target */
+    bool converted;      /* its text is sent as UTF-8, as the target would not convert it */
+    bool spelt_out; /* an upsert repeats its literal, as the target's VALUES() would spoil it */
     Fit fit;
     bool shifted;  /* a TIMESTAMP that is written at the binding's utc_offset */
     bool compared; /* the target generates it, and the result is compared with the source's value */
@@ -47,6 +49,8 @@ typedef struct {
     bool compares;               /* a column is compared; see generated.h */
     /* The columns are the source's own, so that leaving strict mode cannot change their values. */
     bool may_be_lenient;
+    /* The target cannot be asked for a column's VALUES(), so an upsert takes a single row. */
+    bool upserts_singly;
     /* Its statements run so many seconds east of UTC: in the task's time zone if the target has
      * defaults or triggers of its own, which may read the clock. A fixed offset, unlike a zone with
      * daylight saving, has a different text for each instant. */
@@ -65,6 +69,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Binding, binding_free)
 static inline const BoundColumn *binding_column(const Binding *binding, unsigned cell)
 {
     return &g_array_index(binding->columns, BoundColumn, cell);
+}
+
+/* Only for what no version of the target changes. */
+static inline bool binding_target_can(const Binding *binding, Ability ability)
+{
+    return server_can(&(DbServer){.flavor = binding->flavor}, ability);
 }
 
 /* The column that goes to one of the target's; NULL if only the target has that. */

@@ -5,6 +5,7 @@
 #include "lib/binlog/value.h"
 #include "lib/db/quote.h"
 #include "lib/sql/lex/charset.h"
+#include "target/tidb/text.h"
 
 enum {
     SHOWN_BYTES = 80,
@@ -99,6 +100,14 @@ static bool append_bytes(GString *sql, const Binding *binding, const BoundColumn
     if (literal_needs_preparing(column) &&
         !literal_prepare(binding, column, value, charset, &respelt, error))
         return false;
+    g_autoptr(GString) utf8 = NULL;
+    if (column->converted && !respelt && charset_is_foreign(charset)) {
+        charset = fit_is_binary(column->target) ? "binary" : "utf8mb4";
+        utf8 = fit_is_binary(column->target) ? NULL : g_string_new(NULL);
+        if (utf8 && !tidb_text_convert(column->target, column->charset, value, utf8, error))
+            return false;
+        value = utf8 ? slice_of(utf8->str, utf8->len) : value;
+    }
     if (!respelt && strncmp(charset, "utf8", strlen("utf8")) != 0)
         g_string_append(g_string_append_c(sql, '_'), charset);
     quote_bytes(sql, respelt ? slice_of_string(respelt) : value);
@@ -175,11 +184,21 @@ static bool append_string(GString *sql, const Binding *binding, const BoundColum
                         error);
 }
 
+bool literal_check_json(const Binding *binding, const BoundColumn *column, const GString *sql,
+                        size_t start, GError **error)
+{
+    return binding_target_can(binding, KEEPS_JSON_NUMBERS) ||
+           tidb_json_check_decimals(column->target, slice_of(sql->str + start, sql->len - start),
+                                    error);
+}
+
 static bool append_json(GString *sql, const Binding *binding, const BoundColumn *column,
                         Slice value, GError **error)
 {
+    size_t start = sql->len;
     if (column->target->type == COLUMN_JSON)
-        return json_append_sql(sql, value, error);
+        return json_append_sql(sql, value, error) &&
+               literal_check_json(binding, column, sql, start, error);
     g_autoptr(GString) text = g_string_new(NULL);
     return json_append_text(text, value, error) &&
            append_bytes(sql, binding, column, "utf8mb4", slice_of(text->str, text->len), error);
@@ -225,12 +244,14 @@ bool literal_append(GString *sql, const Binding *binding, unsigned cell, const C
                     GError **error)
 {
     const BoundColumn *column = binding_column(binding, cell);
+    size_t start = sql->len;
     switch (row[cell].state) {
     case CELL_PRESENT:
         return append_present(sql, binding, column, cell_bytes(&row[cell]), error);
     case CELL_JSON_DIFF:
         return json_diff_append_sql(sql, column->quoted_name, cell_bytes(&row[cell]),
-                                    binding->flavor == DB_MARIADB, error);
+                                    binding->flavor == DB_MARIADB, error) &&
+               literal_check_json(binding, column, sql, start, error);
     case CELL_NULL:
         g_string_append(sql, "NULL");
         return literal_check_null(column, error);

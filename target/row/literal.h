@@ -28,5 +28,8 @@ bool literal_prepare(const Binding *binding, const BoundColumn *column, Slice va
                      const char *charset, char **respelt, GError **error);
 /* The same check for NULL. */
 bool literal_check_null(const BoundColumn *column, GError **error);
+/* The same for the JSON expression that sql has from start on. */
+bool literal_check_json(const Binding *binding, const BoundColumn *column, const GString *sql,
+                        size_t start, GError **error);
 /* A statement that puts a session at a binding's utc_offset. */
 char *literal_zone_sql(int utc_offset);

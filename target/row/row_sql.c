@@ -84,9 +84,21 @@ bool row_sql_append_assignments(GString *sql, const Binding *binding, const Cell
     return true;
 }
 
+/* Gives the number of its calls of VALUES(). The row has been written, so its literals are good. */
+static unsigned append_new_value(GString *sql, const Binding *binding, const BoundColumn *column,
+                                 const Cell *row)
+{
+    if (column->spelt_out)
+        literal_append(sql, binding, column->cell, row, NULL);
+    else
+        sql_append(sql, "VALUES(%s)", column->quoted_name);
+    return !column->spelt_out;
+}
+
 /* If the row is missing and another holds one of its unique values, the server would update that
  * one. The guard overflows the largest integer instead, which is an error in every mode. */
-static const BoundColumn *append_identity_guard(GString *sql, const Binding *binding)
+static const BoundColumn *append_identity_guard(GString *sql, const Binding *binding,
+                                                const Cell *row, unsigned *calls)
 {
     const GArray *identity = binding_key(binding, 0)->inputs;
     const BoundColumn *guarded = NULL;
@@ -98,29 +110,30 @@ static const BoundColumn *append_identity_guard(GString *sql, const Binding *bin
         return NULL;
     sql_append(sql, "%s=IF(~0+(NOT(", guarded->quoted_name);
     for (guint i = 0; i < identity->len; i++) {
-        const char *name =
-            binding_column(binding, g_array_index(identity, unsigned, i))->quoted_name;
-        sql_append(sql, "%s%s=VALUES(%s)", i ? " AND " : "", name, name);
+        const BoundColumn *column = binding_column(binding, g_array_index(identity, unsigned, i));
+        sql_append(sql, "%s%s=", i ? " AND " : "", column->quoted_name);
+        *calls += append_new_value(sql, binding, column, row);
     }
-    sql_append(sql, ")),VALUES(%s),NULL)", guarded->quoted_name);
+    *calls += append_new_value(g_string_append(sql, ")),"), binding, guarded, row);
+    g_string_append(sql, ",NULL)");
     return guarded;
 }
 
-unsigned row_sql_append_upsert_tail(GString *sql, const Binding *binding, CellSet untouched)
+unsigned row_sql_append_upsert_tail(GString *sql, const Binding *binding, const Cell *row,
+                                    CellSet untouched)
 {
     g_string_append(sql, " ON DUPLICATE KEY UPDATE ");
     size_t start = sql->len;
+    unsigned calls = 0;
     const BoundColumn *guarded =
-        binding->keys->len > 1 ? append_identity_guard(sql, binding) : NULL;
-    unsigned calls = guarded ? binding_key(binding, 0)->inputs->len + 1 : 0;
+        binding->keys->len > 1 ? append_identity_guard(sql, binding, row, &calls) : NULL;
     for (guint cell = 0; cell < binding->columns->len; cell++) {
         const BoundColumn *column = binding_column(binding, cell);
         if (!bound_column_is_written(column) || column == guarded ||
             take_first(&untouched, binding, cell))
             continue;
-        sql_append(sql, "%s%s=VALUES(%s)", sql->len > start ? "," : "", column->quoted_name,
-                   column->quoted_name);
-        calls++;
+        sql_append(sql, "%s%s=", sql->len > start ? "," : "", column->quoted_name);
+        calls += append_new_value(sql, binding, column, row);
     }
     return calls;
 }

@@ -18,8 +18,10 @@ bool row_sql_append_columns_and_select(GString *sql, const Binding *binding, con
 bool row_sql_append_assignments(GString *sql, const Binding *binding, const Cell *row,
                                 GError **error);
 /* " ON DUPLICATE KEY UPDATE ...", which fails rather than change a row of another identity.
- * Returns how many times it calls VALUES(). */
-unsigned row_sql_append_upsert_tail(GString *sql, const Binding *binding, CellSet untouched);
+ * row is the statement's first, and its only one if the binding upserts singly. Returns how many
+ * times it calls VALUES(). */
+unsigned row_sql_append_upsert_tail(GString *sql, const Binding *binding, const Cell *row,
+                                    CellSet untouched);
 /* "SELECT 1,'a' ...", which gives the values of row, a full image, unless a match for sought finds
  * a row. With in_all_keys that row must also have sought's values in the other unique keys. */
 bool row_sql_append_select_if_absent(GString *sql, const Binding *binding, const Cell *row,

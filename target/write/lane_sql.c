@@ -63,7 +63,8 @@ static bool write_deletes(Script *script, const GPtrArray *rows, guint *next, GE
     return script_close(script, *next - first, NULL, error);
 }
 
-static bool open_insert(Script *script, const GPtrArray *rows, guint *next, GError **error)
+static bool open_insert(Script *script, const GPtrArray *rows, guint *next, bool upserts,
+                        GError **error)
 {
     guint first = *next;
     const Binding *binding = ((const NetRow *)g_ptr_array_index(rows, first))->binding;
@@ -75,6 +76,10 @@ static bool open_insert(Script *script, const GPtrArray *rows, guint *next, GErr
             g_string_append_c(sql, ',');
         if (!row_sql_append_values(sql, row->binding, row->current, row->untouched, error))
             return false;
+        if (upserts && binding->upserts_singly) {
+            ++*next;
+            break;
+        }
     }
     return true;
 }
@@ -97,7 +102,7 @@ static bool write_inserts(Script *script, const GPtrArray *rows, guint *next, GE
     guint first = *next;
     const Binding *binding = ((const NetRow *)g_ptr_array_index(rows, first))->binding;
     Write write = {.def = binding->target->def, .binding = binding};
-    return open_insert(script, rows, next, error) &&
+    return open_insert(script, rows, next, false, error) &&
            script_close_write(script, &write, *next - first, NULL, error) &&
            check_generated(script, rows, first, *next, error);
 }
@@ -105,11 +110,12 @@ static bool write_inserts(Script *script, const GPtrArray *rows, guint *next, GE
 static bool write_updates(Script *script, const GPtrArray *rows, guint *next, GError **error)
 {
     guint first = *next;
-    if (!open_insert(script, rows, next, error))
+    if (!open_insert(script, rows, next, true, error))
         return false;
     const NetRow *head = g_ptr_array_index(rows, first);
     Write write = {.def = head->binding->target->def, .binding = head->binding};
-    write.values_calls = row_sql_append_upsert_tail(script->sql, head->binding, head->untouched);
+    write.values_calls =
+        row_sql_append_upsert_tail(script->sql, head->binding, head->current, head->untouched);
     /* A changed row counts twice and an inserted one once, so a missing row shows, and is
      * rolled back with its stand-ins. */
     return script_close_write(script, &write, (uint64_t)(*next - first) * 2, NULL, error) &&

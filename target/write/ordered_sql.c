@@ -134,13 +134,14 @@ static bool write_insert(OrderedWriter *writer, const Change *head, bool overwri
         return false;
     uint64_t rows = 1;
     for (const Change *change;
-         !script_statement_is_full(writer->script) && (change = next_like(writer, head));
+         !(upsert && binding->upserts_singly) && !script_statement_is_full(writer->script) &&
+         (change = next_like(writer, head));
          writer->next++, rows++)
         if (!row_sql_append_values(g_string_append_c(sql, ','), binding, change->after, 0, error))
             return false;
     Write write = write_of(head);
     if (upsert)
-        write.values_calls = row_sql_append_upsert_tail(sql, binding, 0);
+        write.values_calls = row_sql_append_upsert_tail(sql, binding, head->after, 0);
     /* An upsert counts a changed row twice. */
     return script_close_write(writer->script, &write,
                               overwrite ? ANY_ROWS : rows * (upsert ? 2 : 1),

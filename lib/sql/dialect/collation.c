@@ -88,11 +88,33 @@ static char *collation_for_mysql57(const char *name)
     return g_strdup(g_str_has_suffix(name, "_ai_ci") ? "utf8mb4_unicode_520_ci" : "utf8mb4_bin");
 }
 
+/* TiDB has a few collations for each UTF-8, and other text becomes utf8mb4. One that ignores case
+ * and accents gets another that does; any other becomes binary, under which no keys collide. */
+static char *collation_for_tidb(const char *name, const DbServer *target)
+{
+    const char *order = strchr(name, '_');
+    if (!order || g_str_equal(name, "ascii_bin"))
+        return g_strdup(name);
+    bool narrow = g_str_has_prefix(name, "utf8_") || g_str_has_prefix(name, "utf8mb3_");
+    bool blind = g_str_has_suffix(name, "_ci") && !g_str_has_suffix(name, "_as_ci");
+    bool recent = strstr(name, "_0900_") || strstr(name, "_520_");
+    if (recent && !narrow && server_can(target, HAS_0900_COLLATIONS))
+        return g_strdup(blind ? "utf8mb4_0900_ai_ci" : "utf8mb4_0900_bin");
+    bool is_unicode = g_str_has_prefix(name, "utf") || g_str_has_prefix(name, "ucs2_");
+    return g_strconcat(narrow ? "utf8mb3" : "utf8mb4",
+                       !blind                                                ? "_bin"
+                       : is_unicode && !g_str_has_prefix(order, "_general_") ? "_unicode_ci"
+                                                                             : "_general_ci",
+                       NULL);
+}
+
 char *dialect_collation(const char *collation, const DbServer *target)
 {
     if (server_is_mariadb(target))
         return collation_for_mariadb(collation, target->version);
     g_autofree char *nearest = collation_for_mysql(collation);
+    if (!server_can(target, HAS_MYSQL_COLLATIONS))
+        return collation_for_tidb(nearest, target);
     return server_can(target, READS_LATER_DDL) ? g_steal_pointer(&nearest)
                                                : collation_for_mysql57(nearest);
 }

@@ -205,7 +205,9 @@ static void translate_statement(Translation *translation, Cursor statement)
 static bool take_step(Translation translation, GString *sql, GError **error)
 {
     g_autofree char *bytes = g_memdup2(sql->str, sql->len + 1);
-    Slice text = slice_of(bytes, sql->len);
+    Slice text = translation.text = slice_of(bytes, sql->len);
+    GError *failure = NULL;
+    translation.failure = &failure;
     g_autoptr(TokenList) list = translation.list = token_list_new(text, translation.context);
     if (!token_list_complete(list, error))
         return false;
@@ -228,7 +230,7 @@ static bool take_step(Translation translation, GString *sql, GError **error)
         g_free(edits[i].instead);
         g_free(edits[i].after);
     }
-    return true;
+    return !failure || error_move(error, &failure);
 }
 
 static bool check_sequences(Slice text, const SqlContext *context, const DbServer *target,
@@ -264,6 +266,7 @@ static GString *translate(Slice text, Translation model, GError **error)
                                                       : &FOR_MARIADB,
         server_can(source, READS_LATER_DDL) && !server_can(target, READS_LATER_DDL) ? &FOR_MYSQL57
                                                                                     : NULL,
+        server_can(target, HAS_MYSQL_COLLATIONS) ? NULL : &FOR_TIDB,
     };
     for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
         model.rules = steps[i];
@@ -302,7 +305,7 @@ GString *dialect_translate_on(Slice text, const SqlContext *context, const DbSer
         text = slice_of(decided->str, decided->len);
     }
     g_autofree char *definition = NULL;
-    if (!server_can(target, READS_LATER_DDL) &&
+    if (!(server_can(target, READS_LATER_DDL) && server_can(target, HAS_MYSQL_COLLATIONS)) &&
         !read_altered_table(text, context, reader, &definition, error))
         return NULL;
     return translate(

@@ -21,6 +21,7 @@ extern const DialectRules FOR_MARIADB;
 extern const DialectRules FOR_MYSQL;
 extern const DialectRules FROM_MYSQL57;
 extern const DialectRules FOR_MYSQL57;
+extern const DialectRules FOR_TIDB;
 
 /* Each is NULL or owned. */
 typedef struct {
@@ -30,6 +31,7 @@ typedef struct {
 } TokenEdit;
 
 struct Translation {
+    Slice text;
     TokenList *list;
     const SqlContext *context;
     DbServer source;
@@ -38,6 +40,7 @@ struct Translation {
     const DialectRules *rules; /* NULL in the first step, for names and REFERENCES */
     TokenEdit *edits;          /* for each token */
     GPtrArray *notes;
+    GError **failure; /* a rule may set it, once */
 
     bool adding; /* the element at hand is a clause of ALTER TABLE, outside any list */
 };

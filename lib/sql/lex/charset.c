@@ -73,6 +73,11 @@ const Charset *charset_find(const char *name)
     return &UNKNOWN;
 }
 
+bool charset_is_foreign(const char *name)
+{
+    return name && !g_str_has_prefix(name, "utf8") && !g_str_equal(name, "binary");
+}
+
 const char *charset_name(const Charset *charset)
 {
     return charset->name;

@@ -9,6 +9,8 @@ typedef struct Charset Charset;
 
 /* By MySQL's lower-case name; NULL means UTF-8. In an unknown one only ASCII can be converted. */
 const Charset *charset_find(const char *name);
+/* Whether its text must be converted to be UTF-8: it is not NULL, UTF-8 or binary. */
+bool charset_is_foreign(const char *name);
 /* For messages. */
 const char *charset_name(const Charset *charset);
 /* The most bytes that one character takes. */
