@@ -6,6 +6,8 @@
 #include "lib/sql/definition/show_create.h"
 #include "loader/steps/attempt.h"
 #include "meta/progress/removal.h"
+#include "meta/records/kept.h"
+#include "target/ddl/step_types.h"
 #include "target/ddl/table_sql.h"
 
 /* No source has such an ID. */
@@ -40,6 +42,30 @@ static void keep_plain_columns(const TableDef *earlier, SourceObject *table, boo
     }
 }
 
+/* The source may have been altered since the target's table last followed it. */
+static bool keep_own_types(CopyAttempt *attempt, SourceObject *table, const AsideOptions *options,
+                           GError **error)
+{
+    g_autoptr(Meta) meta = meta_of_task(options->task, options->source->source_id);
+    g_autofree char *noted = NULL;
+    if (!kept_read_note(meta, attempt->target, KEPT(KEPT_FOLLOWED_DEFINITION, options->table),
+                        &noted, error))
+        return false;
+    g_autoptr(TableDef) followed = noted ? table_def_parse(noted, false, NULL) : NULL;
+    SqlContext context = inventory_context(attempt->snapshot->inventory, table);
+    g_autoptr(Statement) create = statement_parse(slice_of_string(table->text), &context, error);
+    g_auto(OwnTypes) kept = {0};
+    if (!create ||
+        !own_types_read(attempt->target, &table->target, followed ? followed : table->def, create,
+                        &context, &kept, error))
+        return false;
+    if (kept.sql) {
+        g_free(table->text);
+        table->text = g_string_free(g_steal_pointer(&kept.sql), false);
+    }
+    return true;
+}
+
 static bool replace_aside(CopyAttempt *attempt, SourceObject *table, const AsideOptions *options,
                           GError **error)
 {
@@ -52,7 +78,8 @@ static bool replace_aside(CopyAttempt *attempt, SourceObject *table, const Aside
         keep_plain_columns(earlier, table,
                            server_is_mariadb(&attempt->snapshot->inventory->server));
     g_autofree char *drop = target_sql_drop_table(aside);
-    return db_exec(attempt->target, error, "SET foreign_key_checks=0; %s", drop) &&
+    return keep_own_types(attempt, table, options, error) &&
+           db_exec(attempt->target, error, "SET foreign_key_checks=0; %s", drop) &&
            attempt_create_aside(attempt, table, aside, options->like_target, error);
 }
 

@@ -28,6 +28,7 @@ static const char *const LABELS[] = {
     [KEPT_NAME_FOLDING] = "source folds names",
     [KEPT_CASCADES] = "cascading foreign keys",
     [KEPT_TABLES_LISTED] = "tables listed",
+    [KEPT_FOLLOWED_DEFINITION] = "followed definition",
     [KEPT_COPY_TOTALS] = "copy totals",
 };
 

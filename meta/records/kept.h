@@ -14,22 +14,23 @@ typedef enum {
     KEPT_SKIPPED,     /* by position: the events that an operator skipped or replaced */
     KEPT_SHADOW,      /* by table: its shadow's name, then the shadow's CREATE and ALTERs */
     KEPT_RETIREMENT,  /* by table: its name while it waits for its shadow's RENAME */
-    KEPT_RETIRED_DEFINITION, /* by table: its definition at that time */
-    KEPT_ONLINE_STATE,       /* by table: whether that table of an online DDL tool is replicated */
-    KEPT_ONLINE_FACTS,       /* what the decision about the present swap has seen */
-    KEPT_ROWS_KEPT,          /* by target table: the statement whose dropped rows it still has */
-    KEPT_CREATOR,            /* by target table: the source table whose CREATE found it empty */
-    KEPT_COLUMN_ORDER,       /* by a table's digest: until where its column order is assumed */
-    KEPT_FILTERED_ROWS,      /* by table: see filtered_rows.h */
-    KEPT_FILTERS_RECORDED,   /* those records are complete */
-    KEPT_BINLOG_FILES,       /* when each of the last files was created */
-    KEPT_BINLOG_GAP,         /* changes that the source did not log */
-    KEPT_DM_DISOWNED,        /* --remove-meta has voided DM's checkpoint */
-    KEPT_DM_REPLAY,          /* where safe mode ends after a start from DM's checkpoint */
-    KEPT_NAME_FOLDING,       /* the source's lower_case_table_names */
-    KEPT_CASCADES,           /* the source's cascading foreign keys, for when it is down */
-    KEPT_TABLES_LISTED,      /* the subtask's records in writers.h are complete */
-    KEPT_COPY_TOTALS,        /* what the status shows of a copy */
+    KEPT_RETIRED_DEFINITION,  /* by table: its definition at that time */
+    KEPT_ONLINE_STATE,        /* by table: whether that table of an online DDL tool is replicated */
+    KEPT_ONLINE_FACTS,        /* what the decision about the present swap has seen */
+    KEPT_ROWS_KEPT,           /* by target table: the statement whose dropped rows it still has */
+    KEPT_CREATOR,             /* by target table: the source table whose CREATE found it empty */
+    KEPT_COLUMN_ORDER,        /* by a table's digest: until where its column order is assumed */
+    KEPT_FILTERED_ROWS,       /* by table: see filtered_rows.h */
+    KEPT_FILTERS_RECORDED,    /* those records are complete */
+    KEPT_BINLOG_FILES,        /* when each of the last files was created */
+    KEPT_BINLOG_GAP,          /* changes that the source did not log */
+    KEPT_DM_DISOWNED,         /* --remove-meta has voided DM's checkpoint */
+    KEPT_DM_REPLAY,           /* where safe mode ends after a start from DM's checkpoint */
+    KEPT_NAME_FOLDING,        /* the source's lower_case_table_names */
+    KEPT_CASCADES,            /* the source's cascading foreign keys, for when it is down */
+    KEPT_TABLES_LISTED,       /* the subtask's records in writers.h are complete */
+    KEPT_FOLLOWED_DEFINITION, /* by table: the last that the target followed, during a rebuild */
+    KEPT_COPY_TOTALS,         /* what the status shows of a copy */
 } KeptKind;
 
 /* Borrowed. A kind that is kept by table has table, one that is kept by something else has id, and

@@ -232,6 +232,8 @@ static bool begin_change(Sharding *sharding, WatchedGroup *watch, GError **error
         !take_shared_operator(sharding, group, change, writes, &spent, error) ||
         (own && !begin_own_change(sharding, watch, own, &due, error)))
         return sharding_fail(sharding, &group->target, range->position, text, error);
+    if (lock && !lock->begun)
+        optimistic_unite_round(group, change);
     if (lock)
         lock->begun = lock->released = true;
     fault_point("shard-before-begin");

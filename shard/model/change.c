@@ -50,6 +50,8 @@ static Pb__ShardStep *store_step(Arena *arena, const DdlStep *step)
     stored->server_version = event->format.server_version;
     stored->mariadb = event->format.mariadb;
     stored->fold_names = step->query->context.fold_names;
+    g_autofree char *source = step->source ? table_def_format_tracked(step->source, "t") : NULL;
+    stored->source = message_string(arena, source);
     stored->keep.len = statement_part_count(step->statement);
     stored->keep.data = arena_alloc(arena, stored->keep.len);
     for (size_t i = 0; i < stored->keep.len; i++)
@@ -210,9 +212,14 @@ bool change_script_read(ChangeScript *script, const Pb__ShardChange *change, con
     } else {
         script->steps = POINTERS_FREED_BY(ddl_step_free);
     }
-    for (size_t i = 0; i < change->n_steps; i++)
-        if (!add_own_step(script, change->steps[i], (RouteToTarget){rules, NULL, target}, error))
+    for (size_t i = 0; i < change->n_steps; i++) {
+        const Pb__ShardStep *stored = change->steps[i];
+        if (!add_own_step(script, stored, (RouteToTarget){rules, NULL, target}, error))
             return false;
+        DdlStep *step = script->steps->pdata[script->steps->len - 1];
+        if (*stored->source && !(step->source = table_def_parse(stored->source, false, error)))
+            return false;
+    }
     return true;
 }
 

@@ -1,10 +1,12 @@
 #include "shard/model/optimistic.h"
 
 #include "lib/base/error.h"
+#include "lib/fit/column_span.h"
 #include "lib/rpc/message.h"
 #include "shard/model/change.h"
 #include "shard/union/notes.h"
 #include "shard/union/union.h"
+#include "target/ddl/own_types.h"
 #include "target/ddl/table_sql.h"
 
 #define ADMISSION "admission" /* a meaning that no statement has */
@@ -70,6 +72,14 @@ typedef struct {
     const TableDef *target;
 } Others;
 
+static Others others_new(const TableDef *target)
+{
+    return (Others){
+        ARRAY_OF(UnionShard), g_hash_table_new(g_int64_hash, g_int64_equal),
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)table_def_free),
+        target};
+}
+
 static void others_clear(Others *others)
 {
     FOR_EACH_ELEMENT (UnionShard, shard, others->shards)
@@ -131,26 +141,68 @@ static void follow(TableDef **target, const char *sql, size_t size, const SqlCon
     }
 }
 
-/* Adds to steps what the target must run, and takes *target past it. */
+/* The least that holds the columns of all shards. What the target has beyond that is its own. */
+static TableDef *unite(const TableDef *own, const Others *others)
+{
+    TableDef *all = table_def_copy(own);
+    FOR_EACH_ELEMENT (const UnionShard, shard, others->shards) {
+        /* One whose definition is not known has the target's, and so proves nothing. */
+        for (guint i = 0; shard->def != others->target && i < shard->def->columns->len; i++) {
+            const ColumnDef *column = table_def_column(shard->def, i);
+            int index = table_def_find_column(all, column->name);
+            if (index < 0)
+                g_ptr_array_add(all->columns, column_def_copy(column));
+            else
+                span_widen(all->columns->pdata[index], column);
+        }
+    }
+    return all;
+}
+
+/* The tables that a change's steps alter, as they are before the next step. */
+typedef struct {
+    TableDef *shards; /* united */
+    TableDef *target; /* with the shards' types in place of its own, which each step then keeps */
+} MergedTables;
+
+static void merged_tables_clear(MergedTables *tables)
+{
+    g_clear_pointer(&tables->shards, table_def_free);
+    g_clear_pointer(&tables->target, table_def_free);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(MergedTables, merged_tables_clear)
+
+static char *format_shards(const Group *group, const MergedTables *tables)
+{
+    g_autofree char *text = table_def_format_tracked(tables->shards, "t");
+    return message_string(group->arena, text);
+}
+
+/* Adds to steps what the target must run, and takes tables past it. */
 static void add_steps(const Group *group, const Pb__ShardStep *step, const ChangeStep *walk,
-                      const GString *first, GPtrArray *steps, TableDef **target)
+                      const GString *first, GPtrArray *steps, MergedTables *tables)
 {
     if (first->len > 0) {
         Pb__ShardStep *reshaping = message_new(group->arena, &pb__shard_step__descriptor);
         reshaping->clauses = message_string(group->arena, first->str);
+        reshaping->source = format_shards(group, tables);
         g_ptr_array_add(steps, reshaping);
         g_autofree char *sql = g_strconcat("ALTER TABLE d.t ", first->str, NULL);
-        follow(target, sql, strlen(sql), &(SqlContext){0});
+        follow(&tables->target, sql, strlen(sql), &(SqlContext){0});
+        follow(&tables->shards, sql, strlen(sql), &(SqlContext){0});
     }
     if (!memchr(walk->keep, true, step->keep.len))
         return;
     Pb__ShardStep *kept = message_copy(group->arena, step);
     for (unsigned i = 0; i < kept->keep.len; i++)
         kept->keep.data[i] = walk->keep[i];
+    kept->source = format_shards(group, tables);
     g_ptr_array_add(steps, kept);
     g_autoptr(GString) sql = statement_rewrite(walk->query.statement, walk->keep, NULL, NULL);
-    if (sql)
-        follow(target, sql->str, sql->len, &walk->query.context);
+    if (!sql)
+        return;
+    follow(&tables->target, sql->str, sql->len, &walk->query.context);
+    follow(&tables->shards, sql->str, sql->len, &walk->query.context);
 }
 
 static GString *list_admitting_clauses(const char *definition, const TableDef *target)
@@ -200,15 +252,13 @@ bool optimistic_judge(const Group *group, const Pb__ShardChange *change, const O
         add_admission(group, own, verdict->steps);
         return true;
     }
-    g_auto(Others) others = {
-        ARRAY_OF(UnionShard), g_hash_table_new(g_int64_hash, g_int64_equal),
-        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)table_def_free),
-        own->target};
+    g_auto(Others) others = others_new(own->target);
     g_hash_table_add(others.lineages, (gpointer)&own->lineage);
     g_auto(ChangeStep) walk = {0};
-    g_autoptr(TableDef) target = table_def_copy(own->target);
     if (!list_others(group, &others, error) || !walk_begin(&walk, own->before, error))
         return false;
+    g_auto(MergedTables) tables = {unite(walk.after, &others), table_def_copy(own->target)};
+    own_types_hide(tables.target, tables.shards);
     for (size_t i = 0; i < change->n_steps; i++) {
         if (!walk_to(&walk, change->steps[i], error))
             return false;
@@ -217,13 +267,34 @@ bool optimistic_judge(const Group *group, const Pb__ShardChange *change, const O
                             .after = walk.after,
                             .others = (const UnionShard *)(void *)others.shards->data,
                             .other_count = others.shards->len,
-                            .target = target};
+                            .target = tables.target};
         g_autoptr(GString) first = g_string_new(NULL);
         if (!union_judge(&judged, walk.keep, verdict->notes, first, error))
             return false;
-        add_steps(group, change->steps[i], &walk, first, verdict->steps, &target);
+        add_steps(group, change->steps[i], &walk, first, verdict->steps, &tables);
     }
     return true;
+}
+
+void optimistic_unite_round(const Group *group, Pb__ShardChange *change)
+{
+    g_autoptr(TableDef) opener =
+        change->n_steps > 0 ? table_def_parse(change->steps[0]->source, false, NULL) : NULL;
+    g_auto(Others) others = others_new(opener);
+    if (!opener || !list_others(group, &others, NULL))
+        return;
+    g_auto(MergedTables) tables = {unite(opener, &others), NULL};
+    for (size_t i = 0; i < change->n_steps; i++) {
+        g_auto(Query) query = {0};
+        change->steps[i]->source = format_shards(group, &tables);
+        if (!change_decode_step(change->steps[i], &query, NULL))
+            return;
+        TableDef *next = table_def_alter(tables.shards, query.statement, NULL);
+        if (!next)
+            return;
+        table_def_free(tables.shards);
+        tables.shards = next;
+    }
 }
 
 /* A note that stays keeps its record, which therefore is not stored again. */

@@ -13,6 +13,10 @@ bool optimistic_classify(const Pb__ShardChange *change, const char *before, bool
 Pb__ShardChange *optimistic_admission(const Group *group, const char *definition,
                                       const TableDef *target);
 
+/* For a round that is about to begin, in either mode: a type that the target has for the sake of
+ * any shard is not its own, and follows the statement. */
+void optimistic_unite_round(const Group *group, Pb__ShardChange *change);
+
 /* Borrowed. */
 typedef struct {
     uint64_t lineage;

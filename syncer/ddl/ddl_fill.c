@@ -4,6 +4,7 @@
 #include "lib/catalog/definition.h"
 #include "lib/sql/definition/show_create.h"
 #include "lib/sql/effect/fill.h"
+#include "target/ddl/step_types.h"
 
 /* Sets *table to the target's for a source's name, or to NULL if it has none. */
 static bool find_target(const Scope *scope, const TableName *name, const TargetTable **table,
@@ -58,6 +59,16 @@ static bool judge_alter(DdlPlan *plan, const Scope *scope, const Query *query, c
     facts.target_text = target ? target->text : NULL;
     facts.key_partitions = !target || show_create_count(target->text, "PARTITION BY KEY") ||
                            show_create_count(target->text, "PARTITION BY LINEAR KEY");
+    g_auto(OwnTypes) kept = {0};
+    if (facts.target && facts.source && statement_kind(query->statement) == STATEMENT_ALTER_TABLE &&
+        !own_types_read(scope->target, &target->name, facts.source, query->statement,
+                        &query->context, &kept, error))
+        return false;
+    g_autoptr(Statement) sent =
+        kept.sql ? statement_parse(slice_of(kept.sql->str, kept.sql->len), &query->context, NULL)
+                 : NULL;
+    facts.sent = sent;
+    facts.drifting = kept.drifting;
     g_auto(Fill) fill = {0};
     if (!statement_may_fill(query->statement, &facts, &fill))
         return true;

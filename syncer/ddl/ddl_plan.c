@@ -41,6 +41,7 @@ void ddl_plan_free(DdlPlan *plan)
     g_string_free(plan->error_sql, true);
     g_array_unref(plan->resyncs);
     g_free(plan->handling);
+    g_free(plan->followed);
     g_free(plan->passed_over);
     g_free(plan);
 }
@@ -207,6 +208,17 @@ bool ddl_part_append_texts(GPtrArray *texts, const Statement *statement, unsigne
     return true;
 }
 
+static bool note_source(DdlPlan *plan, const Scope *scope, DdlStep *step, GError **error)
+{
+    const TableDef *tracked = NULL;
+    if (!schema_tracker_get(scope->tracker, &step->subject, &tracked, error))
+        return false;
+    step->source = tracked ? table_def_copy(tracked) : NULL;
+    if (tracked && !plan->followed)
+        plan->followed = table_def_format_tracked(tracked, step->subject.table);
+    return true;
+}
+
 bool ddl_plan_add(DdlPlan *plan, const Scope *scope, const Query *query, const TableName *as,
                   GError **error)
 {
@@ -249,5 +261,5 @@ bool ddl_plan_add(DdlPlan *plan, const Scope *scope, const Query *query, const T
         return false;
     table_name_set(&step->subject, subject->schema, subject->table);
     g_ptr_array_add(plan->steps, step);
-    return true;
+    return as || !ddl_step_alters(step) || note_source(plan, scope, step, error);
 }

@@ -47,6 +47,9 @@ typedef struct {
     /* For each part of handled, the event's own statement; NULL if all are PART_PLANNED. */
     PartHandling *handling;
     const Statement *handled;
+    /* The source's definition that the target's table has followed so far, as CREATE TABLE, in case
+     * the table is built anew. NULL if the tracker has it. */
+    char *followed;
     PartVeto veto; /* the caller's; may be zeroed */
     bool merged;   /* the veto has found that the statement is about a merged table */
     bool begun; /* the caller's: the target may have run it already, so its tables prove nothing */

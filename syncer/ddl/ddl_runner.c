@@ -12,6 +12,7 @@
 #include "syncer/ddl/ddl_recovery.h"
 #include "target/ddl/ddl_session.h"
 #include "target/ddl/metadata_lock.h"
+#include "target/ddl/step_types.h"
 #include "target/tidb/alter_progress.h"
 #include "target/tidb/ddl_warnings.h"
 
@@ -118,13 +119,13 @@ static void report_notes(const DdlRunner *runner, const GPtrArray *notes)
 
 static GString *spell_for_target(const DdlRunner *runner, const DdlStep *step, GError **error)
 {
-    if (!step->query)
-        return g_string_new_len(step->sql->str, (gssize)step->sql->len);
+    g_autoptr(GString) typed = ddl_step_keep_types(step, runner->job->checkpoint->db, error);
+    if (!typed || !step->query)
+        return g_steal_pointer(&typed);
     DefinitionReader reader = {read_definition, runner->job->checkpoint->db};
     g_autoptr(GPtrArray) notes = strings_new();
-    GString *sql =
-        dialect_translate_on(slice_of(step->sql->str, step->sql->len), &step->query->context,
-                             db_server(runner->db), &reader, notes, error);
+    GString *sql = dialect_translate_on(slice_of(typed->str, typed->len), &step->query->context,
+                                        db_server(runner->db), &reader, notes, error);
     report_notes(runner, notes);
     return sql;
 }

@@ -255,9 +255,14 @@ bool online_ddl_follow(OnlineDdl *online, MetaWrites *closing, GError **error)
     meta_writes_move(closing, online->closing);
     if (online->refusal)
         return error_move(error, &online->refusal);
-    FOR_EACH (const OwnQuery, step, online->steps)
+    const GPtrArray *planned = online->plan->steps;
+    FOR_EACH (OwnQuery, step, online->steps) {
+        guint index = planned->len;
         if (!ddl_plan_add(online->plan, &online->sync->scope, &step->query, step->as, error))
             return false;
+        if (step->source && index < planned->len)
+            ((DdlStep *)planned->pdata[index])->source = g_steal_pointer(&step->source);
+    }
     return true;
 }
 

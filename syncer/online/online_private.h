@@ -15,6 +15,7 @@ typedef struct {
     GBytes *body;
     Query query;
     const TableName *as; /* as for ddl_plan_add */
+    TableDef *source;    /* that table before the statement; NULL if unknown */
 } OwnQuery;
 
 struct OnlineDdl {

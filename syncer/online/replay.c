@@ -36,6 +36,7 @@ void own_query_free(OwnQuery *own)
 {
     query_clear(&own->query);
     g_bytes_unref(own->body);
+    g_clear_pointer(&own->source, table_def_free);
     g_free(own);
 }
 
@@ -352,6 +353,8 @@ bool replay_swap(OnlineDdl *online, const TableName *real, const TableName *shad
     g_autofree char *label = table_name_format(shadow);
     g_autofree char *reason = g_strdup_printf("it was swapped for %s", label);
     ddl_plan_need_resync(online->plan, real, rebuilds ? RESYNC_REBUILD : RESYNC_VALUES, reason);
+    if (source && !online->plan->followed)
+        online->plan->followed = table_def_format_tracked(source, real->table);
     if (rebuilds)
         return true;
     if (!is_derived) {
@@ -366,7 +369,15 @@ bool replay_swap(OnlineDdl *online, const TableName *real, const TableName *shad
     }
     if (swap.create && !match_constraints(&swap, source, error))
         return false;
+    guint first = online->steps->len;
     for (guint i = 0; i < swap.alters->len; i++)
         add_step(online, swap.alters->pdata[i], real);
-    return add_clauses(&swap, rest, error);
+    if (!add_clauses(&swap, rest, error))
+        return false;
+    for (guint i = first; source && i < online->steps->len; i++) {
+        OwnQuery *step = online->steps->pdata[i];
+        step->source = source;
+        source = table_def_alter(step->source, step->query.statement, NULL);
+    }
+    return true;
 }

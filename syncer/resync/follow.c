@@ -127,6 +127,11 @@ static void request(const ResyncUpdate *update, const TableName *source, const T
                      .reason = text,
                      .was_wrong = true};
     resync_request(sync->meta, &resync, update->closing);
+    const char *followed = update->plan ? update->plan->followed : NULL;
+    if (rebuilds && !scope_is_rebuilding(&sync->scope, source))
+        kept_set_note(sync->meta, KEPT(KEPT_FOLLOWED_DEFINITION, source),
+                      followed ? followed : schema_tracker_record(sync->scope.tracker, source).text,
+                      update->closing);
     g_auto(TableName) routed = {0};
     if (rebuilds && rules_route(sync->scope.rules, source, &routed, NULL))
         registration_add(&sync->registration, source, &routed, loop_watch_feeders(sync->loops),

@@ -117,6 +117,7 @@ static bool swap_in(SyncContext *sync, const Resync *resync, GError **error)
     g_autoptr(MetaWrites) closing = meta_writes_new();
     resync_note_swap(sync->meta, &resync->target, closing);
     kept_delete(sync->meta, KEPT(KEPT_ROWS_KEPT, &resync->target), closing);
+    kept_delete(sync->meta, KEPT(KEPT_FOLLOWED_DEFINITION, &resync->source), closing);
     g_autofree char *position = binlog_pos_format(&sync->read.pos);
     DdlJob job = {.options = sync->options,
                   .status = sync->status,

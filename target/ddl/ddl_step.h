@@ -1,6 +1,6 @@
 /* One DDL statement as it is sent to the target, routed. No I/O. */
 #pragma once
-#include "lib/sql/statement/statement.h"
+#include "lib/sql/definition/table_def.h"
 #include "stream/events/query.h"
 
 /* How to find out, after a crash, whether a statement ran. */
@@ -26,6 +26,7 @@ typedef struct {
     bool *keep;         /* of a source's statement: which of its parts are in sql */
     bool may_be_done;   /* by another shard; the target then refuses it as a repeat */
     TableName subject;  /* in a plan: the source's table that it is about */
+    TableDef *source;   /* that table before the step, for own_types.h; NULL if unknown */
 } DdlStep;
 
 /* From the parts that keep marks, or all if it is NULL. */

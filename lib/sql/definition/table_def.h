@@ -116,6 +116,8 @@ char *table_def_format_tracked(const TableDef *def, const char *table);
 char *column_def_format(const ColumnDef *column);
 /* Its type alone, such as "decimal(10,3) unsigned". Every size of TEXT and BLOB is the largest. */
 char *column_def_format_type(const ColumnDef *column);
+/* Its type with its exact size, character set and collation. */
+char *column_def_format_exact_type(const ColumnDef *column);
 /* The index of a column, ignoring case as the server does; -1 if there is none. */
 int table_def_find_column(const TableDef *def, const char *name);
 /* Whether the columns that both have stand in the same order. */

@@ -69,15 +69,26 @@ static void append_setting(GString *sql, const char *words, const char *value)
 }
 
 /* unknown, which may be NULL, stands for a character set that is not known. */
-static void append_column(GString *sql, const ColumnDef *column, const char *unknown, bool displays)
+static char *format_whole_type(const ColumnDef *column, const char *unknown, bool displays)
 {
     g_autofree char *type = format_sized_type(column, displays);
-    sql_append(sql, "%n %s", column->name, type);
+    GString *sql = g_string_new(type);
     if (column_type_is_string(column->type) && !type_name_of(column)->charset) {
-
         append_setting(sql, "CHARACTER SET ", column->charset ? column->charset : unknown);
         append_setting(sql, "COLLATE ", column->collation);
     }
+    return g_string_free(sql, false);
+}
+
+char *column_def_format_exact_type(const ColumnDef *column)
+{
+    return format_whole_type(column, NULL, true);
+}
+
+static void append_column(GString *sql, const ColumnDef *column, const char *unknown, bool displays)
+{
+    g_autofree char *type = format_whole_type(column, unknown, displays);
+    sql_append(sql, "%n %s", column->name, type);
     if (column->generated) /* expressions are not tracked */
         g_string_append(sql, " GENERATED ALWAYS AS (NULL)");
     if (column->auto_increment)

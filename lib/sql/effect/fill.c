@@ -1,4 +1,5 @@
 /* The clauses that concern a table as a whole. */
+#include "lib/db/quote.h"
 #include "lib/sql/effect/fill_private.h"
 
 #define HARMLESS_OPTIONS                                                                           \
@@ -150,12 +151,16 @@ bool statement_may_fill(const Statement *statement, const FillFacts *facts, Fill
         return false;
     const TableDef *source = facts->source ? facts->source : facts->target;
     g_autoptr(TableDef) source_after = altered(source, statement);
-    g_autoptr(TableDef) target_after = altered(facts->target, statement);
+    g_autoptr(TableDef) target_after =
+        altered(facts->target, facts->sent ? facts->sent : statement);
     FillJudge judge = {
         statement, facts, {source, source_after}, {facts->target, target_after}, fill};
     for (unsigned i = 0; i < statement_part_count(statement); i++)
         if (!facts->keep || facts->keep[i])
             judge_part(&judge, statement_part_at(statement, i));
+    FOR_EACH (const char, name, facts->drifting)
+        fill_note(&judge, fill_is_in_unique_key(source_after, name),
+                  sql_format("column %n was converted, and has another type on the target", name));
     if (cursor_sees(&statement->head, "ALTER IGNORE|ALTER ONLINE IGNORE"))
         note_rows(&judge, "ALTER IGNORE keeps the rows that each server reads first");
     return fill->reason != NULL;

@@ -6,17 +6,19 @@
 
 /* What is known of the two tables, and of how the target will run the statement. All borrowed. */
 typedef struct {
-    const TableDef *source;  /* before the statement; NULL if unknown */
-    const TableDef *target;  /* likewise */
-    const char *target_text; /* its CREATE TABLE, for the expressions; may be NULL */
-    const bool *keep;        /* the parts that the target runs; NULL for all */
-    bool same_server;        /* both run one version of one server, with the same sql_mode */
-    bool same_clock;         /* the target runs it with the source's clock */
-    bool zone_logged;        /* the source's statement used its time zone, which the event names */
-    bool fixed_zone;         /* and that zone has always had one offset from UTC */
-    bool copied;             /* the source altered an empty shadow table, and copied the rows */
-    bool key_partitions;     /* the table is partitioned by KEY, a hash of the server's own */
-    bool numbers_refused;    /* the caller stops where AUTO_INCREMENT would number rows */
+    const TableDef *source;    /* before the statement; NULL if unknown */
+    const TableDef *target;    /* likewise */
+    const Statement *sent;     /* what the target runs, if it keeps types of its own; else NULL */
+    const GPtrArray *drifting; /* names of columns that only the source converts; may be NULL */
+    const char *target_text;   /* its CREATE TABLE, for the expressions; may be NULL */
+    const bool *keep;          /* the parts that the target runs; NULL for all */
+    bool same_server;          /* both run one version of one server, with the same sql_mode */
+    bool same_clock;           /* the target runs it with the source's clock */
+    bool zone_logged;     /* the source's statement used its time zone, which the event names */
+    bool fixed_zone;      /* and that zone has always had one offset from UTC */
+    bool copied;          /* the source altered an empty shadow table, and copied the rows */
+    bool key_partitions;  /* the table is partitioned by KEY, a hash of the server's own */
+    bool numbers_refused; /* the caller stops where AUTO_INCREMENT would number rows */
 } FillFacts;
 
 typedef struct {

@@ -1,0 +1,235 @@
+#include "target/ddl/own_types.h"
+
+#include "lib/db/abilities.h"
+#include "lib/fit/column_span.h"
+#include "lib/sql/definition/column_type.h"
+#include "lib/sql/definition/retype.h"
+#include "lib/sql/dialect/dialect.h"
+#include "target/ddl/own_column.h"
+
+enum {
+    FIRST_WITH_0900_COLLATIONS = 80000,
+};
+
+typedef struct {
+    const Statement *statement;
+    const SqlContext *context;
+    const TypeFacts *facts;
+    const TableDef *after; /* the source's */
+    const TableDef *target;
+    ColumnDef *own_default; /* the table's encoding afterwards, if it is the target's own */
+    bool converts;
+    bool expands; /* CONVERT TO cannot run as it is */
+} TypeJudge;
+
+static const ColumnDef *find_column(const TableDef *def, const char *name)
+{
+    int index = name ? table_def_find_column(def, name) : -1;
+    return index < 0 ? NULL : table_def_column(def, (unsigned)index);
+}
+
+/* A table's default character set and collation, as a column that borrows them. */
+static ColumnDef default_of(const TableDef *def)
+{
+    return (ColumnDef){
+        .type = COLUMN_VARCHAR, .charset = def->charset, .collation = def->collation};
+}
+
+/* A server leaves out a default collation, and a statement's session may have another default. */
+static void name_collation(char **collation, const char *charset)
+{
+    if (!*collation && g_strcmp0(charset, "utf8mb4") == 0)
+        *collation = g_strdup("utf8mb4_general_ci");
+}
+
+/* Whether target is what the dialect makes of a type that the target lacks. */
+static bool is_stand_in(const ColumnDef *source, const ColumnDef *target, bool mariadb)
+{
+    if (mariadb)
+        return source->type == COLUMN_JSON && target->type == COLUMN_TEXT &&
+               target->text_size == LARGEST_TEXT_SIZE;
+    return source->type >= COLUMN_UUID && target->type < COLUMN_TEXT && fit_is_string(target) &&
+           !fit_is_binary(target);
+}
+
+/* The tracker does not know the collation that a new table takes from its schema. */
+static bool may_be_of_schema(const TypeJudge *judge, const char *collation)
+{
+    const char *text = judge->facts->schema_text;
+    const char *found = text ? strstr(text, collation) : NULL;
+    return found && found[strlen(collation)] != '_' &&
+           (judge->context->server_version >= FIRST_WITH_0900_COLLATIONS ||
+            !strstr(collation, "_0900_"));
+}
+
+static bool has_own_encoding(const TypeJudge *judge, const ColumnDef *source,
+                             const ColumnDef *target)
+{
+    if (!source->charset || !target->charset)
+        return false;
+    const char *named = source->collation;
+    if (!named && g_str_equal(source->charset, "utf8mb4"))
+        named = judge->context->utf8mb4_is_0900 ? "utf8mb4_0900_ai_ci" : "utf8mb4_general_ci";
+    if (!named && g_str_equal(source->charset, "latin1"))
+        named = "latin1_swedish_ci";
+    g_autofree char *nearest = named ? dialect_collation(named, judge->facts->server) : NULL;
+    if (nearest && g_strcmp0(nearest, target->collation) == 0)
+        return false;
+    if (!g_str_equal(source->charset, target->charset))
+        return true;
+    if (span_has_same_collation(&(ColumnDef){.collation = nearest}, target))
+        return false;
+    /* A definition from row metadata has no collations, and no default. */
+    return source->collation || (judge->facts->source->charset && target->collation &&
+                                 !may_be_of_schema(judge, target->collation));
+}
+
+/* One column on both servers. old and target are NULL if either table lacks it. */
+typedef struct {
+    const ColumnDef *old;
+    const ColumnDef *new;
+    const ColumnDef *target;
+    ColumnOrigin origin; /* without old_name */
+    bool own_type;
+    bool own_encoding;
+} ColumnPair;
+
+static ColumnPair pair_up(const TypeJudge *judge, const ColumnDef *new)
+{
+    ColumnPair pair = {.new = new, .origin = retype_find_origin(judge->statement, new->name)};
+    g_autofree char *name = g_steal_pointer(&pair.origin.old_name);
+    const ColumnDef *old = find_column(judge->facts->source, name);
+    const ColumnDef *target = find_column(judge->target, name);
+    if (!old || !target)
+        return pair;
+    pair.old = old;
+    pair.target = target;
+    if (!is_stand_in(old, target, server_is_mariadb(judge->facts->server))) {
+        pair.own_type = own_column_has_type(old, target);
+        pair.own_encoding = has_own_encoding(judge, old, target) ||
+                            (pair.own_type && !old->charset && target->charset);
+    }
+    return pair;
+}
+
+static bool has_same_encoding(const ColumnDef *a, const ColumnDef *b)
+{
+    return g_strcmp0(a->charset, b->charset) == 0 && g_strcmp0(a->collation, b->collation) == 0;
+}
+
+/* The column as the target must have it, or NULL if the statement gives it that by itself. */
+static ColumnDef *choose(const TypeJudge *judge, const ColumnPair *pair)
+{
+    const ColumnDef *new = pair->new;
+    bool converted = judge->expands && fit_is_text(new);
+    bool is_long = pair->own_type && pair->target->type == COLUMN_TEXT && new->type != COLUMN_TEXT;
+    bool needs_clause = pair->origin.defined || (pair->origin.gets_default && is_long);
+    if (!needs_clause && !converted)
+        return NULL;
+    ColumnDef inherited = default_of(judge->after);
+    bool inherits_own =
+        judge->own_default && fit_is_text(new) && has_same_encoding(new, &inherited);
+    if (!pair->own_type && !pair->own_encoding && !converted && !(inherits_own && pair->target))
+        return NULL;
+    g_autoptr(ColumnDef) column = column_def_copy(new);
+    if (!pair->target) {
+        if (inherits_own)
+            own_column_join_encoding(column, new, judge->own_default);
+        return pair->origin.defined ? g_steal_pointer(&column) : NULL;
+    }
+    if (pair->own_encoding)
+        own_column_join_encoding(column, pair->old, pair->target);
+    own_column_join_type(column, pair->old, new, pair->target, pair->own_type);
+    bool stays =
+        own_column_same_type(column, pair->target) && has_same_encoding(column, pair->target);
+    bool is_followed = !column_type_is_string(column->type) && own_column_same_type(column, new);
+    return (stays && !needs_clause) || is_followed ? NULL : g_steal_pointer(&column);
+}
+
+static bool retype(TypeJudge *judge, OwnTypes *kept, GError **error)
+{
+    g_autoptr(GArray) pairs = ARRAY_OF(ColumnPair);
+    judge->expands = judge->converts && judge->own_default;
+    FOR_EACH (const ColumnDef, new, judge->after->columns) {
+        ColumnPair pair = pair_up(judge, new);
+        g_array_append_val(pairs, pair);
+        judge->expands |= judge->converts && pair.own_encoding;
+        if (!pair.own_type || !own_column_may_drift(pair.old, new, pair.target))
+            continue;
+        kept->drifting = kept->drifting ? kept->drifting : strings_new();
+        g_ptr_array_add(kept->drifting, g_strdup(new->name));
+    }
+    g_autoptr(GPtrArray) columns = POINTERS_FREED_BY(column_def_free);
+    FOR_EACH_ELEMENT (const ColumnPair, pair, pairs) {
+        ColumnDef *column = choose(judge, pair);
+        if (column)
+            g_ptr_array_add(columns, column);
+    }
+    bool sets_default = judge->expands || statement_kind(judge->statement) != STATEMENT_ALTER_TABLE;
+    for (unsigned i = 0; i < statement_part_count(judge->statement); i++)
+        sets_default |= statement_part_sets(judge->statement, i, CLAUSE_CHARSET) ||
+                        statement_part_sets(judge->statement, i, CLAUSE_COLLATION);
+    ColumnDef encoding = judge->own_default ? *judge->own_default
+                         : judge->expands   ? default_of(judge->after)
+                                            : (ColumnDef){0};
+    if (columns->len == 0 && !(sets_default && encoding.charset))
+        return true;
+    const DbServer *server = judge->facts->server;
+    Retyping retyping = {columns,
+                         encoding.charset,
+                         encoding.collation,
+                         judge->facts->target_text,
+                         server_is_mariadb(server),
+                         server_is_mariadb(server) || server_can(server, READS_LATER_DDL)};
+    kept->sql = retype_statement(judge->statement, &retyping, error);
+    return kept->sql != NULL;
+}
+
+bool own_types_keep(const Statement *statement, const SqlContext *context, const TypeFacts *facts,
+                    OwnTypes *kept, GError **error)
+{
+    g_autoptr(TableDef) after = statement_kind(statement) == STATEMENT_CREATE_TABLE
+                                    ? table_def_create(statement, NULL, NULL)
+                                    : table_def_alter(facts->source, statement, NULL);
+    g_autoptr(TableDef) target =
+        table_def_parse(facts->target_text, server_is_mariadb(facts->server), NULL);
+    if (!after || !target || statement_is_of_sequence(statement))
+        return true;
+    name_collation(&target->collation, target->charset);
+    FOR_EACH (ColumnDef, column, target->columns)
+        name_collation(&column->collation, column->charset);
+    TypeJudge judge = {statement, context, facts,
+                       after,     target,  .converts = retype_converts(statement)};
+    ColumnDef old = default_of(facts->source), new = default_of(after), own = default_of(target);
+    g_autoptr(ColumnDef) own_default =
+        has_own_encoding(&judge, &old, &own) ? column_def_copy(&new) : NULL;
+    if (own_default)
+        own_column_join_encoding(own_default, &old, &own);
+    judge.own_default = own_default;
+    return retype(&judge, kept, error);
+}
+
+void own_types_clear(OwnTypes *kept)
+{
+    if (kept->sql)
+        g_string_free(kept->sql, true);
+    g_clear_pointer(&kept->drifting, g_ptr_array_unref);
+}
+
+void own_types_hide(TableDef *target, const TableDef *source)
+{
+    FOR_EACH (ColumnDef, column, target->columns) {
+        const ColumnDef *model = find_column(source, column->name);
+        if (!model || is_stand_in(model, column, true) || is_stand_in(model, column, false))
+            continue;
+        if (own_column_has_type(model, column))
+            own_column_take_type(column, model);
+        if (g_strcmp0(model->charset, column->charset) == 0 ||
+            (!model->charset && column_type_is_string(column->type)))
+            continue;
+        g_free(column->charset);
+        g_free(column->collation);
+        column->charset = g_strdup(model->charset);
+        column->collation = g_strdup(model->collation);
+    }
+}
