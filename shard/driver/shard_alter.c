@@ -189,6 +189,9 @@ static bool close_round(Sharding *sharding, Group *group, Pb__Shard *shard,
     if (other)
         return refuse_other_change(sharding, alteration, other, error);
     Pb__ShardRound *round = group_arrive(group, shard, event, change);
+    Pb__ShardDeferredRange *range = group_open_range(group, shard->lineage);
+    if (range && range->arrival)
+        range->previous = message_string(group->arena, alteration->before);
     if (round && alteration->op)
         change_set_operator(group->arena, round->change, alteration->op);
     const char *task = sharding->sync->options->task->name;

@@ -281,8 +281,12 @@ void optimistic_unite_round(const Group *group, Pb__ShardChange *change)
     g_autoptr(TableDef) opener =
         change->n_steps > 0 ? table_def_parse(change->steps[0]->source, false, NULL) : NULL;
     g_auto(Others) others = others_new(opener);
-    if (!opener || !list_others(group, &others, NULL))
+    if (!opener)
         return;
+    FOR_EACH (const Pb__ShardDeferredRange, range, group->ranges)
+        if (range->arrival && range->version == group->head->done + 1 && !range->unconfirmed)
+            add_other(&others, range->source, &(TableName){range->schema, range->table},
+                      range->previous, NULL);
     g_auto(MergedTables) tables = {unite(opener, &others), NULL};
     for (size_t i = 0; i < change->n_steps; i++) {
         g_auto(Query) query = {0};

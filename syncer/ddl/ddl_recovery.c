@@ -5,6 +5,7 @@
 #include "lib/db/quote.h"
 #include "lib/sql/definition/show_create.h"
 #include "lib/sql/lex/charset.h"
+#include "target/ddl/step_types.h"
 
 static char *marker_prefix(const Meta *meta)
 {
@@ -98,11 +99,13 @@ static bool judge_marker(const Meta *meta, Db *db, const char *marker, DdlOutcom
     return text || error_is(cause, ERROR_NOT_FOUND) || error_move(error, &cause);
 }
 
-/* A server may print a default otherwise than the statement that set it. */
+/* A server may print a default or a collation otherwise than the statement that set it. */
 static char *format_without_defaults(TableDef *def)
 {
-    FOR_EACH (ColumnDef, column, def->columns)
+    FOR_EACH (ColumnDef, column, def->columns) {
         g_clear_pointer(&column->default_value, g_free);
+        g_clear_pointer(&column->collation, g_free);
+    }
     return table_def_format(def, "t");
 }
 
@@ -112,7 +115,14 @@ static bool judge_columns(Db *db, const DdlStep *step, DdlOutcome *outcome, GErr
     g_autoptr(TableDef) now = definition_read(db, g_ptr_array_index(step->tables, 0), error);
     if (!now)
         return false;
-    g_autoptr(TableDef) altered = table_def_alter(now, step->statement, NULL);
+    g_autoptr(GString) sql = ddl_step_keep_types(step, db, error);
+    if (!sql)
+        return false;
+    g_autoptr(Statement) sent =
+        step->source && step->query
+            ? statement_parse(slice_of(sql->str, sql->len), &step->query->context, NULL)
+            : NULL;
+    g_autoptr(TableDef) altered = table_def_alter(now, sent ? sent : step->statement, NULL);
     g_autofree char *before = format_without_defaults(now);
     g_autofree char *after = altered ? format_without_defaults(altered) : NULL;
     *outcome = g_strcmp0(before, after) == 0 ? OUTCOME_UNKNOWN : OUTCOME_NOT_RUN;

@@ -143,6 +143,15 @@ def test_own_types_after_a_crash_at_each_step(source, target, cluster):
         assert types(target, name) == {"k": "int", "m": "bigint", "s": "varchar(50) utf8mb4",
                                        "plain": "varchar(5) latin1"}
 
+    # With its own types kept, this leaves the target's definition as it was.
+    source.sql("ALTER TABLE d.t0 ADD other INT AFTER m")
+    cluster.wait_synced()
+    target.sql("ALTER TABLE d.t0 MODIFY other BIGINT")
+    crash_at(cluster, source, "ddl-after-statement",
+             "ALTER TABLE d.t0 CHANGE other m INT AFTER k, CHANGE m other INT")
+    cluster.worker.start()
+    assert "whether it ran" in cluster.wait_error()["msg"]
+
 
 @pytest.mark.parametrize("mode", ["pessimistic", "optimistic"])
 def test_a_merged_table_keeps_its_own_types(merge, cluster, target, mode):

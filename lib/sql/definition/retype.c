@@ -196,6 +196,7 @@ static void append_change(Retyper *retyper, const char *old_name, const ColumnDe
     const Retyping *retyping = retyper->retyping;
     g_auto(GStrv) elements = show_create_elements(retyping->table_text);
     for (char **element = elements; *element; element++) {
+        g_strchomp(*element);
         g_autoptr(TokenList) list = token_list_new(
             slice_of_string(*element), &(SqlContext){.mariadb = retyping->table_is_mariadbs});
         token_list_complete(list, NULL);
