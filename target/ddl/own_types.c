@@ -70,14 +70,14 @@ static bool has_own_encoding(const TypeJudge *judge, const ColumnDef *source,
     const char *named = source->collation;
     if (!named && g_str_equal(source->charset, "utf8mb4"))
         named = judge->context->utf8mb4_is_0900 ? "utf8mb4_0900_ai_ci" : "utf8mb4_general_ci";
-    if (!named && g_str_equal(source->charset, "latin1"))
-        named = "latin1_swedish_ci";
-    g_autofree char *nearest = named ? dialect_collation(named, judge->facts->server) : NULL;
-    if (nearest && g_strcmp0(nearest, target->collation) == 0)
+    /* The dialect may change the character set too, and treats all defaults alike. */
+    g_autofree char *general = g_strconcat(source->charset, "_general_ci", NULL);
+    g_autofree char *nearest = dialect_collation(named ? named : general, judge->facts->server);
+    if (g_strcmp0(nearest, target->collation) == 0)
         return false;
     if (!g_str_equal(source->charset, target->charset))
         return true;
-    if (span_has_same_collation(&(ColumnDef){.collation = nearest}, target))
+    if (span_has_same_collation(&(ColumnDef){.collation = named ? nearest : NULL}, target))
         return false;
     /* A definition from row metadata has no collations, and no default. */
     return source->collation || (judge->facts->source->charset && target->collation &&

@@ -5,6 +5,7 @@
 static const DbServer MYSQL = {.flavor = DB_MYSQL, .version = 80402};
 static const DbServer MYSQL57 = {.flavor = DB_MYSQL, .version = 50744};
 static const DbServer MARIADB = {.flavor = DB_MARIADB, .version = 101111};
+static const DbServer TIDB = {.flavor = DB_TIDB, .version = 80011};
 
 #define MB4 "CHARACTER SET utf8mb4 COLLATE utf8mb4_bin"
 
@@ -52,6 +53,10 @@ UNIT_TEST(a_column_that_the_dba_left_follows_the_source)
     ASSERT_CASES({.source = "bigint", "bigint(20)", "MODIFY c INT"},
                  {.source = "bigint", "int", "MODIFY c BIGINT"},
                  {.source = "text", "text", "CONVERT TO CHARACTER SET utf8mb4"},
+                 {.source = "char(5) CHARSET gbk",
+                  "char(5) COLLATE utf8mb4_general_ci",
+                  "MODIFY c CHAR(5) BINARY",
+                  .server = &TIDB},
                  {.source = "int", "bigint", "DROP c, ADD c INT"},
                  {.source = "char(5)",
                   "char(5) COLLATE latin1_german1_ci",
