@@ -229,7 +229,9 @@ def test_parked_rows_survive_a_move_to_a_worker_with_no_relay(merging, cluster, 
     source.sql("FLUSH BINARY LOGS")
     merging.on(1, ROW)
     merging.wait_parked(1)
-    cluster.dmctl("transfer-source", "source-1", cluster.add_worker().name)
+    name = cluster.add_worker().name
+    wait_until(lambda: name in cluster.members("worker"), "the new worker to join")
+    cluster.dmctl("transfer-source", "source-1", name)
     merging.on_all(ADD, first=1)
     merging.assert_merged()
 

@@ -143,7 +143,8 @@ class Server:
         if not self._pristine or not self.is_running() or is_stopped(self.pid):
             return False
         try:
-            wait_until(self._end_sessions, "the last test's sessions to end")
+            # A replica would connect again and again.
+            wait_until(self._end_sessions, "the last test's sessions to end", timeout=3)
             if (settings := self._settings()) != self._pristine:
                 self.sql(*settings.statements_to_restore(self._pristine))
                 if self._settings() != self._pristine:
@@ -151,7 +152,7 @@ class Server:
             self.sql("SET foreign_key_checks = 0",
                      *(f"DROP DATABASE {quote(name)}" for name in self.databases()))
             self.reset_binlog()
-        except pymysql.MySQLError:
+        except (pymysql.MySQLError, TimeoutError):
             return False
         return True
 
