@@ -108,9 +108,12 @@ static bool set_defaults(Db *db, const Query *query, GError **error)
     unsigned utf8mb4 = event->utf8mb4_collation ? event->utf8mb4_collation : UTF8MB4_GENERAL_CI;
     g_autofree char *collation =
         sql_format("SET default_collation_for_utf8mb4=%q", collation_name(utf8mb4, false));
+    /* MySQL logs it only for a statement that defines a TIMESTAMP, as a respelt one may. */
+    bool is_unknown =
+        query->context.mariadb && event->explicit_defaults_for_timestamp == SETTING_ABSENT;
     g_autofree char *timestamps =
         sql_format("SET explicit_defaults_for_timestamp=%s",
-                   event->explicit_defaults_for_timestamp == SETTING_ON ? "ON" : "OFF");
+                   event->explicit_defaults_for_timestamp == SETTING_OFF ? "OFF" : "ON");
     g_autofree char *clock =
         g_strdup_printf("SET timestamp=%u.%06u", query->timestamp, event->microseconds);
     g_autofree char *names = g_strdup_printf("SET lc_time_names=%u", event->time_names);
@@ -118,9 +121,7 @@ static bool set_defaults(Db *db, const Query *query, GError **error)
     return attempt(db, NULL, "SET innodb_strict_mode=0", error) &&
            attempt(db, NULL, names, error) &&
            (utf8mb4 == UTF8MB4_0900_AI_CI || attempt(db, NULL, collation, error)) &&
-           (event->explicit_defaults_for_timestamp == SETTING_ABSENT ||
-            attempt(db, NULL, timestamps, error)) &&
-           db_exec(db, error, "%s", clock);
+           (is_unknown || attempt(db, NULL, timestamps, error)) && db_exec(db, error, "%s", clock);
 }
 
 bool ddl_session_waive_policies(Db *db, GError **error)

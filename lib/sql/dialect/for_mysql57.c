@@ -106,22 +106,69 @@ static bool names_primary_key(const Translation *translation, Token name)
     return text && name_equal(text, "PRIMARY");
 }
 
-/* Whether the target's text for a column would mean the same in this statement and its session. */
-static bool can_repeat(const Translation *translation, const char *column)
+/* A server makes up such a name, and the target may have given that key another. If the key stayed,
+ * its cascades would delete rows that the source keeps. */
+static bool names_foreign_key(const Translation *translation, Token name)
 {
-    bool escapes = !(translation->context->sql_mode & SQL_MODE_NO_BACKSLASH_ESCAPES);
-    return !show_create_may_be_inexact(translation->definition, false) &&
-           (escapes || !strchr(column, '\\')) &&
-           !(g_str_has_prefix(column, "timestamp") && strstr(column, " DEFAULT '")) &&
-           !cursor_has(cursor_of(translation->list), CHARSET_PHRASES "|COLLATE");
+    g_autofree char *text = lexer_name(&translation->list->lexer, name, NULL);
+    return text && g_regex_match_simple("_ibfk_[0-9]+$", text, G_REGEX_CASELESS, 0);
+}
+
+/* A column that names no collation would then get the table's new one. */
+static bool changes_table_charset(const Translation *translation)
+{
+    Cursor clauses = cursor_of(translation->list);
+    for (Cursor clause; cursor_item(&clauses, &clause);) {
+        cursor_until(&clause, "ADD|MODIFY|CHANGE|COLLATE|" CHARSET_PHRASES);
+        if (cursor_sees(&clause, "COLLATE|" CHARSET_PHRASES))
+            return true;
+    }
+    return false;
+}
+
+/* MySQL 5.7 shows '?' for bytes that are not UTF-8, and may garble the text in an expression. The
+ * default of a TIMESTAMP is shown in the reader's time zone. */
+static bool is_shown_exactly(const ColumnDef *column, const ShownLiteral *literal)
+{
+    const char *value = literal->value->str;
+    if (column->type == COLUMN_TIMESTAMP && literal->place == LITERAL_DEFAULT)
+        return !strpbrk(value, "123456789");
+    if (literal->place == LITERAL_IN_EXPRESSION ||
+        (literal->place == LITERAL_DEFAULT && g_strcmp0(column->charset, "binary") == 0))
+        for (size_t i = 0; i < literal->value->len; i++)
+            if (value[i] == '?' || (uint8_t)value[i] > INT8_MAX)
+                return false;
+    return !show_create_may_alter(column, literal);
+}
+
+/* Whether the target's text for a column would mean the same in this statement and its session. */
+static bool can_repeat(const Translation *translation, Token name, const char *text)
+{
+    g_autofree char *own = lexer_name(&translation->list->lexer, name, NULL);
+    g_autoptr(TableDef) def = table_def_parse(translation->definition, false, NULL);
+    g_autoptr(GArray) literals = show_create_literals(translation->definition, false, NULL);
+    int index = def && literals ? table_def_find_column(def, own) : -1;
+    if (index < 0)
+        return false;
+    const ColumnDef *column = table_def_column(def, (unsigned)index);
+    FOR_EACH_ELEMENT (const ShownLiteral, literal, literals)
+        if (literal->column == (unsigned)index && !is_shown_exactly(column, literal))
+            return false;
+    const SqlContext *context = translation->context;
+    bool gains_default = context->legacy_timestamps && column->type == COLUMN_TIMESTAMP &&
+                         !column->nullable && !column->default_value;
+    bool escapes = !(context->sql_mode & SQL_MODE_NO_BACKSLASH_ESCAPES);
+    return !gains_default && (escapes || !strchr(text, '\\')) &&
+           !(column->charset && changes_table_charset(translation));
 }
 
 /* RENAME COLUMN a TO b is CHANGE COLUMN a b, with all of the column's definition. */
 static void rename_column(Translation *translation, Cursor clause)
 {
-    g_autofree char *definition = find_element(translation, NULL, cursor_peek(&clause, 2));
+    Token name = cursor_peek(&clause, 2);
+    g_autofree char *definition = find_element(translation, NULL, name);
     g_autoptr(GString) encoded = g_string_new(" ");
-    if (!definition || !can_repeat(translation, definition) ||
+    if (!definition || !can_repeat(translation, name, definition) ||
         !charset_encode(translation->list->lexer.charset, definition, encoded, NULL))
         return;
     translation_replace(translation, clause.at, clause.at + 1, "CHANGE");
@@ -137,7 +184,7 @@ static bool resolve_on_target(Translation *translation, Cursor clause)
     if (cursor_sees(&clause, "RENAME COLUMN")) {
         rename_column(translation, clause);
     } else if (cursor_sees(&clause, "DROP CONSTRAINT")) {
-        if (has_element(translation, "CONSTRAINT", name))
+        if (has_element(translation, "CONSTRAINT", name) || names_foreign_key(translation, name))
             translation_replace(translation, clause.at + 1, clause.at + 2, "FOREIGN KEY");
         else if (has_element(translation, "UNIQUE KEY", name) ||
                  names_primary_key(translation, name))

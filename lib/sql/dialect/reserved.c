@@ -82,9 +82,9 @@ static bool is_keyword(const WordPlace *place)
 {
     const Cursor *word = &place->word;
     if (is_call(place) ||
-        cursor_sees(word, "GENERATED ALWAYS|SYSTEM VERSIONING|ROW START|ROW END|ROW ONLY|"
-                          "ROW WITH|INTERSECT SELECT|INTERSECT ALL|INTERSECT DISTINCT") ||
-        cursor_sees(&place->before, "CURRENT ROW|CHECK OPTION|ON EMPTY"))
+        cursor_sees(word, "GENERATED ALWAYS|SYSTEM VERSIONING|ROW ONLY|ROW WITH|"
+                          "INTERSECT SELECT|INTERSECT ALL|INTERSECT DISTINCT") ||
+        cursor_sees(&place->before, "AS ROW START|AS ROW END|CURRENT ROW|CHECK OPTION|ON EMPTY"))
         return true;
     if (cursor_sees(word, "STORED|VIRTUAL"))
         return !place->in_query && cursor_sees(&place->before, ")");

@@ -1,7 +1,7 @@
 #include "lib/sql/dialect/dialect.h"
 
-#include "tests/unit/unit.h"
 #include "lib/base/error.h"
+#include "tests/unit/unit.h"
 
 static const DbServer MARIADB = {.flavor = DB_MARIADB, .version = 101111};
 static const DbServer MYSQL = {.flavor = DB_MYSQL, .version = 80402};
@@ -157,6 +157,17 @@ UNIT_TEST(versions_are_bridged)
         {NEW, OLD, "ALTER TABLE d.t RENAME COLUMN a TO b, CHARSET latin1", NULL},
         {NEW, OLD, "ALTER TABLE d.t DROP CONSTRAINT f, DROP CONSTRAINT u, DROP CONSTRAINT c",
          "ALTER TABLE d.t DROP FOREIGN KEY f, DROP INDEX u, LOCK=DEFAULT"},
+        {NEW, OLD, "ALTER TABLE d.t DROP CONSTRAINT t_ibfk_1",
+         "ALTER TABLE d.t DROP FOREIGN KEY t_ibfk_1"},
+        {NEW, OLD, "ALTER TABLE d.t RENAME COLUMN a TO b, ADD c TEXT COLLATE utf8mb4_bin",
+         "ALTER TABLE d.t CHANGE COLUMN a b varchar(9) DEFAULT 'x, y', ADD c TEXT COLLATE "
+         "utf8mb4_bin"},
+        {NEW, OLD, "ALTER TABLE d.t RENAME COLUMN bytes TO b", NULL},
+        {NEW, OLD, "ALTER TABLE d.t RENAME COLUMN emoji TO b", NULL},
+        {NEW, OLD, "ALTER TABLE d.t RENAME COLUMN made TO b", NULL},
+        {NEW, OLD, "ALTER TABLE d.t RENAME COLUMN zoned TO b", NULL},
+        {OLD, NEW, "ALTER TABLE d.t CHANGE row start INT",
+         "ALTER TABLE d.t CHANGE `row` start INT"},
         {NEW, OLD, "DROP INDEX left_out ON d.t", ""},
         {NEW, OLD, "DROP INDEX u ON d.t", NULL},
         {NEW, OLD, "ALTER TABLE d.t ADD n INT DEFAULT (-(1)), ADD m INT DEFAULT (1 + 1)",
@@ -165,8 +176,11 @@ UNIT_TEST(versions_are_bridged)
     };
     DefinitionReader reader = {
         read_target,
-        "CREATE TABLE `t` (\n  `a` varchar(9) DEFAULT 'x, y',\n  UNIQUE KEY `u` (`a`),\n"
-        "  CONSTRAINT `f` FOREIGN KEY (`a`) REFERENCES `p` (`a`)\n)"};
+        "CREATE TABLE `t` (\n  `a` varchar(9) DEFAULT 'x, y',\n"
+        "  `bytes` varbinary(2) DEFAULT '?',\n  `emoji` char(1) DEFAULT '?',\n"
+        "  `made` text GENERATED ALWAYS AS (concat(`a`,'?')) STORED,\n"
+        "  `zoned` timestamp NOT NULL DEFAULT '2020-01-01 00:00:00',\n  UNIQUE KEY `u` (`a`),\n"
+        "  CONSTRAINT `f` FOREIGN KEY (`a`) REFERENCES `p` (`a`)\n) DEFAULT CHARSET=utf8mb4"};
     for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++) {
         SqlContext context = {.server_version = CASES[i].source,
                               .mariadb = CASES[i].source == MARIA};
