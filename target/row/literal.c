@@ -256,7 +256,12 @@ bool literal_append(GString *sql, const Binding *binding, unsigned cell, const C
         g_string_append(sql, "NULL");
         return literal_check_null(column, error);
     case CELL_ABSENT:
-        g_string_append(sql, "DEFAULT");
+        /* A partial image of a sequence leaves out the options, which stay as they are. */
+        if (binding->target->is_sequence)
+            sql_append(sql, "(SELECT MAX(%s) FROM (SELECT * FROM %s LIMIT 1) s)",
+                       column->quoted_name, binding->target->quoted_name);
+        else
+            g_string_append(sql, "DEFAULT");
         break;
     }
     return true;

@@ -265,6 +265,7 @@ const TargetTable *target_catalog_get(TargetCatalog *catalog, const TableName *n
     /* MariaDB gives each JSON column a check. */
     table->computes |=
         show_create_count(text, "CHECK (") > show_create_count(text, "CHECK ( json_valid ( ? ) )");
+    table->is_sequence = show_create_count(text, "SEQUENCE = ?");
     table->deleted_by_cascade = show_create_count(text, "ON DELETE CASCADE");
     table->cleared_by_cascade = show_create_count(text, "ON DELETE SET NULL");
     g_hash_table_insert(catalog->tables, folded, table);

@@ -16,7 +16,8 @@ typedef struct {
     TableDef *def;
     unsigned id; /* distinct among the tables of one catalog */
     bool transactional;
-    bool is_union; /* a MERGE table: its rows are other tables', and unique only within each */
+    bool is_union;    /* a MERGE table: its rows are other tables', and unique only within each */
+    bool is_sequence; /* of MariaDB: an insert replaces its only row */
     FkGroup fk_group;
     GPtrArray *references; /* as from fk_graph_references_of */
     GPtrArray *referrers;  /* as from fk_graph_references_to */
