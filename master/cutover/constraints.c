@@ -192,6 +192,9 @@ static const char *find_excuse(Matcher *matcher, const Constraint *wanted)
         return "its shards may have the same keys";
     if (wanted->kind == CONSTRAINT_INDEX && computed && server_is_mariadb(&pair->to->shape.server))
         return "MariaDB has no index on an expression";
+    if (wanted->kind == CONSTRAINT_INDEX && computed &&
+        !server_can(&pair->to->shape.server, READS_LATER_DDL))
+        return "the target's version has no index on an expression";
     if (wanted->kind == CONSTRAINT_FOREIGN && !matcher->failure)
         rules_include(pair->source->instance->rules, &wanted->parent, &included, &matcher->failure);
     return included ? NULL : "the task leaves its parent out";
@@ -206,8 +209,12 @@ static void report_missing(const TablePair *pair, const Constraint *wanted)
         table_name_equal(&pair->to->name, &pair->table->name)
             ? inspection_route(pair->inspection, pair->source, name->schema, own, NULL)
             : NULL;
-    g_autofree char *hint = routed ? g_strconcat("run on the target:\n", routed, NULL)
-                                   : g_strdup_printf("alter %s on the target", pair->label);
+    bool is_ignored =
+        wanted->kind == CONSTRAINT_CHECK && !server_can(&pair->to->shape.server, ENFORCES_CHECKS);
+    g_autofree char *hint =
+        is_ignored ? g_strdup("the target ignores a CHECK, so have the application keep that rule")
+        : routed   ? g_strconcat("run on the target:\n", routed, NULL)
+                   : g_strdup_printf("alter %s on the target", pair->label);
     inspection_object(pair->inspection, KINDS[wanted->kind], hint,
                       "on the target, %s lacks the source's %s", pair->label, wanted->text);
 }

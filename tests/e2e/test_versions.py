@@ -99,3 +99,14 @@ def test_a_routed_sequence_feeds_its_routed_table(shared_pair, cluster):
     assert target.value("SELECT MAX(k) FROM new.a") > source.value("SELECT MAX(k) FROM old.b")
     reply = cluster.refused("cutover", "test", "--quiet-time", "1s")
     assert "the sequence `old`.`ids`" in reply.text
+
+
+@pytest.mark.long
+def test_a_cutover_to_mysql57_asks_for_nothing_that_it_lacks(shared_pair, cluster):
+    source, target = shared_pair("8.4", "5.7")
+    cluster.replicate(source, target)
+    source.sql("CREATE DATABASE d",
+               "CREATE TABLE d.t (k INT PRIMARY KEY, CHECK (k > 0), KEY twice ((k * 2)))")
+    cluster.wait_synced()
+    obstacle, = cluster.refused("cutover", "test", "--quiet-time", "1s")["obstacles"]
+    assert "ignores a CHECK" in obstacle["hint"]
