@@ -5,6 +5,13 @@
 #define ALWAYS 0
 #define NEVER UINT_MAX
 
+enum {
+    DEFAULT_MEMORY_QUOTA = 1 << 30,
+    /* The server also holds each row's index entries and locks. */
+    QUOTA_PER_CHANGED_BYTE = 16,
+    RECORD_BYTES = 1 << 20,
+};
+
 /* The first version that has it: {MySQL, MariaDB, TiDB}. */
 static const unsigned SINCE[][DB_TIDB + 1] = {
     [IS_SUPPORTED_SOURCE] = {50700, 101100, NEVER},
@@ -72,11 +79,28 @@ static const unsigned SINCE[][DB_TIDB + 1] = {
     [LOADS_DATA_IN_TRANSACTION] = {ALWAYS, ALWAYS, NEVER},
     [WRITES_BY_TEMPORARY_TABLE] = {ALWAYS, ALWAYS, NEVER},
     [SCANS_IN_KEY_ORDER] = {ALWAYS, ALWAYS, NEVER},
+    [TAKES_ANY_SIZE] = {ALWAYS, ALWAYS, NEVER},
+    [PARSES_AS_IT_RUNS] = {ALWAYS, ALWAYS, NEVER},
+    [NAMES_PARENT_SCHEMA] = {ALWAYS, ALWAYS, NEVER},
+    [HAS_THREADS_RUNNING] = {ALWAYS, ALWAYS, NEVER},
 };
 
 bool server_can(const DbServer *server, Ability ability)
 {
     return server->version >= SINCE[ability][server->flavor];
+}
+
+uint64_t server_transaction_limit(const DbServer *server)
+{
+    if (server_can(server, TAKES_ANY_SIZE))
+        return UINT64_MAX;
+    return (server->memory_quota ? server->memory_quota : DEFAULT_MEMORY_QUOTA) /
+           QUOTA_PER_CHANGED_BYTE;
+}
+
+uint64_t server_record_limit(const DbServer *server)
+{
+    return server_can(server, TAKES_ANY_SIZE) ? UINT64_MAX : RECORD_BYTES;
 }
 
 const char *server_kind_name(const DbServer *server)

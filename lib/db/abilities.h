@@ -16,7 +16,8 @@ typedef struct {
     unsigned version;            /* the flavor's own, as 80402 or 101119 */
     uint64_t max_allowed_packet; /* less framing: the longest text that can be sent */
     unsigned lower_case_table_names;
-    bool logs_statements; /* its binlog_format is STATEMENT or MIXED */
+    bool logs_statements;  /* its binlog_format is STATEMENT or MIXED */
+    uint64_t memory_quota; /* of a session, without TAKES_ANY_SIZE; 0 if it is not known */
 } DbServer;
 
 typedef enum {
@@ -100,9 +101,18 @@ typedef enum {
     LOADS_DATA_IN_TRANSACTION, /* before 7.6, TiDB's LOAD DATA commits */
     WRITES_BY_TEMPORARY_TABLE, /* it is quick to delete by a join with one */
     SCANS_IN_KEY_ORDER,        /* an aggregate gets rows in the order of the primary key */
+
+    /* At run time */
+    TAKES_ANY_SIZE,      /* a transaction need not fit in memory, nor a row in 6 MiB */
+    PARSES_AS_IT_RUNS,   /* so a syntax error comes at its own statement of a packet */
+    NAMES_PARENT_SCHEMA, /* in referential_constraints */
+    HAS_THREADS_RUNNING,
 } Ability;
 
 bool server_can(const DbServer *server, Ability ability);
+/* How many bytes of changes one transaction may hold, and one value of a meta table. */
+uint64_t server_transaction_limit(const DbServer *server);
+uint64_t server_record_limit(const DbServer *server);
 /* As "MySQL". */
 const char *server_kind_name(const DbServer *server);
 

@@ -10,9 +10,10 @@ struct Db {
     uint64_t affected_rows;
     unsigned warning_count;
     char *identity; /* NULL until it is asked for */
+    char *token;    /* likewise; see lib/db/cluster.h */
     /* For lib/db/reaper.h. */
     DbConfig *login; /* NULL if the server has not granted the lock */
-    char *lock;      /* a name that only this connection has */
+    char *lock;      /* a name that only this connection has; NULL where its token serves */
     int64_t sent_ms; /* when the last statement was sent */
     bool abandoned;  /* a statement was given up before its last reply */
 };

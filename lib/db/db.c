@@ -11,6 +11,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/db/affinity.h"
+#include "lib/db/cluster.h"
 #include "lib/db/connection.h"
 #include "lib/db/failure.h"
 #include "lib/db/quote.h"
@@ -61,15 +62,17 @@ static void interrupt(void *data)
     shutdown(db->socket, SHUT_RDWR);
 }
 
-/* Each of TiDB's named locks is an open transaction, and a Galera node may refuse them. */
+/* Lets the reaper find the connection. A Galera node may refuse named locks. */
 static bool take_own_lock(Db *db, const DbConfig *config, GError **error)
 {
-    if (!db->cancel || db->server.flavor == DB_TIDB)
+    if (!db->cancel)
         return true;
     g_autofree char *unique = g_uuid_string_random();
-    db->lock = g_strconcat("sluice:", unique, NULL);
     g_autoptr(GError) cause = NULL;
-    if (db_exec(db, &cause, "DO GET_LOCK(%q, 0)", db->lock))
+    if (db_can(db, HAS_LOCAL_NAMED_LOCKS))
+        db->lock = g_strconcat("sluice:", unique, NULL);
+    if (db->lock ? db_exec(db, &cause, "DO GET_LOCK(%q, 0)", db->lock)
+                 : db_cluster_token(db, &cause) != NULL)
         db->login = db_login_config_copy(config);
     return !cause || error_is(cause, ERROR_DB_REFUSED) || error_move(error, &cause);
 }
@@ -122,6 +125,7 @@ void db_close(Db *db)
     g_clear_pointer(&db->login, db_login_config_free);
     g_free(db->lock);
     g_free(db->identity);
+    g_free(db->token);
     g_free(db);
 }
 

@@ -6,6 +6,7 @@ enum {
     ON_TIDB = 1 << DB_TIDB,
     ON_ALL = ON_MYSQL | ON_MARIADB | ON_TIDB,
     OPTION_PREVENTS_STATEMENT = 1290,
+    UNKNOWN_ERROR = 1105,
 };
 
 /* Above 1900 the flavors give one number different meanings. */
@@ -51,9 +52,11 @@ static const struct {
     {8005, 8005, ON_TIDB, ERROR_DB_BUSY},          /* write conflict */
     {8022, 8022, ON_TIDB, ERROR_DB_BUSY},          /* commit failed, safe to retry */
     {8027, 8028, ON_TIDB, ERROR_DB_BUSY},          /* schema out of date or changed */
+    {8229, 8229, ON_TIDB, ERROR_DB_BUSY},          /* the transaction's locks have expired */
     {9001, 9005, ON_TIDB, ERROR_DB_BUSY},          /* PD, TiKV, a lock or a region timed out */
     {9001, 9002, ON_MYSQL | ON_MARIADB, ERROR_DB_CONNECTION}, /* ProxySQL reaches no server */
-    {9007, 9007, ON_TIDB, ERROR_DB_BUSY},                     /* write conflict */
+    {9006, 9008, ON_TIDB, ERROR_DB_BUSY}, /* snapshot collected, conflict, store limit */
+    {9010, 9011, ON_TIDB, ERROR_DB_BUSY}, /* a region has a new leader */
 };
 
 ErrorCode db_failure_classify(DbFlavor flavor, unsigned number, const char *text)
@@ -62,6 +65,9 @@ ErrorCode db_failure_classify(DbFlavor flavor, unsigned number, const char *text
     if (number == OPTION_PREVENTS_STATEMENT &&
         (strstr(text, "read-only") || strstr(text, "read_only")))
         return ERROR_DB_READ_ONLY;
+    /* What a node says as it shuts down. A DDL job goes on without it. */
+    if (flavor == DB_TIDB && number == UNKNOWN_ERROR && strstr(text, "context canceled"))
+        return ERROR_DB_CONNECTION;
     for (size_t i = 0; i < G_N_ELEMENTS(TRANSIENT); i++)
         if (number >= TRANSIENT[i].first && number <= TRANSIENT[i].last &&
             (TRANSIENT[i].flavors & (1U << flavor)))

@@ -112,10 +112,25 @@ static bool list_running(Db *db, Listed *listed, GError **error)
     return true;
 }
 
+/* Of all nodes. Sluice's connections are told by their account. */
+static bool count_running(Db *db, unsigned *running, GError **error)
+{
+    g_autoptr(DbResult) row = NULL;
+    if (!ask(db,
+             "SELECT COUNT(*) FROM information_schema.cluster_processlist WHERE command IN "
+             "('Query','Execute') AND LOCATE(CONCAT(user,'@'), USER())<>1",
+             &row, error))
+        return false;
+    *running = row && db_result_next(row) ? (unsigned)db_result_number(row, 0) : 0;
+    return true;
+}
+
 /* The total and the list are of two moments, between which Sluice's threads start and stop. So the
  * lowest of a few differences counts, but never less than the list has shown outright. */
 bool db_load_read(Db *db, unsigned harmless, unsigned *running, GError **error)
 {
+    if (!db_can(db, HAS_THREADS_RUNNING))
+        return count_running(db, running, error);
     unsigned before = 0;
     if (!read_total(db, &before, error))
         return false;

@@ -6,6 +6,7 @@
 #include "lib/base/lock.h"
 #include "lib/base/log.h"
 #include "lib/base/thread.h"
+#include "lib/db/cluster.h"
 #include "lib/db/connection.h"
 #include "lib/db/identity.h"
 
@@ -17,7 +18,8 @@ enum {
 
 typedef struct {
     DbConfig *login;
-    char *lock;
+    char *lock; /* NULL where the token serves */
+    char *token;
     char *identity; /* may be NULL */
     int64_t sent_ms;
 } Victim;
@@ -67,6 +69,9 @@ static bool kill_holder(const Victim *victim, GError **error)
     if (!db)
         return false;
     g_clear_pointer(&db->login, db_login_config_free); /* nobody ends this one's statements */
+    PeerState state = PEER_GONE;
+    if (!victim->lock)
+        return db_cluster_end(db, victim->token, false, &state, error);
     g_autoptr(DbResult) row = db_query(db, error, "SELECT IS_USED_LOCK(%q)", victim->lock);
     uint64_t holder = row && db_result_next(row) ? db_result_number(row, 0) : 0;
     return row && (holder == 0 || db_exec(db, error, "KILL %u", holder));
@@ -76,6 +81,7 @@ static void victim_free(Victim *victim)
 {
     db_login_config_free(victim->login);
     g_free(victim->lock);
+    g_free(victim->token);
     g_free(victim->identity);
     g_free(victim);
 }
@@ -97,8 +103,8 @@ static void *run_reaper(void *data)
 void reaper_end(Db *db)
 {
     Victim *victim = g_new0(Victim, 1);
-    *victim = (Victim){g_steal_pointer(&db->login), g_strdup(db->lock), g_strdup(db->identity),
-                       db->sent_ms};
+    *victim = (Victim){g_steal_pointer(&db->login), g_strdup(db->lock), g_strdup(db->token),
+                       g_strdup(db->identity), db->sent_ms};
     pthread_t thread;
     count_reapers(1);
     if (thread_start(&thread, run_reaper, victim, NULL)) {

@@ -8,6 +8,9 @@ enum {
     PACKET_FRAMING = 16
 };
 
+/* A comment to every other server. TiDB's VERSION() can be configured to say anything. */
+#define ONLY_TIDB_READS " /*T! , tidb_version(), GREATEST(@@tidb_mem_quota_query, 0) */"
+
 static const char *const FIXED_VARIABLES[] = {
     "autocommit",
     "character_set_client",
@@ -17,6 +20,7 @@ static const char *const FIXED_VARIABLES[] = {
     "completion_type",
     "resultset_metadata",
     "sql_select_limit",
+    "tidb_txn_mode",
     "time_zone",
     "wait_timeout",
     NULL,
@@ -40,7 +44,9 @@ static const char *const QUOTING_MODES[] = {
 static const char *const GUARDS_OFF[] = {
     [DB_MYSQL] = "completion_type = 0, sql_big_selects = 1, max_execution_time = 0",
     [DB_MARIADB] = "completion_type = 0, sql_big_selects = 1, max_statement_time = 0",
-    [DB_TIDB] = "max_execution_time = 0",
+    /* The fence and repairs rely on row locks, and a row keeps the source's key. */
+    [DB_TIDB] = ("max_execution_time = 0, tidb_txn_mode = 'pessimistic', "
+                 "allow_auto_random_explicit_insert = 1"),
 };
 
 bool db_session_variable_is_fixed(const char *name)
@@ -61,6 +67,12 @@ void db_session_read_version(const char *text, DbServer *server)
         server->version = server->version * 100 + (unsigned)g_ascii_strtoull(rest, &end, 10);
         rest = *end == '.' ? end + 1 : "";
     }
+}
+
+void db_session_read_tidb_version(const char *text, DbServer *server)
+{
+    g_autofree char *plain = g_strconcat("-TiDB-", text + strcspn(text, "0123456789\n"), NULL);
+    db_session_read_version(plain, server);
 }
 
 char *db_session_plain_sql_mode(const char *sql_mode)
@@ -108,11 +120,14 @@ static bool describe_server(Db *db, const DbConfig *config, DbServer *server, GE
     g_autoptr(DbResult) row =
         query_row(db, "SET NAMES utf8mb4 COLLATE utf8mb4_bin; ",
                   "VERSION(), @@max_allowed_packet, @@lower_case_table_names, @@session.sql_mode, "
-                  "@@log_bin AND @@binlog_format <> 'ROW'",
+                  "@@log_bin AND @@binlog_format <> 'ROW'" ONLY_TIDB_READS,
                   error);
     if (!row)
         return false;
     db_session_read_version(db_result_text(row, 0), server);
+    if (db_result_text(row, 5))
+        db_session_read_tidb_version(db_result_text(row, 5), server);
+    server->memory_quota = db_result_number(row, 6);
     uint64_t limit = db_result_number(row, 1);
     if (config->max_allowed_packet > 0)
         limit = MIN(limit, config->max_allowed_packet);

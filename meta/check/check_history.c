@@ -309,15 +309,40 @@ static json_t *summary_of(json_t *reply)
     return summary;
 }
 
+/* Where a row's size is limited, each table of a reply gets a row among the findings. Their label
+ * is empty, so they are read first, and the reply says how many they are. */
+static bool store_tables_apart(CheckHistory *history, json_t *brief, GError **error)
+{
+    g_autoptr(json_t) tables = json_incref(json_object_get(brief, "tables"));
+    if (db_can(history->db, TAKES_ANY_SIZE) || json_array_size(tables) == 0)
+        return true;
+    json_object_set_new(brief, "tables", json_integer((json_int_t)json_array_size(tables)));
+    return add_findings(history, "", tables, error);
+}
+
+static void take_back_tables(json_t *stored)
+{
+    size_t count = (size_t)json_integer_value(json_object_get(stored, "tables"));
+    if (count == 0)
+        return;
+    json_t *rows = json_object_get(stored, "findings"), *tables = json_array(),
+           *findings = json_array();
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        json_array_append(i < count ? tables : findings, json_array_get(rows, i));
+    json_object_set_new(stored, "tables", tables);
+    json_object_set_new(stored, "findings", findings);
+}
+
 bool check_history_finish(CheckHistory *history, json_t *reply, GError **error)
 {
     g_autoptr(json_t) summary = summary_of(reply);
     g_autoptr(json_t) brief = json_copy(reply);
     json_object_set_new(brief, "findings", json_array());
     g_autofree char *summary_literal = check_meta_literal(summary);
+    if (!begin_owned(history, error) || !store_tables_apart(history, brief, error))
+        return false;
     g_autofree char *reply_literal = check_meta_literal(brief);
-    return begin_owned(history, error) &&
-           db_exec(history->db, error,
+    return db_exec(history->db, error,
                    "UPDATE %s SET state='finished', ended=NOW(3), summary=%s, reply=%s "
                    "WHERE %s AND id=%u; DELETE FROM %s WHERE %s; COMMIT",
                    history->checks, summary_literal, reply_literal, history->scope, history->id,
@@ -385,6 +410,7 @@ bool check_history_reply(CheckHistory *history, uint64_t id, json_t **reply, GEr
                                    : NULL;
     if (!stored || !read_findings(history, id, NULL, json_object_get(stored, "findings"), error))
         return false;
+    take_back_tables(stored);
     *reply = g_steal_pointer(&stored);
     return true;
 }

@@ -1,6 +1,7 @@
 #include "meta/progress/checkpoint.h"
 
 #include "lib/base/clock.h"
+#include "meta/records/kept.h"
 #include "meta/schema/meta_internal.h"
 
 bool checkpoint_claim(Checkpoint *checkpoint, const Meta *meta, Db *db, const Claim *claim,
@@ -18,7 +19,8 @@ bool checkpoint_claim(Checkpoint *checkpoint, const Meta *meta, Db *db, const Cl
                                .carried = g_steal_pointer(&progress.applied),
                                .saved_ms = clock_now_ms()};
     binlog_point_copy(&checkpoint->base, &progress.base);
-    return true;
+    return db_can(db, TAKES_ANY_SIZE) ||
+           kept_read_note(meta, db, KEPT(KEPT_PIECES), &checkpoint->pieces, error);
 }
 
 void checkpoint_clear(Checkpoint *checkpoint)
@@ -26,6 +28,7 @@ void checkpoint_clear(Checkpoint *checkpoint)
     if (checkpoint->fence.ownership)
         ownership_release(checkpoint->fence.ownership, checkpoint->fence.epoch);
     binlog_point_clear(&checkpoint->base);
+    g_clear_pointer(&checkpoint->pieces, g_free);
     g_clear_pointer(&checkpoint->carried, applied_set_free);
 }
 
@@ -51,6 +54,10 @@ bool checkpoint_commit(Checkpoint *checkpoint, Db *db, const BinlogPoint *base,
     if (!checkpoint_store_warnings(checkpoint, error) ||
         !fence_begin(&checkpoint->fence, &script, mark, error))
         return false;
+    if (meta_writes_condition(writes)) {
+        g_string_append(script_open(&script), meta_writes_condition(writes));
+        script_close_fence(&script);
+    }
     /* A user's statement, on a connection of its own, may do what no rollback undoes. */
     bool written = !db || script_flush(&script, error);
     for (guint i = 0; written && i < meta_writes_count(writes); i++)
@@ -72,5 +79,6 @@ bool checkpoint_commit(Checkpoint *checkpoint, Db *db, const BinlogPoint *base,
 
 bool checkpoint_is_past_recovery(const Checkpoint *checkpoint, const BinlogPoint *point)
 {
-    return !checkpoint->carried || applied_set_is_spent(checkpoint->carried, point);
+    return !checkpoint->pieces &&
+           (!checkpoint->carried || applied_set_is_spent(checkpoint->carried, point));
 }

@@ -13,6 +13,9 @@ typedef struct {
     BinlogPoint base;    /* as it was last written here */
     AppliedSet *carried; /* what earlier owners applied beyond their base; NULL once passed */
     int64_t saved_ms;
+    /* The note KEPT_PIECES, while the target holds part of the transaction at the base; else NULL.
+     * syncer/session/pieces.h gives it its meaning. */
+    char *pieces;
 } Checkpoint;
 
 /* Fills *checkpoint, which is zeroed. */

@@ -13,6 +13,10 @@ static char *server_mark(const Meta *meta, uint64_t epoch)
 
 bool fence_mark_server(const Meta *meta, uint64_t epoch, Db *db, GError **error)
 {
+    /* A cluster needs no mark. Its lock is a row, which a claim that removes the state has deleted.
+     */
+    if (!db_can(db, HAS_LOCAL_NAMED_LOCKS))
+        return connection_lock_take(meta, db, CONNECTION_CONTROL, error);
     g_autofree char *name = server_mark(meta, epoch);
     return meta_take_lock(db, name, error);
 }
@@ -50,6 +54,13 @@ void fence_append_proof(GString *sql, const Meta *meta, uint64_t epoch, uint64_t
                meta->progress, meta->scope, epoch, commits);
 }
 
+void fence_require_proof(const Meta *meta, const OwnershipState *claim, MetaWrites *writes)
+{
+    g_autoptr(GString) sql = g_string_new(NULL);
+    fence_append_proof(sql, meta, claim->epoch, claim->commits);
+    meta_writes_require(writes, sql->str);
+}
+
 bool fence_begin(const Fence *fence, Script *script, const char *mark, GError **error)
 {
     const Meta *meta = fence->meta;
@@ -65,6 +76,14 @@ bool fence_begin(const Fence *fence, Script *script, const char *mark, GError **
                        ownership_read(fence->ownership).commits + 1);
     script_close_fence(script);
     return true;
+}
+
+void fence_set_mark(const Fence *fence, Script *script, const char *mark)
+{
+    sql_append(script_open(script), "UPDATE %s SET %s WHERE %s AND lane=%u AND epoch=%u",
+               fence->meta->progress, mark, fence->meta->scope, (uint64_t)fence->lane,
+               fence->epoch);
+    script_close_fence(script);
 }
 
 bool fence_commit(Fence *fence, Db *db, GError **error)

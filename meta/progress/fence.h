@@ -41,12 +41,17 @@ Db *fence_connect(const Fence *fence, DbConnector *connect, const DbConfig *targ
 /* Adds BEGIN and the fence. mark is assignments for the row. The rows may follow in the same
  * packet: if the fence is lost, the script fails and they are never committed. */
 bool fence_begin(const Fence *fence, Script *script, const char *mark, GError **error);
+/* Replaces the mark of the open transaction. */
+void fence_set_mark(const Fence *fence, Script *script, const char *mark);
 bool fence_commit(Fence *fence, Db *db, GError **error);
 /* A transaction with the fence and writes, before rows that no rollback would undo. */
 bool fence_pass(Fence *fence, Script *script, const MetaWrites *writes, GError **error);
 
 /* A query that has a row only if the target holds that many commits of that claim. */
 void fence_append_proof(GString *sql, const Meta *meta, uint64_t epoch, uint64_t commits);
+/* For writes that rest on what another claim has committed: checkpoint_commit fails as fence_lost
+ * does unless the target still has all of that. */
+void fence_require_proof(const Meta *meta, const OwnershipState *claim, MetaWrites *writes);
 /* Fails as fence_lost does if a later claim has taken the progress rows. db may be any connection
  * to the target. */
 bool fence_check_epoch(const Fence *fence, Db *db, GError **error);

@@ -3,7 +3,8 @@
 #include "meta/schema/meta_internal.h"
 
 enum {
-    EVENTS_PER_QUERY = 8
+    EVENTS_PER_QUERY = 8,
+    CONTINUED = 2, /* in `checksums`: the next row has more of the event */
 };
 
 /* These are stored, and never change. */
@@ -30,6 +31,7 @@ static const char *const LABELS[] = {
     [KEPT_TABLES_LISTED] = "tables listed",
     [KEPT_FOLLOWED_DEFINITION] = "followed definition",
     [KEPT_COPY_TOTALS] = "copy totals",
+    [KEPT_PIECES] = "pieces committed",
 };
 
 char *kept_label(KeptKey key)
@@ -38,8 +40,8 @@ char *kept_label(KeptKey key)
     return g_strconcat(LABELS[key.kind], table ? table : key.id, NULL);
 }
 
-void kept_add_event(const Meta *meta, KeptKey key, uint64_t number, const Event *event,
-                    MetaWrites *writes)
+static void add_row(const Meta *meta, KeptKey key, uint64_t number, const Event *event, Slice part,
+                    bool continued, MetaWrites *writes)
 {
     g_autofree char *label = kept_label(key);
     GString *sql = g_string_new(NULL);
@@ -48,9 +50,26 @@ void kept_add_event(const Meta *meta, KeptKey key, uint64_t number, const Event 
         "INSERT INTO %s (task, source_id, label, number, server_version, mariadb, checksums, "
         "event) VALUES (%s,%x,%u,%u,%u,%u,_binary",
         meta->kept_event, meta->key, label, number, (uint64_t)event->format.server_version,
-        (uint64_t)event->format.mariadb, (uint64_t)event->format.checksums);
-    quote_bytes(sql, event->raw);
+        (uint64_t)event->format.mariadb,
+        (uint64_t)(continued ? CONTINUED : event->format.checksums));
+    quote_bytes(sql, part);
     meta_writes_take(writes, g_string_append_c(sql, ')'));
+}
+
+void kept_add_event(const Meta *meta, KeptKey key, uint64_t number, const Event *event,
+                    MetaWrites *writes)
+{
+    add_row(meta, key, number, event, event->raw, false, writes);
+}
+
+void kept_add_parts(const Meta *meta, KeptKey key, uint64_t *last, const Event *event,
+                    uint64_t limit, MetaWrites *writes)
+{
+    for (size_t done = 0, size = 0; done < event->raw.size; done += size) {
+        size = MIN(event->raw.size - done, limit);
+        add_row(meta, key, ++*last, event, slice_of(event->raw.data + done, size),
+                done + size < event->raw.size, writes);
+    }
 }
 
 void kept_set_note(const Meta *meta, KeptKey key, const char *text, MetaWrites *writes)
@@ -101,6 +120,7 @@ bool kept_read_events(const Meta *meta, Db *db, KeptKey key, KeptEventVisitor vi
                       GError **error)
 {
     g_autofree char *label = kept_label(key);
+    g_autoptr(GByteArray) joined = g_byte_array_new();
     for (uint64_t last = 0, count = EVENTS_PER_QUERY; count == EVENTS_PER_QUERY;) {
         g_autoptr(DbResult) rows =
             db_query(db, error,
@@ -111,13 +131,21 @@ bool kept_read_events(const Meta *meta, Db *db, KeptKey key, KeptEventVisitor vi
             return false;
         for (count = 0; db_result_next(rows); count++) {
             last = db_result_number(rows, 0);
+            Slice raw = db_result_bytes(rows, 4);
+            bool continued = db_result_number(rows, 3) == CONTINUED;
+            if (continued || joined->len > 0) {
+                g_byte_array_append(joined, raw.data, (guint)raw.size);
+                raw = slice_of(joined->data, joined->len);
+            }
+            if (continued)
+                continue;
             BinlogFormat format = {.server_version = (unsigned)db_result_number(rows, 1),
                                    .mariadb = db_result_number(rows, 2),
                                    .checksums = db_result_number(rows, 3)};
             Event event;
-            if (!event_parse(db_result_bytes(rows, 4), &format, &event, error) ||
-                !visit(data, &event, error))
+            if (!event_parse(raw, &format, &event, error) || !visit(data, &event, error))
                 return false;
+            g_byte_array_set_size(joined, 0);
         }
     }
     return true;

@@ -31,6 +31,7 @@ typedef enum {
     KEPT_TABLES_LISTED,       /* the subtask's records in writers.h are complete */
     KEPT_FOLLOWED_DEFINITION, /* by table: the last that the target followed, during a rebuild */
     KEPT_COPY_TOTALS,         /* what the status shows of a copy */
+    KEPT_PIECES,             /* see checkpoint.h */
 } KeptKind;
 
 /* Borrowed. A kind that is kept by table has table, one that is kept by something else has id, and
@@ -53,6 +54,9 @@ bool kept_read_task_notes(const Meta *meta, Db *db, KeptKey key, uint64_t *notes
 
 void kept_add_event(const Meta *meta, KeptKey key, uint64_t number, const Event *event,
                     MetaWrites *writes);
+/* The same in rows of at most limit bytes, which take the numbers after *last, and raise it. */
+void kept_add_parts(const Meta *meta, KeptKey key, uint64_t *last, const Event *event,
+                    uint64_t limit, MetaWrites *writes);
 /* Sets *count, in which the note is included. */
 bool kept_count(const Meta *meta, Db *db, KeptKey key, uint64_t *count, GError **error);
 typedef bool (*KeptEventVisitor)(void *data, const Event *event, GError **error);

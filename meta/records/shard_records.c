@@ -4,6 +4,7 @@
 #include "lib/base/log.h"
 #include "lib/catalog/listing.h"
 #include "meta/schema/connection_lock.h"
+#include "meta/schema/holder_row.h"
 #include "meta/schema/meta_internal.h"
 
 enum {
@@ -19,6 +20,10 @@ static char *lock_name(const Meta *meta)
 bool shard_records_lock(const Meta *meta, Db *db, GError **error)
 {
     g_autofree char *name = lock_name(meta);
+    if (!db_can(db, HAS_LOCAL_NAMED_LOCKS)) {
+        g_autoptr(Meta) task = meta_new(meta->schema, meta->task_name, "");
+        return holder_row_take_named_lock(task, db, name, LOCK_WAIT_SECONDS, error);
+    }
     for (uint64_t suspect = 0;;) {
         g_autoptr(DbResult) row = db_query(db, error, "SELECT GET_LOCK(%q, %u), IS_USED_LOCK(%q)",
                                            name, (uint64_t)LOCK_WAIT_SECONDS, name);

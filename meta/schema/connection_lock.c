@@ -2,6 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/log.h"
+#include "meta/schema/holder_row.h"
 #include "meta/schema/meta_internal.h"
 
 enum {
@@ -32,7 +33,8 @@ bool meta_take_lock(Db *db, const char *name, GError **error)
 bool connection_lock_take(const Meta *meta, Db *db, int slot, GError **error)
 {
     g_autofree char *name = connection_lock_name(meta, slot);
-    return meta_take_lock(db, name, error);
+    return db_can(db, HAS_LOCAL_NAMED_LOCKS) ? meta_take_lock(db, name, error)
+                                             : holder_row_take(meta, db, name, error);
 }
 
 bool connection_lock_holder(const Meta *meta, Db *db, int slot, uint64_t *holder, GError **error)
@@ -44,6 +46,10 @@ bool connection_lock_holder(const Meta *meta, Db *db, int slot, uint64_t *holder
 
 bool connection_lock_is_taken(const Meta *meta, Db *db, int slot, bool *taken, GError **error)
 {
+    if (!db_can(db, HAS_LOCAL_NAMED_LOCKS)) {
+        g_autofree char *name = connection_lock_name(meta, slot);
+        return holder_row_is_taken(meta, db, name, taken, error);
+    }
     uint64_t holder = 0;
     bool asked = connection_lock_holder(meta, db, slot, &holder, error);
     *taken = holder != 0;
@@ -66,6 +72,8 @@ bool meta_end_connection(Db *db, uint64_t id, bool patient, GError **error)
 bool connection_lock_break(const Meta *meta, Db *db, int slot, bool patient, GError **error)
 {
     g_autofree char *name = connection_lock_name(meta, slot);
+    if (!db_can(db, HAS_LOCAL_NAMED_LOCKS))
+        return holder_row_break(meta, db, name, patient, error);
     for (unsigned round = 0;; round++) {
         uint64_t holder = 0;
         if (!connection_lock_holder(meta, db, slot, &holder, error))
@@ -74,9 +82,7 @@ bool connection_lock_break(const Meta *meta, Db *db, int slot, bool patient, GEr
             return true;
         if (round == 1)
             log_info("waiting for connection %" G_GUINT64_FORMAT " to end on the target", holder);
-        /* TiDB says 1 where it cannot tell the holder, whose end can then only be waited for. */
-        bool known = holder != 1 || db_can(db, HAS_LOCAL_NAMED_LOCKS);
-        if ((known && !meta_end_connection(db, holder, patient, error)) ||
+        if (!meta_end_connection(db, holder, patient, error) ||
             !db_exec(db, error, "DO GET_LOCK(%q, 1); DO RELEASE_LOCK(%q)", name, name))
             return false;
     }

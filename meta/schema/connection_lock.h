@@ -5,7 +5,8 @@
 
 /* Each of a subtask's writing connections holds a named lock, by which the next owner finds it:
  * unlike a stored connection ID, that cannot come to mean another client after the target restarts.
- * Each lock has a slot: one of these two, or a lane's number, from 1. */
+ * Each lock has a slot: one of these two, or a lane's number, from 1. On a target without
+ * HAS_LOCAL_NAMED_LOCKS a row stands for the lock: see holder_row.h. */
 enum {
     CONNECTION_CONTROL = 0,
     CONNECTION_STATEMENT = -1,
@@ -13,7 +14,8 @@ enum {
 /* A transient error if another connection has it. */
 bool meta_take_lock(Db *db, const char *name, GError **error);
 bool connection_lock_take(const Meta *meta, Db *db, int slot, GError **error);
-/* Sets *holder to the ID of the connection that holds that slot, or to 0. */
+/* Sets *holder to the ID of the connection that holds that slot, or to 0. It needs
+ * HAS_LOCAL_NAMED_LOCKS, as do meta_take_lock and meta_end_connection. */
 bool connection_lock_holder(const Meta *meta, Db *db, int slot, uint64_t *holder, GError **error);
 bool connection_lock_is_taken(const Meta *meta, Db *db, int slot, bool *taken, GError **error);
 /* Kills the connection; with patient, only if it is idle. A connection that is gone is no error. */

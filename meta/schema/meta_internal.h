@@ -42,3 +42,7 @@ struct Meta {
 void meta_writes_add(MetaWrites *writes, const char *format, ...);
 /* The same for a statement that is built already. It takes sql. */
 void meta_writes_take(MetaWrites *writes, GString *sql);
+/* checkpoint_commit then makes these writes only if the query has one row. */
+void meta_writes_require(MetaWrites *writes, const char *query);
+/* That query, or NULL. writes may be NULL. */
+const char *meta_writes_condition(const MetaWrites *writes);

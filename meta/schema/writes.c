@@ -4,16 +4,18 @@
 
 struct MetaWrites {
     GPtrArray *statements;
+    char *condition;
 };
 
 MetaWrites *meta_writes_new(void)
 {
-    return g_memdup2(&(MetaWrites){strings_new()}, sizeof(MetaWrites));
+    return g_memdup2(&(MetaWrites){.statements = strings_new()}, sizeof(MetaWrites));
 }
 
 void meta_writes_free(MetaWrites *writes)
 {
     g_ptr_array_unref(writes->statements);
+    g_free(writes->condition);
     g_free(writes);
 }
 
@@ -41,6 +43,17 @@ void meta_writes_move(MetaWrites *to, MetaWrites *from)
 {
     g_ptr_array_extend_and_steal(to->statements, from->statements);
     from->statements = strings_new();
+}
+
+void meta_writes_require(MetaWrites *writes, const char *query)
+{
+    g_free(writes->condition);
+    writes->condition = g_strdup(query);
+}
+
+const char *meta_writes_condition(const MetaWrites *writes)
+{
+    return writes ? writes->condition : NULL;
 }
 
 unsigned meta_writes_count(const MetaWrites *writes)

@@ -125,6 +125,9 @@ bool hold_release(Sharding *sharding, WatchedGroup *watch, GError **error)
 static bool is_locked(const Sharding *sharding, const TableName *target, bool *locked,
                       GError **error)
 {
+    *locked = false;
+    if (!db_can(sharding->store.db, DDL_BLOCKS_OTHERS)) /* so nobody takes the lock */
+        return true;
     g_autofree char *name = lock_name(sharding, target);
     g_autoptr(DbResult) row =
         db_query(sharding->store.db, error, "SELECT IS_USED_LOCK(%q)<>CONNECTION_ID()", name);

@@ -65,6 +65,7 @@ static bool hand_over(Sharding *sharding, const SideJob *job, GError **error)
         return false;
     group_finish_catchup(group, job->id);
     g_autoptr(MetaWrites) writes = meta_writes_new();
+    fence_require_proof(job->meta, &job->claim, writes);
     secondary_state_remove(job->meta, writes);
     if (!has_ranges(sharding))
         kept_delete_kind(sync->meta, KEPT_DEFERRED_XA, writes);

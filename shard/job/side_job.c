@@ -123,6 +123,7 @@ static bool run_catchup_round(SideJob *job, GError **error)
     bool done =
         catchup_run_round(syncer, run, catchup_ranges_start(job->catchup), &job->until, error);
     syncer_status(syncer, &job->outcome);
+    job->claim = ownership_read(ownership);
     fault_point("shard-after-leg");
     return done;
 }

@@ -42,6 +42,7 @@ typedef struct {
     bool operator_failed;
     bool skipped_key_change;
     SyncerStatus outcome; /* of a catch-up round */
+    OwnershipState claim; /* likewise: what it has committed */
     int64_t took_ms;
 } SideJob;
 

@@ -132,6 +132,14 @@ static bool note_tables(const Lane *lane, GHashTable *tables,
     return true;
 }
 
+/* The transaction began with a mark that is true only once all of its pieces are in. */
+static bool take_back_mark(const LaneJob *job, Script *script, GError **error)
+{
+    g_autofree char *mark = progress_format_mark(job->stamp, &job->batch->start, NULL);
+    fence_set_mark(job->fence, script, mark);
+    return script_flush(script, error);
+}
+
 static bool commit(Lane *lane, GError **error)
 {
     fault_point("lane-before-commit");
@@ -155,11 +163,13 @@ static void run_job(Lane *lane)
         lane->keyless = keyless_writer_new(meta_schema_name(job->fence->meta));
     g_auto(Script) script;
     script_init(&script, lane->db);
+    script.names_failure = lane->mode.row_by_row;
     if (write_unprotected(lane, &script, error) && begin_if_needed(lane, &script, error) &&
         lane_sql_write(&script, lane->keyless, &lane->mode, job->plan, job->commit, error) &&
         script_flush(&script, error) &&
         note_tables(lane, script.misfits, resync_note_misfit, error) &&
         note_tables(lane, script.moved_keys, resync_note_moved_key, error) &&
+        (!job->partial || take_back_mark(job, &script, error)) &&
         (!job->commit || commit(lane, error)))
         return;
     lane->fault =

@@ -15,8 +15,9 @@ typedef struct {
     const LanePlan *plan;
     Fence *fence; /* of the progress row that records it */
     uint64_t stamp;
-    bool alone;             /* no other lane has part of the batch */
-    bool commit;            /* false for all but the last piece of a streamed transaction */
+    bool alone;   /* no other lane has part of the batch */
+    bool commit;  /* false for a piece of a streamed transaction that leaves it open */
+    bool partial; /* it commits part of a source transaction, so progress stays at its start */
     bool awaits_connection; /* it keeps trying for a while if the target has too many */
 } LaneJob;
 

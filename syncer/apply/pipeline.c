@@ -125,17 +125,22 @@ bool pipeline_drain(Pipeline *pipeline, const BinlogPoint *end, GError **error)
     return pipeline_submit(pipeline, end, error) && pipeline_wait(pipeline, error);
 }
 
-bool pipeline_stream(Pipeline *pipeline, const TransactionId *id, const BinlogPoint *end, bool last,
-                     GError **error)
+bool pipeline_stream(Pipeline *pipeline, const TransactionId *id, const BinlogPoint *end,
+                     PieceKind kind, GError **error)
 {
+    bool last = kind == PIECE_LAST;
     Batch *batch = pipeline->filling;
     if (last && !pipeline->streaming && batch->changes->len == 0)
         return pipeline_submit(pipeline, end, error);
     if (!store_findings(pipeline, error))
         return false;
     batch_add_transaction(batch, id);
+    binlog_point_copy(&batch->start, &pipeline->applied);
     binlog_point_copy(&batch->end, end);
-    LaneJob job = {.batch = batch, .stamp = ++pipeline->checkpoint->stamp, .commit = last};
+    LaneJob job = {.batch = batch,
+                   .stamp = ++pipeline->checkpoint->stamp,
+                   .commit = kind != PIECE_OPEN,
+                   .partial = kind == PIECE_COMMITTED};
     applier_start(pipeline->applier, plan_new(batch, 1, CHANGES_PER_LANE), &job);
     if (!await(pipeline, batch, error))
         return false;

@@ -23,7 +23,7 @@ typedef struct {
     Batch *filling;
     Batch *flying;
     bool in_flight;
-    bool streaming;      /* part of a transaction is on the target, uncommitted */
+    bool streaming;      /* part of a transaction has been sent to the target */
     uint64_t streamed;   /* its changes */
     BinlogPoint applied; /* all before it is in the target */
     const Batch *failed; /* NULL unless a lane failed */
@@ -41,9 +41,16 @@ bool pipeline_wait(Pipeline *pipeline, GError **error);
 bool pipeline_submit(Pipeline *pipeline, const BinlogPoint *end, GError **error);
 /* Submits and waits: afterwards all before end is in the target. */
 bool pipeline_drain(Pipeline *pipeline, const BinlogPoint *end, GError **error);
-/* Applies what has been read of the only transaction in the batch, through one lane. The pieces of
- * a transaction commit together, with the last. Nothing is in flight. */
-bool pipeline_stream(Pipeline *pipeline, const TransactionId *id, const BinlogPoint *end, bool last,
-                     GError **error);
+
+typedef enum {
+    PIECE_OPEN,      /* it commits with a later piece */
+    PIECE_COMMITTED, /* it commits with those before it, and progress does not move */
+    PIECE_LAST,
+} PieceKind;
+
+/* Applies what has been read of the only transaction in the batch, through one lane. Nothing is in
+ * flight. */
+bool pipeline_stream(Pipeline *pipeline, const TransactionId *id, const BinlogPoint *end,
+                     PieceKind kind, GError **error);
 /* Gives back memory and lanes while there is nothing to do. Nothing is in flight. */
 void pipeline_rest(Pipeline *pipeline);

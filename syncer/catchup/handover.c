@@ -52,7 +52,7 @@ bool handover_reset(Syncer *second, Cancel *cancel, GError **error)
 static bool stands_at(const Checkpoint *checkpoint, const BinlogPoint *point)
 {
     return point_reached(&checkpoint->base, point) && point_reached(point, &checkpoint->base) &&
-           applied_set_is_spent(checkpoint->carried, point);
+           checkpoint_is_past_recovery(checkpoint, point);
 }
 
 /* A syncer follows DDL on tables that it does not replicate, so each has definitions of the

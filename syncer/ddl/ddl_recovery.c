@@ -92,11 +92,14 @@ static bool judge_marker(const Meta *meta, Db *db, const char *marker, DdlOutcom
                          GError **error)
 {
     g_autofree char *renamed = g_strconcat(marker, "_done", NULL);
-    g_autoptr(GError) cause = NULL;
-    g_autofree char *text =
-        definition_read_text(db, &(TableName){(char *)meta_schema_name(meta), renamed}, &cause);
-    *outcome = text ? OUTCOME_RAN : OUTCOME_NOT_RUN;
-    return text || error_is(cause, ERROR_NOT_FOUND) || error_move(error, &cause);
+    char *schema = (char *)meta_schema_name(meta);
+    g_autofree char *after = NULL, *before = NULL;
+    if (!definition_find_text(db, &(TableName){schema, renamed}, &after, error) ||
+        (!after && !definition_find_text(db, &(TableName){schema, (char *)marker}, &before, error)))
+        return false;
+    /* With neither, the marker was swept after a commit that the target has since lost. */
+    *outcome = after ? OUTCOME_RAN : before ? OUTCOME_NOT_RUN : OUTCOME_UNKNOWN;
+    return true;
 }
 
 /* A server may print a default or a collation otherwise than the statement that set it. */
@@ -129,7 +132,9 @@ static bool judge_columns(Db *db, const DdlStep *step, DdlOutcome *outcome, GErr
     return true;
 }
 
-/* On TiDB a statement becomes a job of the cluster, which goes on when its connection is gone. */
+/* On TiDB a statement becomes a job of the cluster, which goes on when its connection is gone.
+ * The list has past jobs too, whose clauses stay "done" for ever, while a job that is "done" has
+ * yet to reach every node. A RENAME of several tables is not listed under each of its names. */
 static bool check_jobs_are_over(Db *db, const DdlStep *step, GError **error)
 {
     for (guint i = 0; db_can(db, RUNS_DDL_AS_JOBS) && i < step->tables->len; i++) {
@@ -137,9 +142,10 @@ static bool check_jobs_are_over(Db *db, const DdlStep *step, GError **error)
         g_autoptr(DbResult) job =
             db_query(db, error,
                      "SELECT job_id, state FROM information_schema.ddl_jobs "
-                     "WHERE state NOT IN ('synced','cancelled','rollback done') AND "
-                     "LOWER(db_name)=LOWER(%q) "
-                     "AND (%q IS NULL OR LOWER(table_name) IN ('',LOWER(%q)))",
+                     "WHERE state IN ('none','queueing','running','done','rollingback',"
+                     "'cancelling','pausing','paused') AND job_type NOT LIKE '%%subjob%%' AND "
+                     "(job_type='rename tables' OR LOWER(db_name)=LOWER(%q) "
+                     "AND (%q IS NULL OR LOWER(table_name) IN ('',LOWER(%q))))",
                      name->schema, name->table, name->table);
         if (!job)
             return false;

@@ -151,7 +151,7 @@ bool resync_watch_tend(SyncContext *sync, GError **error)
 {
     if (!resync_watch_reload(sync, error))
         return false;
-    if (!sync->swap_is_due)
+    if (!sync->swap_is_due || sync->checkpoint.pieces)
         return true;
     row_decoder_forget(sync->decoder);
     FOR_EACH (const Resync, resync, sync->resyncs)

@@ -70,7 +70,7 @@ bool session_stop_at_limit(Session *session, GError **error)
     if (!is_shard_catchup(session) && !until->pos.file[0] &&
         !gtid_set_covers(sync->read.gtids, until->gtids))
         return refuse_without_gtids(error);
-    if (checkpoint->carried)
+    if (checkpoint->carried || checkpoint->pieces)
         return refuse_as_passed(session, error);
     return error_set(error, ERROR_CANCELLED, "the limit is reached");
 }

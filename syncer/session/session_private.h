@@ -55,7 +55,11 @@ typedef struct {
     const Operator *replaced_by; /* the last operator whose statements were added */
     uint64_t kept;               /* how many events of a prepared XA transaction have been kept */
     size_t first_byte;           /* the batch's size when it began */
-    ThrottleAmount unpaid;       /* its rows that the throttle has yet to admit */
+    /* For pieces.h: */
+    unsigned committed_events; /* an earlier session has committed so many */
+    uint64_t open_bytes;       /* sent since the last commit */
+    int64_t open_since_ms;
+    ThrottleAmount unpaid; /* its rows that the throttle has yet to admit */
     BinlogPos event_end;
     char *event_sql; /* for the report of a failure; may be NULL */
 } OpenTransaction;

@@ -5,6 +5,7 @@
 #include "syncer/operator/operator_match.h"
 #include "syncer/resync/watch.h"
 #include "syncer/session/operator_effect.h"
+#include "syncer/session/pieces.h"
 #include "syncer/session/row_guard.h"
 
 bool session_is_alone(Session *session)
@@ -54,14 +55,17 @@ static bool send_piece(Session *session, bool last, GError **error)
     transaction_reader_advance(session->reader, &end);
     if (session->syncer->flags.overwrite)
         operator_effect_record_overwrite(session);
-    return pipeline_stream(session->pipeline, &session->reading.id, &end, last, error);
+    return pieces_send(session, &end, last, error);
 }
 
 /* With borrows, the batch points into an event that lives only until the next is read. */
 static bool send_piece_if_full(Session *session, bool borrows, GError **error)
 {
+    if (pieces_have_event(session))
+        return true;
     size_t bytes = batch_bytes(session->pipeline->filling) - session->reading.first_byte;
-    bool full = borrows || !batch_budget_fits_transaction(&session->pipeline->budget, bytes) ||
+    bool full = borrows || bytes >= server_transaction_limit(db_server(session->sync.db)) ||
+                !batch_budget_fits_transaction(&session->pipeline->budget, bytes) ||
                 (session->reading.is_huge && session_throttle_is_full(session, true));
     session->reading.is_huge |= full;
     if (!full || !session_is_alone(session))
@@ -204,7 +208,7 @@ static bool read_map(Session *session, const Event *event, GError **error)
     return error_move(error, &cause);
 }
 
-bool session_read_event(Session *session, const PlacedEvent *placed, GError **error)
+static bool read_event(Session *session, const PlacedEvent *placed, GError **error)
 {
     OpenTransaction *reading = &session->reading;
     const Event *event = &placed->event;
@@ -230,6 +234,20 @@ bool session_read_event(Session *session, const PlacedEvent *placed, GError **er
         return read_rows(session, placed, error);
     /* A catch-up comes here only after an operator has got the main stream past it. */
     return is_shard_catchup(session) || refuse_event(event, error);
+}
+
+bool session_read_event(Session *session, const PlacedEvent *placed, GError **error)
+{
+    unsigned ordinal = session->reading.ordinal + 1;
+    if (!read_event(session, placed, error))
+        return false;
+    /* An XA COMMIT reads further events, and its own changes come after theirs. */
+    if (session->reading.ordinal == ordinal && pieces_have_event(session)) {
+        session->pipeline->streaming |= session->pipeline->filling->changes->len > 0;
+        batch_empty(session->pipeline->filling);
+        session->reading.unpaid = (ThrottleAmount){0};
+    }
+    return true;
 }
 
 static bool read_events(Session *session, GError **error)
@@ -293,7 +311,8 @@ static bool read_alone(Session *session, GError **error)
     Syncer *syncer = session->syncer;
     OpenTransaction *reading = &session->reading;
     const Transaction *transaction = reading->source;
-    if (!session_drain(session, error) || !session_throttle_batch(session, error))
+    if (!session_drain(session, error) || !session_throttle_batch(session, error) ||
+        !pieces_resume(session, error))
         return false;
     reading->alone = true;
     reading->wants_alone = false;
@@ -325,7 +344,8 @@ static bool must_be_alone(const Session *session, const Transaction *transaction
     const Syncer *syncer = session->syncer;
     return transaction->prepared_xid[0] || operators_touch(session->sync.operators, transaction) ||
            (!transaction->is_marker &&
-            (syncer->flags.overwrite || syncer->caution == CAUTION_ROW_BY_ROW));
+            (syncer->flags.overwrite || syncer->caution == CAUTION_ROW_BY_ROW ||
+             session->sync.checkpoint.pieces));
 }
 
 static bool is_applied(Session *session, const Transaction *transaction)

@@ -22,7 +22,8 @@ bool session_keep_xa_event(Session *session, const Event *event, GError **error)
         return true;
     g_autoptr(MetaWrites) writes = meta_writes_new();
     if (event) /* the empty note shows that the transaction was seen from its start */
-        kept_add_event(meta, KEPT(KEPT_XA, .id = xid), ++session->reading.kept, event, writes);
+        kept_add_parts(meta, KEPT(KEPT_XA, .id = xid), &session->reading.kept, event,
+                       server_record_limit(db_server(session->sync.db)), writes);
     else
         kept_set_note(meta, KEPT(KEPT_XA, .id = xid), "", writes);
     session_add_writes(session, writes);

@@ -154,10 +154,24 @@ static bool report_suspects(Waiting *waiting, GError **error)
     return true;
 }
 
+/* A job holds up nobody while it waits. It may go on after a transient error, so the caller is
+ * told that the outcome is as open as after a lost connection. */
+static bool run_job(Db *db, Slice sql, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    if (db_run(db, sql, NULL, &cause))
+        return true;
+    if (!error_is(cause, ERROR_DB_BUSY))
+        return error_move(error, &cause);
+    error_report(error, ERROR_DB_CONNECTION, "%s", cause->message);
+    error_set_server_code(error, error_server_code(cause));
+    return false;
+}
+
 bool metadata_lock_run(Db *db, Slice sql, const MetadataWait *wait, GError **error)
 {
-    if (!db_can(db, DDL_BLOCKS_OTHERS)) /* whose DDL holds up nobody while it waits */
-        return db_run(db, sql, NULL, error);
+    if (db_can(db, RUNS_DDL_AS_JOBS))
+        return run_job(db, sql, error);
     g_auto(Waiting) waiting = {.wait = wait};
     Backoff pause = {.min_ms = FIRST_PAUSE_MS, .max_ms = LONGEST_PAUSE_MS};
     Backoff queue = {.min_ms = FIRST_QUEUE_MS, .max_ms = LONGEST_QUEUE_MS};

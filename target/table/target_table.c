@@ -27,6 +27,16 @@ enum {
     ", type delete_rule, type update_rule"                                     \
     " FROM information_schema.innodb_sys_foreign WHERE for_name NOT LIKE '%/#%') foreign_keys"
 
+/* For a server whose standard list repeats the child's schema as the parent's. */
+#define FOREIGN_KEYS_BY_COLUMNS                                                                \
+    "(SELECT k.table_schema constraint_schema, k.table_name table_name, "                      \
+    "k.referenced_table_schema unique_constraint_schema, "                                     \
+    "k.referenced_table_name referenced_table_name, r.delete_rule delete_rule, "               \
+    "r.update_rule update_rule FROM information_schema.key_column_usage k "                    \
+    "JOIN information_schema.referential_constraints r ON r.constraint_schema=k.table_schema " \
+    "AND r.table_name=k.table_name AND r.constraint_name=k.constraint_name "                   \
+    "WHERE k.referenced_table_name IS NOT NULL AND k.ordinal_position=1) foreign_keys"
+
 struct TargetCatalog {
     Db *db;
     GTimeZone *zone;
@@ -125,7 +135,9 @@ static TableName *name_in(const TargetCatalog *catalog, const DbResult *row, uns
 static DbResult *read_foreign_keys(TargetCatalog *catalog, GError **error)
 {
     bool is_trial = !catalog->foreign_key_list && db_can(catalog->db, LISTS_INNODB_FOREIGN_KEYS);
-    if (!catalog->foreign_key_list)
+    if (!db_can(catalog->db, NAMES_PARENT_SCHEMA))
+        catalog->foreign_key_list = FOREIGN_KEYS_BY_COLUMNS;
+    else if (!catalog->foreign_key_list)
         catalog->foreign_key_list = is_trial ? INNODB_FOREIGN_KEYS : STANDARD_FOREIGN_KEYS;
     static const char QUERY[] = "SELECT constraint_schema, table_name, unique_constraint_schema, "
                                 "referenced_table_name, " FOREIGN_KEY_ACTIONS " FROM %s";

@@ -210,6 +210,8 @@ bool script_flush(Script *script, GError **error)
     guint count = script->statements->len;
     /* A statement that needs most of the target's largest packet goes alone. */
     uint64_t room = db_server(script->db)->max_allowed_packet / 2;
+    if (script->names_failure && !db_can(script->db, PARSES_AS_IT_RUNS))
+        room = 0;
     for (guint first = 0, next = 1; first < count; first = next++) {
         while (next < count && entries[next].end - entries[first].start <= room)
             next++;

@@ -14,6 +14,7 @@ typedef struct {
     size_t start;       /* of the open statement */
     GPtrArray *checks;  /* arrays of DefinitionQuery */
     int utc_offset;     /* of the session, once all so far has run */
+    bool names_failure; /* whatever fails must be put down to its own statement */
     /* Sets of TargetTable: those that a tolerant change has not fitted, and those where such a
      * change with a partial image has changed a key. */
     GHashTable *misfits;

@@ -1,11 +1,13 @@
 """Fixtures. $SLUICE_BIN names the programs' folder and $SLUICE_SERVER the default server.
 $SLUICE_SERVER_DIR holds the servers' data, and $SLUICE_ROUTINE_BIN the harness's own dmctl.
 With SLUICE_STORE=etcd, the masters of cluster and idle_cluster keep their state in etcd.
+With SLUICE_TIDB=mysql://USER:PASSWORD@HOST:PORT, that server is target. It must be empty.
 
 source, target   two servers that all tests share, cleaned before each; a test may kill them
 second_source    one more like source
 shared_pair      shared_pair("5.7", "mariadb") is such a source and target, of those flavors
 new_server       new_server(flavor=None, flags=(), zone="UTC", gtid=True) is one for this test
+posing_tidb      posing_tidb(memory_quota=..) is a new MySQL, and a Proxy where it passes for TiDB
 cluster          a running master with one worker
 idle_cluster     the same with nothing started: for `dmctl run`, or to set it up by hand
 new_etcd         new_etcd(size=1, flags=(), client_flags=()) starts an etcd for this test
@@ -24,6 +26,7 @@ from harness.flavors import default_flavor
 from harness.merge import Merge
 from harness.pool import ServerPool
 from harness.process import tail
+from harness.tidb import POSING_FLAGS, OutsideServer, posing_as_tidb
 
 TARGET_ZONE = "America/New_York"
 
@@ -36,7 +39,9 @@ def shared_source():
 
 @pytest.fixture(scope="session")
 def shared_target():
-    with Server(zone=TARGET_ZONE) as server:
+    url = os.environ.get("SLUICE_TIDB")
+    assert not (url and "PYTEST_XDIST_WORKER" in os.environ), "with SLUICE_TIDB, pass -n 0"
+    with OutsideServer(url) if url else Server(zone=TARGET_ZONE) as server:
         yield server
 
 
@@ -105,6 +110,14 @@ def new_server(server_stack, server_pool):
             return server_stack.enter_context(server_pool.lease(*args, **options))
         except MissingServer as missing:
             pytest.skip(str(missing))
+    return start
+
+
+@pytest.fixture
+def posing_tidb(new_server, server_stack):
+    def start(**options):
+        server = new_server(flags=POSING_FLAGS)
+        return server, server_stack.enter_context(posing_as_tidb(server, **options))
     return start
 
 
@@ -180,8 +193,10 @@ def merging(merge):
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(item):
+def pytest_runtest_makereport(item, call):
     report = (yield).get_result()
+    if os.environ.get("SLUICE_TIDB") and call.excinfo and call.excinfo.errisinstance(MissingServer):
+        report.outcome, report.longrepr = "skipped", (str(item.path), 0, str(call.excinfo.value))
     if not report.failed:
         return
     for name, value in (item.funcargs or {}).items():

@@ -8,6 +8,11 @@ from typing import Iterator, Optional
 
 from .process import HOST, wait_until
 
+# What Sluice says only to a server that it takes for TiDB, in words that MySQL knows.
+TIDB_WORDS = {b".cluster_processlist": b".processlist", b"KILL TIDB": b"KILL",
+              b"tidb_txn_mode = ": b"@tidb_txn_mode=",
+              b"allow_auto_random_explicit_insert = ": b"@allow_auto_random_explicit_insert="}
+
 
 class Proxy:
     """Passes connections on to a port, inside a with block. It can stand for a Server in a file."""
@@ -71,6 +76,10 @@ class Proxy:
             self._hold = None
             released.set()
 
+    def stop_holding(self) -> None:
+        """Lets later requests pass. Those that are held stay so until the block ends."""
+        self._hold = None
+
     def _accept(self) -> None:
         with contextlib.suppress(OSError):
             while True:
@@ -107,7 +116,7 @@ class Proxy:
                 if (hold := self._hold) and re.search(hold[0], data):
                     hold[1].set()
                     hold[2].wait()
-                for real, stand_in in self.stand_ins.items():
+                for real, stand_in in {**TIDB_WORDS, **self.stand_ins}.items():
                     data = data.replace(real, stand_in.ljust(len(real)))
                 server.sendall(data)
         self._shut(client, server)

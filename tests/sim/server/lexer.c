@@ -79,6 +79,8 @@ void parser_advance(Parser *parser)
     const char *at = parser->end;
     while (*at == ' ' || *at == '\n')
         at++;
+    if (at[0] == '/' && at[1] == '*') /* the one that only TiDB reads */
+        at = strstr(at, "*/ ") + 3;
     parser->start = at;
     parser->kind = LEXEME_WORD;
     if (at == parser->statement_end) {

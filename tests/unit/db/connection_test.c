@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "lib/db/cluster.h"
 #include "lib/db/failure.h"
 #include "lib/db/session.h"
 
@@ -26,6 +27,79 @@ UNIT_TEST(each_flavor_is_known_by_its_own_version)
         db_session_read_version(CASES[i].text, &server);
         assert_int_equal(server.flavor, CASES[i].flavor);
         assert_int_equal(server.version, CASES[i].version);
+    }
+}
+
+UNIT_TEST(tidb_is_known_whatever_its_version_string)
+{
+    static const struct {
+        const char *text;
+        unsigned version;
+    } CASES[] = {
+        {"Release Version: v8.5.1\nEdition: Community", 80501},
+        {"Release Version: v7.1.0-alpha-12-gabc", 70100},
+        {"Release Version: None\nGoVersion: go1.21.3", 0},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++) {
+        DbServer server = {0};
+        db_session_read_tidb_version(CASES[i].text, &server);
+        assert_int_equal(server.flavor, DB_TIDB);
+        assert_int_equal(server.version, CASES[i].version);
+    }
+}
+
+UNIT_TEST(only_tidb_limits_transactions_and_records)
+{
+    static const struct {
+        DbServer server;
+        uint64_t transaction;
+        uint64_t record;
+    } CASES[] = {
+        {{.flavor = DB_MYSQL}, UINT64_MAX, UINT64_MAX},
+        {{.flavor = DB_MARIADB}, UINT64_MAX, UINT64_MAX},
+        {{.flavor = DB_TIDB}, 64 << 20, 1 << 20},
+        {{.flavor = DB_TIDB, .memory_quota = UINT64_C(8) << 30}, 512 << 20, 1 << 20},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++) {
+        assert_int_equal(server_transaction_limit(&CASES[i].server), CASES[i].transaction);
+        assert_int_equal(server_record_limit(&CASES[i].server), CASES[i].record);
+    }
+}
+
+UNIT_TEST(a_token_has_an_id_and_an_address)
+{
+    uint64_t id = 0;
+    const char *host = NULL;
+    assert_true(db_cluster_parse_token("18306449708033769879 [::1]:5", &id, &host));
+    assert_int_equal(id, UINT64_C(18306449708033769879));
+    assert_string_equal(host, "[::1]:5");
+    const char *others[] = {"", "7", " h:1", "x h:1", "-7 h:1"};
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+        assert_false(db_cluster_parse_token(others[i], &id, &host));
+}
+
+UNIT_TEST(tidb_has_transient_errors_of_its_own)
+{
+    static const struct {
+        unsigned number;
+        ErrorCode code;
+        const char *text;
+    } CASES[] = {
+        {8229, ERROR_DB_BUSY, ""},
+        {9006, ERROR_DB_BUSY, ""},
+        {9008, ERROR_DB_BUSY, ""},
+        {9010, ERROR_DB_BUSY, ""},
+        {9011, ERROR_DB_BUSY, ""},
+        {1105, ERROR_DB_CONNECTION, "context canceled"},
+        {1105, ERROR_DB_REFUSED, "unsupported"},
+        {8025, ERROR_DB_REFUSED, "entry too large"},
+        {8214, ERROR_DB_REFUSED, "Cancelled DDL job"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++) {
+        assert_int_equal(db_failure_classify(DB_TIDB, CASES[i].number, CASES[i].text),
+                         CASES[i].code);
+        assert_int_equal(db_failure_classify(DB_MYSQL, CASES[i].number, CASES[i].text),
+                         ERROR_DB_REFUSED);
     }
 }
 
