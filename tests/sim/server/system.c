@@ -18,6 +18,8 @@ Value system_variable(const Server *server, const char *name)
         {"max_user_connections", "0"},
         {"hostname", server->host},
         {"port", "3306"},
+        {"log_bin", "1"},
+        {"binlog_format", "ROW"},
         {"server_id", "1"},
         {"datadir", "/data"},
         {"server_uuid", server->uuid},
