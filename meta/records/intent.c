@@ -72,3 +72,12 @@ void intent_announce_rows(const Meta *meta, unsigned lane, const TableName *tabl
     g_autofree char *sql = sql_format("INSERT INTO %t ...", table->schema, table->table);
     intent_announce_sql(meta, lane, sql, writes);
 }
+
+bool intent_find_evidence(const Meta *meta, Db *db, const char *evidence, bool *found,
+                          GError **error)
+{
+    g_autoptr(DbResult) row = db_query(db, error, "SELECT 1 FROM %s WHERE %s AND evidence=%x",
+                                       meta->intent, meta->scope, evidence);
+    *found = row && db_result_next(row);
+    return row != NULL;
+}

@@ -46,3 +46,7 @@ void intent_sweep(const Meta *meta, const IntentKey *key, MetaWrites *writes);
 void intent_announce_sql(const Meta *meta, unsigned lane, const char *sql, MetaWrites *writes);
 void intent_announce_rows(const Meta *meta, unsigned lane, const TableName *table,
                           MetaWrites *writes);
+
+/* Sets *found if a stored intent has that evidence. */
+bool intent_find_evidence(const Meta *meta, Db *db, const char *evidence, bool *found,
+                          GError **error);

@@ -5,7 +5,10 @@
 #include "lib/db/quote.h"
 #include "lib/sql/definition/show_create.h"
 #include "lib/sql/lex/charset.h"
+#include "meta/records/intent.h"
 #include "target/ddl/step_types.h"
+
+#define RENAMED "_done"
 
 static char *marker_prefix(const Meta *meta)
 {
@@ -60,7 +63,7 @@ static char *add_marker(const Meta *meta, Db *db, const DdlStep *step, GString *
     g_autofree char *prefix = marker_prefix(meta);
     g_autofree char *marker =
         g_strdup_printf("%s_%08x%08x", prefix, g_random_int(), g_random_int());
-    g_autofree char *renamed = g_strconcat(marker, "_done", NULL);
+    g_autofree char *renamed = g_strconcat(marker, RENAMED, NULL);
     g_autofree char *pair =
         sql_format("\n, %t TO %t", meta_schema_name(meta), marker, meta_schema_name(meta), renamed);
     const char *charset = step->query ? step->query->context.charset : NULL;
@@ -91,7 +94,7 @@ char *ddl_recovery_prepare(const Meta *meta, Db *db, const DdlStep *step, GStrin
 static bool judge_marker(const Meta *meta, Db *db, const char *marker, DdlOutcome *outcome,
                          GError **error)
 {
-    g_autofree char *renamed = g_strconcat(marker, "_done", NULL);
+    g_autofree char *renamed = g_strconcat(marker, RENAMED, NULL);
     char *schema = (char *)meta_schema_name(meta);
     g_autofree char *after = NULL, *before = NULL;
     if (!definition_find_text(db, &(TableName){schema, renamed}, &after, error) ||
@@ -174,6 +177,16 @@ bool ddl_recovery_judge(const Meta *meta, Db *db, const DdlStep *step, const cha
            judge_columns(db, step, outcome, error);
 }
 
+/* The target may have lost the commit that replaced the marker's intent. */
+static bool drop_marker(const Meta *meta, Db *db, const char *name, GError **error)
+{
+    g_autofree char *marker =
+        g_strndup(name, strlen(name) - (g_str_has_suffix(name, RENAMED) ? strlen(RENAMED) : 0));
+    bool needed = false;
+    return intent_find_evidence(meta, db, marker, &needed, error) &&
+           (needed || db_exec(db, error, "DROP TABLE IF EXISTS %t", meta_schema_name(meta), name));
+}
+
 bool ddl_recovery_sweep(const Meta *meta, Db *db, const char *current, GError **error)
 {
     g_autofree char *prefix = marker_prefix(meta);
@@ -182,7 +195,7 @@ bool ddl_recovery_sweep(const Meta *meta, Db *db, const char *current, GError **
     while (markers && db_result_next(markers)) {
         const char *name = db_result_text(markers, 0);
         if (!(current && *current && g_str_has_prefix(name, current)) &&
-            !db_exec(db, error, "DROP TABLE IF EXISTS %t", meta_schema_name(meta), name))
+            !drop_marker(meta, db, name, error))
             return false;
     }
     return markers != NULL;

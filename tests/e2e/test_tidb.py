@@ -149,6 +149,12 @@ def test_shards_merge(source, second_source, posing_tidb, cluster):
         merge.wait_parked(1)
     merge.on(0, "INSERT INTO {} (id) WITH RECURSIVE s (n) AS (SELECT 100 UNION ALL"
              " SELECT n + 1 FROM s WHERE n < 999) SELECT n FROM s")
-    merge.on_all("ALTER TABLE {} ADD c INT", first=1)
+    # The target loses a commit of a catch-up just before the handover, which has two proofs.
+    with tidb.holding(b"(?s)HAVING commits.*HAVING commits") as held:
+        merge.on_all("ALTER TABLE {} ADD c INT", first=1)
+        wait_until(held.is_set, "a handover")
+        target.sql("UPDATE dm_meta.sluice_progress SET sequence = sequence - 1"
+                   " WHERE source_id LIKE 'shard/%' AND lane = 0 AND sequence > 0")
+    wait_until(lambda: "not what it has committed" in str(cluster.logs()), "it to be refused")
     merge.assert_merged()
     wait_until(lambda: not named_locks(target), "the shards' lock to be released")

@@ -187,6 +187,10 @@ int main(void)
     db_library_init();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_flavor_is_known_by_its_own_version),
+        cmocka_unit_test(tidb_is_known_whatever_its_version_string),
+        cmocka_unit_test(only_tidb_limits_transactions_and_records),
+        cmocka_unit_test(a_token_has_an_id_and_an_address),
+        cmocka_unit_test(tidb_has_transient_errors_of_its_own),
         cmocka_unit_test(modes_that_change_quoting_are_dropped),
         cmocka_unit_test(a_number_passes_only_on_the_flavor_that_means_it),
         cmocka_unit_test(a_login_to_a_silent_server_can_be_cancelled),
