@@ -6,8 +6,8 @@ import pytest
 
 from harness import assert_same, task_file, wait_until
 from harness.files import SOURCE, TASK
-from harness.load import create_bank, writers
-from harness.merge import Merge
+from harness.load import Load, create_bank, writers
+from harness.merge import Merge, alters_run
 
 pytestmark = pytest.mark.mysql
 
@@ -158,3 +158,32 @@ def test_shards_merge(source, second_source, posing_tidb, cluster):
     wait_until(lambda: "not what it has committed" in str(cluster.logs()), "it to be refused")
     merge.assert_merged()
     wait_until(lambda: not named_locks(target), "the shards' lock to be released")
+
+
+@pytest.mark.long
+def test_a_frozen_holder_of_the_shards_lock_is_ended(source, second_source, posing_tidb, cluster):
+    target, tidb = posing_tidb()
+    merge = Merge(cluster, [source, second_source], tidb).create(each=1).start()
+    merge.target = target
+    cluster.wait_synced()
+    with tidb.holding(b"RELEASE_LOCK") as held:
+        merge.on(0, "ALTER TABLE {} ADD c INT")
+        wait_until(held.is_set, "the lock to be held")
+        tidb.stop_holding()
+        merge.on(1, "ALTER TABLE {} ADD c INT")
+        wait_until(lambda: "keeps the lock" in str(cluster.logs()), "the holder to be found")
+        wait_until(lambda: alters_run(target) or not named_locks(target), "the lock to be free")
+    merge.assert_merged()
+
+
+@pytest.mark.long
+def test_a_copy_waits_while_others_keep_the_cluster_busy(source, posing_tidb, cluster):
+    target, tidb = posing_tidb()
+    create_bank(source)
+    cluster.create_source(source)
+    with Load(target, lambda cursor, _: cursor.execute("DO SLEEP(1)"), 4, pause=0, seed=0):
+        cluster.start_task(task_file(tidb, {SOURCE: None}, task_mode="all",
+                                     throttle={"busy-threads": 2}))
+        wait_until(lambda: "busy" in str(cluster.subtask()), "the copy to back off", 20)
+    cluster.wait_synced()
+    assert_same(source, target, ["bank"])
