@@ -31,7 +31,7 @@ typedef enum {
     KEPT_TABLES_LISTED,       /* the subtask's records in writers.h are complete */
     KEPT_FOLLOWED_DEFINITION, /* by table: the last that the target followed, during a rebuild */
     KEPT_COPY_TOTALS,         /* what the status shows of a copy */
-    KEPT_PIECES,             /* see checkpoint.h */
+    KEPT_PIECES,              /* see checkpoint.h */
 } KeptKind;
 
 /* Borrowed. A kind that is kept by table has table, one that is kept by something else has id, and
