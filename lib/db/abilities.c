@@ -83,6 +83,8 @@ static const unsigned SINCE[][DB_TIDB + 1] = {
     [PARSES_AS_IT_RUNS] = {ALWAYS, ALWAYS, NEVER},
     [NAMES_PARENT_SCHEMA] = {ALWAYS, ALWAYS, NEVER},
     [HAS_THREADS_RUNNING] = {ALWAYS, ALWAYS, NEVER},
+    [HEEDS_LOCK_WAIT_TIMEOUT] = {ALWAYS, ALWAYS, NEVER},
+    [HAS_AUTO_RANDOM] = {NEVER, NEVER, ALWAYS},
 };
 
 bool server_can(const DbServer *server, Ability ability)

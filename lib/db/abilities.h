@@ -107,6 +107,8 @@ typedef enum {
     PARSES_AS_IT_RUNS,   /* so a syntax error comes at its own statement of a packet */
     NAMES_PARENT_SCHEMA, /* in referential_constraints */
     HAS_THREADS_RUNNING,
+    HEEDS_LOCK_WAIT_TIMEOUT,
+    HAS_AUTO_RANDOM,
 } Ability;
 
 bool server_can(const DbServer *server, Ability ability);

@@ -9,8 +9,9 @@ struct Db {
     DbServer server;
     uint64_t affected_rows;
     unsigned warning_count;
-    char *identity; /* NULL until it is asked for */
-    char *token;    /* likewise; see lib/db/cluster.h */
+    unsigned timeout_seconds; /* for a statement's first reply; 0 for none */
+    char *identity;           /* NULL until it is asked for */
+    char *token;              /* likewise; see lib/db/cluster.h */
     /* For lib/db/reaper.h. */
     DbConfig *login; /* NULL if the server has not granted the lock */
     char *lock;      /* a name that only this connection has; NULL where its token serves */

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -20,7 +21,8 @@
 #include "lib/db/tls.h"
 
 enum {
-    PACKET_TOO_LARGE = 1153
+    PACKET_TOO_LARGE = 1153,
+    LOCK_WAIT_TIMEOUT = 1205,
 };
 
 struct DbResult {
@@ -144,6 +146,26 @@ bool db_report_failure(Db *db, GError **error)
                              text);
 }
 
+bool db_limit_lock_wait(Db *db, unsigned seconds, GError **error)
+{
+    if (db_can(db, HEEDS_LOCK_WAIT_TIMEOUT))
+        return db_exec(db, error, "SET lock_wait_timeout = %u", (uint64_t)seconds);
+    db->timeout_seconds = seconds;
+    return true;
+}
+
+static bool send_with_timeout(Db *db, Slice sql, GError **error)
+{
+    if (mysql_send_query(db->link.mysql, (const char *)sql.data, sql.size) != 0)
+        return db_report_failure(db, error);
+    struct pollfd reply = {.fd = db->socket, .events = POLLIN};
+    if (TEMP_FAILURE_RETRY(poll(&reply, 1, (int)db->timeout_seconds * 1000)) != 0)
+        return !mysql_read_query_result(db->link.mysql) || db_report_failure(db, error);
+    db->abandoned = true;
+    interrupt(db);
+    return db_failure_report(error, ERROR_DB_BUSY, LOCK_WAIT_TIMEOUT, "Lock wait timeout exceeded");
+}
+
 bool db_send_text(Db *db, Slice sql, GError **error)
 {
     if (!cancel_check(db->cancel, error))
@@ -158,6 +180,8 @@ bool db_send_text(Db *db, Slice sql, GError **error)
                                      "max-allowed-packet in the configuration if it is set");
     }
     db->sent_ms = clock_now_ms();
+    if (db->timeout_seconds)
+        return send_with_timeout(db, sql, error);
     return mysql_real_query(db->link.mysql, (const char *)sql.data, sql.size) == 0 ||
            db_report_failure(db, error);
 }

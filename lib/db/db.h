@@ -74,6 +74,10 @@ typedef enum {
 /* A statement that sets how the server reads those after it. */
 const char *db_reading_sql(const Db *db, DbReading reading);
 
+/* Limits how long later statements wait for a metadata lock. Without HEEDS_LOCK_WAIT_TIMEOUT it
+ * limits each statement's whole time, and a timeout leaves the connection fit only to be closed. */
+bool db_limit_lock_wait(Db *db, unsigned seconds, GError **error);
+
 /* Runs one statement or several joined by semicolons, stopping at the first that fails. Result
  * sets are dropped. Appends a uint64_t to affected, if not NULL, for each that succeeded. Text
  * beyond the server's packet limit is ERROR_DB_REFUSED and is not sent. */

@@ -15,6 +15,7 @@ typedef struct {
     const char *column;
     uint64_t next;
     uint64_t wanted; /* of a target's: the highest of its sources'; 0 if it has none */
+    bool is_random;  /* of AUTO_RANDOM, whose column is the primary key; column is NULL */
 } Counter;
 
 typedef struct {
@@ -39,6 +40,13 @@ static DbResult *list_counters(Db *db, GError **error)
                     "GROUP BY s, t HAVING MIN(c) IS NOT NULL ORDER BY s, t");
 }
 
+static DbResult *list_random_counters(Db *db, GError **error)
+{
+    return db_query(db, error,
+                    "SELECT table_schema, table_name, NULL, 0 FROM information_schema.tables WHERE "
+                    "INSTR(tidb_row_id_sharding_info, 'PK_AUTO_RANDOM') = 1 ORDER BY 1, 2");
+}
+
 /* It borrows from the result. */
 static Counter counter_at(const DbResult *row)
 {
@@ -60,7 +68,7 @@ static bool inspect_source(const Cutover *cutover, const CutoverSource *source, 
             return false;
         g_autofree char *key = routed.schema ? cutover_name_key(scan->target, &routed) : NULL;
         Counter *ours = key ? g_hash_table_lookup(scan->counters, key) : NULL;
-        if (ours && name_equal(ours->column, theirs.column))
+        if (ours && (ours->is_random || name_equal(ours->column, theirs.column)))
             ours->wanted = MAX(ours->wanted, theirs.next);
     }
     return rows != NULL;
@@ -75,7 +83,8 @@ static bool raise_counter(const Cutover *cutover, Db *target, const Counter *cou
     if (!behind && (!counter->wanted || !db_can(target, IS_CLUSTER)))
         return true;
     g_autofree char *label = table_name_format(&counter->table);
-    if (!target_set_auto_increment(target, &counter->table, counter->wanted, error)) {
+    if (!(counter->is_random ? target_set_auto_random_base : target_set_auto_increment)(
+            target, &counter->table, counter->wanted, error)) {
         g_prefix_error(error, "raise the counter of %s on the target: ", label);
         return error_set_hint(error, "the account needs ALTER, and no transaction may hold the "
                                      "table; then run cutover again");
@@ -94,16 +103,19 @@ bool cutover_raise_counters(const Cutover *cutover, GError **error)
 {
     g_autoptr(Db) target = db_connect(&cutover->task->config->target, cutover->cancel, error);
     g_autoptr(DbResult) rows = target ? list_counters(target, error) : NULL;
+    g_autoptr(DbResult) randoms = NULL;
     if (!rows ||
-        !db_exec(target, error, "SET lock_wait_timeout = %u", (uint64_t)LOCK_WAIT_SECONDS)) {
+        (db_can(target, HAS_AUTO_RANDOM) && !(randoms = list_random_counters(target, error))) ||
+        !db_limit_lock_wait(target, LOCK_WAIT_SECONDS, error)) {
         g_prefix_error(error, "target: ");
         return false;
     }
     g_autoptr(GPtrArray) in_order = strings_new();
     g_autoptr(GHashTable) counters = string_map_new(NULL);
-    while (db_result_next(rows)) {
+    for (DbResult *row; db_result_next(row = rows) || (randoms && db_result_next(row = randoms));) {
         Counter *counter = g_new(Counter, 1);
-        *counter = counter_at(rows);
+        *counter = counter_at(row);
+        counter->is_random = row == randoms;
         g_ptr_array_add(in_order, counter);
         g_hash_table_insert(counters, cutover_name_key(target, &counter->table), counter);
     }

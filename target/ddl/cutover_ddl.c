@@ -8,6 +8,12 @@ bool target_set_auto_increment(Db *db, const TableName *table, uint64_t next, GE
                    next);
 }
 
+bool target_set_auto_random_base(Db *db, const TableName *table, uint64_t next, GError **error)
+{
+    return db_exec(db, error, "ALTER TABLE %t AUTO_RANDOM_BASE = %u", table->schema, table->table,
+                   next);
+}
+
 bool target_print_view(Db *db, const TableName *scratch, const char *schema, const char *body,
                        char **text, GError **error)
 {

@@ -201,6 +201,7 @@ static bool write_table(KeylessWriter *writer, Backlog *backlog, bool is_last, G
     TableState *state = g_hash_table_lookup(writer->tables, table->quoted_name);
     if (!state) {
         state = g_new0(TableState, 1);
+        state->is_refused = !db_can(backlog->script->db, HAS_RECURSIVE_QUERIES);
         g_hash_table_insert(writer->tables, g_strdup(table->quoted_name), state);
     }
     while (!state->scan && !state->is_refused && backlog->searches > 0 &&

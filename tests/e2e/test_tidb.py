@@ -1,5 +1,6 @@
 """What Sluice does differently for TiDB, against a MySQL that passes for one.
 This shows that those paths run, and nothing about TiDB itself."""
+import re
 import signal
 
 import pytest
@@ -187,3 +188,23 @@ def test_a_copy_waits_while_others_keep_the_cluster_busy(source, posing_tidb, cl
         wait_until(lambda: "busy" in str(cluster.subtask()), "the copy to back off", 20)
     cluster.wait_synced()
     assert_same(source, target, ["bank"])
+
+
+@pytest.mark.long
+def test_cutover_rebases_auto_random_and_waits_only_so_long(source, posing_tidb, cluster):
+    target, tidb = posing_tidb()
+    source.sql("CREATE DATABASE d", "CREATE TABLE d.t (k BIGINT PRIMARY KEY AUTO_INCREMENT)",
+               "INSERT INTO d.t VALUES (41)")
+    target.sql("CREATE DATABASE d",
+               "CREATE TABLE d.t (k BIGINT PRIMARY KEY) COMMENT 'PK_AUTO_RANDOM_BITS=5'")
+    start(cluster, source, tidb)
+    source.sql("SET GLOBAL super_read_only = ON")
+    accept = re.findall(r"--accept \w+", cluster.dmctl("cutover", TASK, check=False).text)[0]
+    cutover = ["cutover", TASK, *accept.split()]
+    with target.connect() as reader:
+        reader.query("BEGIN")
+        reader.query("SELECT * FROM d.t")
+        assert "Lock wait timeout" in cluster.dmctl(*cutover, check=False).text
+        wait_until(lambda: not target.sql("SELECT 1 FROM information_schema.processlist"
+                                          " WHERE info LIKE 'ALTER%'"), "the ALTER to be ended")
+    assert [int(counter["to"]) for counter in cluster.dmctl(*cutover)["counters"]] == [42]

@@ -10,7 +10,8 @@ from .process import HOST, wait_until
 
 # What Sluice says only to a server that it takes for TiDB, in words that MySQL knows.
 TIDB_WORDS = {b".cluster_processlist": b".processlist", b"KILL TIDB": b"KILL",
-              b"tidb_txn_mode = ": b"@tidb_txn_mode=",
+              b"tidb_row_id_sharding_info": b"table_comment",
+              b"AUTO_RANDOM_BASE": b"AUTO_INCREMENT", b"tidb_txn_mode = ": b"@tidb_txn_mode=",
               b"allow_auto_random_explicit_insert = ": b"@allow_auto_random_explicit_insert="}
 
 
