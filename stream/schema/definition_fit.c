@@ -166,6 +166,8 @@ TableDef *definition_from_map(const TableMap *map)
         column->nullable = logged->nullable;
         column->charset = g_strdup(collation_charset(logged->collation, map->mariadb));
         take_type(column, logged);
+        if (column->charset && (column->type == COLUMN_CHAR || column->type == COLUMN_VARCHAR))
+            column->length /= charset_max_bytes(charset_find(column->charset));
         if (!take_members(column, logged))
             return NULL;
     }
@@ -186,4 +188,16 @@ bool definitions_agree(const TableDef *a, const TableDef *b)
             return false;
     }
     return true;
+}
+
+bool definitions_agree_in_detail(const TableDef *a, const TableDef *b)
+{
+    bool agree = definitions_agree(a, b) && g_strcmp0(a->charset, b->charset) == 0 &&
+                 g_strcmp0(a->collation, b->collation) == 0;
+    for (unsigned i = 0; agree && i < a->columns->len; i++) {
+        g_autofree char *left = column_def_format_exact_type(table_def_column(a, i));
+        g_autofree char *right = column_def_format_exact_type(table_def_column(b, i));
+        agree = g_str_equal(left, right);
+    }
+    return agree;
 }

@@ -16,3 +16,5 @@ bool definition_is_ambiguous(const TableDef *def, const TableMap *map);
 TableDef *definition_from_map(const TableMap *map);
 /* Whether two definitions that fit one map also read its rows alike. */
 bool definitions_agree(const TableDef *a, const TableDef *b);
+/* Whether they also have the same collations, sizes of TEXT, digits of FLOAT and table default. */
+bool definitions_agree_in_detail(const TableDef *a, const TableDef *b);

@@ -120,7 +120,8 @@ bool lineage_reshapes(const Statement *statement)
     bool reshapes = false;
     for (unsigned i = 0; i < statement_part_count(statement); i++) {
         ClauseKind clause = statement_part(statement, i)->clause;
-        reshapes |= clause == CLAUSE_CHARSET ||
+        reshapes |= clause == CLAUSE_CHARSET || statement_part_sets(statement, i, CLAUSE_CHARSET) ||
+                    statement_part_sets(statement, i, CLAUSE_COLLATION) ||
                     (clause >= CLAUSE_ADD_COLUMN && clause <= CLAUSE_RENAME_COLUMN);
     }
     return reshapes && statement_kind(statement) == STATEMENT_ALTER_TABLE;

@@ -35,5 +35,5 @@ Lineage *lineage_follow(const LineageOptions *options, const TableName *name,
 void lineage_free(Lineage *lineage);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lineage, lineage_free)
 
-/* Whether it is an ALTER TABLE that changes columns. */
+/* Whether it is an ALTER TABLE that changes columns, or their default encoding. */
 bool lineage_reshapes(const Statement *statement);

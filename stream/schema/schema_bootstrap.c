@@ -235,8 +235,9 @@ static bool gather(SchemaBootstrap *bootstrap, const TableName *name, const Tabl
         return follow_ddl(bootstrap, name, adapted, traces, error);
     g_auto(RelayStatus) relay = {0};
     relay_status(bootstrap->options.relay, &relay);
-    traces->hurried = ambiguous;
-    if (!ambiguous || relay_duty_halts(relay.duty))
+    /* A detail that only a later ALTER gives the source would pass for the DBA's change. */
+    traces->hurried = ambiguous || !definitions_agree_in_detail(traces->shown, adapted);
+    if (!traces->hurried || relay_duty_halts(relay.duty))
         return true;
     /* Source and target may agree now only through DDL that is still to come. But reading ahead
      * waits for the whole backlog, which the relay's disk may not even hold. */

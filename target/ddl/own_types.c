@@ -52,17 +52,33 @@ static bool is_stand_in(const ColumnDef *source, const ColumnDef *target, bool m
            !fit_is_binary(target);
 }
 
-/* The tracker does not know the collation that a new table takes from its schema. */
-static bool may_be_of_schema(const TypeJudge *judge, const char *collation)
+static bool has_same_encoding(const ColumnDef *a, const ColumnDef *b)
 {
-    const char *text = judge->facts->schema_text;
-    const char *found = text ? strstr(text, collation) : NULL;
-    return found && found[strlen(collation)] != '_' &&
-           (judge->context->server_version >= FIRST_WITH_0900_COLLATIONS ||
-            !strstr(collation, "_0900_"));
+    return g_strcmp0(a->charset, b->charset) == 0 && g_strcmp0(a->collation, b->collation) == 0;
 }
 
-static bool has_own_encoding(const TypeJudge *judge, const ColumnDef *source,
+/* Whether the source's column, whose collation is not tracked, may have had target's: by row
+ * metadata, or from the default that its schema had when the table was made. In doubt the source is
+ * followed, as keys that it tells apart could else collide. */
+static bool may_have_had(const TypeJudge *judge, const ColumnDef *old, const ColumnDef *new,
+                         const char *collation)
+{
+    if (!judge->facts->source->charset || !collation)
+        return true;
+    if (judge->context->server_version < FIRST_WITH_0900_COLLATIONS && strstr(collation, "_0900_"))
+        return false;
+    const char *text = judge->facts->schema_text;
+    const char *found = text ? strstr(text, collation) : NULL;
+    if (found && found[strlen(collation)] != '_')
+        return true;
+    if (statement_kind(judge->statement) == STATEMENT_CREATE_TABLE)
+        return !span_has_same_collation(old, new);
+    /* The table's default stays with each column that the statement gives no other. */
+    return !has_same_encoding(old, new) || g_strcmp0(collation, judge->target->collation) == 0;
+}
+
+/* The source's column goes from source to new. */
+static bool has_own_encoding(const TypeJudge *judge, const ColumnDef *source, const ColumnDef *new,
                              const ColumnDef *target)
 {
     if (!source->charset || !target->charset)
@@ -79,9 +95,7 @@ static bool has_own_encoding(const TypeJudge *judge, const ColumnDef *source,
         return true;
     if (span_has_same_collation(&(ColumnDef){.collation = named ? nearest : NULL}, target))
         return false;
-    /* A definition from row metadata has no collations, and no default. */
-    return source->collation || (judge->facts->source->charset && target->collation &&
-                                 !may_be_of_schema(judge, target->collation));
+    return source->collation || !may_have_had(judge, source, new, target->collation);
 }
 
 /* One column on both servers. old and target are NULL if either table lacks it. */
@@ -106,15 +120,10 @@ static ColumnPair pair_up(const TypeJudge *judge, const ColumnDef *new)
     pair.target = target;
     if (!is_stand_in(old, target, server_is_mariadb(judge->facts->server))) {
         pair.own_type = own_column_has_type(old, target);
-        pair.own_encoding = has_own_encoding(judge, old, target) ||
+        pair.own_encoding = has_own_encoding(judge, old, new, target) ||
                             (pair.own_type && !old->charset && target->charset);
     }
     return pair;
-}
-
-static bool has_same_encoding(const ColumnDef *a, const ColumnDef *b)
-{
-    return g_strcmp0(a->charset, b->charset) == 0 && g_strcmp0(a->collation, b->collation) == 0;
 }
 
 /* The column as the target must have it, or NULL if the statement gives it that by itself. */
@@ -202,7 +211,7 @@ bool own_types_keep(const Statement *statement, const SqlContext *context, const
                        after,     target,  .converts = retype_converts(statement)};
     ColumnDef old = default_of(facts->source), new = default_of(after), own = default_of(target);
     g_autoptr(ColumnDef) own_default =
-        has_own_encoding(&judge, &old, &own) ? column_def_copy(&new) : NULL;
+        has_own_encoding(&judge, &old, &new, &own) ? column_def_copy(&new) : NULL;
     if (own_default)
         own_column_join_encoding(own_default, &old, &own);
     judge.own_default = own_default;

@@ -181,3 +181,37 @@ def test_a_merged_table_keeps_its_own_types(merge, cluster, target, mode):
         (0, 1, 0, 1, "é"), (1000, 1, 1000, 1, "é")]
     assert "COMMENT 'c'" in target.sql("SHOW CREATE TABLE shop.part")[0][1]
     assert check(cluster, status=0)[1] == {}
+
+
+def test_nothing_is_taken_for_the_dbas_in_tables_that_were_left_alone(source, target, cluster):
+    """The source shows these tables as they are after the backlog, or not at all."""
+    backlog = {
+        "collated": ("VARCHAR(9)", "'a'", "MODIFY c VARCHAR(9) COLLATE utf8mb4_bin"),
+        "shorter": ("TEXT", "REPEAT('a', 300)", "MODIFY c TINYTEXT"),
+        "rounded": ("FLOAT(6,2)", "1.26", "MODIFY c FLOAT(6,1)"),
+        "defaults": ("VARCHAR(9)", "'a'", "DEFAULT CHARSET latin1"),
+    }
+    for server in source, target:
+        server.sql("CREATE DATABASE d CHARACTER SET utf8mb4",
+                   *(f"CREATE TABLE d.{name} (k INT PRIMARY KEY, c {kind})"
+                     for name, (kind, _, _) in backlog.items()))
+    position = source.position()
+    for name, (_, value, change) in backlog.items():
+        source.sql("SET sql_mode = ''", f"INSERT INTO d.{name} VALUES (1, {value})",
+                   f"ALTER TABLE d.{name} {change}")
+    source.sql(
+        "CREATE DATABASE e COLLATE utf8mb4_unicode_ci", "USE e",
+        *(f"CREATE TABLE {name} (c VARCHAR(9) PRIMARY KEY)" for name in "tuv"),
+        "ALTER DATABASE e COLLATE utf8mb4_bin",
+        "ALTER TABLE t CONVERT TO CHARACTER SET utf8mb4 COLLATE utf8mb4_bin",
+        "ALTER TABLE u CONVERT TO CHARACTER SET utf8mb4",
+        "ALTER TABLE v COLLATE utf8mb4_bin", "ALTER TABLE v MODIFY c VARCHAR(9)")
+    cluster.create_source(source)
+    cluster.start_task(task_file(target, {SOURCE: position}))
+    cluster.wait_synced()
+    query = ("SELECT table_name, column_type, collation_name, table_collation"
+             " FROM information_schema.columns JOIN information_schema.tables"
+             " USING (table_schema, table_name)"
+             " WHERE table_schema IN ('d', 'e') AND column_name = 'c'")
+    assert set(target.sql(query)) - set(source.sql(query)) == set()
+    assert_equal(cluster, source, target)

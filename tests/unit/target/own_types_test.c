@@ -50,26 +50,28 @@ static void assert_case(const Case *each)
 
 UNIT_TEST(a_column_that_the_dba_left_follows_the_source)
 {
-    ASSERT_CASES({.source = "bigint", "bigint(20)", "MODIFY c INT"},
-                 {.source = "bigint", "int", "MODIFY c BIGINT"},
-                 {.source = "text", "text", "CONVERT TO CHARACTER SET utf8mb4"},
-                 {.source = "char(5) CHARSET gbk",
-                  "char(5) COLLATE utf8mb4_general_ci",
-                  "MODIFY c CHAR(5) BINARY",
-                  .server = &TIDB},
-                 {.source = "int", "bigint", "DROP c, ADD c INT"},
-                 {.source = "char(5)",
-                  "char(5) COLLATE latin1_german1_ci",
-                  "MODIFY c CHAR(5) COLLATE latin1_bin"},
-                 {.source = "json", "longtext " MB4, "MODIFY c TEXT", .server = &MARIADB},
-                 {.source = "uuid",
-                  "char(36) CHARACTER SET ascii",
-                  "MODIFY c CHAR(40)",
-                  .context.mariadb = true},
-                 {.source = "char(5) COLLATE utf8mb4_0900_ai_ci",
-                  "char(5) COLLATE utf8mb4_unicode_520_ci",
-                  "MODIFY c CHAR(5) " MB4,
-                  .server = &MYSQL57});
+    ASSERT_CASES(
+        {.source = "bigint", "bigint(20)", "MODIFY c INT"},
+        {.source = "bigint", "int", "MODIFY c BIGINT"},
+        {.source = "text", "text", "CONVERT TO CHARACTER SET utf8mb4"},
+        {.source = "char(5) CHARSET gbk",
+         "char(5) COLLATE utf8mb4_general_ci",
+         "MODIFY c CHAR(5) BINARY",
+         .server = &TIDB},
+        {.source = "int", "bigint", "DROP c, ADD c INT"},
+        {.source = "char(5)", "char(5) COLLATE latin1_danish_ci", "MODIFY c CHAR(5) BINARY"},
+        {.source = "char(5)",
+         "char(5) COLLATE latin1_german1_ci",
+         "MODIFY c CHAR(5) COLLATE latin1_bin"},
+        {.source = "json", "longtext " MB4, "MODIFY c TEXT", .server = &MARIADB},
+        {.source = "uuid",
+         "char(36) CHARACTER SET ascii",
+         "MODIFY c CHAR(40)",
+         .context.mariadb = true},
+        {.source = "char(5) COLLATE utf8mb4_0900_ai_ci",
+         "char(5) COLLATE utf8mb4_unicode_520_ci",
+         "MODIFY c CHAR(5) " MB4,
+         .server = &MYSQL57});
 }
 
 UNIT_TEST(a_wider_type_stays_and_the_rest_applies)
@@ -124,7 +126,7 @@ UNIT_TEST(a_type_that_is_outgrown_holds_both)
          "char(5) " MB4,
          "MODIFY c VARCHAR(20000)",
          "MODIFY c mediumtext " MB4},
-        {.source = "char(5)",
+        {.source = "char(5) COLLATE latin1_swedish_ci",
          "char(5) COLLATE latin1_bin",
          "MODIFY c CHAR(5) CHARSET utf8",
          "MODIFY c char(5) " MB4});
