@@ -414,6 +414,32 @@ bool bootstrap_find_unaltered(SchemaBootstrap *bootstrap, const TableName *name,
     return true;
 }
 
+bool bootstrap_has_no_ddl_ahead(SchemaBootstrap *bootstrap, const TableName *name, bool *none,
+                                GError **error)
+{
+    *none = false;
+    if (!connect_source(bootstrap, error) ||
+        (!bootstrap->measured && !measure_backlog(bootstrap, error)))
+        return false;
+    g_auto(RelayStatus) relay = {0};
+    relay_status(bootstrap->options.relay, &relay);
+    if (!bootstrap->has_short_backlog || relay_duty_halts(relay.duty))
+        return true;
+    if (!read_ahead(bootstrap, error))
+        return false;
+    FOR_EACH_ELEMENT (const PlacedDdl, ddl, bootstrap->ahead->ddl) {
+        for (unsigned k = 0; k < statement_part_count(ddl->statement); k++) {
+            const StatementPart *part = statement_part(ddl->statement, k);
+            if (is_ahead(bootstrap, ddl) &&
+                (table_name_equal(&part->table, name) ||
+                 (part->other.table && table_name_equal(&part->other, name))))
+                return true;
+        }
+    }
+    *none = true;
+    return true;
+}
+
 static bool is_the_table(const void *table, const TableName *name)
 {
     return table_name_equal(table, name);

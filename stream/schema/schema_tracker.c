@@ -147,6 +147,11 @@ bool schema_tracker_adopt(SchemaTracker *tracker, const TableName *name, GError 
     return def || error_is(cause, ERROR_NOT_FOUND) || error_move(error, &cause);
 }
 
+void schema_tracker_suppose(SchemaTracker *tracker, const TableName *name, const TableDef *def)
+{
+    put_def(tracker, name, def, true);
+}
+
 void schema_tracker_doubt(SchemaTracker *tracker, const TableName *name)
 {
     const TrackedTable *entry = g_hash_table_lookup(tracker->entries, name);

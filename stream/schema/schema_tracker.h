@@ -33,6 +33,8 @@ bool schema_tracker_get(SchemaTracker *tracker, const TableName *name, const Tab
 /* Starts to track a table as the target has it, if it is there and not tracked yet. Call it before
  * DDL that the target will not follow. */
 bool schema_tracker_adopt(SchemaTracker *tracker, const TableName *name, GError **error);
+/* Starts to track a table as def, which its rows may overrule. */
+void schema_tracker_suppose(SchemaTracker *tracker, const TableName *name, const TableDef *def);
 /* Lets the next rows overrule a table's definition. */
 void schema_tracker_doubt(SchemaTracker *tracker, const TableName *name);
 

@@ -6,6 +6,7 @@
 #include "relay/source/source.h"
 #include "stream/events/point.h"
 #include "stream/events/start_time.h"
+#include "syncer/ddl/first_definitions.h"
 #include "syncer/online/online_ddl.h"
 #include "syncer/resync/watch.h"
 #include "syncer/session/session_private.h"
@@ -229,10 +230,15 @@ bool session_start(Session *session, GError **error)
         !checkpoint_claim(&sync->checkpoint, syncer->meta, sync->db, &claim, error) ||
         (parent && !fence_check_epoch(&parent->fence, sync->db, error)))
         return false;
+    /* A copy stores its tables' definitions, and shards get theirs when they are listed. */
+    bool learns = !sync->checkpoint.base.pos.file[0] && !syncer_is_secondary(options) &&
+                  options->task->mode == TASK_MODE_INCREMENTAL &&
+                  options->task->shard_mode == SHARD_MODE_NONE;
     if (!refuse_partial_copy(session, error) || !learn_name_folding(session, error) ||
         !open_relay(session, error) || !open_guards(session, error) ||
         !open_stream(session, error) || !resync_watch_open(sync, error) ||
-        !merging(session)->open(syncer->merger, session, &sync->sharding, error))
+        !merging(session)->open(syncer->merger, session, &sync->sharding, error) ||
+        (learns && !first_definitions_learn(sync, error)))
         return false;
     sync->store = (OperatorStore){parent ? parent->fence.meta : syncer->meta, sync->db,
                                   options->task->name, options->run_id};

@@ -215,3 +215,30 @@ def test_nothing_is_taken_for_the_dbas_in_tables_that_were_left_alone(source, ta
              " WHERE table_schema IN ('d', 'e') AND column_name = 'c'")
     assert set(target.sql(query)) - set(source.sql(query)) == set()
     assert_equal(cluster, source, target)
+
+
+def test_own_types_in_an_incremental_task(source, target, cluster):
+    for server in source, target:
+        server.sql("CREATE DATABASE d CHARACTER SET utf8mb4",
+                   *(f"CREATE TABLE d.{name} (k INT PRIMARY KEY, n INT, s VARCHAR(10))"
+                     for name in ("idle", "logged", "plain")))
+    target.sql("ALTER TABLE d.idle MODIFY n BIGINT")
+    position = source.position()
+    source.sql("ALTER TABLE d.plain MODIFY n SMALLINT")
+    cluster.create_source(source)
+    cluster.start_task(task_file(target, {SOURCE: position}))
+    cluster.wait_synced()
+    target.sql("ALTER TABLE d.logged MODIFY s VARCHAR(30)")
+    before = source.value("SELECT @@GLOBAL.binlog_row_metadata")
+    source.sql("SET GLOBAL binlog_row_metadata = FULL")
+    try:  # which gives lengths in bytes
+        source.sql("INSERT INTO d.logged VALUES (1, 1, 'é')")
+    finally:
+        source.sql(f"SET GLOBAL binlog_row_metadata = {before}")
+    source.sql("ALTER TABLE d.idle MODIFY n SMALLINT, MODIFY s VARCHAR(5)",
+               "INSERT INTO d.idle VALUES (1, 1, 'é')", "ALTER TABLE d.logged MODIFY s VARCHAR(12)")
+    assert_equal(cluster, source, target)
+    assert types(target, "idle") == {"k": "int", "n": "bigint", "s": "varchar(5) utf8mb4"}
+    assert types(target, "logged")["s"] == "varchar(30) utf8mb4"
+    assert types(target, "plain")["n"] == "smallint"
+    assert resynced(cluster) == set()

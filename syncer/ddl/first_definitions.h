@@ -1,0 +1,9 @@
+/* An incremental task learns a table's definition from its first rows, which is too late for an
+ * ALTER that comes before them: target/ddl/own_types.h could not tell the DBA's types from the
+ * source's earlier ones. */
+#pragma once
+#include "syncer/context/context.h"
+
+/* Tracks and stores the source's definition of each table that has other types or character sets on
+ * the target, unless the backlog may have DDL for it. Call it before the task's first event. */
+bool first_definitions_learn(SyncContext *sync, GError **error);
