@@ -242,3 +242,20 @@ def test_own_types_in_an_incremental_task(source, target, cluster):
     assert types(target, "logged")["s"] == "varchar(30) utf8mb4"
     assert types(target, "plain")["n"] == "smallint"
     assert resynced(cluster) == set()
+
+
+@pytest.mark.long
+def test_own_types_of_a_merged_table_in_an_incremental_task(source, target, cluster):
+    source.sql("CREATE DATABASE d", *(f"CREATE TABLE d.t{n} (k INT PRIMARY KEY, n INT, plain INT)"
+                                      for n in (0, 1)))
+    target.sql("CREATE DATABASE d", "CREATE TABLE d.t (k INT PRIMARY KEY, n BIGINT, plain INT)")
+    cluster.create_source(source)
+    cluster.start_task(task_file(target, {SOURCE: source.position()}, routes={"all": {
+        "schema-pattern": "d", "table-pattern": "t*", "target-schema": "d", "target-table": "t"}}))
+    cluster.wait_synced()
+    for n in 0, 1:
+        source.sql(f"ALTER TABLE d.t{n} MODIFY n SMALLINT, MODIFY plain SMALLINT",
+                   f"INSERT INTO d.t{n} VALUES ({n}, 1, 2)")
+    cluster.wait_synced()
+    assert types(target, "t") == {"k": "int", "n": "bigint", "plain": "smallint"}
+    assert target.sql("SELECT * FROM d.t ORDER BY k") == [(0, 1, 2), (1, 1, 2)]
