@@ -6,9 +6,9 @@
 #include "relay/source/source.h"
 #include "stream/events/point.h"
 #include "stream/events/start_time.h"
-#include "syncer/ddl/first_definitions.h"
 #include "syncer/online/online_ddl.h"
 #include "syncer/resync/watch.h"
+#include "syncer/session/first_definitions.h"
 #include "syncer/session/session_private.h"
 #include "syncer/state/catchup_ranges.h"
 

@@ -1,4 +1,4 @@
-#include "syncer/ddl/first_definitions.h"
+#include "syncer/session/first_definitions.h"
 
 #include "lib/base/error.h"
 #include "lib/catalog/definition.h"
