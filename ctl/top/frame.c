@@ -1,7 +1,7 @@
 #include "ctl/top/frame.h"
 
-#include "lib/daemon/vitals.h"
 #include "lib/base/collections.h"
+#include "lib/daemon/vitals.h"
 
 enum {
     CELL_COUNT = 7,

@@ -9,10 +9,10 @@
 #include "loader/steps/attempt.h"
 #include "meta/records/deferred_index_records.h"
 #include "meta/schema/connection_lock.h"
+#include "target/ddl/ddl_session.h"
 #include "target/ddl/metadata_lock.h"
 #include "target/ddl/table_sql.h"
 #include "target/table/target_table.h"
-#include "target/ddl/ddl_session.h"
 
 enum {
     FEWEST_ROWS = 20000, /* for fewer, two more DDLs cost more than they save */

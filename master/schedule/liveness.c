@@ -1,7 +1,7 @@
 #include "master/schedule/liveness.h"
 
-#include "lib/base/lock.h"
 #include "lib/base/collections.h"
+#include "lib/base/lock.h"
 
 enum {
     MISSES_NEEDED = 2,

@@ -2,9 +2,9 @@
 
 #include <stdbool.h>
 
+#include "lib/base/collections.h"
 #include "lib/base/lock.h"
 #include "lib/daemon/vitals.h"
-#include "lib/base/collections.h"
 
 enum {
     UNKNOWN = -1

@@ -1,11 +1,11 @@
 #include "worker/api/service.h"
 
 #include "lib/base/error.h"
+#include "relay/store/purge.h"
 #include "syncer/operator/operator_message.h"
 #include "worker/api/checking.h"
 #include "worker/api/service_relay.h"
 #include "worker/report/report.h"
-#include "relay/store/purge.h"
 
 /* The subject's subtask, on loan. NULL also if it is broken. */
 static Subtask *borrow_subtask(RpcCall *call, const Pb__Subject *subject, Loan *loan,

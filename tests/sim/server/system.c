@@ -146,6 +146,12 @@ Reply run_show(Connection *connection, Parser *parser)
         return (Reply){.width = 3};
     if (parser_take(parser, "CREATE TABLE"))
         return show_create_table(table_open(connection, parse_table_name(parser)));
+    if (parser_take(parser, "CREATE DATABASE")) {
+        const char *schema = parse_name(parser);
+        return one_row(
+            TEXTS(schema,
+                  pool_format("CREATE DATABASE `%s` CHARSET utf8mb4 COLLATE " COLLATION, schema)));
+    }
     if (parser_take(parser, "TABLES IN") || parser_take(parser, "TABLES FROM"))
         return show_tables(server, parser);
     if (parser_take(parser, "BINARY LOG STATUS") || parser_take(parser, "BINARY LOGS"))

@@ -56,7 +56,7 @@ UNIT_TEST(no_privilege_is_listed_twice)
                                            "GRANT CREATE VIEW ON `a`.* TO u",
                                            "GRANT SELECT ON `b`.* TO u"};
     assert_int_equal(list->len, G_N_ELEMENTS(EXPECTED));
-    for (guint i = 0; i < list->len; i++) {
+    for (guint i = 0; i < G_N_ELEMENTS(EXPECTED); i++) {
         g_autofree char *statement = listed_grant_format(list->pdata[i]);
         assert_string_equal(statement, EXPECTED[i]);
     }
