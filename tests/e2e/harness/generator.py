@@ -278,6 +278,9 @@ def exercise(source: Server, target: Server, cluster: Cluster, seed: "int | str"
                                                  block_allow_list={"own": {"do-dbs": [SCHEMA]}},
                                                  task_mode="all" if copy else "incremental"))
                 elif rng.random() < 0.6:
+                    # A kill while a copy catches up, and then DDL, stops it to ask about the rows.
+                    wait_until(lambda: not copy or cluster.subtask()["unit"] == "Sync",
+                               "the copy to end")
                     cluster.worker.restart()
                 else:
                     wait_until(lambda: _status_says_synced(cluster), "the status to say synced")
