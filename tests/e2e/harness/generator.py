@@ -279,7 +279,8 @@ def exercise(source: Server, target: Server, cluster: Cluster, seed: "int | str"
                                                  task_mode="all" if copy else "incremental"))
                 elif rng.random() < 0.6:
                     # A kill while a copy catches up, and then DDL, stops it to ask about the rows.
-                    wait_until(lambda: not copy or cluster.subtask()["unit"] == "Sync",
+                    wait_until(lambda: not copy or any(subtask["unit"] == "Sync"
+                                                       for subtask in cluster.subtasks()),
                                "the copy to end")
                     cluster.worker.restart()
                 else:
