@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "lib/base/error.h"
+#include "lib/base/shared.h"
 #include "lib/rules/online_ddl.h"
 #include "lib/rules/rule.h"
 
@@ -137,7 +138,7 @@ bool rules_column_mapping(const Rules *rules, const TableName *table, ColumnMapp
         }
     }
     *mapping = g_new(ColumnMapping, 1);
-    **mapping = (ColumnMapping){g_atomic_rc_box_acquire((Rule *)rule), prefix.bits};
+    **mapping = (ColumnMapping){shared_ref((Rule *)rule), prefix.bits};
     return true;
 }
 

@@ -1,6 +1,7 @@
 #include "lib/rules/rule.h"
 
 #include "lib/base/error.h"
+#include "lib/base/shared.h"
 
 static void free_pattern(void *pattern)
 {
@@ -9,7 +10,7 @@ static void free_pattern(void *pattern)
 
 Rule *rule_new(RuleKind kind, const char *name)
 {
-    Rule *rule = g_atomic_rc_box_new0(Rule);
+    Rule *rule = shared_new(sizeof(Rule));
     rule->kind = kind;
     rule->name = g_strdup(name);
     if (kind == RULE_FILTER)
@@ -64,7 +65,7 @@ static void clear_rule(void *data)
 
 void rule_unref(Rule *rule)
 {
-    g_atomic_rc_box_release_full(rule, clear_rule);
+    shared_unref(rule, clear_rule);
 }
 
 GPtrArray *rule_array_new(void)
@@ -96,7 +97,7 @@ void rules_free(Rules *rules)
 
 void rules_add(Rules *rules, Rule *rule)
 {
-    g_ptr_array_add(rules->of_kind[rule->kind], g_atomic_rc_box_acquire(rule));
+    g_ptr_array_add(rules->of_kind[rule->kind], shared_ref(rule));
 }
 
 bool rule_matches(const Rules *rules, const Rule *rule, const TableName *name, bool *matched,

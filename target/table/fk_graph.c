@@ -1,6 +1,7 @@
 #include "target/table/fk_graph.h"
 
 #include "lib/base/collections.h"
+#include "lib/base/shared.h"
 
 typedef struct {
     GPtrArray *described; /* Reference */
@@ -35,7 +36,7 @@ static void reference_clear(void *data)
 
 static void reference_release(void *reference)
 {
-    g_atomic_rc_box_release_full(reference, reference_clear);
+    shared_unref(reference, reference_clear);
 }
 
 static void node_free(TableNode *node)
@@ -109,12 +110,12 @@ void fk_graph_add_foreign_key(FkGraph *graph, const TableName *child, const Tabl
 ForeignKeyColumns *fk_graph_add_reference(FkGraph *graph, const TableName *child,
                                           const TableName *parent)
 {
-    ForeignKeyColumns *reference = g_atomic_rc_box_new0(ForeignKeyColumns);
+    ForeignKeyColumns *reference = shared_new(sizeof(ForeignKeyColumns));
     table_name_set(&reference->parent, parent->schema, parent->table);
     reference->columns = strings_new();
     reference->parent_columns = strings_new();
     g_ptr_array_add(node_of(graph, child)->own.described, reference);
-    g_ptr_array_add(node_of(graph, parent)->inbound.described, g_atomic_rc_box_acquire(reference));
+    g_ptr_array_add(node_of(graph, parent)->inbound.described, shared_ref(reference));
     return reference;
 }
 

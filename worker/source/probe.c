@@ -2,6 +2,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/lock.h"
+#include "lib/base/shared.h"
 #include "lib/base/thread.h"
 #include "lib/db/identity.h"
 #include "relay/fetch/control.h"
@@ -41,7 +42,7 @@ static void answer_clear(void *data)
 
 void source_answer_unref(SourceAnswer *answer)
 {
-    g_atomic_rc_box_release_full(answer, answer_clear);
+    shared_unref(answer, answer_clear);
 }
 
 /* False once the probe is closing. */
@@ -64,7 +65,7 @@ static void end_question(SourceProbe *probe, SourceAnswer *answer)
     probe->asking = NULL;
     if (!error_is(answer->failure, ERROR_CANCELLED)) {
         g_clear_pointer(&probe->answer, source_answer_unref);
-        probe->answer = g_atomic_rc_box_acquire(answer);
+        probe->answer = shared_ref(answer);
     }
     pthread_cond_broadcast(&probe->changed);
 }
@@ -162,7 +163,7 @@ static void *ask_on_demand(void *data)
     SourceProbe *probe = data;
     for (;;) {
         g_autoptr(Cancel) cancel = cancel_new();
-        g_autoptr(SourceAnswer) answer = g_atomic_rc_box_new0(SourceAnswer);
+        g_autoptr(SourceAnswer) answer = shared_new(sizeof(SourceAnswer));
         if (!begin_question(probe, cancel, answer))
             return NULL;
         ask(probe, cancel, answer, &answer->failure);
@@ -220,7 +221,7 @@ static void request_question(SourceProbe *probe, int64_t since_us)
 /* With the mutex held. */
 static SourceAnswer *answer_of_silence(const SourceProbe *probe)
 {
-    SourceAnswer *answer = g_atomic_rc_box_new0(SourceAnswer);
+    SourceAnswer *answer = shared_new(sizeof(SourceAnswer));
     const SourceConfig *source = probe->source;
     error_report(&answer->failure, ERROR_TIMEOUT, "source %s at %s:%u %s", source->source_id,
                  source->from.host, source->from.port,
@@ -246,7 +247,7 @@ SourceAnswer *probe_ask(SourceProbe *probe, int64_t max_age_ms, int64_t timeout_
         if (!clock_wait_until(&probe->changed, &probe->mutex, deadline_ms))
             return answer_of_silence(probe);
     }
-    return g_atomic_rc_box_acquire(probe->answer);
+    return shared_ref(probe->answer);
 }
 
 SourceAnswer *probe_poll(SourceProbe *probe, const SourceAnswer *seen, int64_t max_age_ms)
@@ -255,8 +256,7 @@ SourceAnswer *probe_poll(SourceProbe *probe, const SourceAnswer *seen, int64_t m
     LOCK_SCOPE(&probe->mutex);
     if (asked_us_of(probe->answer) <= since_us)
         request_question(probe, since_us);
-    return asked_us_of(probe->answer) > asked_us_of(seen) ? g_atomic_rc_box_acquire(probe->answer)
-                                                          : NULL;
+    return asked_us_of(probe->answer) > asked_us_of(seen) ? shared_ref(probe->answer) : NULL;
 }
 
 int64_t probe_source_time_ms(SourceProbe *probe)
