@@ -1,6 +1,5 @@
 /* cutover: one verdict on whether the applications can move to the target. */
 #include "ctl/check/check_data.h"
-#include "ctl/commands/obstacles.h"
 #include "ctl/commands/progress.h"
 #include "ctl/output/output.h"
 #include "ctl/session/files.h"
@@ -8,6 +7,7 @@
 #include "lib/base/shell_word.h"
 #include "lib/config/syntax/scalar.h"
 #include "lib/rpc/message.h"
+#include "master/cutover/obstacles.h"
 
 #define DEFAULT_QUIET_TIME "5s"
 

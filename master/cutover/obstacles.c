@@ -1,4 +1,4 @@
-#include "ctl/commands/obstacles.h"
+#include "master/cutover/obstacles.h"
 
 #include "lib/base/shell_word.h"
 
