@@ -46,6 +46,7 @@ typedef enum {
     HAS_PERIODS, /* and system versioning */
     HONOURS_ENGINE_OPTION,
     PARTITIONS_ONLY_NATIVELY, /* so only InnoDB and NDB tables */
+    HAS_LINEAR_PARTITIONS,    /* and does not take LINEAR HASH for HASH */
     NUMBERS_ONLY_INTEGERS,    /* with AUTO_INCREMENT */
     LIMITS_MEMBER_LENGTH,     /* of ENUM and SET, to 255 characters */
     HASHES_LONG_UNIQUE_KEYS,  /* so they may have any length */
@@ -91,6 +92,7 @@ typedef enum {
     COMBINES_ALTER_CLAUSES,  /* one may name what another adds, or frees */
     REFUSES_UNSUPPORTED_DDL, /* and does not pass over it with a warning */
     ENFORCES_CHECKS,
+    ENFORCES_FOREIGN_KEYS, /* and does not only list them */
     HAS_DESCENDING_INDEXES,
     HAS_SEQUENCES, /* as tables of one row */
     HAS_RECURSIVE_QUERIES,

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/error.h"
 #include "lib/db/affinity.h"
 #include "lib/db/cluster.h"
 #include "lib/db/connection.h"
@@ -23,6 +24,7 @@
 enum {
     PACKET_TOO_LARGE = 1153,
     LOCK_WAIT_TIMEOUT = 1205,
+    WATCH_INTERVAL_MS = 1000,
 };
 
 struct DbResult {
@@ -154,19 +156,41 @@ bool db_limit_lock_wait(Db *db, unsigned seconds, GError **error)
     return true;
 }
 
-static bool send_with_timeout(Db *db, Slice sql, GError **error)
+/* Also true if the connection has failed. */
+static bool reply_comes(const Db *db, int milliseconds)
 {
-    if (mysql_send_query(db->link.mysql, (const char *)sql.data, sql.size) != 0)
-        return db_report_failure(db, error);
     struct pollfd reply = {.fd = db->socket, .events = POLLIN};
-    if (TEMP_FAILURE_RETRY(poll(&reply, 1, (int)db->timeout_seconds * 1000)) != 0)
-        return !mysql_read_query_result(db->link.mysql) || db_report_failure(db, error);
+    return TEMP_FAILURE_RETRY(poll(&reply, 1, milliseconds)) != 0;
+}
+
+static void abandon(Db *db)
+{
     db->abandoned = true;
     interrupt(db);
+}
+
+static bool send_only(Db *db, Slice sql, GError **error)
+{
+    return mysql_send_query(db->link.mysql, (const char *)sql.data, sql.size) == 0 ||
+           db_report_failure(db, error);
+}
+
+static bool read_first_reply(Db *db, GError **error)
+{
+    return !mysql_read_query_result(db->link.mysql) || db_report_failure(db, error);
+}
+
+static bool send_with_timeout(Db *db, Slice sql, GError **error)
+{
+    if (!send_only(db, sql, error))
+        return false;
+    if (reply_comes(db, (int)db->timeout_seconds * 1000))
+        return read_first_reply(db, error);
+    abandon(db);
     return db_failure_report(error, ERROR_DB_BUSY, LOCK_WAIT_TIMEOUT, "Lock wait timeout exceeded");
 }
 
-bool db_send_text(Db *db, Slice sql, GError **error)
+static bool begin_sending(Db *db, Slice sql, GError **error)
 {
     if (!cancel_check(db->cancel, error))
         return false;
@@ -180,6 +204,13 @@ bool db_send_text(Db *db, Slice sql, GError **error)
                                      "max-allowed-packet in the configuration if it is set");
     }
     db->sent_ms = clock_now_ms();
+    return true;
+}
+
+bool db_send_text(Db *db, Slice sql, GError **error)
+{
+    if (!begin_sending(db, sql, error))
+        return false;
     if (db->timeout_seconds)
         return send_with_timeout(db, sql, error);
     return mysql_real_query(db->link.mysql, (const char *)sql.data, sql.size) == 0 ||
@@ -213,6 +244,20 @@ bool db_run(Db *db, Slice sql, GArray *affected, GError **error)
     return db_send_text(db, sql, error) && read_replies(db, affected, NULL, error);
 }
 
+bool db_run_watched(Db *db, Slice sql, bool (*keep_waiting)(void *data, GError **error), void *data,
+                    GError **error)
+{
+    if (!begin_sending(db, sql, error) || !send_only(db, sql, error))
+        return false;
+    while (!reply_comes(db, WATCH_INTERVAL_MS)) {
+        if (!keep_waiting(data, error)) {
+            abandon(db);
+            return false;
+        }
+    }
+    return read_first_reply(db, error) && read_replies(db, NULL, NULL, error);
+}
+
 GPtrArray *db_run_queries(Db *db, Slice sql, GError **error)
 {
     g_autoptr(GPtrArray) results = POINTERS_FREED_BY(db_result_free);
@@ -229,6 +274,16 @@ bool db_exec(Db *db, GError **error, const char *format, ...)
     sql_append_valist(sql, format, args);
     va_end(args);
     return db_run(db, slice_of(sql->str, sql->len), NULL, error);
+}
+
+bool db_attempt(Db *db, bool *done, const char *sql, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    bool ran = db_run(db, slice_of_string(sql), NULL, &cause);
+    if (done)
+        *done = ran;
+    return ran || error_is(cause, ERROR_DB_REFUSED) || error_is(cause, ERROR_DB_ACCESS) ||
+           error_move(error, &cause);
 }
 
 uint64_t db_affected_rows(const Db *db)

@@ -86,6 +86,13 @@ bool db_run(Db *db, Slice sql, GArray *affected, GError **error);
 GPtrArray *db_run_queries(Db *db, Slice sql, GError **error);
 /* db_run on a format as for sql_append. */
 bool db_exec(Db *db, GError **error, const char *format, ...);
+/* db_exec for what a server or an account may refuse, which is then no failure. Sets *done, if it
+ * is not NULL. */
+bool db_attempt(Db *db, bool *done, const char *sql, GError **error);
+/* db_run that calls keep_waiting every so often until the first reply comes. If that fails, the
+ * statement is given up as if the connection were cancelled, with keep_waiting's error. */
+bool db_run_watched(Db *db, Slice sql, bool (*keep_waiting)(void *data, GError **error), void *data,
+                    GError **error);
 /* Rows matched, and warnings raised, by the last statement. */
 uint64_t db_affected_rows(const Db *db);
 unsigned db_warning_count(const Db *db);

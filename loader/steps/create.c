@@ -199,7 +199,8 @@ static bool prepare(CopyAttempt *attempt, const SourceObject *object, GHashTable
 
 bool attempt_create_tables(CopyAttempt *attempt, GError **error)
 {
-    ddl_session_match_source(attempt->target, &attempt->snapshot->inventory->server);
+    if (!ddl_session_match_source(attempt->target, &attempt->snapshot->inventory->server, error))
+        return false;
     g_autoptr(GHashTable) by_target = table_name_index_new();
     g_autoptr(GList) entries = g_hash_table_get_values(attempt->ledger->entries);
     for (const GList *each = entries; each; each = each->next)
@@ -243,8 +244,9 @@ bool attempt_create_aside(CopyAttempt *attempt, const SourceObject *table, const
     const Rules *rules = attempt->options->subtask.instance->rules;
     g_autoptr(GPtrArray) extracted = rules_extract(rules, &table->name, error);
     bool exists = false;
-    ddl_session_match_source(attempt->target, &attempt->snapshot->inventory->server);
-    if (!extracted || !ensure_schema(attempt, table, error) ||
+    if (!extracted ||
+        !ddl_session_match_source(attempt->target, &attempt->snapshot->inventory->server, error) ||
+        !ensure_schema(attempt, table, error) ||
         !find_on_target(attempt, &table->target, &exists, error))
         return false;
     g_autofree char *like = target_sql_create_like(aside, &table->target);

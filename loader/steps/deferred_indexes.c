@@ -141,8 +141,8 @@ static void *run_builder(void *data)
                       attempt->halt, &builder->error);
     bool going = db && connection_lock_take(attempt->meta, db, builder->slot, &builder->error);
     /* As when the table was created. */
-    if (going)
-        ddl_session_match_source(db, &attempt->snapshot->inventory->server);
+    going = going &&
+            ddl_session_match_source(db, &attempt->snapshot->inventory->server, &builder->error);
     while (going) {
         const TableName *table = g_async_queue_try_pop(builder->tables);
         going = table && build(attempt, db, table, &builder->error);

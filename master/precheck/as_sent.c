@@ -7,9 +7,9 @@
 bool as_sent_prepare(Db *target, const DbServer *source, GError **error)
 {
     /* An earlier source may have changed it. Not every server or account can. */
-    db_exec(target, NULL, "SET default_collation_for_utf8mb4=DEFAULT");
-    ddl_session_match_source(target, source);
-    return db_exec(target, error, "SET sql_mode=%q", ROW_SQL_MODE);
+    return db_attempt(target, NULL, "SET default_collation_for_utf8mb4=DEFAULT", error) &&
+           ddl_session_match_source(target, source, error) &&
+           db_exec(target, error, "SET sql_mode=%q", ROW_SQL_MODE);
 }
 
 char *as_sent_text(const char *text, const char *schema, const Rules *rules, const DbServer *source,

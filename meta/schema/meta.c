@@ -67,11 +67,12 @@ Db *meta_connect(const DbConfig *target, Cancel *cancel, GError **error)
     g_autoptr(Db) db = db_connect(target, cancel, error);
     /* InnoDB refuses to log a statement under READ COMMITTED. The precheck reports an account that
      * may not set this. */
-    if (db && db_server(db)->logs_statements)
-        db_exec(db, NULL, "SET binlog_format='ROW'");
-    if (db && db_exec(db, error,
-                      "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED; SET sql_mode=%q",
-                      ROW_SQL_MODE))
+    if (db &&
+        (!db_server(db)->logs_statements ||
+         db_attempt(db, NULL, "SET binlog_format='ROW'", error)) &&
+        db_exec(db, error,
+                "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED; SET sql_mode=%q",
+                ROW_SQL_MODE))
         return g_steal_pointer(&db);
     g_prefix_error(error, "target: ");
     return NULL;

@@ -14,17 +14,6 @@ enum {
     SEASON_SECONDS = 91 * 24 * 3600,
 };
 
-/* Runs a statement that the target may refuse. Sets *done, if not NULL. */
-static bool attempt(Db *db, bool *done, const char *sql, GError **error)
-{
-    g_autoptr(GError) cause = NULL;
-    bool ran = db_exec(db, &cause, "%s", sql);
-    if (done)
-        *done = ran;
-    return ran || error_is(cause, ERROR_DB_REFUSED) || error_is(cause, ERROR_DB_ACCESS) ||
-           error_move(error, &cause);
-}
-
 /* Minutes east of UTC, at a time and through the year before it. */
 static bool read_offsets(Db *db, const char *zone, uint32_t time, int offsets[SEASONS],
                          GError **error)
@@ -96,7 +85,7 @@ static bool set_collation(Db *db, const char *scope, unsigned id, bool mariadb, 
     g_autofree char *nearest = dialect_collation(name, db_server(db));
     g_autofree char *exact = sql_format("SET collation_%s=%q", scope, nearest);
     bool done = false;
-    return attempt(db, &done, exact, error) &&
+    return db_attempt(db, &done, exact, error) &&
            (done ||
             db_exec(db, error, "SET character_set_%s=%q", scope, collation_charset(id, mariadb)));
 }
@@ -118,31 +107,32 @@ static bool set_defaults(Db *db, const Query *query, GError **error)
         g_strdup_printf("SET timestamp=%u.%06u", query->timestamp, event->microseconds);
     g_autofree char *names = g_strdup_printf("SET lc_time_names=%u", event->time_names);
     /* The binlog does not say whether InnoDB was strict, and the source took the statement. */
-    return attempt(db, NULL, "SET innodb_strict_mode=0", error) &&
-           attempt(db, NULL, names, error) &&
-           (utf8mb4 == UTF8MB4_0900_AI_CI || attempt(db, NULL, collation, error)) &&
-           (is_unknown || attempt(db, NULL, timestamps, error)) && db_exec(db, error, "%s", clock);
+    return db_attempt(db, NULL, "SET innodb_strict_mode=0", error) &&
+           db_attempt(db, NULL, names, error) &&
+           (utf8mb4 == UTF8MB4_0900_AI_CI || db_attempt(db, NULL, collation, error)) &&
+           (is_unknown || db_attempt(db, NULL, timestamps, error)) &&
+           db_exec(db, error, "%s", clock);
 }
 
 bool ddl_session_waive_policies(Db *db, GError **error)
 {
     /* The source logs a key that it has generated. One is added here only if the target insists. */
-    return attempt(db, NULL, "SET default_storage_engine=InnoDB", error) &&
+    return db_attempt(db, NULL, "SET default_storage_engine=InnoDB", error) &&
            (!db_can(db, HAS_PRIMARY_KEY_POLICY) ||
-            (attempt(db, NULL, "SET sql_require_primary_key=0", error) &&
-             attempt(db, NULL,
-                     "SET sql_generate_invisible_primary_key="
-                     "@@sql_generate_invisible_primary_key AND @@sql_require_primary_key",
-                     error))) &&
+            (db_attempt(db, NULL, "SET sql_require_primary_key=0", error) &&
+             db_attempt(db, NULL,
+                        "SET sql_generate_invisible_primary_key="
+                        "@@sql_generate_invisible_primary_key AND @@sql_require_primary_key",
+                        error))) &&
            (!db_can(db, HAS_FOREIGN_KEY_POLICY) ||
-            attempt(db, NULL, "SET restrict_fk_on_non_standard_key=0", error));
+            db_attempt(db, NULL, "SET restrict_fk_on_non_standard_key=0", error));
 }
 
 static bool set_engine(Db *db, const DdlStep *step, GError **error)
 {
     const char *own = step->query->default_engine;
     g_autofree char *sql = own ? sql_format("SET default_storage_engine=%q", own) : NULL;
-    return !own || g_ascii_strcasecmp(own, "InnoDB") == 0 || attempt(db, NULL, sql, error);
+    return !own || g_ascii_strcasecmp(own, "InnoDB") == 0 || db_attempt(db, NULL, sql, error);
 }
 
 /* With none logged, the source used each character set's built-in default. */
@@ -209,15 +199,20 @@ static bool create_routed_schema(Db *db, const DdlStep *step, GError **error)
         return true;
     const char *routed = ((const TableName *)g_ptr_array_index(step->tables, 0))->schema;
     g_autofree char *sql = target_sql_create_schema(routed, NULL);
-    return strcmp(routed, statement_part(step->statement, 0)->table.schema) == 0 ||
-           attempt(db, NULL, sql, error);
+    if (strcmp(routed, statement_part(step->statement, 0)->table.schema) == 0)
+        return true;
+    /* Such a target's own default would make the schema's tables case-sensitive. */
+    const Query *query = db_can(db, HAS_MYSQL_COLLATIONS) ? NULL : step->query;
+    return (!query || set_collation(db, "server", query->event.server_collation,
+                                    query->context.mariadb, error)) &&
+           db_attempt(db, NULL, sql, error);
 }
 
 bool ddl_session_prepare(Db *db, const DdlStep *step, const DdlEnvironment *environment,
                          GError **error)
 {
     g_autofree char *use = step->schema ? sql_format("USE %n", step->schema) : NULL;
-    if (!create_routed_schema(db, step, error) || (use && !attempt(db, NULL, use, error)))
+    if (!create_routed_schema(db, step, error) || (use && !db_attempt(db, NULL, use, error)))
         return false;
     bool defines = step->kind == STATEMENT_CREATE_TABLE || step->kind == STATEMENT_RENAME_TABLE ||
                    ddl_step_alters(step);
@@ -270,12 +265,13 @@ bool ddl_session_settle_bounds(const DdlStep *step, GString *sql, const DdlEnvir
     return true;
 }
 
-void ddl_session_match_source(Db *target, const DbServer *source)
+bool ddl_session_match_source(Db *target, const DbServer *source, GError **error)
 {
-    ddl_session_waive_policies(target, NULL);
-    db_exec(target, NULL, "SET explicit_defaults_for_timestamp=1");
-    /* Older servers made tables whose widest possible row does not fit a page. */
-    db_exec(target, NULL, "SET innodb_strict_mode=0");
-    if (!server_can(source, DEFAULTS_TO_0900_COLLATION))
-        db_exec(target, NULL, "SET default_collation_for_utf8mb4=utf8mb4_general_ci");
+    return ddl_session_waive_policies(target, error) &&
+           db_attempt(target, NULL, "SET explicit_defaults_for_timestamp=1", error) &&
+           /* Older servers made tables whose widest possible row does not fit a page. */
+           db_attempt(target, NULL, "SET innodb_strict_mode=0", error) &&
+           (server_can(source, DEFAULTS_TO_0900_COLLATION) ||
+            db_attempt(target, NULL, "SET default_collation_for_utf8mb4=utf8mb4_general_ci",
+                       error));
 }

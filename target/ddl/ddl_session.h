@@ -23,7 +23,7 @@ bool ddl_session_settle_bounds(const DdlStep *step, GString *sql, const DdlEnvir
 
 /* What SHOW CREATE leaves unsaid must mean on the target what it meant on the source. A target
  * that lacks either variable has one meaning only. */
-void ddl_session_match_source(Db *target, const DbServer *source);
+bool ddl_session_match_source(Db *target, const DbServer *source, GError **error);
 /* Turns off the target's settings that would refuse or alter a definition that the source took, as
  * far as the account may. The two calls above include it. */
 bool ddl_session_waive_policies(Db *db, GError **error);
