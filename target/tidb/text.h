@@ -8,6 +8,8 @@
  * is not known for a character. */
 bool tidb_text_convert(const ColumnDef *column, const char *charset, Slice value, GString *out,
                        GError **error);
+/* Makes sql, which was sent in context, the same statement from a client that speaks UTF-8. */
+bool tidb_statement_convert(GString *sql, const SqlContext *context, GError **error);
 /* sql is an expression from lib/binlog/json. ERROR_VALUE_LOSS if it has a DECIMAL that would be
  * rounded when it becomes a DOUBLE. */
 bool tidb_json_check_decimals(const ColumnDef *column, Slice sql, GError **error);

@@ -22,5 +22,7 @@ size_t charset_step(const Charset *charset, Slice text);
 /* Each appends to out, or fails with ERROR_UNSUPPORTED if a character has no counterpart. */
 bool charset_decode(const Charset *charset, Slice bytes, GString *out, GError **error);
 bool charset_encode(const Charset *charset, const char *utf8, GString *out, GError **error);
+/* charset_decode for text that is stored. False also where MySQL's reading is not known. */
+bool charset_decode_exactly(const char *name, Slice bytes, GString *out);
 /* charset_decode for what becomes a C string: also false if bytes hold a NUL character. */
 bool charset_decode_text(const Charset *charset, const GString *bytes, GString *out);
