@@ -5,6 +5,9 @@
 #include "lib/db/quote.h"
 #include "lib/sql/definition/show_create.h"
 
+/* How TiDB shows a key that was made while it enforced none. Such a key stays without effect. */
+#define INERT_MARK " /* FOREIGN KEY INVALID */"
+
 static void foreign_key_clear(ForeignKey *key)
 {
     table_name_clear(&key->parent);
@@ -36,6 +39,8 @@ static void read_actions(const char *text, const char *constraint, ForeignKey *k
     const char *line = NULL;
     for (char **element = elements; *element; element++)
         line = g_str_has_prefix(*element, opening) ? *element : line;
+    if (line && strstr(line, INERT_MARK))
+        return;
     key->on_update = !line || show_create_count(line, "ON UPDATE CASCADE") ||
                      show_create_count(line, "ON UPDATE SET");
     key->clears = line && show_create_count(line, "ON DELETE SET");
@@ -63,7 +68,8 @@ static GArray *read_where(Db *db, const char *condition, GError **error)
         bool is_read = keys->len > 1 && table_name_equal(&key->child, &key[-1].child);
         if (!is_read && !read_child(db, &key->child, &text, error))
             return NULL;
-        read_actions(text, db_result_text(rows, 4), key);
+        if (db_can(db, ENFORCES_FOREIGN_KEYS))
+            read_actions(text, db_result_text(rows, 4), key);
     }
     return g_steal_pointer(&keys);
 }
