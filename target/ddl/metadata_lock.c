@@ -154,12 +154,39 @@ static bool report_suspects(Waiting *waiting, GError **error)
     return true;
 }
 
-/* A job holds up nobody while it waits. It may go on after a transient error, so the caller is
- * told that the outcome is as open as after a lost connection. */
-static bool run_job(Db *db, Slice sql, GError **error)
+/* A stop gives the job up, which cancels it, unless the server shows that nobody is in its way. */
+static bool watch_job(void *data, GError **error)
+{
+    Waiting *waiting = data;
+    const MetadataWait *wait = waiting->wait;
+    g_autoptr(GString) sql =
+        g_string_new("SELECT DISTINCT session_id, NULL FROM mysql.tidb_mdl_view WHERE FALSE");
+    FOR_EACH (const TableName, name, wait->tables)
+        sql_append(sql,
+                   " OR LOWER(db_name)=LOWER(%q) AND (%q IS NULL OR LOWER(table_name)=LOWER(%q))",
+                   name->schema, name->table, name->table);
+    /* A question that fails is no reason to cancel hours of work. */
+    g_autoptr(DbResult) rows = db_query(wait->observer, NULL, "%s", sql->str);
+    g_autoptr(GString) holders = g_string_new(NULL);
+    for (unsigned count = 0; rows && count < NAMED_HOLDERS && db_result_next(rows); count++)
+        append_connection(holders, rows);
+    if (holders->len > 0) {
+        report(waiting, g_string_prepend(holders, "it is held by ")->str);
+    } else if (waiting->reported) {
+        throttle_note_lock_wait(wait->throttle, NULL);
+        g_clear_pointer(&waiting->reported, g_free);
+    }
+    return !cancel_fired(wait->stop) || (rows && holders->len == 0) ||
+           error_set(error, ERROR_DB_BUSY, "stopped while DDL waited for a metadata lock");
+}
+
+/* A job holds up nobody while it waits. It may go on after a transient error or a stop, so the
+ * caller is told that the outcome is as open as after a lost connection. */
+static bool run_job(Db *db, Slice sql, Waiting *waiting, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    if (db_run(db, sql, NULL, &cause))
+    if (waiting->wait->observer == db ? db_run(db, sql, NULL, &cause)
+                                      : db_run_watched(db, sql, watch_job, waiting, &cause))
         return true;
     if (!error_is(cause, ERROR_DB_BUSY))
         return error_move(error, &cause);
@@ -170,9 +197,9 @@ static bool run_job(Db *db, Slice sql, GError **error)
 
 bool metadata_lock_run(Db *db, Slice sql, const MetadataWait *wait, GError **error)
 {
-    if (db_can(db, RUNS_DDL_AS_JOBS))
-        return run_job(db, sql, error);
     g_auto(Waiting) waiting = {.wait = wait};
+    if (db_can(db, RUNS_DDL_AS_JOBS))
+        return run_job(db, sql, &waiting, error);
     Backoff pause = {.min_ms = FIRST_PAUSE_MS, .max_ms = LONGEST_PAUSE_MS};
     Backoff queue = {.min_ms = FIRST_QUEUE_MS, .max_ms = LONGEST_QUEUE_MS};
     for (uint64_t seconds = 1;;) {

@@ -16,7 +16,8 @@ typedef struct {
 } MetadataWait;
 
 /* Tries until the statement has run or fails for another cause. If stop ends it, the statement has
- * not run, and the error is ERROR_DB_BUSY. It sets db's lock_wait_timeout. */
+ * not run, and the error is ERROR_DB_BUSY. It sets db's lock_wait_timeout. With RUNS_DDL_AS_JOBS
+ * the error is ERROR_DB_CONNECTION, since the job may go on. */
 bool metadata_lock_run(Db *db, Slice sql, const MetadataWait *wait, GError **error);
 /* The same for one table, on a connection with a plain session, which it leaves as it was. */
 bool metadata_lock_run_on(Db *db, const char *sql, const TableName *table, Cancel *stop,
