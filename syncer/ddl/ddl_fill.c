@@ -2,8 +2,8 @@
 
 #include "lib/base/error.h"
 #include "lib/catalog/definition.h"
-#include "lib/sql/definition/show_create.h"
 #include "lib/sql/effect/fill.h"
+#include "target/ddl/partitions.h"
 #include "target/ddl/step_types.h"
 
 /* Sets *table to the target's for a source's name, or to NULL if it has none. */
@@ -57,8 +57,8 @@ static bool judge_alter(DdlPlan *plan, const Scope *scope, const Query *query, c
     facts.copied = as != NULL;
     facts.target = target && !plan->begun ? target->def : NULL;
     facts.target_text = target ? target->text : NULL;
-    facts.key_partitions = !target || show_create_count(target->text, "PARTITION BY KEY") ||
-                           show_create_count(target->text, "PARTITION BY LINEAR KEY");
+    facts.own_partitions =
+        !target || partitions_may_differ(target->text, target->def, db_server(scope->target));
     g_auto(OwnTypes) kept = {0};
     if (facts.target && facts.source && statement_kind(query->statement) == STATEMENT_ALTER_TABLE &&
         !own_types_read(scope->target, &target->name, facts.source, query->statement,
@@ -72,6 +72,12 @@ static bool judge_alter(DdlPlan *plan, const Scope *scope, const Query *query, c
     g_auto(Fill) fill = {0};
     if (!statement_may_fill(query->statement, &facts, &fill))
         return true;
+    const StatementPart *last =
+        statement_part(query->statement, statement_part_count(query->statement) - 1);
+    if (last->clause == CLAUSE_EXCHANGE_PARTITION) {
+        ddl_plan_need_resync(plan, name, RESYNC_VALUES, fill.reason);
+        ddl_plan_need_resync(plan, &last->other, RESYNC_VALUES, fill.reason);
+    }
     /* The statement comes alone, so the target has all the rows that it met on the source. One
      * that renumbers rows may find the table emptied on purpose, after a stop. */
     bool has_rows = true;

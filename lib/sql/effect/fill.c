@@ -100,9 +100,11 @@ static void judge_part(const FillJudge *judge, const Part *part)
         fill_judge_other_columns(judge);
         break;
     case CLAUSE_TRUNCATE_PARTITION:
-        if (judge->facts->key_partitions && !judge->facts->same_server &&
+    case CLAUSE_DROP_PARTITION:
+    case CLAUSE_EXCHANGE_PARTITION:
+        if (judge->facts->own_partitions && !judge->facts->same_server &&
             !cursor_sees(&clause.rest, "ALL"))
-            note_rows(judge, "a partition by KEY may hold other rows on the target");
+            note_rows(judge, "the partition may hold other rows on the target");
         break;
     case CLAUSE_CHARSET:
     case CLAUSE_COLLATION:
@@ -128,13 +130,11 @@ static void judge_part(const FillJudge *judge, const Part *part)
     case CLAUSE_DROP_FOREIGN_KEY:
     case CLAUSE_CONSTRAINT:
     case CLAUSE_ADD_PARTITION:
-    case CLAUSE_DROP_PARTITION:
     case CLAUSE_REORGANIZE_PARTITION:
     case CLAUSE_REBUILD_PARTITION:
     case CLAUSE_COALESCE_PARTITION:
-    /* These three bring rows from elsewhere, which is for the caller to judge. */
+    /* These two bring rows from elsewhere, which is for the caller to judge. */
     case CLAUSE_RENAME_TABLE:
-    case CLAUSE_EXCHANGE_PARTITION:
     case CLAUSE_TABLESPACE_FILE:
         break;
     }

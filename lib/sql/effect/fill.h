@@ -17,7 +17,7 @@ typedef struct {
     bool zone_logged;     /* the source's statement used its time zone, which the event names */
     bool fixed_zone;      /* and that zone has always had one offset from UTC */
     bool copied;          /* the source altered an empty shadow table, and copied the rows */
-    bool key_partitions;  /* the table is partitioned by KEY, a hash of the server's own */
+    bool own_partitions;  /* another server may put a row into another partition */
     bool numbers_refused; /* the caller stops where AUTO_INCREMENT would number rows */
 } FillFacts;
 

@@ -161,8 +161,9 @@ UNIT_TEST(what_is_not_known_counts_against_a_statement)
     FillFacts mixed = {.source = json, .target = text};
     assert_int_equal(verdict_of("ALTER TABLE t CONVERT TO CHARSET utf8mb3", MYSQL, &mixed), 'V');
     assert_int_equal(verdict_of("ALTER TABLE t CONVERT TO CHARSET utf8mb4", MYSQL, &mixed), '.');
-    facts.key_partitions = true;
+    facts.own_partitions = true;
     assert_int_equal(verdict_of("ALTER TABLE t TRUNCATE PARTITION p0", MYSQL, &facts), 'V');
+    assert_int_equal(verdict_of("ALTER TABLE t DROP PARTITION p0", MYSQL, &facts), 'V');
 }
 
 UNIT_TEST(a_copy_computes_stored_columns_again)
