@@ -197,6 +197,15 @@ static void put_result(SchemaTracker *tracker, const TableName *name, const Tabl
     put_def(tracker, name, def, unconfirmed);
 }
 
+bool schema_tracker_find_charset(SchemaTracker *tracker, const char *schema, char **charset,
+                                 GError **error)
+{
+    const TrackedTable *entry =
+        g_hash_table_lookup(tracker->entries, &(TableName){.schema = (char *)schema});
+    *charset = entry ? g_strdup(entry->text) : NULL;
+    return *charset || bootstrap_find_charset(tracker->bootstrap, schema, charset, error);
+}
+
 static bool follow_create(SchemaTracker *tracker, const Statement *statement, GError **error)
 {
     const StatementPart *part = statement_part(statement, 0);
@@ -210,11 +219,8 @@ static bool follow_create(SchemaTracker *tracker, const Statement *statement, GE
             schema_tracker_doubt(tracker, &part->table);
         return true;
     }
-    const TrackedTable *schema =
-        g_hash_table_lookup(tracker->entries, &(TableName){.schema = part->table.schema});
-    g_autofree char *charset = schema ? g_strdup(schema->text) : NULL;
-    if (!charset &&
-        !bootstrap_find_charset(tracker->bootstrap, part->table.schema, &charset, error))
+    g_autofree char *charset = NULL;
+    if (!schema_tracker_find_charset(tracker, part->table.schema, &charset, error))
         return false;
     g_autoptr(GError) why_not = NULL;
     g_autoptr(TableDef) def = table_def_create(statement, charset, &why_not);

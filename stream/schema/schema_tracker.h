@@ -30,6 +30,9 @@ TableDef *schema_tracker_for_rows(SchemaTracker *tracker, const TableName *name,
 /* Sets *def, good until the tracker next changes, or to NULL if the table is not tracked. */
 bool schema_tracker_get(SchemaTracker *tracker, const TableName *name, const TableDef **def,
                         GError **error);
+/* Sets *charset to a schema's default, which the caller frees, or to NULL if it is not known. */
+bool schema_tracker_find_charset(SchemaTracker *tracker, const char *schema, char **charset,
+                                 GError **error);
 /* Starts to track a table as the target has it, if it is there and not tracked yet. Call it before
  * DDL that the target will not follow. */
 bool schema_tracker_adopt(SchemaTracker *tracker, const TableName *name, GError **error);

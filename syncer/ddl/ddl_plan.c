@@ -219,6 +219,22 @@ static bool note_source(DdlPlan *plan, const Scope *scope, DdlStep *step, GError
     return true;
 }
 
+/* Only a target whose tables have other character sets needs to be told the source's. */
+static bool note_charset(const Scope *scope, DdlStep *step, GError **error)
+{
+    const TableDef *tracked = NULL;
+    if (db_can(scope->target, CONVERTS_TEXT))
+        return true;
+    if (step->kind == STATEMENT_CREATE_TABLE)
+        return schema_tracker_find_charset(scope->tracker, step->subject.schema, &step->charset,
+                                           error);
+    if (ddl_step_alters(step) &&
+        !schema_tracker_get(scope->tracker, &step->subject, &tracked, error))
+        return false;
+    step->charset = tracked ? g_strdup(tracked->charset) : NULL;
+    return true;
+}
+
 bool ddl_plan_add(DdlPlan *plan, const Scope *scope, const Query *query, const TableName *as,
                   GError **error)
 {
@@ -261,5 +277,6 @@ bool ddl_plan_add(DdlPlan *plan, const Scope *scope, const Query *query, const T
         return false;
     table_name_set(&step->subject, subject->schema, subject->table);
     g_ptr_array_add(plan->steps, step);
-    return as || !ddl_step_alters(step) || note_source(plan, scope, step, error);
+    return note_charset(scope, step, error) &&
+           (as || !ddl_step_alters(step) || note_source(plan, scope, step, error));
 }

@@ -3,18 +3,15 @@
 #include "lib/base/error.h"
 #include "lib/base/fault.h"
 #include "lib/base/log.h"
-#include "lib/catalog/definition.h"
-#include "lib/sql/dialect/alter_split.h"
-#include "lib/sql/dialect/conditions.h"
-#include "lib/sql/dialect/dialect.h"
 #include "lib/sql/lex/charset.h"
 #include "meta/schema/connection_lock.h"
 #include "syncer/ddl/ddl_recovery.h"
 #include "target/ddl/ddl_session.h"
 #include "target/ddl/metadata_lock.h"
-#include "target/ddl/step_types.h"
+#include "target/ddl/step_text.h"
 #include "target/tidb/alter_progress.h"
 #include "target/tidb/ddl_warnings.h"
+#include "target/tidb/text.h"
 
 enum {
     SHOWN_BYTES = 2000,
@@ -106,11 +103,6 @@ static bool run_in_transaction(DdlRunner *runner, const DdlStep *step, unsigned 
     return record(runner, next, slice_of_string(""), runner->db, writes, error);
 }
 
-static bool read_definition(void *db, const TableName *name, char **text, GError **error)
-{
-    return definition_find_text(db, name, text, error);
-}
-
 static void report_notes(const DdlRunner *runner, const GPtrArray *notes)
 {
     FOR_EACH (const char, note, notes)
@@ -119,13 +111,8 @@ static void report_notes(const DdlRunner *runner, const GPtrArray *notes)
 
 static GString *spell_for_target(const DdlRunner *runner, const DdlStep *step, GError **error)
 {
-    g_autoptr(GString) typed = ddl_step_keep_types(step, runner->job->checkpoint->db, error);
-    if (!typed || !step->query)
-        return g_steal_pointer(&typed);
-    DefinitionReader reader = {read_definition, runner->job->checkpoint->db};
     g_autoptr(GPtrArray) notes = strings_new();
-    GString *sql = dialect_translate_on(slice_of(typed->str, typed->len), &step->query->context,
-                                        db_server(runner->db), &reader, notes, error);
+    GString *sql = ddl_step_spell(step, runner->job->checkpoint->db, notes, error);
     report_notes(runner, notes);
     return sql;
 }
@@ -251,22 +238,10 @@ static bool run_pieces(DdlRunner *runner, const DdlStep *step, unsigned index, G
 static GPtrArray *split_for_target(const DdlRunner *runner, const DdlStep *step, const char *sql,
                                    GError **error)
 {
-    g_autofree char *definition = NULL;
-    if (!definition_find_text(runner->job->checkpoint->db, step->tables->pdata[0], &definition,
-                              error))
-        return NULL;
     g_autoptr(GPtrArray) notes = strings_new();
-    GPtrArray *pieces = alter_split(sql, &step->query->context, definition, notes, error);
+    GPtrArray *pieces = ddl_step_split(step, sql, runner->job->checkpoint->db, notes, error);
     report_notes(runner, notes);
     return pieces;
-}
-
-static bool convert_to_utf8(GString *sql, const char *charset, GError **error)
-{
-    g_autoptr(GString) given = g_string_new_len(sql->str, (gssize)sql->len);
-    return charset_decode(charset_find(charset), slice_of(given->str, given->len),
-                          g_string_truncate(sql, 0), error) ||
-           error_set_hint(error, "replace the statement by the same one in UTF-8");
 }
 
 static bool run_with_intent(DdlRunner *runner, const DdlStep *step, unsigned index, GError **error)
@@ -279,11 +254,9 @@ static bool run_with_intent(DdlRunner *runner, const DdlStep *step, unsigned ind
     if (!sql || sql->len == 0)
         return sql != NULL;
     if (!ddl_session_settle_bounds(step, sql, &runner->environment, error) ||
-        (sent.query != step->query && !convert_to_utf8(sql, step->query->context.charset, error)))
+        (sent.query != step->query && !tidb_statement_convert(sql, &step->query->context, error)))
         return false;
-    /* A statement with a NUL byte in it is left whole, for the target to take or refuse. */
-    if (!step->query || !ddl_step_alters(step) || db_can(runner->db, COMBINES_ALTER_CLAUSES) ||
-        strlen(sql->str) < sql->len)
+    if (!ddl_step_needs_split(step, sql, db_server(runner->db)))
         return send_with_intent(runner, &sent, index, sql, error);
     g_autoptr(GPtrArray) pieces = split_for_target(runner, &sent, sql->str, error);
     if (!pieces || pieces->len == 0)

@@ -126,6 +126,7 @@ void ddl_step_free(DdlStep *step)
     g_ptr_array_unref(step->tables);
     g_free(step->schema);
     g_free(step->keep);
+    g_free(step->charset);
     g_clear_pointer(&step->source, table_def_free);
     table_name_clear(&step->subject);
     g_clear_pointer(&step->owned, statement_free);

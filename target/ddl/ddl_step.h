@@ -27,6 +27,7 @@ typedef struct {
     bool may_be_done;   /* by another shard; the target then refuses it as a repeat */
     TableName subject;  /* in a plan: the source's table that it is about */
     TableDef *source;   /* that table before the step, for own_types.h; NULL if unknown */
+    char *charset;      /* the source's default for the columns that it defines; NULL if unknown */
 } DdlStep;
 
 /* From the parts that keep marks, or all if it is NULL. */

@@ -3,6 +3,7 @@
 #include "lib/sql/dialect/alter_split.h"
 
 #include "lib/db/quote.h"
+#include "lib/sql/definition/column_type.h"
 #include "lib/sql/definition/table_def.h"
 #include "lib/sql/statement/clause.h"
 
@@ -20,7 +21,7 @@ typedef enum {
     STAGE_COLUMN,
     STAGE_AFTER_COLUMNS,
     STAGE_ADD_INDEX,
-    STAGE_ADD_CONSTRAINT,
+    STAGE_ADD_CONSTRAINT, /* and ALTER INDEX, which may be about one that is built again */
     STAGE_OPTIONS,
     STAGE_PARTITIONS,
     STAGE_RENAME_TABLE,
@@ -35,8 +36,10 @@ typedef struct {
 } SplitClause;
 
 typedef struct {
-    TableDef *def;   /* NULL if unknown */
-    GArray *clauses; /* SplitClause */
+    TableDef *def;    /* NULL if unknown */
+    TableDef *after;  /* likewise */
+    TokenList *shown; /* def's text */
+    GArray *clauses;  /* SplitClause */
     GPtrArray *stages[STAGE_COUNT];
     GString *defaults; /* the table's character set and collation, which must be set together */
     GPtrArray *notes;
@@ -53,6 +56,8 @@ static void split_clause_clear(SplitClause *clause)
 static void splitter_clear(AlterSplitter *splitter)
 {
     g_clear_pointer(&splitter->def, table_def_free);
+    g_clear_pointer(&splitter->after, table_def_free);
+    g_clear_pointer(&splitter->shown, token_list_free);
     g_array_unref(splitter->clauses);
     g_string_free(splitter->defaults, true);
     for (Stage stage = 0; stage < STAGE_COUNT; stage++)
@@ -183,9 +188,155 @@ static Stage stage_of(const AlterSplitter *splitter, const SplitClause *each)
     case CLAUSE_RENAME_TABLE:
         return STAGE_RENAME_TABLE;
     default:
-        return g_strcmp0(each->clause.words, "ALTER INDEX") == 0 ? STAGE_BEFORE_RENAMES
+        return g_strcmp0(each->clause.words, "ALTER INDEX") == 0 ? STAGE_ADD_CONSTRAINT
                                                                  : STAGE_OPTIONS;
     }
+}
+
+static const char *name_afterwards(const AlterSplitter *splitter, const char *name, bool of_index)
+{
+    FOR_EACH_ELEMENT (const SplitClause, each, splitter->clauses)
+        if (each->new_name && (each->clause.kind == CLAUSE_RENAME_INDEX) == of_index &&
+            name_equal(each->name, name))
+            return each->new_name;
+    return name;
+}
+
+/* NULL for an expression. */
+static const ColumnDef *column_of(const AlterSplitter *splitter, const KeyPart *part)
+{
+    return part->column < 0 ? NULL : table_def_column(splitter->def, (unsigned)part->column);
+}
+
+/* NULL if it is gone, or that cannot be told. */
+static const ColumnDef *column_afterwards(const AlterSplitter *splitter, const ColumnDef *column)
+{
+    const char *name = name_afterwards(splitter, column->name, false);
+    int index = splitter->after ? table_def_find_column(splitter->after, name) : -1;
+    return index < 0 ? NULL : table_def_column(splitter->after, (unsigned)index);
+}
+
+static bool is_dropped(const AlterSplitter *splitter, const ColumnDef *column)
+{
+    return column && has_clause(splitter, CLAUSE_DROP_COLUMN, column->name);
+}
+
+/* Collations that differ only in their character sets have the same index entries. */
+static const char *order_of(const ColumnDef *column)
+{
+    return column->collation ? strchr(column->collation, '_') : "_general_ci";
+}
+
+static bool changes_order(const ColumnDef *old, const ColumnDef *new)
+{
+    return new && old->charset &&new->charset && !g_str_equal(old->charset, "binary") &&
+           g_strcmp0(order_of(old), order_of(new)) != 0;
+}
+
+/* Whether the key can be built again only after the columns have changed. MySQL keeps a column in
+ * its keys if the statement drops it and adds another of that name. TiDB gives no column of a key
+ * another collation. */
+static bool comes_back_later(const AlterSplitter *splitter, const KeyDef *key)
+{
+    FOR_EACH_ELEMENT (const KeyPart, part, key->parts) {
+        const ColumnDef *column = column_of(splitter, part);
+        if (is_dropped(splitter, column)
+                ? has_clause(splitter, CLAUSE_ADD_COLUMN, column->name)
+                : column && changes_order(column, column_afterwards(splitter, column)))
+            return !key->implicit;
+    }
+    return false;
+}
+
+/* What follows the name of a column or a key in the table's text. */
+static Cursor find_shown(const AlterSplitter *splitter, ClauseKind kind, const char *name)
+{
+    Cursor all = cursor_of(splitter->shown), list = {splitter->shown, 0, 0};
+    cursor_until(&all, "(");
+    cursor_group(&all, &list);
+    for (Cursor element; cursor_item(&list, &element);) {
+        Clause clause = clause_read_element(element);
+        g_autofree char *own = lexer_name(&splitter->shown->lexer, clause_key_name(&clause), NULL);
+        if (clause.kind == kind &&
+            (kind == CLAUSE_ADD_PRIMARY_KEY || (own && name_equal(own, name))))
+            return clause.rest;
+    }
+    return list;
+}
+
+/* The key's parts that stay and its options, as SQL; NULL if no part stays. With later, they are
+ * those of the table as the statement leaves it. */
+static char *format_rest_of_key(const AlterSplitter *splitter, const KeyDef *key, bool later)
+{
+    Cursor shown =
+        find_shown(splitter, key->primary ? CLAUSE_ADD_PRIMARY_KEY : CLAUSE_ADD_INDEX, key->name);
+    Cursor items = {shown.list, 0, 0};
+    cursor_until(&shown, "(");
+    cursor_group(&shown, &items);
+    g_autoptr(GString) parts = g_string_new(NULL);
+    FOR_EACH_ELEMENT (const KeyPart, part, key->parts) {
+        const ColumnDef *column = column_of(splitter, part);
+        Cursor item = items;
+        cursor_item(&items, &item);
+        if (is_dropped(splitter, column) && !has_clause(splitter, CLAUSE_ADD_COLUMN, column->name))
+            continue;
+        g_string_append(parts, parts->len ? "," : "(");
+        if (column) {
+            sql_append(parts, "%n",
+                       later ? name_afterwards(splitter, column->name, false) : column->name);
+            cursor_next(&item);
+        }
+        g_autofree char *rest = text_of(column && !cursor_done(&item) ? " " : "", item);
+        g_string_append(parts, rest);
+    }
+    if (parts->len == 0)
+        return NULL;
+    return text_of(g_string_append(parts, cursor_done(&shown) ? ")" : ") ")->str, shown);
+}
+
+/* MySQL takes a dropped column out of its keys, and TiDB refuses to. The shorter index is built
+ * first, as a foreign key may need it. */
+static void rebuild_key(AlterSplitter *splitter, const KeyDef *key)
+{
+    bool goes = key->primary
+                    ? has_clause(splitter, CLAUSE_DROP_PRIMARY_KEY, NULL)
+                    : has_clause(splitter, CLAUSE_DROP_INDEX, key->name) ||
+                          (key->unique && has_clause(splitter, CLAUSE_CONSTRAINT, key->name));
+    bool later = comes_back_later(splitter, key), loses = false;
+    FOR_EACH_ELEMENT (const KeyPart, part, key->parts)
+        loses |= is_dropped(splitter, column_of(splitter, part));
+    if (goes || key->implicit || !(later || (loses && (key->parts->len > 1 || key->primary))))
+        return;
+    g_autofree char *rest = format_rest_of_key(splitter, key, later);
+    Stage stage = later ? STAGE_ADD_INDEX : STAGE_DROP_INDEX;
+    if (key->primary) {
+        add_piece(splitter, STAGE_DROP_INDEX, g_strdup("DROP PRIMARY KEY"));
+        if (rest)
+            add_piece(splitter, stage, sql_format("ADD PRIMARY KEY %s", rest));
+        return;
+    }
+    g_autofree char *spare = rest && !later ? spare_name(splitter) : NULL;
+    if (rest)
+        add_piece(splitter, stage,
+                  sql_format("ADD %sINDEX %n %s", key->unique ? "UNIQUE " : "",
+                             later ? name_afterwards(splitter, key->name, true) : spare, rest));
+    add_piece(splitter, STAGE_DROP_INDEX, sql_format("DROP INDEX %n", key->name));
+    if (spare)
+        add_piece(splitter, STAGE_DROP_INDEX,
+                  sql_format("RENAME INDEX %n TO %n", spare, key->name));
+}
+
+/* MySQL's CONVERT TO keeps room in a TEXT for as many characters, and TiDB's does not. */
+static void keep_room(AlterSplitter *splitter, const ColumnDef *old)
+{
+    const ColumnDef *new = column_afterwards(splitter, old);
+    if (old->type != COLUMN_TEXT || old->generated || !new || new->text_size <= old->text_size ||
+        is_dropped(splitter, old) || has_clause(splitter, CLAUSE_MODIFY_COLUMN, old->name))
+        return;
+    Cursor shown = find_shown(splitter, CLAUSE_ADD_COLUMN, old->name);
+    type_name_read(&shown);
+    g_autofree char *words = sql_format("MODIFY COLUMN %n %s ", old->name, type_name_of(new)->name);
+    add_piece(splitter, STAGE_BEFORE_RENAMES, g_strchomp(text_of(words, shown)));
 }
 
 static void place_clause(AlterSplitter *splitter, const SplitClause *each)
@@ -194,6 +345,9 @@ static void place_clause(AlterSplitter *splitter, const SplitClause *each)
     bool names_index = kind == CLAUSE_DROP_INDEX || kind == CLAUSE_RENAME_INDEX ||
                        g_strcmp0(each->clause.words, "ALTER INDEX") == 0;
     if (names_index && lacks_index(splitter, each->name))
+        return;
+    if (kind == CLAUSE_RENAME_INDEX && splitter->def && each->name &&
+        comes_back_later(splitter, table_def_find_key(splitter->def, each->name)))
         return;
     if (each->new_name && splitter->clauses->len > 1) {
         add_rename(splitter, each);
@@ -213,87 +367,16 @@ static void place_clause(AlterSplitter *splitter, const SplitClause *each)
     }
 }
 
-static const char *name_afterwards(const AlterSplitter *splitter, const char *column)
-{
-    FOR_EACH_ELEMENT (const SplitClause, each, splitter->clauses)
-        if (each->new_name && each->clause.kind != CLAUSE_RENAME_INDEX &&
-            name_equal(each->name, column))
-            return each->new_name;
-    return column;
-}
-
-static const char *column_of(const AlterSplitter *splitter, const KeyPart *part)
-{
-    return table_def_column(splitter->def, (unsigned)part->column)->name;
-}
-
-/* MySQL keeps a column in its keys if the statement drops it and adds another of that name. */
-static bool regains_column(const AlterSplitter *splitter, const KeyDef *key)
-{
-    FOR_EACH_ELEMENT (const KeyPart, part, key->parts)
-        if (part->column >= 0 &&
-            has_clause(splitter, CLAUSE_DROP_COLUMN, column_of(splitter, part)) &&
-            has_clause(splitter, CLAUSE_ADD_COLUMN, column_of(splitter, part)))
-            return true;
-    return false;
-}
-
-/* The key's parts that stay, as SQL; NULL if no column of it is dropped, or it has an expression.
- * With afterwards, they are those of the table as the statement leaves it. */
-static char *remaining_parts(const AlterSplitter *splitter, const KeyDef *key, bool afterwards)
-{
-    g_autoptr(GString) parts = g_string_new(NULL);
-    bool loses = false;
-    FOR_EACH_ELEMENT (const KeyPart, part, key->parts) {
-        if (part->column < 0)
-            return NULL;
-        const char *name = column_of(splitter, part);
-        bool dropped = has_clause(splitter, CLAUSE_DROP_COLUMN, name);
-        loses |= dropped;
-        if (!dropped || (afterwards && has_clause(splitter, CLAUSE_ADD_COLUMN, name)))
-            sql_append(parts, part->prefix ? "%s%n(%u)" : "%s%n", parts->len ? "," : "",
-                       afterwards ? name_afterwards(splitter, name) : name, (uint64_t)part->prefix);
-    }
-    return loses ? g_strdup(parts->str) : NULL;
-}
-
-/* MySQL takes a dropped column out of its keys, and TiDB refuses to. The shorter index is built
- * first, as a foreign key may need it. */
-static void shorten_key(AlterSplitter *splitter, const KeyDef *key)
-{
-    bool goes = key->primary
-                    ? has_clause(splitter, CLAUSE_DROP_PRIMARY_KEY, NULL)
-                    : has_clause(splitter, CLAUSE_DROP_INDEX, key->name) ||
-                          (key->unique && has_clause(splitter, CLAUSE_CONSTRAINT, key->name));
-    bool regains = regains_column(splitter, key);
-    g_autofree char *parts = goes || key->implicit ? NULL : remaining_parts(splitter, key, regains);
-    if (!parts || (key->parts->len == 1 && !key->primary && !regains))
-        return;
-    if (key->primary) {
-        add_piece(splitter, STAGE_DROP_INDEX, g_strdup("DROP PRIMARY KEY"));
-        if (*parts)
-            add_piece(splitter, regains ? STAGE_ADD_INDEX : STAGE_DROP_INDEX,
-                      sql_format("ADD PRIMARY KEY (%s)", parts));
-        return;
-    }
-    g_autofree char *spare = *parts && !regains ? spare_name(splitter) : NULL;
-    if (*parts)
-        add_piece(splitter, regains ? STAGE_ADD_INDEX : STAGE_DROP_INDEX,
-                  sql_format("ADD %sINDEX %n (%s)", key->unique ? "UNIQUE " : "",
-                             regains ? key->name : spare, parts));
-    add_piece(splitter, STAGE_DROP_INDEX, sql_format("DROP INDEX %n", key->name));
-    if (spare)
-        add_piece(splitter, STAGE_DROP_INDEX,
-                  sql_format("RENAME INDEX %n TO %n", spare, key->name));
-}
-
 static GPtrArray *split_clauses(AlterSplitter *splitter, const char *head, Cursor clauses)
 {
     read_clauses(splitter, clauses);
+    /* First, so that a new index with no name cannot take one of theirs. */
+    for (guint i = 0; splitter->def && i < splitter->def->keys->len; i++)
+        rebuild_key(splitter, splitter->def->keys->pdata[i]);
+    for (guint i = 0; splitter->def && i < splitter->def->columns->len; i++)
+        keep_room(splitter, table_def_column(splitter->def, i));
     FOR_EACH_ELEMENT (const SplitClause, each, splitter->clauses)
         place_clause(splitter, each);
-    for (guint i = 0; splitter->def && i < splitter->def->keys->len; i++)
-        shorten_key(splitter, splitter->def->keys->pdata[i]);
     if (splitter->defaults->len > 0)
         add_piece(splitter, STAGE_BEFORE_RENAMES, g_strdup(splitter->defaults->str));
     GPtrArray *pieces = strings_new();
@@ -322,6 +405,11 @@ GPtrArray *alter_split(const char *sql, const SqlContext *context, const char *d
             cursor_next(&cursor);
         g_autofree char *head = text_of("", (Cursor){list, 0, cursor.at});
         cursor.end = list->tokens->len;
+        g_autoptr(Statement) statement =
+            definition ? statement_parse(slice_of_string(sql), context, NULL) : NULL;
+        splitter.after = statement ? table_def_alter(splitter.def, statement, NULL) : NULL;
+        splitter.shown =
+            definition ? token_list_new(slice_of_string(definition), &(SqlContext){0}) : NULL;
         return split_clauses(&splitter, head, cursor);
     }
     g_autofree char *index =

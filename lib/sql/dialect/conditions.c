@@ -295,14 +295,9 @@ static bool mysql_lacks_words(const Statement *statement)
     }
 }
 
-GString *conditions_resolve(Slice text, const SqlContext *context, const DefinitionReader *reader,
+GString *conditions_resolve(Statement *statement, Slice text, const DefinitionReader *reader,
                             GError **error)
 {
-    SqlContext routed = *context;
-    routed.fold_names = false; /* the names are the target's by now */
-    g_autoptr(Statement) statement = statement_parse(text, &routed, error);
-    if (!statement)
-        return NULL;
     if (!mysql_lacks_words(statement))
         return g_string_new_len((const char *)text.data, (gssize)text.size);
     g_autofree bool *keep = g_new0(bool, statement_part_count(statement));

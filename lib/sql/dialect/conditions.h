@@ -12,6 +12,7 @@ typedef struct {
 
 /* text, a result of statement_rewrite, with no OR REPLACE and no IF [NOT] EXISTS that MySQL lacks.
  * The result is empty if there is nothing to do, and two statements for CREATE OR REPLACE of a
- * table or schema. A condition that has no exact equivalent stays, for the server to refuse. */
-GString *conditions_resolve(Slice text, const SqlContext *context, const DefinitionReader *reader,
+ * table or schema. A condition that has no exact equivalent stays, for the server to refuse.
+ * statement is text as parsed, and is marked in passing. */
+GString *conditions_resolve(Statement *statement, Slice text, const DefinitionReader *reader,
                             GError **error);

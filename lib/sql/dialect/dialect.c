@@ -9,6 +9,7 @@ enum {
 
 #define INDEX_WORDS "KEY|INDEX|UNIQUE|FULLTEXT|SPATIAL|PRIMARY|CONSTRAINT"
 
+/* FOR_TIDB does this itself, together with the character sets. */
 static void translate_collations(Translation *translation, Cursor cursor)
 {
     while (!cursor_done(&cursor)) {
@@ -186,7 +187,7 @@ static void translate_statement(Translation *translation, Cursor statement)
     Cursor cursor = statement;
     if (!translation->rules)
         translation_quote_reserved(translation, statement);
-    else if (translation->rules->options)
+    else if (translation->rules->options && server_can(translation->target, HAS_MYSQL_COLLATIONS))
         translate_collations(translation, statement);
     if (translation->rules && translation->rules->tokens)
         translation->rules->tokens(translation, statement);
@@ -215,6 +216,7 @@ static bool take_step(Translation translation, GString *sql, GError **error)
     g_autofree TokenEdit *edits = translation.edits = g_new0(TokenEdit, all.end + 1);
     for (Cursor rest = all; !cursor_done(&rest); cursor_next(&rest))
         translate_statement(&translation, cursor_until(&rest, ";"));
+    g_clear_pointer(&translation.afterwards, table_def_free);
 
     g_string_truncate(sql, 0);
     if (!translation_is_blank(&translation, all)) {
@@ -233,12 +235,14 @@ static bool take_step(Translation translation, GString *sql, GError **error)
     return !failure || error_move(error, &failure);
 }
 
-static bool check_sequences(Slice text, const SqlContext *context, const DbServer *target,
-                            GError **error)
+static bool may_lack_sequence(const SqlContext *context, const DbServer *target)
 {
-    g_autoptr(Statement) statement = context->mariadb && !server_can(target, HAS_SEQUENCES)
-                                         ? statement_parse(text, context, NULL)
-                                         : NULL;
+    return context->mariadb && !server_can(target, HAS_SEQUENCES);
+}
+
+/* statement may be NULL. */
+static bool refuse_sequence(const Statement *statement, const DbServer *target, GError **error)
+{
     if (!statement || !statement_is_of_sequence(statement))
         return true;
     error_report(error, ERROR_UNSUPPORTED, "MariaDB's sequences are not supported by a %s target",
@@ -256,7 +260,7 @@ static GString *translate(Slice text, Translation model, GError **error)
     g_autoptr(GString) sql = g_string_new_len((const char *)text.data, (gssize)text.size);
     if (source->flavor == target->flavor && source->version == target->version)
         return g_steal_pointer(&sql);
-    if (!check_sequences(text, context, target, error) || !take_step(model, sql, error))
+    if (!take_step(model, sql, error))
         return NULL;
     const DialectRules *steps[] = {
         !server_can(source, ENFORCES_CHECKS) && server_can(target, ENFORCES_CHECKS) ? &FROM_MYSQL57
@@ -279,38 +283,49 @@ static GString *translate(Slice text, Translation model, GError **error)
 GString *dialect_translate(Slice text, const SqlContext *context, const DbServer *target,
                            GPtrArray *notes, GError **error)
 {
+    g_autoptr(Statement) statement =
+        may_lack_sequence(context, target) ? statement_parse(text, context, NULL) : NULL;
+    if (!refuse_sequence(statement, target, error))
+        return NULL;
     return translate(text, (Translation){.context = context, .target = target, .notes = notes},
                      error);
 }
 
-static bool read_altered_table(Slice text, const SqlContext *context,
-                               const DefinitionReader *reader, char **definition, GError **error)
+/* statement may be NULL. */
+static bool read_altered_table(const Statement *statement, const DefinitionReader *reader,
+                               char **definition, GError **error)
 {
-    SqlContext routed = *context;
-    routed.fold_names = false; /* the names are the target's by now */
-    g_autoptr(Statement) statement = statement_parse(text, &routed, NULL);
     StatementKind kind = statement ? statement_kind(statement) : STATEMENT_UNKNOWN;
     return (kind != STATEMENT_ALTER_TABLE && kind != STATEMENT_DROP_INDEX) ||
            reader->read(reader->data, &statement_part(statement, 0)->table, definition, error);
 }
 
 GString *dialect_translate_on(Slice text, const SqlContext *context, const DbServer *target,
-                              const DefinitionReader *reader, GPtrArray *notes, GError **error)
+                              const DefinitionReader *reader, const TableDef *original,
+                              GPtrArray *notes, GError **error)
 {
-    g_autoptr(GString) decided = NULL;
-    if (context->mariadb && !server_is_mariadb(target)) {
-        if (!check_sequences(text, context, target, error) ||
-            !(decided = conditions_resolve(text, context, reader, error)))
-            return NULL;
-        text = slice_of(decided->str, decided->len);
-    }
+    bool has_conditions = context->mariadb && !server_is_mariadb(target);
+    bool needs_table =
+        !server_can(target, READS_LATER_DDL) || !server_can(target, HAS_MYSQL_COLLATIONS);
+    SqlContext routed = *context;
+    routed.fold_names = false; /* the names are the target's by now */
+    g_autoptr(Statement) statement =
+        has_conditions || needs_table
+            ? statement_parse(text, &routed, has_conditions ? error : NULL)
+            : NULL;
     g_autofree char *definition = NULL;
-    if (!(server_can(target, READS_LATER_DDL) && server_can(target, HAS_MYSQL_COLLATIONS)) &&
-        !read_altered_table(text, context, reader, &definition, error))
+    if ((has_conditions && !statement) ||
+        (may_lack_sequence(context, target) && !refuse_sequence(statement, target, error)) ||
+        (needs_table && !read_altered_table(statement, reader, &definition, error)))
         return NULL;
-    return translate(
-        text,
-        (Translation){
-            .context = context, .target = target, .definition = definition, .notes = notes},
-        error);
+    g_autoptr(GString) decided = NULL;
+    if (has_conditions && !(decided = conditions_resolve(statement, text, reader, error)))
+        return NULL;
+    return translate(decided ? slice_of(decided->str, decided->len) : text,
+                     (Translation){.context = context,
+                                   .target = target,
+                                   .definition = definition,
+                                   .original = original,
+                                   .notes = notes},
+                     error);
 }

@@ -49,10 +49,8 @@ static void translate_column(Translation *translation, Cursor column)
             cursor_skip(&column);
         else if (cursor_accept(&column, "DEFAULT"))
             unwrap_default(translation, &column, is_moment);
-        else if (translation_respell(translation, &column, "INVISIBLE", ""))
-            translation_note(translation, "an INVISIBLE column becomes visible");
         else if (!translation_drop_srid(translation, &column) &&
-                 !translation_respell(translation, &column, "VISIBLE", "") &&
+                 !translation_drop_visibility(translation, &column) &&
                  !translation_drop_option(translation, &column, ENGINE_ATTRIBUTES))
             cursor_skip(&column);
     }

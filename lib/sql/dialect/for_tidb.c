@@ -3,9 +3,15 @@
  * utf8mb4. Its default collations tell upper from lower case, so none is left unsaid. */
 #include "lib/base/error.h"
 #include "lib/db/quote.h"
+#include "lib/sql/definition/column_type.h"
 #include "lib/sql/definition/table_def.h"
 #include "lib/sql/dialect/translation.h"
 #include "lib/sql/statement/clause.h"
+
+enum {
+    MAX_VARCHAR_CHARACTERS = 16383, /* of utf8mb4 */
+    MEDIUM_TEXT_SIZE = 3,
+};
 
 static char *lower_name(const Cursor *cursor)
 {
@@ -97,6 +103,20 @@ static void write_hex(Translation *translation, Cursor tokens, const char *intro
     translation_replace(translation, tokens.at, tokens.end, text->str);
 }
 
+/* Has the tokens, whose bytes are text in charset, give the same text in UTF-8. */
+static void write_converted(Translation *translation, Cursor tokens, const char *introducer,
+                            const char *charset, const GString *bytes)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (charset_decode_exactly(charset, slice_of(bytes->str, bytes->len), text)) {
+        write_hex(translation, tokens, introducer, text);
+    } else if (!*translation->failure) {
+        error_report(translation->failure, ERROR_UNSUPPORTED,
+                     "a literal in %s cannot be converted to UTF-8", charset);
+        error_set_hint(translation->failure, "replace the statement by the same one in UTF-8");
+    }
+}
+
 static bool client_is_foreign(const Translation *translation)
 {
     return charset_is_foreign(translation->context->charset);
@@ -120,11 +140,11 @@ static void translate_introduced(Translation *translation, Cursor at)
     cursor_next(&at);
     g_autoptr(GString) bytes = read_literal(&at);
     literal.end = at.at;
-    g_autoptr(GString) text = g_string_new(NULL);
-    g_autofree char *introducer = g_strconcat(converts ? "_utf8mb4" : name, " ", NULL);
-    if (!converts || charset_decode(charset_find(charset), slice_of(bytes->str, bytes->len), text,
-                                    translation->failure))
-        write_hex(translation, literal, introducer, converts ? text : bytes);
+    g_autofree char *introducer = g_strconcat(name, " ", NULL);
+    if (converts)
+        write_converted(translation, literal, "_utf8mb4 ", charset, bytes);
+    else
+        write_hex(translation, literal, introducer, bytes);
 }
 
 static void translate_tokens(Translation *translation, Cursor all)
@@ -140,6 +160,23 @@ static void translate_tokens(Translation *translation, Cursor all)
             cursor_next(&all);
         }
     }
+}
+
+/* ASCII stands for latin1, UNICODE for ucs2, and NCHAR for utf8mb3, which TiDB overlooks. */
+static void name_implied_charset(Translation *translation, Cursor column)
+{
+    const TypeName *type = type_name_read(&column);
+    if (!type || !column_type_is_string(type->type))
+        return;
+    if (cursor_sees(&column, "("))
+        cursor_skip(&column);
+    bool has_collation = cursor_has(column, "COLLATE|BINARY");
+    if (g_strcmp0(type->charset, "utf8mb3") == 0 && !has_collation)
+        translation_append(translation, column.at - 1, " COLLATE utf8_general_ci ");
+    cursor_accept(&column, "BINARY");
+    translation_respell(translation, &column, "ASCII|UNICODE",
+                        has_collation ? "CHARACTER SET utf8mb4"
+                                      : "CHARACTER SET utf8mb4 COLLATE utf8mb4_general_ci");
 }
 
 /* tokens are a column's definition, or a list of options. */
@@ -165,12 +202,18 @@ static void name_collation(Translation *translation, Cursor tokens)
         translation_append(translation, tokens.at, words);
 }
 
+static bool holds_bytes(const ColumnDef *source, Cursor column)
+{
+    return (source && g_strcmp0(source->charset, "binary") == 0) ||
+           cursor_sees(&column,
+                       "BINARY|VARBINARY|TINYBLOB|BLOB|MEDIUMBLOB|LONGBLOB|LONG VARBINARY") ||
+           cursor_has(column, "CHARACTER SET BINARY|CHARSET BINARY|COLLATE BINARY");
+}
+
 /* The default of a column of bytes is the client's bytes, which must not be converted. */
 static void keep_default_bytes(Translation *translation, Cursor column)
 {
-    if (!client_is_foreign(translation) ||
-        !(cursor_sees(&column, "BINARY|VARBINARY|TINYBLOB|BLOB|MEDIUMBLOB|LONGBLOB") ||
-          cursor_has(column, "CHARACTER SET BINARY|CHARSET BINARY")))
+    if (!client_is_foreign(translation))
         return;
     cursor_until(&column, "DEFAULT");
     if (!cursor_accept(&column, "DEFAULT (|DEFAULT") ||
@@ -183,20 +226,98 @@ static void keep_default_bytes(Translation *translation, Cursor column)
 }
 
 /* The table as the statement leaves it; NULL if that cannot be told. */
-static TableDef *define_afterwards(const Translation *translation)
+static const TableDef *define_afterwards(Translation *translation)
 {
-    g_autoptr(Statement) statement = statement_parse(translation->text, translation->context, NULL);
-    if (statement && statement_kind(statement) == STATEMENT_CREATE_TABLE)
-        return table_def_create(statement, NULL, NULL);
+    if (translation->afterwards)
+        return translation->afterwards;
+    /* MariaDB's CREATE OR REPLACE has become two statements. */
+    Cursor all = cursor_of(translation->list);
+    cursor_until(&all, ";");
+    Slice text = translation->text;
+    if (cursor_accept(&all, ";") && !cursor_done(&all)) {
+        const uint8_t *start = cursor_peek(&all, 0).text.data;
+        text = slice_of(start, text.size - (size_t)(start - text.data));
+    }
+    g_autoptr(Statement) statement = statement_parse(text, translation->context, NULL);
     g_autoptr(TableDef) before = statement && translation->definition
                                      ? table_def_parse(translation->definition, false, NULL)
                                      : NULL;
-    return before ? table_def_alter(before, statement, NULL) : NULL;
+    if (statement && statement_kind(statement) == STATEMENT_CREATE_TABLE)
+        translation->afterwards = table_def_create(statement, NULL, NULL);
+    else if (before)
+        translation->afterwards = table_def_alter(before, statement, NULL);
+    return translation->afterwards;
+}
+
+/* The source's column of that name; NULL if it is not known. */
+static const ColumnDef *find_original(Translation *translation, Token name)
+{
+    const TableDef *def =
+        translation->original ? translation->original : define_afterwards(translation);
+    g_autofree char *own = lexer_name(&translation->list->lexer, name, NULL);
+    int index = def && own ? table_def_find_column(def, own) : -1;
+    return index < 0 ? NULL : table_def_column(def, (unsigned)index);
+}
+
+static bool is_converted(const ColumnDef *source)
+{
+    return source && charset_is_foreign(source->charset) &&
+           g_strcmp0(source->collation, "ascii_bin") != 0;
+}
+
+/* A TEXT's size is in bytes, of which UTF-8 may take three for one. The type that is written may be
+ * the target's own, and larger than the source's. */
+static void widen_text(Translation *translation, const ColumnDef *source, Cursor column)
+{
+    unsigned first = column.at, size = 0;
+    const TypeName *type = type_name_read(&column);
+    Cursor digits;
+    uint32_t length = 0;
+    if (cursor_group(&column, &digits))
+        cursor_number(&digits, &length, NULL);
+    if (type && type->type == COLUMN_VARCHAR && length > MAX_VARCHAR_CHARACTERS)
+        size = MAX(MEDIUM_TEXT_SIZE, source->text_size);
+    else if (type && type->type == COLUMN_TEXT && source->type == COLUMN_TEXT &&
+             !g_str_equal(source->charset, "ascii") &&
+             (length || type->length <= source->text_size))
+        size = MIN(source->text_size + 1, LARGEST_TEXT_SIZE);
+    const TypeName *wide = type_name_of(&(ColumnDef){.type = COLUMN_TEXT, .text_size = size});
+    if (size == 0 || (wide == type && !length))
+        return;
+    translation_replace(translation, first, column.at, wide->name);
+    note_change(translation, "type", type->name, wide->name);
+}
+
+/* A literal of bytes, as a label or a default, is text in the column's character set. */
+static void convert_bytes(Translation *translation, const char *charset, Cursor at,
+                          const char *introducer)
+{
+    Cursor literal = at;
+    bool is_binary =
+        cursor_accept(&at, "_BINARY") || g_strcmp0(translation->context->charset, "binary") == 0;
+    TokenKind kind = cursor_peek(&at, 0).kind;
+    if (kind != TOKEN_HEX && kind != TOKEN_BITS && !(is_binary && kind == TOKEN_STRING))
+        return;
+    g_autoptr(GString) bytes = read_literal(&at);
+    literal.end = at.at;
+    write_converted(translation, literal, introducer, charset, bytes);
+}
+
+static void convert_column(Translation *translation, const ColumnDef *source, Cursor column)
+{
+    widen_text(translation, source, column);
+    Cursor labels;
+    if (cursor_accept(&column, "ENUM|SET") && cursor_group(&column, &labels))
+        for (Cursor label; cursor_item(&labels, &label);)
+            convert_bytes(translation, source->charset, label, "");
+    cursor_until(&column, "DEFAULT");
+    if (cursor_accept(&column, "DEFAULT (|DEFAULT"))
+        convert_bytes(translation, source->charset, column, "_utf8mb4 ");
 }
 
 static bool is_first_timestamp(Translation *translation, Token name)
 {
-    g_autoptr(TableDef) def = define_afterwards(translation);
+    const TableDef *def = define_afterwards(translation);
     g_autofree char *own = lexer_name(&translation->list->lexer, name, NULL);
     if (!def || !own) {
         if (!*translation->failure)
@@ -261,8 +382,17 @@ static void lift_key(Translation *translation, Cursor name, Cursor column)
 static void translate_column(Translation *translation, Cursor column)
 {
     Cursor name = {column.list, column.at - 1, column.at};
+    const ColumnDef *source = find_original(translation, cursor_peek(&name, 0));
+    if (holds_bytes(source, column))
+        keep_default_bytes(translation, column);
+    else if (is_converted(source))
+        convert_column(translation, source, column);
+    name_implied_charset(translation, column);
     name_collation(translation, column);
-    keep_default_bytes(translation, column);
+    for (Cursor rest = column; !cursor_done(&rest);)
+        if (cursor_accept(&rest, "AFTER|REFERENCES|CONSTRAINT") ||
+            !translation_drop_visibility(translation, &rest))
+            cursor_skip(&rest);
     spell_out_timestamp(translation, cursor_peek(&name, 0), column);
     lift_key(translation, name, column);
 }
@@ -275,9 +405,18 @@ static bool translate_key(Translation *translation, Cursor key)
     return false;
 }
 
-static bool translate_clause(G_GNUC_UNUSED Translation *translation, G_GNUC_UNUSED Cursor clause)
+static bool translate_clause(Translation *translation, Cursor clause)
 {
-    return false;
+    Cursor rest = clause;
+    if (cursor_sees(&rest, "ALTER INDEX") || !cursor_accept(&rest, "ALTER COLUMN|ALTER"))
+        return false;
+    Token name = cursor_next(&rest);
+    const ColumnDef *source = find_original(translation, name);
+    if (cursor_sees(&rest, "SET VISIBLE|SET INVISIBLE"))
+        translation_replace(translation, clause.at, clause.end, "");
+    else if (is_converted(source) && cursor_accept(&rest, "SET DEFAULT (|SET DEFAULT"))
+        convert_bytes(translation, source->charset, rest, "_utf8mb4 ");
+    return true;
 }
 
 /* In ALTER TABLE, the collation may be a clause of its own. */

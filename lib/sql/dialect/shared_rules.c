@@ -42,6 +42,13 @@ bool translation_drop_checks(Translation *translation, Cursor column)
     return dropped;
 }
 
+bool translation_drop_visibility(Translation *translation, Cursor *column)
+{
+    if (cursor_sees(column, "INVISIBLE"))
+        translation_note(translation, "an INVISIBLE column becomes visible");
+    return translation_respell(translation, column, "INVISIBLE|VISIBLE", "");
+}
+
 bool translation_drop_srid(Translation *translation, Cursor *cursor)
 {
     if (cursor_peek(cursor, 1).kind != TOKEN_NUMBER ||

@@ -36,7 +36,9 @@ struct Translation {
     const SqlContext *context;
     DbServer source;
     const DbServer *target;
-    const char *definition; /* SHOW CREATE TABLE of the target's table that is altered; or NULL */
+    const char *definition;   /* SHOW CREATE TABLE of the target's table that is altered; or NULL */
+    const TableDef *original; /* as for dialect_translate_on */
+    TableDef *afterwards;     /* a rule's cache, which the step frees */
     const DialectRules *rules; /* NULL in the first step, for names and REFERENCES */
     TokenEdit *edits;          /* for each token */
     GPtrArray *notes;
@@ -72,6 +74,8 @@ void translation_name_default_collation(Translation *translation, Cursor cursor)
 void translation_name_table_collation(Translation *translation, Cursor options);
 /* Whether the column had any. */
 bool translation_drop_checks(Translation *translation, Cursor column);
+/* Removes a column's VISIBLE or INVISIBLE, if it is next. */
+bool translation_drop_visibility(Translation *translation, Cursor *column);
 bool translation_drop_srid(Translation *translation, Cursor *cursor);
 /* Whether the key is a plain index on an expression, which only makes queries faster. */
 bool translation_drops_expression_index(Translation *translation, Cursor key);

@@ -186,7 +186,7 @@ UNIT_TEST(versions_are_bridged)
                               .mariadb = CASES[i].source == MARIA};
         DbServer target = {.flavor = DB_MYSQL, .version = CASES[i].target};
         g_autoptr(GString) sql = dialect_translate_on(slice_of_string(CASES[i].text), &context,
-                                                      &target, &reader, NULL, NULL);
+                                                      &target, &reader, NULL, NULL, NULL);
         while (g_string_replace(sql, "  ", " ", 0) > 0)
             continue;
         assert_string_equal(g_strchomp(sql->str),

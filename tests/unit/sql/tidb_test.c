@@ -60,6 +60,21 @@ UNIT_TEST(character_sets_are_respelt_for_tidb)
          "ALTER TABLE t ADD a CHAR CHARSET utf8mb4 BINARY DEFAULT _utf8mb4 x'e282ac'"},
         {"ALTER TABLE t ADD a INT UNIQUE KEY FIRST",
          "ALTER TABLE t ADD a INT FIRST, ADD UNIQUE (a)"},
+        {"CREATE TABLE d.t (a TEXT, b TINYTEXT, c TEXT(9), d LONGTEXT, e BLOB, f VARCHAR(16384), g "
+         "TEXT CHARSET ascii) COLLATE latin1_bin",
+         "CREATE TABLE d.t (a MEDIUMTEXT, b TEXT, c TEXT, d LONGTEXT, e BLOB, f MEDIUMTEXT, g TEXT "
+         "CHARSET utf8mb4 COLLATE utf8mb4_general_ci) COLLATE utf8mb4_bin"},
+        {"CREATE TABLE d.t (a ENUM(0xE9) DEFAULT _binary'\xe9', b BINARY DEFAULT 0xE9) COLLATE "
+         "latin1_bin",
+         "CREATE TABLE d.t (a ENUM(x'c3a9') DEFAULT _utf8mb4 x'c3a9', b BINARY DEFAULT 0xE9) "
+         "COLLATE utf8mb4_bin"},
+        {"ALTER TABLE t ADD a CHAR DEFAULT _cp866 x'fd'",
+         "ALTER TABLE t ADD a CHAR DEFAULT _utf8mb4 x'c2b2'"},
+        {"ALTER TABLE t ADD a CHAR(2) UNICODE BINARY, ADD b NCHAR(2)",
+         "ALTER TABLE t ADD a CHAR(2) CHARACTER SET utf8mb4 BINARY, ADD b NCHAR(2) COLLATE "
+         "utf8_general_ci"},
+        {"ALTER TABLE t ADD a INT INVISIBLE AFTER visible, ALTER b SET VISIBLE",
+         "ALTER TABLE t ADD a INT AFTER visible, LOCK=DEFAULT"},
         {"CREATE TABLE t (a TEXT, FULLTEXT KEY (a))", "CREATE TABLE t (a TEXT)"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++)
@@ -87,9 +102,10 @@ UNIT_TEST(implied_timestamp_attributes_are_written_out)
 
 UNIT_TEST(an_alter_is_split)
 {
-    static const char TABLE[] =
-        "CREATE TABLE t (k INT, a INT, b INT, g INT AS (b), PRIMARY KEY (k), "
-        "KEY i (a), UNIQUE KEY u (k, b))";
+    static const char TABLE[] = "CREATE TABLE t (k INT, a INT, b INT, g INT AS (b), s CHAR(9), l "
+                                "TEXT, m INT, PRIMARY KEY (k), "
+                                "KEY i (a), UNIQUE KEY u (k, b), KEY x (s(3) DESC, m, (k + 1)) "
+                                "COMMENT 'c' /*!80000 INVISIBLE */) COLLATE utf8_bin";
     static const char *const CASES[][2] = {
         {"LOCK=NONE", ""},
         {"CHANGE a c INT, ALGORITHM=COPY", "CHANGE a c INT"},
@@ -101,6 +117,13 @@ UNIT_TEST(an_alter_is_split)
         {"DROP b, DROP g", "ADD UNIQUE INDEX `sluice_spare_1` (`k`); DROP INDEX `u`; RENAME INDEX "
                            "`sluice_spare_1` TO `u`; DROP g; DROP b"},
         {"DROP a", "DROP a"},
+        {"DROP m", "ADD INDEX `sluice_spare_1` (`s` (3) DESC,(k + 1)) COMMENT 'c' INVISIBLE; DROP "
+                   "INDEX `x`; RENAME INDEX `sluice_spare_1` TO `x`; DROP m"},
+        {"CHANGE s z CHAR(9) COLLATE utf8_general_ci, RENAME INDEX x TO y",
+         "DROP INDEX `x`; RENAME COLUMN `s` TO `z`; MODIFY COLUMN `z` CHAR(9) COLLATE "
+         "utf8_general_ci; ADD INDEX `y` (`z` (3) DESC,`m`,(k + 1)) COMMENT 'c' INVISIBLE"},
+        {"CONVERT TO CHARSET utf8mb4 COLLATE utf8mb4_bin",
+         "MODIFY COLUMN `l` MEDIUMTEXT; CONVERT TO CHARSET utf8mb4 COLLATE utf8mb4_bin"},
         {"DROP INDEX absent", ""},
         {"RENAME n, ADD c CHAR, CHARSET utf8, COLLATE utf8_bin",
          "CHARSET utf8 COLLATE utf8_bin; ADD c CHAR; RENAME n"},
