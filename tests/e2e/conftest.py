@@ -115,8 +115,8 @@ def new_server(server_stack, server_pool):
 
 @pytest.fixture
 def posing_tidb(new_server, server_stack):
-    def start(**options):
-        server = new_server(flags=POSING_FLAGS)
+    def start(flags=(), **options):
+        server = new_server(flags=[*POSING_FLAGS, *flags])
         return server, server_stack.enter_context(posing_as_tidb(server, **options))
     return start
 

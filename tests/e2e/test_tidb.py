@@ -63,6 +63,37 @@ def test_a_ddl_job_that_outlives_its_connection_is_waited_for(source, posing_tid
     assert (stored["tables"], stored["findings"]) == (reply["tables"], reply["findings"])
 
 
+def test_a_pause_ends_ddl_that_waits_for_a_lock(source, posing_tidb, cluster):
+    target, tidb = posing_tidb()
+    source.sql("CREATE DATABASE d", "CREATE TABLE d.t (k INT PRIMARY KEY)")
+    start(cluster, source, tidb)
+    with target.connect() as reader:
+        reader.query("BEGIN")
+        reader.query("SELECT * FROM d.t")
+        target.sql(f"INSERT INTO tidb.holders VALUES ('d', 't', {reader.thread_id()})")
+        source.sql("ALTER TABLE d.t ADD n INT", "INSERT INTO d.t VALUES (1, 1)")
+        wait_until(lambda: f"held by connection {reader.thread_id()}" in str(cluster.subtask()),
+                   "the holder to be named")
+        cluster.dmctl("pause-task", TASK)
+        cluster.wait_stage("Paused", timeout=5)
+        wait_until(lambda: not target.sql("SELECT 1 FROM information_schema.processlist"
+                                          " WHERE info LIKE 'ALTER%'"), "the ALTER to be ended")
+    cluster.dmctl("resume-task", TASK)
+    cluster.wait_synced()
+    assert_same(source, target, ["d"])
+
+
+def test_a_cascade_stops_where_foreign_keys_are_only_listed(source, posing_tidb, cluster):
+    _, tidb = posing_tidb(version="6.5.0")
+    source.sql("CREATE DATABASE d", "CREATE TABLE d.t (k INT PRIMARY KEY)",
+               "CREATE TABLE d.child (k INT PRIMARY KEY,"
+               " FOREIGN KEY (k) REFERENCES d.t (k) ON DELETE CASCADE)",
+               "INSERT INTO d.t VALUES (1)", "INSERT INTO d.child VALUES (1)")
+    start(cluster, source, tidb)
+    source.sql("DELETE FROM d.t")
+    assert "cascades to" in str(cluster.wait_error())
+
+
 def test_former_owners_are_ended_without_named_locks(source, posing_tidb, cluster):
     target, tidb = posing_tidb()
     create_bank(source)

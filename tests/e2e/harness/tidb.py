@@ -12,15 +12,19 @@ POSING_FLAGS = ["--tls-version=", "--local-infile", "--performance-schema=ON"]
 
 
 @contextlib.contextmanager
-def posing_as_tidb(server: Server, memory_quota: int = 1 << 30) -> Iterator[Proxy]:
-    """The address at which a MySQL with POSING_FLAGS answers as TiDB would. Its table tidb.jobs
-    stands for ddl_jobs. This shows that those paths run, and nothing about TiDB itself."""
+def posing_as_tidb(server: Server, memory_quota: int = 1 << 30,
+                   version: str = "8.5.0") -> Iterator[Proxy]:
+    """The address at which a MySQL with POSING_FLAGS answers as TiDB would. Its tables tidb.jobs
+    and tidb.holders stand for ddl_jobs and tidb_mdl_view. This shows that those paths run, and
+    nothing about TiDB itself."""
     server.sql("CREATE DATABASE tidb", "CREATE TABLE tidb.jobs (job_id INT, db_name TEXT,"
-               " table_name TEXT, state TEXT, job_type VARCHAR(64) DEFAULT 'add column')")
+               " table_name TEXT, state TEXT, job_type VARCHAR(64) DEFAULT 'add column')",
+               "CREATE TABLE tidb.holders (db_name TEXT, table_name TEXT, session_id BIGINT)")
     with Proxy(server.port) as proxy:
         proxy.stand_ins = {
             b"/*T! , tidb_version(), GREATEST(@@tidb_mem_quota_query, 0) */":
-                b", 'Release Version: v8.5.0', %d" % memory_quota,
+                f", 'Release Version: v{version}', {memory_quota}".encode(),
+            b"for_timestamp=OFF": b"for_timestamp=ON", b"mysql.tidb_mdl_view": b"tidb.holders",
             b"information_schema.ddl_jobs": b"tidb.jobs"}
         yield proxy
 
