@@ -184,9 +184,10 @@ def test_a_history_of_ddl_leaves_the_same_text(flavor, shared_pair, logging_tidb
     assert sent(target, "`u` DROP INDEX `s`") and sent(target, "`u` MODIFY COLUMN `a` MEDIUMTEXT")
 
     # The source keeps latin1's bytes, where the target had UTF-8's.
-    source.sql("ALTER TABLE d.t MODIFY y VARBINARY(9)")
+    source.sql("ALTER TABLE d.t MODIFY y VARBINARY(9)", "CREATE TABLE d.x (k INT PRIMARY KEY)",
+               "ALTER TABLE d.h EXCHANGE PARTITION p0 WITH TABLE d.x")
     cluster.wait_synced()
-    assert_reads_alike(source, target, *rows)
+    assert_reads_alike(source, target, *rows, "SELECT * FROM d.x ORDER BY k")
 
     cluster.dmctl("sql-replace", f"--worker={cluster.worker.address}",
                   "--sql-pattern=~(?i)ADD COLUMN `w`", TASK,
