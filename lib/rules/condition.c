@@ -2,6 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/db/quote.h"
+#include "lib/rules/row_equality.h"
 #include "lib/sql/lex/cursor.h"
 
 #define COMPARISONS "=|<=>|<>|!=|<|<=|>|>="
@@ -152,14 +153,27 @@ static void pin_time(ConditionRewrite *rewrite, int index)
             g_strconcat("'", seconds, fraction ? "." : "", fraction ? fraction : "", "'", NULL));
 }
 
-static void pin_year(ConditionRewrite *rewrite, int index)
+/* Sets *year if the token is a literal that a YEAR column reads as a year of two digits. */
+static bool read_short_year(const ConditionRewrite *rewrite, int index, guint64 *year)
 {
     g_autofree char *text = literal_at(rewrite, index);
+    return text && g_ascii_string_to_unsigned(text, 10, 0, 99, year, NULL) &&
+           (*year > 0 || (token_at(rewrite, index).kind == TOKEN_STRING && strlen(text) <= 2));
+}
+
+static void pin_year(ConditionRewrite *rewrite, int index)
+{
     guint64 year = 0;
-    if (text && g_ascii_string_to_unsigned(text, 10, 0, 99, &year, NULL) &&
-        (year > 0 || (token_at(rewrite, index).kind == TOKEN_STRING && strlen(text) <= 2)))
+    if (read_short_year(rewrite, index, &year))
         replace(rewrite, index, index,
                 g_strdup_printf("%d", (int)year + (year < FIRST_YEAR_OF_1900S ? 2000 : 1900)));
+}
+
+/* Makes a YEAR column a plain number, beside which no server reads 30 as 2030. */
+static void pin_as_number(ConditionRewrite *rewrite, const ColumnReference *reference)
+{
+    const ColumnDef *column = table_def_column(rewrite->context->def, reference->column);
+    replace(rewrite, reference->last, reference->last, sql_format("%n + 0", column->name));
 }
 
 static bool is_introducer(const ConditionRewrite *rewrite, int index)
@@ -174,7 +188,7 @@ static bool opens_group(const ConditionRewrite *rewrite, int index)
 {
     return sees(rewrite, index, "(") &&
            (!token_is_name(token_at(rewrite, index - 1)) ||
-            sees(rewrite, index - 1, "AND|OR|XOR|NOT|WHEN|THEN|ELSE|BETWEEN"));
+            sees(rewrite, index - 1, "AND|OR|XOR|NOT|CASE|WHEN|THEN|ELSE|BETWEEN"));
 }
 
 /* Takes in the brackets around those tokens. */
@@ -216,7 +230,7 @@ static bool compares_as_literal(const ColumnDef *column, TokenKind kind)
 }
 
 /* The column is compared with the operand at index. MySQL ignores the offsets of a range or a list,
- * and takes the years of a list as they are written. Returns whether the operand is one literal,
+ * and takes the numbers of a list as they are written. Returns whether the operand is one literal,
  * for which compares_as_literal holds. */
 static bool pin_operand(ConditionRewrite *rewrite, const ColumnReference *reference, int index,
                         Operand operand)
@@ -234,7 +248,8 @@ static bool pin_operand(ConditionRewrite *rewrite, const ColumnReference *refere
     rewrite->settled[index] |= is_string || (is_time && operand != OPERAND_ALONE);
     if (is_time && operand == OPERAND_ALONE)
         pin_time(rewrite, index);
-    else if (column->type == COLUMN_YEAR && (operand != OPERAND_OF_LIST || context->mariadb))
+    else if (column->type == COLUMN_YEAR && (operand != OPERAND_OF_LIST || context->mariadb ||
+                                             token_at(rewrite, index).kind == TOKEN_STRING))
         pin_year(rewrite, index);
     return is_boundary(rewrite, forwards ? last + 1 : first - 1) &&
            compares_as_literal(column, token_at(rewrite, index).kind);
@@ -248,6 +263,86 @@ static int find_upper_bound(const ConditionRewrite *rewrite, int index)
     return (int)cursor.at + 1;
 }
 
+/* Whether every server takes the item of a list as it is, beside a YEAR column. */
+static bool is_plain_year(const ConditionRewrite *rewrite, int index)
+{
+    g_autofree char *text = literal_at(rewrite, index), *name = name_at(rewrite, index);
+    return name ? table_def_find_column(rewrite->context->def, name) >= 0
+                : text && g_ascii_string_to_unsigned(text, 10, 0, G_MAXUINT64, NULL, NULL) &&
+                      (strlen(text) >= strlen("0000") || g_str_equal(text, "0"));
+}
+
+/* Every server reads a list of strings as years, and only MariaDB a list of integers. What they
+ * make of other lists depends on the types of the items. */
+static void pin_years_of_list(ConditionRewrite *rewrite, const ColumnReference *reference,
+                              Cursor list)
+{
+    unsigned kinds = 0;
+    bool has_short = false, has_other = false;
+    for (Cursor item; cursor_item(&list, &item);) {
+        int first = (int)item.at, last = first, index = unwrap(rewrite, true, &first, &last);
+        bool is_token = last + 1 == (int)item.end;
+        if (is_token && sees(rewrite, index, "NULL"))
+            continue;
+        guint64 year = 0;
+        bool is_short = read_short_year(rewrite, index, &year);
+        has_short |= is_short;
+        has_other |= !is_token || !(is_short || is_plain_year(rewrite, index));
+        kinds |= 1U << token_at(rewrite, index).kind;
+    }
+    if (has_short && !has_other && kinds == 1U << TOKEN_NUMBER && !rewrite->context->mariadb)
+        pin_as_number(rewrite, reference);
+    bool is_uniform = kinds == 1U << TOKEN_NUMBER || kinds == 1U << TOKEN_STRING;
+    if (rewrite->error || !(has_other || (has_short && !is_uniform)))
+        return;
+    error_report(&rewrite->error, ERROR_RULE,
+                 "a condition looks for the year `%s` in a list in which servers differ on whether "
+                 "30 means 2030",
+                 table_def_column(rewrite->context->def, reference->column)->name);
+    error_set_hint(&rewrite->error, "list only years of four digits, or join comparisons with OR");
+}
+
+/* open is the bracket after IN. */
+static bool pin_list(ConditionRewrite *rewrite, const ColumnReference *reference, int open)
+{
+    Cursor list = {0}, item;
+    cursor_group(&(Cursor){rewrite->list, (unsigned)open, (unsigned)rewrite->count}, &list);
+    Operand operand = cursor_has(list, ",") ? OPERAND_OF_LIST : OPERAND_ALONE;
+    if (operand == OPERAND_OF_LIST &&
+        table_def_column(rewrite->context->def, reference->column)->type == COLUMN_YEAR)
+        pin_years_of_list(rewrite, reference, list);
+    bool plain = true;
+    while (cursor_item(&list, &item))
+        plain &= pin_operand(rewrite, reference, (int)item.at, operand);
+    return plain;
+}
+
+/* The bracket that is open at index; -1 if there is none. */
+static int find_open_bracket(const ConditionRewrite *rewrite, int index)
+{
+    for (int depth = 0; index >= 0 && (depth > 0 || !sees(rewrite, index, "(")); index--)
+        depth += sees(rewrite, index, ")") - sees(rewrite, index, "(");
+    return index;
+}
+
+/* Whether those tokens are an element, at any depth, of a row that row_equality.h is about. */
+static bool is_in_row_equality(const ConditionRewrite *rewrite, int first, int last)
+{
+    while (sees(rewrite, first - 1, "(|,") && sees(rewrite, last + 1, ")|,")) {
+        int open = find_open_bracket(rewrite, first - 1);
+        bool is_named = sees(rewrite, open - 1, "ROW");
+        if (!is_named && !opens_group(rewrite, open))
+            return false;
+        Cursor row = {rewrite->list, (unsigned)open, (unsigned)rewrite->count};
+        cursor_skip(&row);
+        first = open - is_named;
+        last = (int)row.at - 1;
+        if (sees(rewrite, first - 1, ROW_EQUALITIES) || sees(rewrite, last + 1, ROW_EQUALITIES))
+            return true;
+    }
+    return false;
+}
+
 /* Returns whether the column is only compared with literals, as pin_operand tells. */
 static bool pin_comparisons(ConditionRewrite *rewrite, const ColumnReference *reference)
 {
@@ -256,6 +351,9 @@ static bool pin_comparisons(ConditionRewrite *rewrite, const ColumnReference *re
     int before = first - 1, after = last + 1;
     if (is_arithmetic(rewrite, before) || is_arithmetic(rewrite, after))
         return false;
+    if (rewrite->context->mariadb && is_in_row_equality(rewrite, first, last) &&
+        table_def_column(rewrite->context->def, reference->column)->type == COLUMN_YEAR)
+        pin_as_number(rewrite, reference);
     bool plain = is_boundary(rewrite, before);
     if (sees(rewrite, before, COMPARISONS) &&
         pin_operand(rewrite, reference, before - 1, OPERAND_ALONE) && is_boundary(rewrite, after))
@@ -271,15 +369,8 @@ static bool pin_comparisons(ConditionRewrite *rewrite, const ColumnReference *re
         plain &= pin_operand(rewrite, reference, after + 1, bound);
         return pin_operand(rewrite, reference, upper, bound) && plain;
     }
-    if (!sees(rewrite, after, "IN ("))
-        return sees(rewrite, after, "IS NULL|IS NOT NULL");
-    int item = after + 2;
-    Operand operand = sees(rewrite, item + 1, ")") ? OPERAND_ALONE : OPERAND_OF_LIST;
-    for (bool more = true; more; item += 2) {
-        plain &= pin_operand(rewrite, reference, item, operand);
-        more = sees(rewrite, item + 1, ",");
-    }
-    return plain;
+    return sees(rewrite, after, "IN (") ? pin_list(rewrite, reference, after + 1) && plain
+                                        : sees(rewrite, after, "IS NULL|IS NOT NULL");
 }
 
 /* A literal has one meaning, where these types are a number here and text or a time there. Local
@@ -339,10 +430,7 @@ static bool is_read_as_time(const ConditionRewrite *rewrite, int index)
         return true;
     if (!sees(rewrite, index - 1, "(|,") || !sees(rewrite, index + 1, ")|,"))
         return false;
-    int open = index - 1;
-    for (int depth = 0; open >= 0 && (depth > 0 || !sees(rewrite, open, "(")); open--)
-        depth += sees(rewrite, open, ")") - sees(rewrite, open, "(");
-    return sees(rewrite, open - 1, TIME_FUNCTIONS);
+    return sees(rewrite, find_open_bracket(rewrite, index - 1) - 1, TIME_FUNCTIONS);
 }
 
 static void pin_token(ConditionRewrite *rewrite, int index)
@@ -381,6 +469,9 @@ static void refuse_unsettled_offset(ConditionRewrite *rewrite, int index)
 
 Condition *condition_new(const char *text, const ConditionContext *context, GError **error)
 {
+    g_autofree char *spread = context->mariadb ? NULL : row_equalities_spread(text, error);
+    if (!context->mariadb && !(text = spread))
+        return NULL;
     g_autoptr(TokenList) list = token_list_new(slice_of_string(text), &(SqlContext){0});
     if (!token_list_complete(list, error))
         return NULL;

@@ -22,7 +22,7 @@ typedef struct {
     int needs_type;
 } Condition;
 
-/* ERROR_RULE for a time with an offset where it cannot tell what the source makes of it. */
+/* ERROR_RULE for a time's offset, or a year in a list, if the source's reading is in doubt. */
 Condition *condition_new(const char *text, const ConditionContext *context, GError **error);
 void condition_free(Condition *condition);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Condition, condition_free)

@@ -37,7 +37,8 @@ TYPED = [
     "CONCAT(z) = '00042'", "z LIKE '0000%'", "LENGTH(d) = 7", "CONCAT(f) = '0.1'", "r = 1.1",
     "CONCAT(r) = '2.00'", "CONCAT(b) = 'A'", "b = 65", "(y, id) = (30, 1)", "CONCAT(y) = '0000'",
     "LENGTH(bin) = 3 AND bin <> 'a'", "day IS NULL", "NOT (day IS NULL)", "c = 'é'", "u + 0 > 5",
-    "_rowid > 2"]
+    "_rowid > 2", "(y, id) <> (29 + 1, 1)", "ROW(1, ('99', 2)) <=> (1, (y, id))", "y IN (30, 99)",
+    "(y, id) < (30, 2)", "(y, id) IN ((30, 1), (1999, 2))", "y IN ('30', '0')", "y IN ((30))"]
 WITH_OFFSETS = [f"at = TIMESTAMP {MOMENT}", f"wall >= {{ts {MOMENT}}}"]
 
 
@@ -115,7 +116,7 @@ def test_what_cannot_be_exact_is_refused(source, target, cluster):
                "GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP, TRIGGER ON *.* TO plain")
     try:
         conditions = {"a": f"e = 'a' AND y = 30 AND at = {MOMENT}", "b": "e IN ('b', 2)",
-                      "c": f"(at, id) = ({MOMENT}, 1)"}
+                      "c": f"(at, id) < ({MOMENT}, 1)"}
         task = task_file(target, {SOURCE: source.position()}, ignore_checking_items=["all"],
                          expression_filter={name: rule(name, insert_value_expr=condition)
                                             for name, condition in conditions.items()})
