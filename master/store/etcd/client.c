@@ -352,12 +352,13 @@ static void explain_full(Etcd *etcd, Cancel *cancel, GError **error)
 json_t *etcd_call(Etcd *etcd, const char *method, json_t *request, EtcdWait wait, GError **error)
 {
     g_autoptr(json_t) owned = request;
-    int64_t deadline_ms = clock_now_ms() + wait.timeout_ms;
-    for (int64_t timeout_ms = ATTEMPT_MS;;) {
+    for (int64_t timeout_ms = ATTEMPT_MS, deadline_ms = 0;;) {
         g_autoptr(GError) failure = NULL;
         json_t *reply = try_endpoints(etcd, method, owned, timeout_ms, wait.cancel, &failure);
         if (reply)
             return reply;
+        /* While etcd's leader is frozen, the others wait for it, so one round can be long. */
+        deadline_ms = deadline_ms ? deadline_ms : clock_now_ms() + wait.timeout_ms;
         if (error_is(failure, ERROR_DISK_FULL))
             explain_full(etcd, wait.cancel, &failure);
         if (!error_is(failure, ERROR_RPC_UNAVAILABLE) || clock_now_ms() >= deadline_ms ||
