@@ -150,10 +150,13 @@ static TableDef *unite(const TableDef *own, const Others *others)
         for (guint i = 0; shard->def != others->target && i < shard->def->columns->len; i++) {
             const ColumnDef *column = table_def_column(shard->def, i);
             int index = table_def_find_column(all, column->name);
-            if (index < 0)
+            if (index < 0) {
                 g_ptr_array_add(all->columns, column_def_copy(column));
-            else
-                span_widen(all->columns->pdata[index], column);
+                continue;
+            }
+            ColumnDef *united = all->columns->pdata[index];
+            span_widen(united, column);
+            united->assumed = MAX(united->assumed, column->assumed);
         }
     }
     return all;

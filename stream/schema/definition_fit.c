@@ -113,6 +113,17 @@ static bool can_adapt(const ColumnDef *column, const MapColumn *logged)
            (type == COLUMN_TEXT && column->type == COLUMN_JSON);
 }
 
+/* What stays assumed of a column that fits. The map has no labels, and only a length in bytes. */
+static ColumnAssumption left_to_assume(const ColumnDef *column, const MapColumn *logged)
+{
+    if (column->type == COLUMN_TEXT)
+        return ASSUMED_ENCODING;
+    if (!is_string(column->type))
+        return column->members ? ASSUMED_TYPE : ASSUMED_NOTHING;
+    unsigned width = column->charset ? charset_max_bytes(charset_find(column->charset)) : 1;
+    return column->length * width == logged->length ? ASSUMED_NOTHING : ASSUMED_TYPE;
+}
+
 TableDef *definition_adapt(const TableDef *def, const TableMap *map)
 {
     g_autoptr(TableDef) adapted = table_def_copy(def);
@@ -120,6 +131,7 @@ TableDef *definition_adapt(const TableDef *def, const TableMap *map)
         ColumnDef *column = g_ptr_array_index(adapted->columns, i);
         if (!column_fits(column, &map->columns[i]) && can_adapt(column, &map->columns[i]))
             take_type(column, &map->columns[i]);
+        column->assumed = MIN(column->assumed, left_to_assume(column, &map->columns[i]));
     }
     return definition_fits(adapted, map, NULL) ? g_steal_pointer(&adapted) : NULL;
 }

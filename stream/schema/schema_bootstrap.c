@@ -65,7 +65,10 @@ void bootstrap_free(SchemaBootstrap *bootstrap)
 
 TableDef *bootstrap_guess(SchemaBootstrap *bootstrap, const TableName *name, GError **error)
 {
-    return bootstrap->options.guess(bootstrap->options.guess_data, name, error);
+    TableDef *def = bootstrap->options.guess(bootstrap->options.guess_data, name, error);
+    if (def)
+        table_def_assume(def);
+    return def;
 }
 
 /* After a failover, the old server may keep a connection open and show its old tables. */

@@ -50,7 +50,7 @@ bool bootstrap_prove_order(SchemaBootstrap *bootstrap, const TableName *name, co
 const History *bootstrap_read_ahead(SchemaBootstrap *bootstrap, const BinlogPoint *until,
                                     GError **error);
 
-/* Calls the options' guess. */
+/* Calls the options' guess, and marks its types as assumed. */
 TableDef *bootstrap_guess(SchemaBootstrap *bootstrap, const TableName *name, GError **error);
 /* Sets *def to the table's definition at the position being read, if the source still shows that
  * table unaltered, under whatever name; else to NULL. */

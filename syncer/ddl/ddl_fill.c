@@ -60,7 +60,7 @@ static bool judge_alter(DdlPlan *plan, const Scope *scope, const Query *query, c
     facts.own_partitions =
         !target || partitions_may_differ(target->text, target->def, db_server(scope->target));
     g_auto(OwnTypes) kept = {0};
-    if (facts.target && facts.source && statement_kind(query->statement) == STATEMENT_ALTER_TABLE &&
+    if (facts.target && statement_kind(query->statement) == STATEMENT_ALTER_TABLE &&
         !own_types_read(scope->target, &target->name, facts.source, query->statement,
                         &query->context, &kept, error))
         return false;

@@ -121,13 +121,12 @@ static bool judge_columns(Db *db, const DdlStep *step, DdlOutcome *outcome, GErr
     g_autoptr(TableDef) now = definition_read(db, g_ptr_array_index(step->tables, 0), error);
     if (!now)
         return false;
-    g_autoptr(GString) sql = ddl_step_keep_types(step, db, error);
+    g_autoptr(GString) sql = ddl_step_keep_types(step, db, NULL, error);
     if (!sql)
         return false;
     g_autoptr(Statement) sent =
-        step->source && step->query
-            ? statement_parse(slice_of(sql->str, sql->len), &step->query->context, NULL)
-            : NULL;
+        step->query ? statement_parse(slice_of(sql->str, sql->len), &step->query->context, NULL)
+                    : NULL;
     g_autoptr(TableDef) altered = table_def_alter(now, sent ? sent : step->statement, NULL);
     g_autofree char *before = format_without_defaults(now);
     g_autofree char *after = altered ? format_without_defaults(altered) : NULL;

@@ -1,11 +1,8 @@
 #include "syncer/session/first_definitions.h"
 
 #include "lib/base/error.h"
-#include "lib/catalog/definition.h"
 #include "lib/catalog/exact_definition.h"
 #include "lib/catalog/listing.h"
-#include "stream/schema/definition_fit.h"
-#include "target/ddl/own_types.h"
 
 static bool learn(const Scope *scope, Db *source, const TableName *name, GError **error)
 {
@@ -14,19 +11,9 @@ static bool learn(const Scope *scope, Db *source, const TableName *name, GError 
         return false;
     if (role != TABLE_INCLUDED || schema_tracker_record(scope->tracker, name).text)
         return true;
-    g_auto(TableName) routed = {0};
-    g_autoptr(TableDef) target = rules_route(scope->rules, name, &routed, error)
-                                     ? definition_read(scope->target, &routed, error)
-                                     : NULL;
-    g_autoptr(TableDef) shown =
-        target ? exact_definition_read(source, name, LABELS_EXACT, error) : NULL;
-    if (!shown)
-        return false;
-    g_autoptr(TableDef) plain = table_def_copy(target);
-    own_types_hide(plain, shown);
+    g_autoptr(TableDef) shown = exact_definition_read(source, name, LABELS_EXACT, error);
     bool holds = false;
-    if (!definitions_agree_in_detail(plain, target) &&
-        !bootstrap_has_no_ddl_ahead(scope->bootstrap, name, &holds, error))
+    if (!shown || !bootstrap_has_no_ddl_ahead(scope->bootstrap, name, &holds, error))
         return false;
     if (holds)
         schema_tracker_suppose(scope->tracker, name, shown);
@@ -38,7 +25,7 @@ bool first_definitions_learn(SyncContext *sync, GError **error)
     g_autoptr(Db) source = db_connect(&sync->options->source->from, sync->run->stop, error);
     g_autoptr(GPtrArray) tables = source ? server_list(source, LIST_TABLES, NULL, error) : NULL;
     FOR_EACH (const TableName, name, tables) {
-        /* A table that either server cannot show is left to its first rows. */
+        /* A table that the source cannot show is left to its first rows. */
         g_autoptr(GError) cause = NULL;
         if (!learn(&sync->scope, source, name, &cause) &&
             (error_is_transient(cause) || error_is(cause, ERROR_CANCELLED)))

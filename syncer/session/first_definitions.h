@@ -4,6 +4,6 @@
 #pragma once
 #include "syncer/context/context.h"
 
-/* Tracks and stores the source's definition of each table that has other types or character sets on
- * the target, unless the backlog may have DDL for it. Call it before the task's first event. */
+/* Tracks and stores the source's definition of each table, unless the backlog may have DDL for it.
+ * Call it before the task's first event. */
 bool first_definitions_learn(SyncContext *sync, GError **error);

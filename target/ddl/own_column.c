@@ -68,6 +68,18 @@ static bool has_characters_of(const char *wide, const char *narrow)
            (g_str_equal(wide, "utf8mb3") && g_str_equal(narrow, "latin1"));
 }
 
+bool own_column_compares_bytes(const ColumnDef *column)
+{
+    return column->collation && g_str_has_suffix(column->collation, "_bin");
+}
+
+bool own_column_narrows_encoding(const ColumnDef *target, const ColumnDef *new)
+{
+    return target->charset && new->charset &&
+           (!has_characters_of(new->charset, target->charset) ||
+            (own_column_compares_bytes(target) && !own_column_compares_bytes(new)));
+}
+
 void own_column_join_encoding(ColumnDef *column, const ColumnDef *old, const ColumnDef *target)
 {
     bool changes = column->charset && g_strcmp0(column->charset, old->charset) != 0;

@@ -8,6 +8,10 @@ bool own_column_same_type(const ColumnDef *a, const ColumnDef *b);
 bool own_column_has_type(const ColumnDef *source, const ColumnDef *target);
 /* Gives column the type of model, and leaves its character set. */
 void own_column_take_type(ColumnDef *column, const ColumnDef *model);
+/* Whether its collation tells all characters apart. */
+bool own_column_compares_bytes(const ColumnDef *column);
+/* Whether new lacks characters that target has, or confuses some that target's bytes tell apart. */
+bool own_column_narrows_encoding(const ColumnDef *target, const ColumnDef *new);
 /* The source's column goes from old to new. column, a copy of new, gets the character set and
  * collation for a target that has its own. */
 void own_column_join_encoding(ColumnDef *column, const ColumnDef *old, const ColumnDef *target);

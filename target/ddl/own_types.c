@@ -1,6 +1,7 @@
 #include "target/ddl/own_types.h"
 
 #include "lib/db/abilities.h"
+#include "lib/db/quote.h"
 #include "lib/fit/column_span.h"
 #include "lib/sql/definition/column_type.h"
 #include "lib/sql/definition/retype.h"
@@ -15,7 +16,8 @@ typedef struct {
     const Statement *statement;
     const SqlContext *context;
     const TypeFacts *facts;
-    const TableDef *after; /* the source's */
+    const TableDef *before; /* the source's, as is the next */
+    const TableDef *after;
     const TableDef *target;
     ColumnDef *own_default; /* the table's encoding afterwards, if it is the target's own */
     bool converts;
@@ -63,7 +65,7 @@ static bool has_same_encoding(const ColumnDef *a, const ColumnDef *b)
 static bool may_have_had(const TypeJudge *judge, const ColumnDef *old, const ColumnDef *new,
                          const char *collation)
 {
-    if (!judge->facts->source->charset || !collation)
+    if (!judge->before->charset || !collation)
         return true;
     if (judge->context->server_version < FIRST_WITH_0900_COLLATIONS && strstr(collation, "_0900_"))
         return false;
@@ -98,6 +100,27 @@ static bool has_own_encoding(const TypeJudge *judge, const ColumnDef *source, co
     return source->collation || !may_have_had(judge, source, new, target->collation);
 }
 
+/* The same where the source's earlier encoding may be only assumed. The target's then counts as its
+ * own if the statement would take something from it. */
+static bool keeps_encoding(const TypeJudge *judge, const ColumnDef *old, const ColumnDef *new,
+                           const ColumnDef *target)
+{
+    if (old->assumed == ASSUMED_NOTHING || g_strcmp0(old->charset, target->charset) != 0)
+        return has_own_encoding(judge, old, new, target);
+    return own_column_narrows_encoding(target, new) && has_own_encoding(judge, new, new, target);
+}
+
+/* An encoding that may be nobody's choice must not confuse keys that the source tells apart. */
+static void join_encoding(ColumnDef *column, const ColumnDef *old, const ColumnDef *target)
+{
+    bool stays_apart = old->assumed != ASSUMED_NOTHING && own_column_compares_bytes(column);
+    own_column_join_encoding(column, old, target);
+    if (stays_apart && !own_column_compares_bytes(column) && !fit_is_binary(column)) {
+        g_free(column->collation);
+        column->collation = g_strconcat(column->charset, "_bin", NULL);
+    }
+}
+
 /* One column on both servers. old and target are NULL if either table lacks it. */
 typedef struct {
     const ColumnDef *old;
@@ -106,23 +129,27 @@ typedef struct {
     ColumnOrigin origin; /* without old_name */
     bool own_type;
     bool own_encoding;
+    bool in_doubt; /* the statement redefines it, and old is assumed */
 } ColumnPair;
 
 static ColumnPair pair_up(const TypeJudge *judge, const ColumnDef *new)
 {
     ColumnPair pair = {.new = new, .origin = retype_find_origin(judge->statement, new->name)};
     g_autofree char *name = g_steal_pointer(&pair.origin.old_name);
-    const ColumnDef *old = find_column(judge->facts->source, name);
+    const ColumnDef *old = find_column(judge->before, name);
     const ColumnDef *target = find_column(judge->target, name);
     if (!old || !target)
         return pair;
     pair.old = old;
     pair.target = target;
-    if (!is_stand_in(old, target, server_is_mariadb(judge->facts->server))) {
-        pair.own_type = own_column_has_type(old, target);
-        pair.own_encoding = has_own_encoding(judge, old, new, target) ||
-                            (pair.own_type && !old->charset && target->charset);
-    }
+    bool mariadb = server_is_mariadb(judge->facts->server);
+    if (is_stand_in(old->assumed == ASSUMED_NOTHING ? old : new, target, mariadb))
+        return pair;
+    pair.own_type = own_column_has_type(old, target) ||
+                    (old->assumed == ASSUMED_TYPE && own_column_has_type(new, target));
+    pair.own_encoding = keeps_encoding(judge, old, new, target) ||
+                        (pair.own_type && !old->charset && target->charset);
+    pair.in_doubt = old->assumed != ASSUMED_NOTHING && (pair.origin.defined || judge->converts);
     return pair;
 }
 
@@ -147,12 +174,41 @@ static ColumnDef *choose(const TypeJudge *judge, const ColumnPair *pair)
         return pair->origin.defined ? g_steal_pointer(&column) : NULL;
     }
     if (pair->own_encoding)
-        own_column_join_encoding(column, pair->old, pair->target);
+        join_encoding(column, pair->old, pair->target);
     own_column_join_type(column, pair->old, new, pair->target, pair->own_type);
     bool stays =
         own_column_same_type(column, pair->target) && has_same_encoding(column, pair->target);
     bool is_followed = !column_type_is_string(column->type) && own_column_same_type(column, new);
     return (stays && !needs_clause) || is_followed ? NULL : g_steal_pointer(&column);
+}
+
+/* Takes text. *list may be NULL. */
+static void add_text(GPtrArray **list, char *text)
+{
+    *list = *list ? *list : strings_new();
+    g_ptr_array_add(*list, text);
+}
+
+/* Says what came of a column in doubt, unless the source's change merely widened it. chosen is from
+ * choose. */
+static void note_doubt(const ColumnPair *pair, const ColumnDef *chosen, OwnTypes *kept)
+{
+    const ColumnDef *target = pair->target;
+    bool is_own = pair->own_type || pair->own_encoding;
+    const ColumnDef *result = chosen                            ? chosen
+                              : is_own && !pair->origin.defined ? target
+                                                                : pair->new;
+    bool recollates = g_strcmp0(result->charset, target->charset) == 0 &&
+                      !span_has_same_collation(result, target);
+    if (!is_own && !recollates)
+        return;
+    g_autofree char *was = column_def_format_exact_type(target);
+    g_autofree char *is = column_def_format_exact_type(result);
+    g_autofree char *wanted = column_def_format_exact_type(pair->new);
+    add_text(&kept->doubts,
+             sql_format("the source's column %n is now %s, and its earlier type is not known. "
+                        "The target's was %s, which you may have chosen, and is now %s",
+                        pair->new->name, wanted, was, is));
 }
 
 static bool retype(TypeJudge *judge, OwnTypes *kept, GError **error)
@@ -163,14 +219,14 @@ static bool retype(TypeJudge *judge, OwnTypes *kept, GError **error)
         ColumnPair pair = pair_up(judge, new);
         g_array_append_val(pairs, pair);
         judge->expands |= judge->converts && pair.own_encoding;
-        if (!pair.own_type || !own_column_may_drift(pair.old, new, pair.target))
-            continue;
-        kept->drifting = kept->drifting ? kept->drifting : strings_new();
-        g_ptr_array_add(kept->drifting, g_strdup(new->name));
+        if (pair.own_type && own_column_may_drift(pair.old, new, pair.target))
+            add_text(&kept->drifting, g_strdup(new->name));
     }
     g_autoptr(GPtrArray) columns = POINTERS_FREED_BY(column_def_free);
     FOR_EACH_ELEMENT (const ColumnPair, pair, pairs) {
         ColumnDef *column = choose(judge, pair);
+        if (pair->in_doubt)
+            note_doubt(pair, column, kept);
         if (column)
             g_ptr_array_add(columns, column);
     }
@@ -181,6 +237,10 @@ static bool retype(TypeJudge *judge, OwnTypes *kept, GError **error)
     ColumnDef encoding = judge->own_default ? *judge->own_default
                          : judge->expands   ? default_of(judge->after)
                                             : (ColumnDef){0};
+    if (sets_default && judge->own_default && judge->own_default->assumed != ASSUMED_NOTHING)
+        add_text(&kept->doubts, g_strdup_printf("the table's default character set is %s on the "
+                                                "target, as you may have chosen that",
+                                                encoding.charset));
     if (columns->len == 0 && !(sets_default && encoding.charset))
         return true;
     const DbServer *server = judge->facts->server;
@@ -194,26 +254,45 @@ static bool retype(TypeJudge *judge, OwnTypes *kept, GError **error)
     return kept->sql != NULL;
 }
 
+static TableDef *follow(const TableDef *before, const Statement *statement)
+{
+    if (statement_kind(statement) == STATEMENT_CREATE_TABLE)
+        return table_def_create(statement, NULL, NULL);
+    return before ? table_def_alter(before, statement, NULL) : NULL;
+}
+
 bool own_types_keep(const Statement *statement, const SqlContext *context, const TypeFacts *facts,
                     OwnTypes *kept, GError **error)
 {
-    g_autoptr(TableDef) after = statement_kind(statement) == STATEMENT_CREATE_TABLE
-                                    ? table_def_create(statement, NULL, NULL)
-                                    : table_def_alter(facts->source, statement, NULL);
     g_autoptr(TableDef) target =
         table_def_parse(facts->target_text, server_is_mariadb(facts->server), NULL);
-    if (!after || !target || statement_is_of_sequence(statement))
+    if (!target || statement_is_of_sequence(statement))
+        return true;
+    g_autoptr(TableDef) after = follow(facts->source, statement);
+    g_autoptr(TableDef) assumed = after && facts->source ? NULL : table_def_copy(target);
+    if (assumed)
+        table_def_assume(assumed);
+    if (!after && !(after = follow(assumed, statement)))
         return true;
     name_collation(&target->collation, target->charset);
     FOR_EACH (ColumnDef, column, target->columns)
         name_collation(&column->collation, column->charset);
-    TypeJudge judge = {statement, context, facts,
-                       after,     target,  .converts = retype_converts(statement)};
-    ColumnDef old = default_of(facts->source), new = default_of(after), own = default_of(target);
+    TypeJudge judge = {statement,
+                       context,
+                       facts,
+                       assumed ? assumed : facts->source,
+                       after,
+                       target,
+                       .converts = retype_converts(statement)};
+    ColumnDef old = default_of(judge.before), new = default_of(after), own = default_of(target);
+    FOR_EACH (const ColumnDef, column, judge.before->columns)
+        old.assumed = MAX(old.assumed, column->assumed);
     g_autoptr(ColumnDef) own_default =
-        has_own_encoding(&judge, &old, &new, &own) ? column_def_copy(&new) : NULL;
-    if (own_default)
-        own_column_join_encoding(own_default, &old, &own);
+        keeps_encoding(&judge, &old, &new, &own) ? column_def_copy(&new) : NULL;
+    if (own_default) {
+        own_default->assumed = old.assumed;
+        join_encoding(own_default, &old, &own);
+    }
     judge.own_default = own_default;
     return retype(&judge, kept, error);
 }
@@ -223,6 +302,7 @@ void own_types_clear(OwnTypes *kept)
     if (kept->sql)
         g_string_free(kept->sql, true);
     g_clear_pointer(&kept->drifting, g_ptr_array_unref);
+    g_clear_pointer(&kept->doubts, g_ptr_array_unref);
 }
 
 void own_types_hide(TableDef *target, const TableDef *source)

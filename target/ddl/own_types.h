@@ -3,14 +3,17 @@
  * A column's type is the target's own if it differs from the source's before a statement, other
  * than by the dialect. Say that n is INT on the source and BIGINT on the target. The source's
  * MODIFY n MEDIUMINT NOT NULL is then sent as MODIFY n bigint NOT NULL. Nothing is stored: a
- * statement that a crash kept from running finds the same two tables, and gets the same text. */
+ * statement that a crash kept from running finds the same two tables, and gets the same text.
+ *
+ * Where the source's earlier type is unknown or assumed, the target's may be the DBA's. It is then
+ * kept if the statement would make it smaller, and a warning says so. */
 #pragma once
 #include "lib/db/db.h"
 #include "lib/sql/definition/table_def.h"
 
 /* All borrowed. */
 typedef struct {
-    const TableDef *source;  /* before the statement */
+    const TableDef *source;  /* before the statement; NULL if unknown */
     const char *target_text; /* SHOW CREATE TABLE of the target's table */
     const char *schema_text; /* SHOW CREATE DATABASE of its schema; may be NULL */
     const DbServer *server;  /* the target */
@@ -20,6 +23,7 @@ typedef struct {
     GString *sql; /* in the source's dialect; NULL if the statement can run as it is */
     /* Names of the columns whose values may change on the source alone; NULL for none. */
     GPtrArray *drifting;
+    GPtrArray *doubts; /* warnings about types that may or may not be the DBA's; NULL for none */
 } OwnTypes;
 
 /* Fills *kept, which is zeroed. statement is ALTER TABLE, or the CREATE TABLE of a table that is to

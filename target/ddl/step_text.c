@@ -56,7 +56,7 @@ static bool define_original(const DdlStep *step, const SqlContext *context, Db *
 GString *ddl_step_spell(const DdlStep *step, Db *target, GPtrArray *notes, GError **error)
 {
     bool converts = !db_can(target, CONVERTS_TEXT);
-    g_autoptr(GString) typed = ddl_step_keep_types(step, target, error);
+    g_autoptr(GString) typed = ddl_step_keep_types(step, target, notes, error);
     if (!typed || !(step->query || (converts && is_in_mysqls_words(step))))
         return g_steal_pointer(&typed);
     SqlContext room;

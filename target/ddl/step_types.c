@@ -21,10 +21,10 @@ bool own_types_read(Db *target, const TableName *name, const TableDef *source,
                           &(TypeFacts){source, table, schema, db_server(target)}, kept, error);
 }
 
-GString *ddl_step_keep_types(const DdlStep *step, Db *target, GError **error)
+GString *ddl_step_keep_types(const DdlStep *step, Db *target, GPtrArray *notes, GError **error)
 {
     g_auto(OwnTypes) kept = {0};
-    if (step->source && step->kind == STATEMENT_ALTER_TABLE) {
+    if ((step->source || step->query) && step->kind == STATEMENT_ALTER_TABLE) {
         const SqlContext *context = step->query ? &step->query->context : &(SqlContext){0};
         g_autoptr(Statement) statement =
             statement_parse(slice_of(step->sql->str, step->sql->len), context, error);
@@ -32,6 +32,8 @@ GString *ddl_step_keep_types(const DdlStep *step, Db *target, GError **error)
                                           context, &kept, error))
             return NULL;
     }
+    if (notes && kept.doubts)
+        g_ptr_array_extend_and_steal(notes, g_steal_pointer(&kept.doubts));
     return kept.sql ? g_steal_pointer(&kept.sql)
                     : g_string_new_len(step->sql->str, (gssize)step->sql->len);
 }

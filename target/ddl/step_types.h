@@ -7,5 +7,6 @@
 bool own_types_read(Db *target, const TableName *name, const TableDef *source,
                     const Statement *statement, const SqlContext *context, OwnTypes *kept,
                     GError **error);
-/* The step's text with the target's own types, before any dialect. Call it just before it runs. */
-GString *ddl_step_keep_types(const DdlStep *step, Db *target, GError **error);
+/* The step's text with the target's own types, before any dialect. Call it just before it runs.
+ * Warnings are appended to notes, which may be NULL and else frees its strings. */
+GString *ddl_step_keep_types(const DdlStep *step, Db *target, GPtrArray *notes, GError **error);

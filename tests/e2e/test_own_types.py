@@ -221,14 +221,17 @@ def test_own_types_in_an_incremental_task(source, target, cluster):
     for server in source, target:
         server.sql("CREATE DATABASE d CHARACTER SET utf8mb4",
                    *(f"CREATE TABLE d.{name} (k INT PRIMARY KEY, n INT, s VARCHAR(10))"
-                     for name in ("idle", "logged", "plain")))
-    target.sql("ALTER TABLE d.idle MODIFY n BIGINT")
+                     for name in ("idle", "late", "logged", "backlog", "after_rows")))
+    target.sql("ALTER TABLE d.idle MODIFY n BIGINT", "ALTER TABLE d.backlog MODIFY n BIGINT",
+               "ALTER TABLE d.after_rows MODIFY s VARCHAR(30)")
     position = source.position()
-    source.sql("ALTER TABLE d.plain MODIFY n SMALLINT")
+    source.sql("ALTER TABLE d.backlog MODIFY n SMALLINT, MODIFY s VARCHAR(20)",
+               "INSERT INTO d.after_rows VALUES (1, 1, 'é')",
+               "ALTER TABLE d.after_rows MODIFY n SMALLINT, MODIFY s VARCHAR(12)")
     cluster.create_source(source)
     cluster.start_task(task_file(target, {SOURCE: position}))
     cluster.wait_synced()
-    target.sql("ALTER TABLE d.logged MODIFY s VARCHAR(30)")
+    target.sql("ALTER TABLE d.logged MODIFY s VARCHAR(30)", "ALTER TABLE d.late MODIFY n BIGINT")
     before = source.value("SELECT @@GLOBAL.binlog_row_metadata")
     source.sql("SET GLOBAL binlog_row_metadata = FULL")
     try:  # which gives lengths in bytes
@@ -236,26 +239,33 @@ def test_own_types_in_an_incremental_task(source, target, cluster):
     finally:
         source.sql(f"SET GLOBAL binlog_row_metadata = {before}")
     source.sql("ALTER TABLE d.idle MODIFY n SMALLINT, MODIFY s VARCHAR(5)",
+               "ALTER TABLE d.late MODIFY n SMALLINT, MODIFY s VARCHAR(5)",
                "INSERT INTO d.idle VALUES (1, 1, 'é')", "ALTER TABLE d.logged MODIFY s VARCHAR(12)")
     assert_equal(cluster, source, target)
-    assert types(target, "idle") == {"k": "int", "n": "bigint", "s": "varchar(5) utf8mb4"}
+    for name in "idle", "late":
+        assert types(target, name) == {"k": "int", "n": "bigint", "s": "varchar(5) utf8mb4"}
     assert types(target, "logged")["s"] == "varchar(30) utf8mb4"
-    assert types(target, "plain")["n"] == "smallint"
-    assert resynced(cluster) == set()
+    assert types(target, "backlog") == {"k": "int", "n": "bigint", "s": "varchar(20) utf8mb4"}
+    assert types(target, "after_rows") == {"k": "int", "n": "smallint", "s": "varchar(30) utf8mb4"}
+    assert sum("type is not known" in text for text in cluster.subtask()["sync"]["warnings"]) == 2
+    assert resynced(cluster) == {"d.after_rows"}
 
 
-@pytest.mark.long
-def test_own_types_of_a_merged_table_in_an_incremental_task(source, target, cluster):
+@pytest.mark.parametrize("mode", [pytest.param("pessimistic", marks=pytest.mark.long), "optimistic"])
+def test_own_types_of_a_merged_table_in_an_incremental_task(source, target, cluster, mode):
     source.sql("CREATE DATABASE d", *(f"CREATE TABLE d.t{n} (k INT PRIMARY KEY, n INT, plain INT)"
                                       for n in (0, 1)))
     target.sql("CREATE DATABASE d", "CREATE TABLE d.t (k INT PRIMARY KEY, n BIGINT, plain INT)")
     cluster.create_source(source)
-    cluster.start_task(task_file(target, {SOURCE: source.position()}, routes={"all": {
-        "schema-pattern": "d", "table-pattern": "t*", "target-schema": "d", "target-table": "t"}}))
+    cluster.start_task(task_file(target, {SOURCE: source.position()}, shard_mode=mode, routes={
+        "all": {"schema-pattern": "d", "table-pattern": "t*", "target-schema": "d",
+                "target-table": "t"}}))
     cluster.wait_synced()
     for n in 0, 1:
         source.sql(f"ALTER TABLE d.t{n} MODIFY n SMALLINT, MODIFY plain SMALLINT",
                    f"INSERT INTO d.t{n} VALUES ({n}, 1, 2)")
     cluster.wait_synced()
-    assert types(target, "t") == {"k": "int", "n": "bigint", "plain": "smallint"}
+    # Optimistic shards begin with the target's definition, so either type may be the DBA's.
+    assert types(target, "t") == {"k": "int", "n": "bigint",
+                                  "plain": "int" if mode == "optimistic" else "smallint"}
     assert target.sql("SELECT * FROM d.t ORDER BY k") == [(0, 1, 2), (1, 1, 2)]

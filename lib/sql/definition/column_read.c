@@ -166,11 +166,21 @@ void column_note_visibility(ColumnDef *column, const Cursor *cursor)
         column->hidden_row_id = cursor_sees(cursor, "INVISIBLE");
 }
 
+static void note_assumption(ColumnDef *column, const Cursor *cursor)
+{
+    Slice comment = cursor_sees(cursor, "COMMENT") ? cursor_peek(cursor, 1).text : (Slice){0};
+    if (slice_equal(comment, slice_of_string(ASSUMED_TYPE_COMMENT)))
+        column->assumed = ASSUMED_TYPE;
+    else if (slice_equal(comment, slice_of_string(ASSUMED_ENCODING_COMMENT)))
+        column->assumed = ASSUMED_ENCODING;
+}
+
 /* Passes over one whole attribute, of which at most a part is tracked. */
 static void read_other(Cursor *cursor, ColumnDef *column, ColumnExtras *extras)
 {
     Cursor attribute = *cursor;
     column_note_visibility(column, cursor);
+    note_assumption(column, cursor);
     column->stored |= cursor_sees(cursor, "STORED|PERSISTENT");
     if (cursor_accept(cursor, "CONSTRAINT") && !cursor_sees(cursor, "CHECK"))
         cursor_next(cursor);

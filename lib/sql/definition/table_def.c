@@ -79,6 +79,12 @@ ColumnDef *column_def_copy(const ColumnDef *column)
     return copy;
 }
 
+void table_def_assume(TableDef *def)
+{
+    FOR_EACH (ColumnDef, column, def->columns)
+        column->assumed = ASSUMED_TYPE;
+}
+
 TableDef *table_def_copy(const TableDef *def)
 {
     TableDef *copy = table_def_new();

@@ -33,9 +33,17 @@ enum {
     LARGEST_TEXT_SIZE = 4,
 };
 
+/* How much of a source's column is only assumed to be like the target's. */
+typedef enum {
+    ASSUMED_NOTHING,
+    ASSUMED_ENCODING, /* its character set and collation */
+    ASSUMED_TYPE,     /* its type too */
+} ColumnAssumption;
+
 typedef struct {
     char *name;
     ColumnType type;
+    ColumnAssumption assumed; /* only table_def_format_tracked keeps it */
     uint32_t length;
     unsigned scale;     /* fraction digits of a DECIMAL or a time */
     unsigned text_size; /* of TEXT and BLOB: 1 (TINY) to 4 (LONG); 0 if unknown */
@@ -98,6 +106,8 @@ TableDef *table_def_parse(const char *sql, bool mariadb, GError **error);
  * has. A key that def lacks is no error. */
 TableDef *table_def_alter(const TableDef *def, const Statement *alter, GError **error);
 TableDef *table_def_copy(const TableDef *def);
+/* Marks the target's definition as one that stands in for the source's. */
+void table_def_assume(TableDef *def);
 void table_def_free(TableDef *def);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TableDef, table_def_free)
 

@@ -147,6 +147,10 @@ static char *format_table(const TableDef *def, const char *table, bool displays)
                       displays);
         if (table_def_column(def, i)->hidden_row_id)
             g_string_append(sql, " INVISIBLE");
+        ColumnAssumption assumed = table_def_column(def, i)->assumed;
+        if (displays && assumed != ASSUMED_NOTHING)
+            g_string_append(sql, assumed == ASSUMED_TYPE ? " COMMENT " ASSUMED_TYPE_COMMENT
+                                                         : " COMMENT " ASSUMED_ENCODING_COMMENT);
     }
     for (guint i = 0; i < def->keys->len; i++) {
         g_string_append(sql, ",\n  ");

@@ -14,6 +14,8 @@ enum {
 
 /* What stored definitions say for things that SQL has no words for. */
 #define UNKNOWN_CHARSET "unknown"
+#define ASSUMED_ENCODING_COMMENT "'character set taken from the target'"
+#define ASSUMED_TYPE_COMMENT "'type taken from the target'"
 #define IMPLICIT_KEY_COMMENT "'made for a foreign key'"
 
 /* A character set and a collation, owned, each as in ColumnDef. */

@@ -10,11 +10,12 @@ static const DbServer TIDB = {.flavor = DB_TIDB, .version = 80011};
 #define MB4 "CHARACTER SET utf8mb4 COLLATE utf8mb4_bin"
 
 typedef struct {
-    const char *source; /* what follows the name of the table's column c */
+    const char *source; /* what follows the name of the table's column c; NULL if unknown */
     const char *target;
     const char *clauses;
     const char *sent; /* NULL if they run as they are */
     bool drifts;
+    bool warns;
     const DbServer *server; /* NULL for MYSQL */
     SqlContext context;
 } Case;
@@ -26,8 +27,10 @@ static char *table_with(const char *column)
 
 static void assert_case(const Case *each)
 {
-    g_autofree char *source_text = table_with(each->source), *target = table_with(each->target);
-    g_autoptr(TableDef) source = table_def_parse(source_text, each->context.mariadb, NULL);
+    g_autofree char *source_text = each->source ? table_with(each->source) : NULL;
+    g_autofree char *target = table_with(each->target);
+    g_autoptr(TableDef) source =
+        source_text ? table_def_parse(source_text, each->context.mariadb, NULL) : NULL;
     g_autofree char *sql = g_strconcat("ALTER TABLE d.t ", each->clauses, NULL);
     g_autoptr(Statement) alter = statement_parse(slice_of_string(sql), &each->context, NULL);
     TypeFacts facts = {source, target, "CREATE DATABASE d COLLATE latin1_german1_ci",
@@ -39,8 +42,10 @@ static void assert_case(const Case *each)
         continue;
     assert_string_equal(kept.sql ? g_strchomp(kept.sql->str) + strlen("ALTER TABLE d.t ") : "",
                         each->sent ? each->sent : "");
+    if ((kept.doubts != NULL) != each->warns)
+        fail_msg("%s, on %s: the doubt is misjudged", each->clauses, each->target);
     if ((kept.drifting != NULL) != each->drifts)
-        fail_msg("%s, from %s: the values are misjudged", each->clauses, each->source);
+        fail_msg("%s, on %s: the values are misjudged", each->clauses, each->target);
 }
 
 #define ASSERT_CASES(...)                            \
@@ -167,6 +172,49 @@ UNIT_TEST(convert_to_leaves_out_a_column_with_its_own_character_set)
                   .context.sql_mode = 1 << 20});
 }
 
+UNIT_TEST(nothing_is_narrowed_unnoticed_where_the_sources_type_is_not_known)
+{
+    ASSERT_CASES(
+        {.target = "int", "MODIFY c BIGINT NOT NULL"},
+        {.target = "int",
+         "MODIFY c VARCHAR(20)",
+         "MODIFY c varchar(20) CHARACTER SET latin1",
+         true,
+         true},
+        {.target = "char(5)", "CONVERT TO CHARACTER SET utf8mb4"},
+        {.target = "longtext " MB4, "MODIFY c JSON", .server = &MARIADB},
+        {.target = "bigint", "MODIFY c INT NOT NULL", "MODIFY c bigint NOT NULL", .warns = true},
+        {.source = "bigint COMMENT 'type taken from the target'",
+         "bigint",
+         "MODIFY c INT",
+         "MODIFY c bigint",
+         .warns = true},
+        {.source = "text " MB4 " COMMENT 'character set taken from the target'",
+         "text " MB4,
+         "MODIFY c TINYTEXT",
+         "MODIFY c text " MB4,
+         .warns = true},
+        {.target = "decimal(12,2)",
+         "MODIFY c DECIMAL(8,4)",
+         "MODIFY c decimal(14,4)",
+         .warns = true},
+        {.target = "varchar(50) " MB4,
+         "MODIFY c VARCHAR(20)",
+         "MODIFY c varchar(50) " MB4,
+         true,
+         true},
+        {.target = "char(5) COLLATE utf8mb4_unicode_ci",
+         "MODIFY c CHAR(5) BINARY",
+         "MODIFY c char(5) " MB4,
+         .warns = true},
+        {.target = "char(5) " MB4,
+         "CONVERT TO CHARACTER SET latin1",
+         "DEFAULT CHARSET=`latin1`",
+         .warns = true},
+        {.target = "char(5) COLLATE latin1_danish_ci", "MODIFY c CHAR(5)", .warns = true},
+        {.target = "varchar(9)", "MODIFY c INT", NULL, true, true});
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -174,6 +222,7 @@ int main(void)
         cmocka_unit_test(a_wider_type_stays_and_the_rest_applies),
         cmocka_unit_test(a_type_that_is_outgrown_holds_both),
         cmocka_unit_test(values_that_only_the_source_changes_are_noticed),
+        cmocka_unit_test(nothing_is_narrowed_unnoticed_where_the_sources_type_is_not_known),
         cmocka_unit_test(convert_to_leaves_out_a_column_with_its_own_character_set),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
