@@ -207,6 +207,8 @@ def test_replication_outlives_etcd(new_cluster, new_etcd, source, target):
         member.send(signal.SIGSTOP)
         cluster.dmctl(command, TASK)
         member.send(signal.SIGCONT)
+        etcd.wait_healthy()
+        wait_for_masters(cluster)
 
     etcd.kill()
     assert_row_arrives(source, target)

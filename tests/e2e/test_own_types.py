@@ -251,7 +251,8 @@ def test_own_types_in_an_incremental_task(source, target, cluster):
     assert resynced(cluster) == {"d.after_rows"}
 
 
-@pytest.mark.parametrize("mode", [pytest.param("pessimistic", marks=pytest.mark.long), "optimistic"])
+@pytest.mark.parametrize("mode", [pytest.param("pessimistic", marks=pytest.mark.long),
+                                  "optimistic"])
 def test_own_types_of_a_merged_table_in_an_incremental_task(source, target, cluster, mode):
     source.sql("CREATE DATABASE d", *(f"CREATE TABLE d.t{n} (k INT PRIMARY KEY, n INT, plain INT)"
                                       for n in (0, 1)))

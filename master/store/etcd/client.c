@@ -366,6 +366,7 @@ json_t *etcd_call(Etcd *etcd, const char *method, json_t *request, EtcdWait wait
             error_move(error, &failure);
             return NULL;
         }
-        timeout_ms = MAX(ATTEMPT_MS, deadline_ms - clock_now_ms()); /* it may just be slow */
+        /* It may just be slow, but a frozen endpoint must not take the others' time. */
+        timeout_ms = MAX(ATTEMPT_MS, (deadline_ms - clock_now_ms()) / etcd->endpoints->len);
     }
 }

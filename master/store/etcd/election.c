@@ -213,9 +213,10 @@ static void urge(void *data)
     pthread_cond_signal(&election->urged);
 }
 
-static void rest(Election *election)
+/* The time that etcd took counts, or the lease could run out while a member is frozen. */
+static void rest(Election *election, int64_t began_ms)
 {
-    int64_t deadline_ms = clock_now_ms() + PERIOD_MS - MIN_PERIOD_MS;
+    int64_t deadline_ms = began_ms + PERIOD_MS - MIN_PERIOD_MS;
     LOCK_SCOPE(&election->mutex);
     while (!election->urgent && clock_wait_until(&election->urged, &election->mutex, deadline_ms))
         continue;
@@ -243,6 +244,7 @@ static void *keep_attending(void *data)
     do {
         g_autoptr(GError) error = NULL;
         bool settled = false;
+        int64_t began_ms = clock_now_ms();
         bool attended = attend(election, &settled, &error);
         if (cancel_fired(election->stop))
             break;
@@ -258,7 +260,7 @@ static void *keep_attending(void *data)
             log_info("etcd answers");
         logged_code = attended ? 0 : error->code;
         if (settled || !attended)
-            rest(election);
+            rest(election, began_ms);
     } while (cancel_sleep(election->stop, MIN_PERIOD_MS, NULL));
     return NULL;
 }

@@ -90,6 +90,11 @@ class Etcd:
         wait_until(lambda: self._etcdctl("endpoint", "status", check=False).returncode == 0, "etcd")
         return self
 
+    def wait_healthy(self) -> None:
+        """Until every member follows the leader, so that any one may fail."""
+        wait_until(lambda: self._etcdctl("endpoint", "health", check=False).returncode == 0,
+                   "all of etcd's members")
+
     def kill(self) -> None:
         for member in self.members:
             member.kill()
