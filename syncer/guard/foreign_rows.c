@@ -28,8 +28,6 @@ bool foreign_rows_are_at_stake(const Statement *statement)
 static bool check_is_own(const SyncContext *sync, const TableName *target, bool drops_column,
                          GError **error)
 {
-    if (sync->flags->overwrite)
-        return true;
     g_autoptr(GPtrArray) writers = writers_read(sync->db, target, error);
     const Writer *other =
         writers ? writers_find_other(writers, sync->meta, sync->db, target) : NULL;
@@ -62,7 +60,7 @@ static bool check_is_own(const SyncContext *sync, const TableName *target, bool 
 static bool check_no_other_shard(const SyncContext *sync, const TableName *name,
                                  const TableName *routed, GError **error)
 {
-    if (sync->flags->overwrite || sync->options->task->instances->len == 1 || !sync->sharding ||
+    if (sync->options->task->instances->len == 1 || !sync->sharding ||
         !registration_is_ahead(&sync->registration, &sync->read) ||
         !rules_merge_into(sync->scope.rules, routed) ||
         schema_tracker_record(sync->scope.tracker, &(TableName){.schema = name->schema}).text)
@@ -102,8 +100,8 @@ static bool removes_if_there(const Statement *statement)
 static bool check_is_known(const SyncContext *sync, const TableName *name, const TableName *routed,
                            GError **error)
 {
-    bool known = sync->flags->overwrite, has_rows = false;
-    if ((!known && !source_had(sync, name, routed, &known, error)) ||
+    bool known = false, has_rows = false;
+    if (!source_had(sync, name, routed, &known, error) ||
         (!known && !table_has_rows(sync->db, routed, &has_rows, error)))
         return false;
     if (!has_rows)

@@ -99,7 +99,7 @@ bool arrivals_check_name(const SyncContext *sync, const TableName *name, GError 
     if (!find_on_target(sync, name, &table, error) ||
         (table && !table_has_rows(sync->db, &table->name, &has_rows, error)))
         return false;
-    if (!has_rows || sync->flags->overwrite)
+    if (!has_rows)
         return true;
     error_report(error, ERROR_FOREIGN_ROWS,
                  "a new table would take the place of %s, whose rows may not be the task's",

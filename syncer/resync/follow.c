@@ -217,8 +217,7 @@ static bool check_rows_are_own(SyncContext *sync, const TableName *source, const
     g_autoptr(TableName) target = target_of(sync, source, error);
     const TargetTable *table =
         target ? target_catalog_get(sync->scope.catalog, target, NULL) : NULL;
-    if (!table || sync->flags->overwrite ||
-        (need->kind == RESYNC_KEYS ? merged : table_def_row_key(table->def) != NULL))
+    if (!table || (need->kind == RESYNC_KEYS ? merged : table_def_row_key(table->def) != NULL))
         return target != NULL;
     g_autofree char *reason = NULL;
     if (!find_own_data(sync, source, target, &reason, error))
