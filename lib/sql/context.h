@@ -10,7 +10,8 @@ typedef struct {
     uint64_t sql_mode;       /* the binlog's bits */
     unsigned server_version; /* such as 80402; decides version comments */
     bool mariadb;
-    bool fold_names;        /* lower_case_table_names=1: schema and table names are lower-cased */
-    bool legacy_timestamps; /* explicit_defaults_for_timestamp=OFF */
-    bool utf8mb4_is_0900;   /* utf8mb4 with no COLLATE means utf8mb4_0900_ai_ci */
+    bool fold_names;         /* lower_case_table_names=1: schema and table names are lower-cased */
+    bool legacy_timestamps;  /* explicit_defaults_for_timestamp=OFF */
+    bool utf8mb4_is_0900;    /* utf8mb4 with no COLLATE means utf8mb4_0900_ai_ci */
+    bool skips_foreign_keys; /* foreign_key_checks=0 */
 } SqlContext;

@@ -64,6 +64,7 @@ bool query_decode(const Event *event, bool fold_names, bool in_transaction, Quer
         .server_version = event->format.server_version,
         .mariadb = event->format.mariadb,
         .fold_names = fold_names,
+        .skips_foreign_keys = !decoded->foreign_key_checks,
         .legacy_timestamps = decoded->explicit_defaults_for_timestamp == SETTING_OFF,
         .utf8mb4_is_0900 =
             g_strcmp0(collation_name(decoded->utf8mb4_collation, false), "utf8mb4_0900_ai_ci") == 0,
