@@ -32,10 +32,9 @@ static bool list_tables(Reader *reader, GArray *tables, GError **error)
 {
     g_autoptr(GPtrArray) listed = server_list(reader->db, LIST_TABLES | LIST_DETAILS, NULL, error);
     FOR_EACH (const ServerObject, object, listed) {
-        if (object->is_sequence)
-            continue;
         ListedTable table = {.estimated_rows = object->rows,
                              .estimated_row_bytes = object->row_bytes,
+                             .is_sequence = object->is_sequence,
                              .hollow = !engine_holds_rows(object->engine)};
         table_name_set(&table.name, object->name.schema, object->name.table);
         g_array_append_val(tables, table);

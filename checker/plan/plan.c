@@ -13,7 +13,7 @@ typedef struct {
     Readers *readers;
     const CheckServer *target;
     GHashTable *by_name; /* a routed TableName to its CheckTable */
-    GHashTable *hollow;  /* the routed TableNames of source tables that keep no rows */
+    GHashTable *hollow;  /* the routed TableNames of sequences, and of tables that keep no rows */
 } CheckPlanner;
 
 static const CheckServer *add_server(CheckPlan *plan, CheckServer server)
@@ -167,6 +167,11 @@ static bool add_source(CheckPlanner *planner, const CheckServer *server, GError 
             planner->plan->omitted.counts[OMISSION_ONLY]++;
             continue;
         }
+        if (source->is_sequence) {
+            omissions_add_table(&planner->plan->omitted, OMISSION_SEQUENCES, &source->name);
+            g_hash_table_add(planner->hollow, table_name_copy(&routed));
+            continue;
+        }
         if (source->hollow) {
             omissions_add_table(&planner->plan->omitted, OMISSION_ENGINE, &source->name);
             g_ptr_array_add(planner->plan->warnings,
@@ -191,7 +196,7 @@ static bool add_target_only_tables(CheckPlanner *planner, GError **error)
     g_autoptr(GArray) listed = list_tables(planner, planner->target, error);
     FOR_EACH_ELEMENT (const ListedTable, own, listed) {
         CheckTable *table = NULL;
-        if (!own->hollow && !find_table(planner, &own->name, &table, error))
+        if (!own->hollow && !own->is_sequence && !find_table(planner, &own->name, &table, error))
             return false;
     }
     return listed != NULL;

@@ -57,6 +57,8 @@ static const struct {
          "tables that only have such names, set online-ddl: false"},
     [OMISSION_ONLINE_DDL] = {"online-ddl", "source table is", "source tables are",
                              "left out as part of an online schema change", NULL},
+    [OMISSION_SEQUENCES] = {"sequences", "sequence is", "sequences are",
+                            "not checked until the cutover", NULL},
 };
 
 void omissions_add_table(Omissions *omissions, OmissionKind kind, const TableName *name)

@@ -9,6 +9,7 @@ typedef struct {
     uint64_t estimated_rows;
     uint64_t estimated_row_bytes; /* 0 if the server does not tell */
     bool hollow;                  /* its engine keeps no rows of its own */
+    bool is_sequence;
 } ListedTable;
 
 typedef enum {

@@ -156,6 +156,13 @@ static bool forget_members(CopyAttempt *attempt, const SharedTarget *group, bool
     return checkpoint_commit(&attempt->checkpoint, NULL, NULL, writes, error);
 }
 
+static bool is_sequence(const CopyAttempt *attempt, const char *text)
+{
+    SqlContext context = {.mariadb = db_is_mariadb(attempt->target)};
+    g_autoptr(Statement) create = statement_parse(slice_of_string(text), &context, NULL);
+    return create && statement_is_of_sequence(create);
+}
+
 static bool reset_group(CopyAttempt *attempt, const SharedTarget *group, GError **error)
 {
     g_autofree char *text = NULL;
@@ -163,14 +170,16 @@ static bool reset_group(CopyAttempt *attempt, const SharedTarget *group, GError 
         return false;
     if (!text)
         return forget_members(attempt, group, true, true, error);
+    /* A sequence cannot be emptied, and need not be: the row that is copied replaces its own. */
+    bool sequence = is_sequence(attempt, text);
     const char *foreign = NULL;
-    if (!find_foreign_rows(attempt, group, &foreign, error))
+    if (!sequence && !find_foreign_rows(attempt, group, &foreign, error))
         return false;
     if (foreign && group->culprit)
         return refuse_to_empty(attempt, group, foreign, error);
     bool drop = !foreign && group->redefined && group->created;
     bool empty = drop || group->culprit;
-    if (empty && !empty_target(attempt, group, drop, error))
+    if ((drop || (empty && !sequence)) && !empty_target(attempt, group, drop, error))
         return false;
     fault_point("copy-after-emptying");
     return forget_members(attempt, group, empty, drop, error);

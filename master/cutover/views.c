@@ -45,7 +45,10 @@ static bool read_view(Db *db, const TableName *name, char **text, bool *denied, 
 /* Sets *refusal if the server cannot run it, as when its definer or a function is missing. */
 static bool try_view(Db *db, const TableName *name, GError **refusal, GError **error)
 {
-    return db_exec(db, refusal, "SELECT * FROM %t LIMIT 0", name->schema, name->table) ||
+    g_autofree char *query = sql_format("SELECT * FROM %t LIMIT 0", name->schema, name->table);
+    /* Even a query for no rows may take the next value of a sequence. */
+    return db_exec(db, refusal, db_can(db, HAS_SEQUENCES) ? "PREPARE sluice_view FROM %q" : "%s",
+                   query) ||
            !(error_is_transient(*refusal) || error_is(*refusal, ERROR_CANCELLED)) ||
            error_move(error, refusal);
 }

@@ -77,11 +77,30 @@ def test_every_keyword_of_the_target_that_the_source_takes_as_a_name(shared_pair
     assert_same(source, target)
 
 
+def test_a_view_keeps_the_order_of_its_groups(shared_pair, cluster):
+    source, target = shared_pair("5.7", "8.4")
+    queries = ["SELECT a, COUNT(*) n FROM t GROUP BY a DESC",
+               "SELECT a, b FROM t GROUP BY a, b DESC HAVING a > 0 LIMIT 2",
+               "SELECT a FROM t GROUP BY a LIMIT 1", "SELECT b FROM t GROUP BY b DESC ORDER BY b",
+               "SELECT k, (SELECT a FROM t GROUP BY a DESC LIMIT 1) top FROM t WHERE k = 1",
+               "SELECT a FROM t WHERE k = 1 GROUP BY a DESC UNION SELECT 2 FROM t GROUP BY a DESC"]
+    source.sql("CREATE DATABASE d", "USE d", "CREATE TABLE t (k INT PRIMARY KEY, a INT, b INT)",
+               "INSERT INTO t VALUES (1, 2, 1), (2, 1, 1), (3, 3, 2), (4, 1, 3)",
+               *(f"CREATE VIEW v{n} AS {query}" for n, query in enumerate(queries)))
+    cluster.create_source(source)
+    cluster.start_task(task_file(target, {SOURCE: None}, task_mode="all"))
+    cluster.wait_synced()
+    for n, query in enumerate(queries):
+        assert target.sql(f"SELECT * FROM d.v{n}") == source.sql("USE d", query), query
+    assert cluster.dmctl("cutover", "test", "--quiet-time", "1s")["ready"]
+
+
 def test_a_routed_sequence_feeds_its_routed_table(shared_pair, cluster):
     source, target = shared_pair("mariadb", "mariadb")
     source.sql("CREATE DATABASE old", "CREATE SEQUENCE old.ids CACHE 5",
                "CREATE TABLE old.a (k INT PRIMARY KEY DEFAULT NEXTVAL(old.ids))",
-               "INSERT INTO old.a () VALUES ()")
+               "INSERT INTO old.a () VALUES ()", "CREATE SEQUENCE old.plain NOCACHE",
+               "CREATE VIEW old.ticket AS SELECT NEXTVAL(old.plain) n")
     cluster.create_source(source)
     cluster.start_task(task_file(target, {SOURCE: None}, task_mode="all", routes={
         "r": {"schema-pattern": "old", "target-schema": "new"}}))
@@ -94,11 +113,32 @@ def test_a_routed_sequence_feeds_its_routed_table(shared_pair, cluster):
     cluster.worker.start()
     cluster.wait_synced()
     assert_same(source, target, routes={"old": "new"}, definitions=False)
+    assert "2 sequences are not checked" in cluster.dmctl("check-data", "test")["msg"]
     assert cluster.dmctl("cutover", "test", "--quiet-time", "1s")["ready"]
+    assert target.value("SELECT next_not_cached_value FROM new.plain") == 1
     target.sql("INSERT INTO new.a () VALUES ()", "INSERT INTO new.b () VALUES ()")
     assert target.value("SELECT MAX(k) FROM new.a") > source.value("SELECT MAX(k) FROM old.b")
     reply = cluster.refused("cutover", "test", "--quiet-time", "1s")
     assert "the sequence `old`.`ids`" in reply.text
+
+
+@pytest.mark.parametrize("fault", ["copy-before-commit",
+                                   pytest.param("copy-before-finish", marks=pytest.mark.long)])
+def test_a_copy_that_starts_again_has_its_sequences(shared_pair, cluster, fault):
+    source, target = shared_pair("mariadb", "mariadb")
+    source.sql("CREATE DATABASE d", "USE d", "CREATE SEQUENCE used NOCACHE",
+               "CREATE TABLE t (k INT PRIMARY KEY DEFAULT NEXTVAL(used))",
+               "INSERT INTO t () VALUES ()", "CREATE SEQUENCE altered")
+    cluster.worker.restart(SLUICE_FAULT=fault)
+    cluster.create_source(source)
+    cluster.start_task(task_file(target, {SOURCE: None}, task_mode="all"))
+    cluster.worker.wait_crash()
+    source.sql("INSERT INTO d.t () VALUES ()", "ALTER SEQUENCE d.altered INCREMENT BY 3")
+    cluster.worker.start()
+    cluster.wait_synced(timeout=30)
+    assert_same(source, target, definitions=False)
+    for query in "SELECT * FROM d.used", "SELECT * FROM d.altered":
+        assert target.sql(query) == source.sql(query)
 
 
 @pytest.mark.long
