@@ -1,5 +1,6 @@
 #include "lib/catalog/key_collisions.h"
 
+#include "lib/base/arena.h"
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/catalog/key_range.h"
@@ -9,6 +10,8 @@ enum {
     PAGE_ROWS = 5000,
     UNPAGED_ROWS = 50000, /* of a table that no key can cut into pages */
     MAX_ROWS = 2000000,   /* each takes up to 32 bytes here */
+    MERGED_BYTES = 64 << 20,
+    MERGED_ROW_BYTES = 128, /* what a row takes beside its values */
     WEIGHTS_AT_ONCE = 500,
     STATEMENT_BYTES = 256 << 10,
     LONGEST_PART = 3072,
@@ -288,6 +291,68 @@ static bool confirm(const KeyScan *scan, guint first, guint second, gsize hash, 
     return true;
 }
 
+typedef struct {
+    const KeyDef *key;
+    const char *shard;
+    Slice *values;
+} MergedRow;
+
+struct MergedKeys {
+    Arena *arena;
+    GHashTable *rows; /* a hash of the key and its weights, to MergedRow */
+    size_t bytes;
+};
+
+MergedKeys *merged_keys_new(void)
+{
+    MergedKeys *keys = g_new(MergedKeys, 1);
+    *keys = (MergedKeys){arena_new(), g_hash_table_new(NULL, NULL), 0};
+    return keys;
+}
+
+void merged_keys_free(MergedKeys *keys)
+{
+    g_hash_table_unref(keys->rows);
+    arena_free(keys->arena);
+    g_free(keys);
+}
+
+static MergedRow *keep_row(const CollisionSearch *search, const Slice *values)
+{
+    MergedKeys *merged = search->merged;
+    MergedRow *row = arena_array(merged->arena, MergedRow, 1);
+    *row = (MergedRow){search->target_key, search->shard,
+                       arena_array(merged->arena, Slice, search->key->len)};
+    for (guint i = 0; i < search->key->len; i++) {
+        uint8_t *bytes = arena_array(merged->arena, uint8_t, values[i].size + 1);
+        row->values[i] = slice_of(memcpy(bytes, values[i].data, values[i].size), values[i].size);
+        merged->bytes += values[i].size;
+    }
+    merged->bytes += MERGED_ROW_BYTES;
+    return row;
+}
+
+/* Compares a row with those of other shards, and keeps it for the shards to come. */
+static bool meet_other_shards(const KeyScan *scan, const KeyPage *page, guint row,
+                              CollisionOutcome *outcome, GError **error)
+{
+    const CollisionSearch *search = scan->search;
+    guint width = search->key->len;
+    const Slice *values = &g_array_index(page->values, Slice, (size_t)row * width);
+    void *hash = GSIZE_TO_POINTER(g_array_index(page->hashes, gsize, row) ^
+                                  GPOINTER_TO_SIZE(search->target_key));
+    const MergedRow *earlier = g_hash_table_lookup(search->merged->rows, hash);
+    if (!earlier && search->merged->bytes < MERGED_BYTES)
+        g_hash_table_insert(search->merged->rows, hash, keep_row(search, values));
+    if (!earlier || earlier->key != search->target_key || earlier->shard == search->shard)
+        return true;
+    g_auto(KeyPage) pair = {.values = ARRAY_OF(Slice)};
+    g_array_append_vals(g_array_append_vals(pair.values, earlier->values, width), values, width);
+    bool compared = compare_rows(scan, &pair, 0, 1, &outcome->example, error);
+    outcome->other_shard = outcome->example ? earlier->shard : NULL;
+    return compared;
+}
+
 /* seen maps each hash to the last page that had it. */
 static bool scan_next_page(const KeyScan *scan, GHashTable *seen, CollisionOutcome *outcome,
                            GError **error)
@@ -311,6 +376,9 @@ static bool scan_next_page(const KeyScan *scan, GHashTable *seen, CollisionOutco
         if (repeats &&
             !confirm(scan, GPOINTER_TO_UINT(earlier), number, hash, &outcome->example, error))
             return false;
+        if (search->merged && !outcome->example &&
+            !meet_other_shards(scan, &page, row, outcome, error))
+            return false;
         g_hash_table_insert(seen, GSIZE_TO_POINTER(hash), GUINT_TO_POINTER(number));
     }
     outcome->rows += page.read;
@@ -331,5 +399,6 @@ bool key_collisions_search(const CollisionSearch *search, CollisionOutcome *outc
         if ((bounds->len == 0 && !read_paddings(&scan, error)) ||
             !scan_next_page(&scan, seen, outcome, error))
             return false;
+    outcome->complete &= !search->merged || search->merged->bytes < MERGED_BYTES;
     return true;
 }

@@ -1,5 +1,6 @@
 /* Rows that a unique key of the target would take for one. Rows are read only for a key that no key
- * of the source vouches for, so a copy into the same definitions reads none. */
+ * of the source vouches for, and for a merged table's keys with text. So a copy of single tables
+ * into the same definitions reads none. */
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/catalog/definition_verdict.h"
@@ -120,11 +121,13 @@ static void report(const CopyCheck *copy, const Shard *shard, const char *key,
                    const CollisionOutcome *outcome, const GError *cause)
 {
     bool stops = copy->check->source->instance->copy.on_duplicate == ON_DUPLICATE_ERROR;
+    const char *other = outcome->other_shard;
     if (outcome->example)
         findings_add(copy->findings, stops ? SEVERITY_ERROR : SEVERITY_WARNING, DEFINITIONS_ITEM,
                      "give the target's table a key or a collation that tells them apart, creating "
                      "it yourself if need be; or change the rows on the source",
-                     "%s has the rows %s, which would collide in %s on the target%s", shard->label,
+                     "%s%s%s %s the rows %s, which would collide in %s on the target%s",
+                     other ? other : "", other ? " and " : "", shard->label, other ? "have" : "has",
                      outcome->example, key, stops ? "" : ", so the copy would keep only one");
     else if (!outcome->complete)
         findings_add(copy->findings, SEVERITY_WARNING, DEFINITIONS_ITEM,
@@ -134,6 +137,18 @@ static void report(const CopyCheck *copy, const Shard *shard, const char *key,
                      "%" G_GUINT64_FORMAT ", but %s",
                      shard->label, key, outcome->rows,
                      cause ? cause->message : "the table was too large to finish in time");
+}
+
+/* Whether the key has text, and is merged with no column by which the task keeps shards apart. */
+static bool meets_other_shards(const Shard *shard, const KeyDef *key, const GArray *parts)
+{
+    bool has_text = false, has_mapped = false;
+    FOR_EACH_ELEMENT (const ComparedPart, part, parts) {
+        has_text |= part->collation != NULL;
+        has_mapped |= is_mapped(shard, part->column);
+    }
+    return shard->destination->shards->len > 1 && has_text && !has_mapped &&
+           parts->len == key->parts->len;
 }
 
 static bool search(CopyCheck *copy, const Shard *shard, const TableDef *def, const KeyDef *key,
@@ -150,7 +165,10 @@ static bool search(CopyCheck *copy, const Shard *shard, const TableDef *def, con
                                def,
                                parts,
                                copy->check->source->instance->copy.where,
-                               start + MIN(copy->search_ms, KEY_SEARCH_MS)};
+                               start + MIN(copy->search_ms, KEY_SEARCH_MS),
+                               meets_other_shards(shard, key, parts) ? copy->merged_keys : NULL,
+                               key,
+                               shard->label};
     CollisionOutcome outcome;
     g_autoptr(GError) cause = NULL;
     if (!key_collisions_search(&request, &outcome, &cause) && precheck_lost_server(cause))
@@ -170,7 +188,8 @@ bool precheck_collisions(CopyCheck *copy, const Shard *shard, const TableDef *de
     const GPtrArray *keys = shard->destination->def->keys;
     FOR_EACH (const KeyDef, key, keys) {
         g_autoptr(GArray) parts = key->unique ? describe_key(copy, shard, def, key, arena) : NULL;
-        if (parts && !is_vouched_for(shard, def, parts, arena) &&
+        if (parts &&
+            (meets_other_shards(shard, key, parts) || !is_vouched_for(shard, def, parts, arena)) &&
             !search(copy, shard, def, key, parts, error))
             return false;
     }

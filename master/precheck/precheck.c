@@ -6,6 +6,7 @@
 #include "lib/rules/online_ddl.h"
 #include "master/precheck/precheck_private.h"
 #include "meta/progress/progress.h"
+#include "meta/records/backfill_record.h"
 
 enum {
     /* For reading the rows whose keys may collide. */
@@ -73,6 +74,20 @@ static bool is_in_inventory(const void *inventory, const TableName *name)
     return precheck_inventory_find(inventory, name) != NULL;
 }
 
+/* Sets *added: whether a task that has run is going to copy the table, as its file has changed. */
+static bool is_added(const SourceCheck *check, const TableName *name, const TableName *routed,
+                     bool *added, GError **error)
+{
+    const InstanceConfig *before =
+        check->previous ? task_config_instance(check->previous, check->id) : NULL;
+    g_auto(TableName) earlier = {0};
+    g_autoptr(GError) cause = NULL;
+    bool is_known = before && routed->schema &&
+                    task_route(before->rules, check->previous->meta_schema, name, &earlier, &cause);
+    *added = is_known && (!earlier.schema || !table_name_equal(&earlier, routed));
+    return !cause || error_is(cause, ERROR_RULE) || error_move(error, &cause);
+}
+
 /* Adds a Shard to shards if the task takes the table. */
 static bool consider_table(PrecheckRun *run, const SourceCheck *check,
                            const ServerInventory *inventory, const InventoryTable *table,
@@ -88,11 +103,12 @@ static bool consider_table(PrecheckRun *run, const SourceCheck *check,
     TableChoice choice = TABLE_TAKEN;
     g_auto(TableName) routed = {0};
     g_autoptr(GError) ambiguity = NULL; /* of the routes, which is a finding */
-    bool selected = false;
+    bool selected = false, added = false;
     if (!task_tables_route(&tables, &table->name, &routed, &choice, &ambiguity) &&
         !error_is(ambiguity, ERROR_RULE))
         return error_move(error, &ambiguity);
-    if (!copy_config_selects(&instance->copy, &table->name, &selected, error))
+    if (!copy_config_selects(&instance->copy, &table->name, &selected, error) ||
+        !is_added(check, &table->name, &routed, &added, error))
         return false;
     /* With no copy, the target lacks an online-DDL tool's tables, and replication skips them. */
     bool left_out = choice != TABLE_TAKEN || (role != ONLINE_REAL && !check->copies);
@@ -111,7 +127,7 @@ static bool consider_table(PrecheckRun *run, const SourceCheck *check,
                      .label = precheck_label(arena, &table->name, check->id),
                      .table = table,
                      .rules = instance->rules,
-                     .copied = check->copies && selected,
+                     .copied = added || (check->copies && selected),
                      .from = &check->source->config->from};
     g_ptr_array_add(shards, shard);
     precheck_shard(run->findings, shard);
@@ -121,7 +137,12 @@ static bool consider_table(PrecheckRun *run, const SourceCheck *check,
                      shard->label, ambiguity->message);
     else
         route_shard(run, shard, &routed);
-    return precheck_unsupported(run->findings, check, shard, error);
+    if (shard->destination)
+        shard->destination->copied_first |= shard->copied && !added;
+    check->facts->copies |= added;
+    SourceCheck own = *check;
+    own.continues &= !added;
+    return precheck_unsupported(run->findings, &own, shard, error);
 }
 
 static TableName copy_name(Arena *arena, const TableName *name)
@@ -132,7 +153,7 @@ static TableName copy_name(Arena *arena, const TableName *name)
 static void keep_facts(Arena *arena, const SourceCheck *check, const GPtrArray *schemas,
                        const GPtrArray *shards)
 {
-    check->facts->copies = check->copies;
+    check->facts->copies |= check->copies;
     for (guint i = 0; i < schemas->len; i++)
         g_ptr_array_add(check->facts->schemas, message_string(arena, schemas->pdata[i]));
     g_ptr_array_add(check->facts->schemas, NULL);
@@ -177,7 +198,23 @@ static bool check_source(PrecheckRun *run, SourceCheck *check, GError **error)
             return false;
     keep_facts(findings->arena, check, schemas, shards);
     return precheck_sequences(findings, check, inventory, run->target, error) &&
-           (!check->copies || precheck_copy_privileges(findings, check, shards, error));
+           (!check->facts->copies || precheck_copy_privileges(findings, check, shards, error));
+}
+
+/* Sets *previous, unless the target has no readable record of the file. */
+static bool read_previous_file(const PrecheckRun *run, const SourceCheck *check,
+                               TaskConfig **previous, GError **error)
+{
+    const TaskConfig *task = run->options->task;
+    g_autoptr(Meta) meta = backfill_baseline_meta(task, check->id);
+    g_auto(BackfillRecord) record = {0};
+    g_autoptr(GError) cause = NULL;
+    if (!backfill_record_read(meta, run->target, &record, &cause) || !record.previous)
+        return !precheck_lost_server(cause) || error_move(error, &cause);
+    *previous = task_config_parse(slice_of_string(record.previous), task->name, NULL);
+    if (*previous && task_config_instance(*previous, check->id))
+        task_config_apply_source(*previous, check->source->config);
+    return true;
 }
 
 static bool check_sources(PrecheckRun *run, GError **error)
@@ -194,6 +231,10 @@ static bool check_sources(PrecheckRun *run, GError **error)
             return false;
         check.copies = options->task->mode != TASK_MODE_INCREMENTAL && !check.continues;
         run->any_continues |= check.continues;
+        g_autoptr(TaskConfig) previous = NULL;
+        if (check.continues && !read_previous_file(run, &check, &previous, error))
+            return false;
+        check.previous = previous;
         if (!check_source(run, &check, error)) {
             g_prefix_error(error, "source %s: ", check.id);
             return false;
@@ -208,7 +249,9 @@ static bool check_copies(PrecheckRun *run, GError **error)
     Findings *findings = run->findings;
     g_autoptr(GHashTable) schemas = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) names = string_map_new(NULL);
+    g_autoptr(MergedKeys) merged_keys = merged_keys_new();
     CopyCheck copy = {.findings = findings,
+                      .merged_keys = merged_keys,
                       .target = run->target,
                       .schemas = schemas,
                       .constraints = names,

@@ -1,5 +1,6 @@
 /* What the prechecks share. One thread uses all of it. */
 #pragma once
+#include "lib/catalog/key_collisions.h"
 #include "lib/catalog/target_traits.h"
 #include "lib/rpc/message.h"
 #include "lib/sql/definition/table_def.h"
@@ -45,8 +46,9 @@ typedef struct {
     const PrecheckSource *source;
     const char *id;
     Db *db;
-    bool continues; /* the target holds progress for it */
-    bool copies;    /* a copy is about to begin */
+    bool continues;             /* the target holds progress for it */
+    bool copies;                /* the first copy is about to begin */
+    const TaskConfig *previous; /* the file under which it has run so far; may be NULL */
     const Grants *grants;
     CheckedSource *facts;
 } SourceCheck;
@@ -79,6 +81,7 @@ struct Destination {
     GPtrArray *shards;            /* Shard */
     const InventoryTable *actual; /* NULL if the target lacks it */
     bool copied;                  /* one of its shards is */
+    bool copied_first;            /* by the first copy, and not as a table that is added */
     bool is_judged;
     TableDef *def; /* once judged: the target's, or the copy's; NULL if it cannot be read */
 };
@@ -98,6 +101,7 @@ typedef struct {
     GHashTable *schemas;     /* a set: the target's that have been judged */
     GHashTable *constraints; /* a name and its schema, to the label of its table */
     int64_t search_ms;       /* what is left for reading rows */
+    MergedKeys *merged_keys;
     /* Of one source at a time. */
     const SourceCheck *check;
     const TargetTraits *traits;

@@ -59,7 +59,7 @@ bool precheck_target_rows(Findings *findings, Db *target, const GPtrArray *desti
         return true;
     unsigned count = 0;
     FOR_EACH (const Destination, destination, destinations) {
-        if (!destination->copied || !destination->actual || ++count > MAX_TABLES_OPENED)
+        if (!destination->copied_first || !destination->actual || ++count > MAX_TABLES_OPENED)
             continue;
         g_autoptr(GError) cause = NULL;
         g_autoptr(DbResult) row = db_query(target, &cause, "SELECT 1 FROM %t LIMIT 1",

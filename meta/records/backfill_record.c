@@ -4,6 +4,12 @@
 #include "meta/schema/meta_internal.h"
 #include "meta/schema/migration.h"
 
+Meta *backfill_baseline_meta(const TaskConfig *task, const char *source_id)
+{
+    g_autofree char *name = g_strconcat(source_id, "/file", NULL);
+    return meta_of_task(task, name);
+}
+
 bool backfill_record_read(const Meta *meta, Db *db, BackfillRecord *record, GError **error)
 {
     g_autoptr(DbResult) row =

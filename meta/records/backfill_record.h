@@ -12,6 +12,9 @@ typedef struct {
     char *run_id;
 } BackfillRecord;
 
+/* Under it, a record's previous is the file that the subtask's run has reached. */
+Meta *backfill_baseline_meta(const TaskConfig *task, const char *source_id);
+
 /* Fills *record, which is zeroed. */
 bool backfill_record_read(const Meta *meta, Db *db, BackfillRecord *record, GError **error);
 void backfill_record_clear(BackfillRecord *record);

@@ -234,6 +234,36 @@ def test_keys_that_would_collide_under_the_nearest_collation(shared_pair, idle_c
     assert "('a') and ('a ')" in findings(reply, "error") and "in latin1_bin" in reply.stderr
 
 
+def test_added_tables_and_shards_that_would_collide(source, target, cluster):
+    def task(*left_out):
+        return task_file(target, {SOURCE: None}, task_mode="all", block_allow_list={"l": {
+            "ignore-tables": [{"db-name": "db", "tbl-name": name} for name in left_out]}},
+            routes={"r": {"schema-pattern": "db", "table-pattern": "part*", "target-schema": "db",
+                          "target-table": "whole"}})
+
+    source.sql("CREATE DATABASE db", "USE db", "CREATE TABLE first (k INT PRIMARY KEY)",
+               *(f"CREATE TABLE {name} (k VARCHAR(9) COLLATE utf8mb4_bin PRIMARY KEY)"
+                 for name in ("part0", "part1", "cased")),
+               "INSERT INTO part0 VALUES ('a'), ('b')", "INSERT INTO part1 VALUES ('B'), ('c')",
+               "INSERT INTO cased VALUES ('x'), ('X')")
+    target.sql("CREATE DATABASE db", *(f"CREATE TABLE db.{name} (k VARCHAR(9) PRIMARY KEY)"
+                                       for name in ("whole", "cased")))
+    cluster.create_source(source)
+    cluster.start_task(task("part*", "cased"))
+    cluster.wait_synced()
+    path = cluster.write("more.yaml", task())
+    reply = cluster.refused("check-task", path)
+    assert {each["table"] for each in reply["plan"]["sources"][0]["tables"] if each["copied"]} == {
+        "`db`.`part0`", "`db`.`part1`", "`db`.`cased`"}
+    refusal = cluster.refused("update-task", path)["msg"]
+    assert "('X') and ('x')" in refusal
+    assert re.search(r"`part0`.* and .*`part1`.* have the rows \('b'\) and \('B'\)", refusal)
+    source.sql("DELETE FROM db.part1 WHERE k = 'B'", "DELETE FROM db.cased WHERE k = 'X'")
+    cluster.dmctl("update-task", path)
+    cluster.wait_synced()
+    assert target.value("SELECT COUNT(*) FROM db.whole") == 3
+
+
 def test_views_and_the_binlog_s_retention(shared_pair, idle_cluster):
     source, target = shared_pair("8.4", "5.7")
     source.sql("CREATE DATABASE db", "USE db", "CREATE TABLE t (a INT PRIMARY KEY)",

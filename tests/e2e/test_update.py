@@ -247,6 +247,8 @@ def test_rules_are_swapped_and_a_table_comes_back(cluster, source, target):
     insert(source, 2, 3)
     cluster.wait_synced()
     assert numbers(target) == [1]
+    assert "lacks the column `note`" in refusal(cluster, target, **only("db.t"))
+    target.sql("ALTER TABLE db.t ADD note INT FIRST")
     assert "on top of the rows" in refusal(cluster, target, **only("db.t"))
     target.sql("DROP TABLE db.t")
     update(cluster, target, **only("db.t"))

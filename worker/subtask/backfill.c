@@ -50,8 +50,7 @@ Backfill *backfill_new(const SyncerOptions *options, Syncer *syncer, const char 
     backfill->state_name = g_strconcat(options->source->source_id, "/new", NULL);
     backfill->meta = meta_of_task(options->task, options->source->source_id);
     backfill->second_meta = meta_of_task(options->task, backfill->state_name);
-    g_autofree char *baseline_name = g_strconcat(options->source->source_id, "/file", NULL);
-    backfill->baseline_meta = meta_of_task(options->task, baseline_name);
+    backfill->baseline_meta = backfill_baseline_meta(options->task, options->source->source_id);
     backfill->second_ownership = ownership_new(false);
     backfill->first = syncer;
     LoaderOptions beside = added_tables_copy(&backfill->added_tables);
