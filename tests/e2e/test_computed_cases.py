@@ -24,7 +24,9 @@ def header(case):
     return dict(re.findall(r"^-- ([A-Z][a-z ]+): (.*)$", case.read_text(), re.MULTILINE))
 
 
-RUNS = [pytest.param(case, pair, id=f"{case.stem}-{pair}") for case in sorted(FOLDER.glob("*.sql"))
+RUNS = [pytest.param(case, pair, id=f"{case.stem}-{pair}",
+                     marks=[pytest.mark.long] if "5.7" in pair else [])
+        for case in sorted(FOLDER.glob("*.sql"))
         for pair in header(case).get("Servers", "8.4:8.4").split()]
 
 

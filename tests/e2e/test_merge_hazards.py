@@ -257,7 +257,7 @@ def test_other_tables_flow_during_an_optimistic_change_of_type(merge, cluster, t
     merge.assert_merged()
 
 
-@pytest.mark.parametrize("flavor", ["5.7", "mariadb"])
+@pytest.mark.parametrize("flavor", [pytest.param("5.7", marks=pytest.mark.long), "mariadb"])
 def test_a_prepared_transaction_may_straddle_its_shards_ddl(cluster, new_server, target, flavor):
     """These servers free a prepared transaction's metadata locks when its client leaves."""
     source = new_server(flavor)
