@@ -417,19 +417,19 @@ bool bootstrap_find_unaltered(SchemaBootstrap *bootstrap, const TableName *name,
     return true;
 }
 
-bool bootstrap_has_no_ddl_ahead(SchemaBootstrap *bootstrap, const TableName *name, bool *none,
-                                GError **error)
+bool bootstrap_can_read_to_end(SchemaBootstrap *bootstrap, bool *can, GError **error)
 {
-    *none = false;
     if (!connect_source(bootstrap, error) ||
         (!bootstrap->measured && !measure_backlog(bootstrap, error)))
         return false;
     g_auto(RelayStatus) relay = {0};
     relay_status(bootstrap->options.relay, &relay);
-    if (!bootstrap->has_short_backlog || relay_duty_halts(relay.duty))
-        return true;
-    if (!read_ahead(bootstrap, error))
-        return false;
+    *can = bootstrap->has_short_backlog && !relay_duty_halts(relay.duty);
+    return true;
+}
+
+bool bootstrap_has_ddl_ahead(const SchemaBootstrap *bootstrap, const TableName *name)
+{
     FOR_EACH_ELEMENT (const PlacedDdl, ddl, bootstrap->ahead->ddl) {
         for (unsigned k = 0; k < statement_part_count(ddl->statement); k++) {
             const StatementPart *part = statement_part(ddl->statement, k);
@@ -439,8 +439,7 @@ bool bootstrap_has_no_ddl_ahead(SchemaBootstrap *bootstrap, const TableName *nam
                 return true;
         }
     }
-    *none = true;
-    return true;
+    return false;
 }
 
 static bool is_the_table(const void *table, const TableName *name)

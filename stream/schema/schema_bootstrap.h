@@ -56,10 +56,10 @@ TableDef *bootstrap_guess(SchemaBootstrap *bootstrap, const TableName *name, GEr
  * table unaltered, under whatever name; else to NULL. */
 bool bootstrap_find_unaltered(SchemaBootstrap *bootstrap, const TableName *name, TableDef **def,
                               GError **error);
-/* Sets *none: whether no DDL names the table from the position being read to the binlog's end. It
- * is cleared if the backlog is too long to wait for. */
-bool bootstrap_has_no_ddl_ahead(SchemaBootstrap *bootstrap, const TableName *name, bool *none,
-                                GError **error);
+/* Sets *can: whether the relay is running, and the backlog is short enough to wait for. */
+bool bootstrap_can_read_to_end(SchemaBootstrap *bootstrap, bool *can, GError **error);
+/* Whether DDL names the table, from the position being read as far as has been read ahead. */
+bool bootstrap_has_ddl_ahead(const SchemaBootstrap *bootstrap, const TableName *name);
 /* The statement being read takes the table's name away. Sets *coming: whether another table is
  * next renamed to it, or the source has a shadow that may yet be. */
 bool bootstrap_swap_is_coming(SchemaBootstrap *bootstrap, const TableName *name, bool *coming,

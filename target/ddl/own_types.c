@@ -269,21 +269,16 @@ bool own_types_keep(const Statement *statement, const SqlContext *context, const
     if (!target || statement_is_of_sequence(statement))
         return true;
     g_autoptr(TableDef) after = follow(facts->source, statement);
-    g_autoptr(TableDef) assumed = after && facts->source ? NULL : table_def_copy(target);
-    if (assumed)
-        table_def_assume(assumed);
+    g_autoptr(TableDef) assumed = table_def_copy(target);
+    table_def_assume(assumed);
+    const TableDef *before = after && facts->source ? facts->source : assumed;
     if (!after && !(after = follow(assumed, statement)))
         return true;
     name_collation(&target->collation, target->charset);
     FOR_EACH (ColumnDef, column, target->columns)
         name_collation(&column->collation, column->charset);
-    TypeJudge judge = {statement,
-                       context,
-                       facts,
-                       assumed ? assumed : facts->source,
-                       after,
-                       target,
-                       .converts = retype_converts(statement)};
+    TypeJudge judge = {
+        statement, context, facts, before, after, target, .converts = retype_converts(statement)};
     ColumnDef old = default_of(judge.before), new = default_of(after), own = default_of(target);
     FOR_EACH (const ColumnDef, column, judge.before->columns)
         old.assumed = MAX(old.assumed, column->assumed);

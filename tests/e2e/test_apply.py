@@ -2,6 +2,7 @@
 import pytest
 
 from harness import assert_same, task_file
+from harness.files import SOURCE
 
 
 def start_with(cluster, source, target, ours, theirs, *rows, **keys):
@@ -107,18 +108,27 @@ IN_ORDER = "(k INT PRIMARY KEY, a INT, b INT)"
 SWAPPED = "(k INT PRIMARY KEY, b INT, a INT)"
 
 
+def start_behind(cluster, source, target, theirs, *backlog):
+    """The backlog's DDL keeps the task from reading the source's definition at its start."""
+    source.sql("CREATE DATABASE d", f"CREATE TABLE d.t {IN_ORDER}")
+    target.sql("CREATE DATABASE d", f"CREATE TABLE d.t {theirs}")
+    position = source.position()
+    source.sql(*backlog)
+    cluster.create_source(source)
+    cluster.start_task(task_file(target, {SOURCE: position}))
+
+
 @pytest.mark.parametrize("theirs, ahead", [(SWAPPED, "CREATE INDEX i ON d.t (a)"),
                                            (IN_ORDER, "ALTER TABLE d.t MODIFY a INT AFTER b")])
 def test_first_definition_when_both_sides_fit(source, target, cluster, theirs, ahead):
-    start_with(cluster, source, target, IN_ORDER, theirs)
-    in_one_batch(cluster, source, "INSERT INTO d.t VALUES (1, 2, 3)", ahead)
+    start_behind(cluster, source, target, theirs, "INSERT INTO d.t VALUES (1, 2, 3)", ahead)
     cluster.wait_synced()
     assert target.sql("SELECT a, b FROM d.t") == [(2, 3)]
 
 
 def test_first_definition_that_neither_side_shows_is_asked_for(source, target, cluster):
-    start_with(cluster, source, target, IN_ORDER, SWAPPED)
-    in_one_batch(cluster, source, "INSERT INTO d.t VALUES (1, 2, 3)", "ALTER TABLE d.t ADD c INT")
+    start_behind(cluster, source, target, SWAPPED, "INSERT INTO d.t VALUES (1, 2, 3)",
+                 "ALTER TABLE d.t ADD c INT")
     assert "another order" in cluster.wait_error()["msg"]
     cluster.dmctl("binlog-schema", "update", "-s", "source-1", "test", "d", "t",
                   cluster.write("t.sql", f"CREATE TABLE t {IN_ORDER}"))
