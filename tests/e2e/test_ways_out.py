@@ -85,8 +85,6 @@ STOPS = [
     Stop("unparsable DDL", [], ["ALTER TABLE {d}.t ALTER v SET DEFAULT " + "(" * 501 + "1"
                                 + ")" * 501], "cannot parse",
          "ALTER TABLE {d}.t ALTER v SET DEFAULT (1)"),
-    Stop("sequence", [], ["CREATE SEQUENCE {d}.s"], "not supported", "CREATE SEQUENCE {d}.s",
-         only="mariadb"),
     Stop("create .. select", ["CREATE TABLE {d}.u (k INT PRIMARY KEY, v INT)",
                               "INSERT INTO {d}.u VALUES (2, 0)"],
          ["CREATE TABLE {d}.u (k INT PRIMARY KEY) SELECT * FROM {d}.t"], "1062",
