@@ -345,10 +345,9 @@ static void *run_lane(void *data)
 {
     CopyLane *lane = data;
     const CopyAttempt *attempt = lane->attempt;
-    const SyncerOptions *subtask = &attempt->options->subtask;
     Fence fence = fence_for_lane(&attempt->checkpoint.fence, lane->number);
-    g_autoptr(Sink) sink = sink_open(subtask->task, fence, subtask->instance->copy.statement_bytes,
-                                     attempt->halt, &lane->error);
+    g_autoptr(Sink) sink =
+        sink_open(&attempt->options->subtask, fence, attempt->halt, &lane->error);
     lane->sink = sink;
     if (sink && lane->number == 1)
         meter_log(attempt->meter, "writing with %s",

@@ -56,14 +56,13 @@ static bool probe_load_data(Sink *sink, GError **error)
     return sink->loads_data || error_is(cause, ERROR_DB_REFUSED) || error_move(error, &cause);
 }
 
-Sink *sink_open(const TaskConfig *task, Fence fence, uint64_t packet_bytes, Cancel *cancel,
-                GError **error)
+Sink *sink_open(const SyncerOptions *subtask, Fence fence, Cancel *cancel, GError **error)
 {
     g_autoptr(Sink) sink = g_new0(Sink, 1);
     *sink = (Sink){.fence = fence, .row = g_string_new(NULL), .generated = generated_check_new()};
     for (Way way = 0; way < WAY_COUNT; way++)
         sink->pending[way] = g_string_new(NULL);
-    DbConfig config = task->target;
+    DbConfig config = *subtask->target;
     config.loads_data = true;
     sink->db = fence_connect(&fence, meta_connect, &config, cancel, error);
     if (!sink->db || !connection_lock_take(fence.meta, sink->db, (int)fence.lane, error) ||
@@ -72,7 +71,8 @@ Sink *sink_open(const TaskConfig *task, Fence fence, uint64_t packet_bytes, Canc
         !probe_load_data(sink, error) ||
         !db_exec(sink->db, error, "%s", db_reading_sql(sink->db, DB_READS_BYTES)))
         return NULL;
-    sink->target = target_format_new(sink->db, task->timezone);
+    sink->target = target_format_new(sink->db, subtask->task->timezone);
+    uint64_t packet_bytes = subtask->instance->copy.statement_bytes;
     sink->packet_bytes = MIN(packet_bytes ? packet_bytes : DEFAULT_PACKET_BYTES,
                              db_server(sink->db)->max_allowed_packet / 2);
     return g_steal_pointer(&sink);

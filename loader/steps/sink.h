@@ -4,12 +4,12 @@
 #include "meta/progress/progress.h"
 #include "meta/records/copy_ledger.h"
 #include "meta/schema/writes.h"
+#include "syncer/state/options.h"
 #include "target/load/row_format.h"
 
 typedef struct Sink Sink;
-/* Takes the connection lock of fence's lane. task outlives it. packet_bytes may be 0. */
-Sink *sink_open(const TaskConfig *task, Fence fence, uint64_t packet_bytes, Cancel *cancel,
-                GError **error);
+/* Takes the connection lock of fence's lane. subtask outlives it. */
+Sink *sink_open(const SyncerOptions *subtask, Fence fence, Cancel *cancel, GError **error);
 void sink_free(Sink *sink);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sink, sink_free)
 

@@ -20,22 +20,15 @@ static bool check_copied(Subtask *subtask, GError **error)
     return shell_word_hint(error, "resume-task %s", subtask_name(subtask));
 }
 
-/* A target that has gone back is not where the syncer says. A repair would write rows there that
- * the syncer is about to apply again. */
-static bool is_where_it_was_left(const Subtask *subtask)
-{
-    TargetMonitor *monitor = subtask_monitor(subtask);
-    return monitor &&
-           target_monitor_confirms(monitor, &(TargetQuestion){.wait_ms = TARGET_WAIT_MS});
-}
-
 bool checking_hold(Subtask *subtask, const Pb__HoldRequest *request, Cancel *cancel, Arena *arena,
                    Pb__HoldResponse *reply, GError **error)
 {
     if (!request->lease_ms || !request->target)
         return check_copied(subtask, error);
     Syncer *syncer = subtask_syncer(subtask, NULL);
-    bool confirmed = is_where_it_was_left(subtask);
+    /* A target that has gone back is not where the syncer says. A repair would write rows there
+     * that the syncer is about to apply again. */
+    bool confirmed = subtask_is_confirmed(subtask, &(TargetQuestion){.wait_ms = TARGET_WAIT_MS});
     Standstill still = {0};
     if (!barrier_hold(syncer_barrier(syncer), (int64_t)MIN(request->wait_ms, LONGEST_LEASE_MS),
                       (int64_t)MIN(request->lease_ms, LONGEST_LEASE_MS), &still))

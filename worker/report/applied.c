@@ -62,7 +62,7 @@ static void confirm_on_target(Subtask *subtask, TargetQuestion question, Arena *
                               Pb__WaitAppliedResponse *reply)
 {
     question.wait_ms = WAIT_SLICE_MS;
-    reply->applied = target_monitor_confirms(subtask_monitor(subtask), &question);
+    reply->applied = subtask_is_confirmed(subtask, &question);
     if (reply->applied)
         return;
     g_auto(SubtaskState) state = {0};

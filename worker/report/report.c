@@ -48,17 +48,15 @@ Pb__ProcessResult *report_result(Arena *arena, const GError *fault)
 /* Whether the target has lately been seen to hold all that the subtask has committed. */
 static bool is_confirmed(const Subtask *subtask, int64_t wait_ms)
 {
-    TargetMonitor *monitor = subtask_monitor(subtask);
-    return monitor && target_monitor_confirms(
-                          monitor, &(TargetQuestion){STATUS_TARGET_AGE_MS, .wait_ms = wait_ms});
+    return subtask_is_confirmed(subtask,
+                                &(TargetQuestion){STATUS_TARGET_AGE_MS, .wait_ms = wait_ms});
 }
 
 void report_read_state(Subtask *subtask, SubtaskState *state)
 {
     subtask_state(subtask, state);
-    TargetMonitor *monitor = subtask_monitor(subtask);
-    if (!state->fault && monitor && state->stage != PB__STAGE__Paused)
-        state->fault = target_monitor_fault(monitor);
+    if (!state->fault && state->stage != PB__STAGE__Paused)
+        state->fault = subtask_target_fault(subtask);
 }
 
 /* Each unit reads the stored warnings back, so their lists overlap. texts may be NULL. */

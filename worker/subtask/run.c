@@ -21,7 +21,7 @@ static void settle(Subtask *subtask, const GError *failure)
 static BinlogPos applied_position(Subtask *subtask)
 {
     g_auto(SyncerStatus) status = {0};
-    syncer_status(subtask->syncer, &status);
+    syncer_status(first_target(subtask)->syncer, &status);
     return status.applied.pos;
 }
 
@@ -64,19 +64,21 @@ static bool only_validate(Subtask *subtask, const SyncerRun *run)
     return true;
 }
 
-static bool run_units(Subtask *subtask, const SyncerRun *run, GError **error)
+static bool run_units(Subtask *subtask, const SubtaskTarget *target, const SyncerRun *run,
+                      GError **error)
 {
-    if (subtask->loader && !loader_run(subtask->loader, run, error))
+    if (target->loader && !loader_run(target->loader, run, error))
         return false;
     if (!subtask_only_copies(subtask))
-        return backfill_run(subtask->backfill, run, error);
+        return backfill_run(target->backfill, run, error);
     log_info("%s: finished", subtask->label);
     record_attempt(subtask, NULL, 0);
     return true;
 }
 
 /* As run_units, but the monitor may end it with a transient error. */
-static bool run_monitored(Subtask *subtask, const SyncerRun *run, GError **error)
+static bool run_monitored(Subtask *subtask, const SubtaskTarget *target, const SyncerRun *run,
+                          GError **error)
 {
     g_autoptr(Cancel) stop = cancel_new();
     g_autoptr(Cancel) abort = cancel_new();
@@ -85,10 +87,10 @@ static bool run_monitored(Subtask *subtask, const SyncerRun *run, GError **error
     attempt.abort = abort;
     cancel_watch(run->stop, thread_pass_signal, stop);
     cancel_watch(run->abort, thread_pass_signal, abort);
-    target_monitor_begin_attempt(subtask->monitor, stop, abort);
+    target_monitor_begin_attempt(target->monitor, stop, abort);
     g_autoptr(GError) cause = NULL;
-    run_units(subtask, &attempt, &cause);
-    g_autoptr(GError) interruption = target_monitor_end_attempt(subtask->monitor);
+    run_units(subtask, target, &attempt, &cause);
+    g_autoptr(GError) interruption = target_monitor_end_attempt(target->monitor);
     cancel_unwatch(run->stop, stop);
     cancel_unwatch(run->abort, abort);
     /* Whatever else went wrong may have come of the change, and is met again if not. */
@@ -98,24 +100,25 @@ static bool run_monitored(Subtask *subtask, const SyncerRun *run, GError **error
 }
 
 /* All that counts is on the target, so one that has gone back is taken up like any other. */
-static bool run_attempt(Subtask *subtask, SyncerRun *run, GError **error)
+static bool run_attempt(Subtask *subtask, const SubtaskTarget *target, SyncerRun *run,
+                        GError **error)
 {
     if (subtask_only_validates(subtask))
         return only_validate(subtask, run);
     for (;;) {
         g_autoptr(GError) cause = NULL;
-        if (run_monitored(subtask, run, &cause))
+        if (run_monitored(subtask, target, run, &cause))
             return true;
         if (!error_is(cause, ERROR_TARGET_WENT_BACK))
             return error_move(error, &cause);
-        backfill_forget(subtask->backfill);
-        if (subtask->loader)
-            loader_forget(subtask->loader);
+        backfill_forget(target->backfill);
+        if (target->loader)
+            loader_forget(target->loader);
         run->overwrite = false;
         g_autofree char *warning = g_strconcat(
             cause->message,
             "; what it lost is applied again, but operators set since then are gone", NULL);
-        syncer_warn(subtask->syncer, warning);
+        syncer_warn(target->syncer, warning);
     }
 }
 
@@ -126,9 +129,9 @@ void subtask_copy_again_if_finished(void *data)
     {
         LOCK_SCOPE(&subtask->mutex);
         if (!subtask_only_copies(subtask) || subtask->facts.phase != RUN_NONE ||
-            !loader_wait_finished(subtask->loader, 0))
+            !loader_wait_finished(subtask_loader(subtask), 0))
             return;
-        loader_forget(subtask->loader);
+        loader_forget(subtask_loader(subtask));
         subtask->facts.turn = 0;
     }
     subtask->owner->changed(subtask->owner->data);
@@ -143,7 +146,7 @@ static bool run_with_retries(Subtask *subtask, GError **error)
     for (unsigned retries = 1;; retries++) {
         g_autoptr(GError) fault = NULL;
         subtask->attempt_started_ms = 0;
-        if (run_attempt(subtask, &run, &fault))
+        if (run_attempt(subtask, first_target(subtask), &run, &fault))
             return true;
         if (cancel_fired(run.stop) &&
             (error_is(fault, ERROR_CANCELLED) || error_is_transient(fault)))

@@ -74,14 +74,27 @@ static void start_run(Subtask *subtask, const Pb__SubtaskSpec *wanted)
 }
 
 /* False if it is worth another try. */
-static bool recall_copy(Subtask *subtask, Cancel *stop)
+static bool recall_copy(const Subtask *subtask, Loader *loader, Cancel *stop)
 {
     g_autoptr(GError) fault = NULL;
-    if (!subtask->loader || loader_recall(subtask->loader, stop, &fault))
+    if (!loader || loader_recall(loader, stop, &fault))
         return true;
     if (!cancel_fired(stop))
         log_warn("%s: read how far the copy is: %s", subtask->label, fault->message);
     return !error_is_transient(fault);
+}
+
+static bool take_over(const Subtask *subtask, Cancel *stop)
+{
+    g_autoptr(GError) fault = NULL;
+    FOR_EACH (const SubtaskTarget, target, subtask->targets) {
+        const SyncerOptions *options = syncer_options(target->syncer);
+        takeover_subtask(options->target, syncer_claim(options), options->source->source_id, stop,
+                         fault ? NULL : &fault);
+    }
+    if (fault && !cancel_fired(stop))
+        log_warn("%s: shut out earlier workers: %s", subtask->label, fault->message);
+    return !fault;
 }
 
 static void *fence_thread(void *data)
@@ -90,16 +103,13 @@ static void *fence_thread(void *data)
     const SourceConfig *source = subtask->source->config;
     Backoff backoff = {.min_ms = source->backoff_min_ms, .max_ms = source->backoff_max_ms};
     Cancel *stop = subtask->run.stop;
-    const SyncerOptions *options = syncer_options(subtask->syncer);
-    do {
-        g_autoptr(GError) fault = NULL;
-        subtask->has_claimed = takeover_subtask(options->target, syncer_claim(options),
-                                                source->source_id, stop, &fault);
-        if (fault && !cancel_fired(stop))
-            log_warn("%s: shut out earlier workers: %s", subtask->label, fault->message);
-    } while (!subtask->has_claimed && cancel_sleep(stop, backoff_next_ms(&backoff), NULL));
-    while (!recall_copy(subtask, stop) && cancel_sleep(stop, backoff_next_ms(&backoff), NULL))
+    while (!(subtask->has_claimed = take_over(subtask, stop)) &&
+           cancel_sleep(stop, backoff_next_ms(&backoff), NULL))
         continue;
+    FOR_EACH (const SubtaskTarget, target, subtask->targets)
+        while (!recall_copy(subtask, target->loader, stop) &&
+               cancel_sleep(stop, backoff_next_ms(&backoff), NULL))
+            continue;
     return NULL;
 }
 
@@ -232,31 +242,19 @@ static bool set_up(Subtask *subtask, const Pb__SubtaskSpec *spec, GError **error
         .file_digest = subtask->file_digest,
         .generation = MAX(spec->generation, source->spec->generation),
         .start_time = spec->start_time,
-        .ownership = subtask->ownership,
         .worker = alone ? subtask->owner->worker_address : instance->source_id,
     };
-    g_autoptr(Syncer) syncer = syncer_new(&options);
-    subtask->backfill = backfill_new(&options, syncer, spec->config, error);
-    if (!subtask->backfill)
+    SubtaskTarget *target =
+        subtask_target_new(options, spec, subtask_copy_again_if_finished, subtask, error);
+    if (!target)
         return false;
     bool replicates = subtask->config->mode != TASK_MODE_FULL && !subtask->config->validates_only;
-    if (replicates && !(subtask->gaps = gap_watch_new(syncer, source->probe, error))) {
-        g_clear_pointer(&subtask->backfill, backfill_free);
+    if (replicates && !(subtask->gaps = gap_watch_new(target->syncer, source->probe, error))) {
+        subtask_target_free(target);
         return false;
     }
-    g_autoptr(Loader) loader = subtask->config->mode == TASK_MODE_INCREMENTAL
-                                   ? NULL
-                                   : loader_new(&(LoaderOptions){.subtask = options});
-    TargetMonitorOptions watched = {syncer, loader, subtask_copy_again_if_finished, subtask};
-    if (!subtask->config->validates_only &&
-        !(subtask->monitor = target_monitor_new(&watched, error))) {
-        g_clear_pointer(&subtask->gaps, gap_watch_free);
-        g_clear_pointer(&subtask->backfill, backfill_free);
-        return false;
-    }
-    subtask->syncer = g_steal_pointer(&syncer);
-    subtask->loader = g_steal_pointer(&loader);
-    subtask->validator = validator_new(subtask->syncer, holds_back, subtask);
+    g_ptr_array_add(subtask->targets, target);
+    subtask->validator = validator_new(target->syncer, holds_back, subtask);
     return true;
 }
 
@@ -271,7 +269,7 @@ Subtask *subtask_new(const Pb__SubtaskSpec *spec, const Source *source, const Su
     subtask->facts.run_id = subtask->run_id;
     subtask->facts.config = subtask->file = g_strdup(spec->config);
     subtask->file_digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, spec->config, -1);
-    subtask->ownership = ownership_new(spec->has_started);
+    subtask->targets = POINTERS_FREED_BY(subtask_target_free);
     pthread_mutex_init(&subtask->mutex, NULL);
 
     g_autoptr(GError) failure = NULL;
@@ -287,16 +285,14 @@ Subtask *subtask_new(const Pb__SubtaskSpec *spec, const Source *source, const Su
 void subtask_free(Subtask *subtask)
 {
     join_last_run(subtask);
-    if (subtask->syncer)
+    if (subtask->targets->len > 0)
         log_info("%s: stopped", subtask->label);
-    g_clear_pointer(&subtask->monitor, target_monitor_free);
+    FOR_EACH (SubtaskTarget, target, subtask->targets) /* a monitor's on_loss reads the list */
+        g_clear_pointer(&target->monitor, target_monitor_free);
     gap_watch_free(subtask->gaps);
     g_clear_pointer(&subtask->validator, validator_free);
-    g_clear_pointer(&subtask->backfill, backfill_free);
-    g_clear_pointer(&subtask->syncer, syncer_free);
-    loader_free(subtask->loader);
+    g_ptr_array_unref(subtask->targets);
     throttle_free(subtask->throttle);
-    ownership_free(subtask->ownership);
     g_clear_pointer(&subtask->config, task_config_free);
     g_clear_error(&subtask->start_failure);
     g_clear_error(&subtask->fault);
@@ -323,19 +319,20 @@ const Source *subtask_source(const Subtask *subtask)
 
 Syncer *subtask_syncer(Subtask *subtask, GError **error)
 {
-    if (!subtask->syncer)
+    if (!first_target(subtask)->syncer)
         g_propagate_error(error, g_error_copy(subtask->fault)); /* which then never changes */
-    return subtask->syncer;
+    return first_target(subtask)->syncer;
 }
 
 Backfill *subtask_backfill(const Subtask *subtask)
 {
-    return subtask->backfill;
+    return first_target(subtask)->backfill;
 }
 
 ShardStatus *subtask_shard_status(const Subtask *subtask)
 {
-    return subtask->syncer ? syncer_merger(subtask->syncer)->shard_status : NULL;
+    Syncer *syncer = first_target(subtask)->syncer;
+    return syncer ? syncer_merger(syncer)->shard_status : NULL;
 }
 
 Validator *subtask_validator(const Subtask *subtask)
@@ -350,40 +347,58 @@ GapWatch *subtask_gap_watch(const Subtask *subtask)
 
 Loader *subtask_loader(const Subtask *subtask)
 {
-    return subtask->loader;
+    return first_target(subtask)->loader;
 }
 
-TargetMonitor *subtask_monitor(const Subtask *subtask)
+bool subtask_is_confirmed(const Subtask *subtask, const TargetQuestion *question)
 {
-    return subtask->monitor;
+    bool confirmed = subtask->targets->len > 0;
+    FOR_EACH (const SubtaskTarget, target, subtask->targets)
+        confirmed &= target->monitor && target_monitor_confirms(target->monitor, question);
+    return confirmed;
+}
+
+GError *subtask_target_fault(const Subtask *subtask)
+{
+    GError *fault = NULL;
+    FOR_EACH (const SubtaskTarget, target, subtask->targets)
+        if (!fault && target->monitor)
+            fault = target_monitor_fault(target->monitor);
+    return fault;
 }
 
 bool subtask_has_started(const Subtask *subtask)
 {
-    return ownership_read(subtask->ownership).has_started;
+    FOR_EACH (const SubtaskTarget, target, subtask->targets)
+        if (ownership_read(target->ownership).has_started)
+            return true;
+    return false;
 }
 
 bool subtask_only_copies(const Subtask *subtask)
 {
-    return subtask->loader && subtask->config->mode == TASK_MODE_FULL;
+    return first_target(subtask)->loader && subtask->config->mode == TASK_MODE_FULL;
 }
 
 bool subtask_only_validates(const Subtask *subtask)
 {
-    return subtask->syncer && subtask->config->validates_only;
+    return first_target(subtask)->syncer && subtask->config->validates_only;
 }
 
-bool subtask_holds_back(const Subtask *subtask, const TableName *target)
+bool subtask_holds_back(const Subtask *subtask, const TableName *table)
 {
-    return backfill_is_under_way(subtask->backfill) || syncer_is_parked(subtask->syncer, target);
+    FOR_EACH (const SubtaskTarget, target, subtask->targets)
+        if (backfill_is_under_way(target->backfill) || syncer_is_parked(target->syncer, table))
+            return true;
+    return false;
 }
 
 bool subtask_awaits_resync(Subtask *subtask)
 {
-    if (!subtask->syncer || subtask_facts(subtask).phase != RUN_ACTIVE)
+    if (!first_target(subtask)->syncer || subtask_facts(subtask).phase != RUN_ACTIVE)
         return false;
     g_auto(SyncerStatus) status = {0};
-    syncer_status(subtask->syncer, &status);
+    syncer_status(first_target(subtask)->syncer, &status);
     FOR_EACH (const Resync, resync, status.resyncs)
         if (!resync->stuck)
             return true;
@@ -399,7 +414,7 @@ SubtaskFacts subtask_facts(Subtask *subtask)
 /* With the mutex held. Between two runs it is Running: nobody has to resume it. */
 static Pb__Stage stage_of(const Subtask *subtask)
 {
-    if (subtask_only_copies(subtask) && loader_wait_finished(subtask->loader, 0))
+    if (subtask_only_copies(subtask) && loader_wait_finished(first_target(subtask)->loader, 0))
         return PB__STAGE__Finished;
     /* A source that could not be opened is tried again. */
     bool stuck = subtask->fault && !(subtask->facts.broken && error_is_transient(subtask->fault));
@@ -449,8 +464,8 @@ bool subtask_set_schema(Subtask *subtask, const TableName *table, SchemaOrigin o
 {
     if (!subtask_syncer(subtask, error) || !begin_editing(subtask, error))
         return false;
-    bool done = syncer_set_schema(backfill_syncer_at_fault(subtask->backfill), table, origin, text,
-                                  cancel, error);
+    bool done = syncer_set_schema(backfill_syncer_at_fault(first_target(subtask)->backfill), table,
+                                  origin, text, cancel, error);
     {
         LOCK_SCOPE(&subtask->mutex);
         subtask->facts.editing = false;

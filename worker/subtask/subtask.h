@@ -29,7 +29,8 @@ void subtask_take_step(Subtask *subtask, SubtaskStep step, const Pb__SubtaskSpec
 
 const char *subtask_name(const Subtask *subtask);
 const Source *subtask_source(const Subtask *subtask);
-/* NULL, with the cause, if it is broken. */
+/* NULL, with the cause, if it is broken. It is that of target-database, as are the backfill and the
+ * loader below. */
 Syncer *subtask_syncer(Subtask *subtask, GError **error);
 /* NULL if it is broken. */
 Backfill *subtask_backfill(const Subtask *subtask);
@@ -39,8 +40,10 @@ Validator *subtask_validator(const Subtask *subtask);
 GapWatch *subtask_gap_watch(const Subtask *subtask);
 /* NULL if the task is incremental, or the subtask broken. */
 Loader *subtask_loader(const Subtask *subtask);
-/* NULL if the task only validates, or the subtask is broken. */
-TargetMonitor *subtask_monitor(const Subtask *subtask);
+/* target_monitor_confirms, of every target. False if the task only validates, or it is broken. */
+bool subtask_is_confirmed(const Subtask *subtask, const TargetQuestion *question);
+/* target_monitor_fault, of the first target that has one. */
+GError *subtask_target_fault(const Subtask *subtask);
 /* May be NULL if it is broken. */
 Throttle *subtask_throttle(const Subtask *subtask);
 /* Takes up what `dmctl throttle` has set. */
@@ -54,7 +57,7 @@ bool subtask_only_copies(const Subtask *subtask);
 /* Whether something else feeds its target, so that its syncer never runs. */
 bool subtask_only_validates(const Subtask *subtask);
 /* Whether that target table, or with NULL any, may be behind the syncer. Not if it is broken. */
-bool subtask_holds_back(const Subtask *subtask, const TableName *target);
+bool subtask_holds_back(const Subtask *subtask, const TableName *table);
 /* Whether it runs, and its task has a resync that has not failed. */
 bool subtask_awaits_resync(Subtask *subtask);
 SubtaskFacts subtask_facts(Subtask *subtask);

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "worker/subtask/subtask.h"
+#include "worker/subtask/subtask_target.h"
 
 struct Subtask {
     const Source *source;
@@ -13,14 +14,12 @@ struct Subtask {
     char *file;
     char *file_digest;
     TaskConfig *config;
-    Ownership *ownership;
     Throttle *throttle; /* NULL if it is broken early */
-    Syncer *syncer;     /* NULL if it is broken */
-    Backfill *backfill; /* likewise, as is the next */
-    Validator *validator;
-    Loader *loader;         /* NULL also if the task is incremental */
-    TargetMonitor *monitor; /* NULL also if the task only validates */
-    GapWatch *gaps;         /* NULL also if the task does not replicate */
+    /* SubtaskTarget; empty if it is broken. The first is target-database, which also holds what is
+     * stored once for the subtask: its operators, shards, gaps and validator. */
+    GPtrArray *targets;
+    Validator *validator; /* NULL if it is broken */
+    GapWatch *gaps;       /* NULL also if the task does not replicate */
 
     /* Set up before the thread starts. Only the thread then changes them. */
     pthread_t thread;
@@ -39,6 +38,13 @@ struct Subtask {
     GError *fault;
     unsigned retries;
 };
+
+/* One whose fields are all NULL if the subtask is broken. */
+static inline const SubtaskTarget *first_target(const Subtask *subtask)
+{
+    static const SubtaskTarget NONE;
+    return subtask->targets->len > 0 ? subtask->targets->pdata[0] : &NONE;
+}
 
 static inline void replace_error(GError **slot, const GError *error)
 {

@@ -56,7 +56,7 @@ static void observation_clear(Observation *observation)
 
 static GError *report_silence(const TargetMonitor *monitor, const char *what)
 {
-    const DbConfig *target = &syncer_options(monitor->options.syncer)->task->target;
+    const DbConfig *target = syncer_options(monitor->options.syncer)->target;
     GError *error = NULL;
     error_report(&error, ERROR_TIMEOUT, "the target at %s:%u does not answer%s", target->host,
                  target->port, what);
