@@ -1,22 +1,19 @@
 #include "checker/server/dialect.h"
 #include "checker/mysql/select.h"
 #include "checker/row/value.h"
-#include "lib/db/quote.h"
+#include "lib/fit/value_sql.h"
 #include "target/row/row_sql.h"
 
 enum {
     LONG_VALUE_BYTES = 256, /* beyond which a value is matched by its hash */
-    MAX_DECIMAL_BYTES = 68,
 };
 
 static void append_text(GString *sql, const char *charset, Slice bytes)
 {
-    if (dialect_is_plain_text(bytes) && charset_is_utf8(charset)) {
-        quote_bytes(sql, bytes);
-        return;
-    }
-    sql_append(sql, "_%s ", charset);
-    quote_hex(sql, bytes);
+    if (dialect_is_plain_text(bytes) && charset_is_utf8(charset))
+        value_sql_string(sql, NULL, bytes);
+    else
+        value_sql_hex_string(sql, charset, bytes);
 }
 
 /* Takes the mark off text that has no UTF-8 spelling, and returns the bytes' character set. */
@@ -32,10 +29,8 @@ static const char *charset_of(const Field *field, Slice *value)
 
 static void append_number(GString *sql, const Field *field, Slice number)
 {
-    if (!(field->def && fit_is_float(field->def)) && number.size <= MAX_DECIMAL_BYTES) {
-        g_string_append_len(sql, (const char *)number.data, (gssize)number.size);
+    if (!(field->def && fit_is_float(field->def)) && value_sql_number(sql, number))
         return;
-    }
     double value = value_as_double(number);
     if (field->def && field->def->type == COLUMN_FLOAT)
         value = (float)value;
@@ -67,7 +62,7 @@ static bool is_enum_error(const Field *field, Slice value)
 static void append_value(GString *sql, const Field *field, Slice value)
 {
     if (is_enum_error(field, value)) {
-        g_string_append_c(sql, '0');
+        g_string_append(sql, VALUE_SQL_ENUM_ERROR);
     } else if (column_is_number(field->def) && value_is_number(value)) {
         append_number(sql, field, value);
     } else if (field->def->type != COLUMN_SET || !append_set_bits(sql, field->def, value)) {
@@ -99,7 +94,7 @@ static bool append_string_probe(GString *sql, const Field *field, Slice value)
 {
     const ColumnDef *def = field->def;
     if (is_enum_error(field, value) && def && def->type == COLUMN_ENUM) {
-        g_string_append_c(sql, '0'); /* an index would take '' for an empty label */
+        g_string_append(sql, VALUE_SQL_ENUM_ERROR);
         return true;
     }
     if (is_enum_error(field, value))

@@ -2,7 +2,7 @@
 
 #include "checker/row/value.h"
 #include "lib/binlog/json/text.h"
-#include "lib/db/quote.h"
+#include "lib/fit/value_sql.h"
 
 /* A conversion turns what it cannot spell into "?", which would make unlike values alike. */
 static void select_utf8(GString *sql, const char *name, const char *charset)
@@ -62,22 +62,12 @@ static void select_column(GString *sql, const Field *field)
         select_string(sql, field, name);
     else if (field->column->typed)
         select_typed_json(sql, field);
-    else if (fit_is_float(def))
-        sql_append(sql, "%s*1e0", name); /* a DOUBLE prints all of its bits, and this keeps -0 */
-    else if (def->type == COLUMN_BIT)
-        sql_append(sql, "CAST(%s AS UNSIGNED)", name);
-    else if (column_is_number(def) && strstr(field->type, "zerofill"))
+    else if (!fit_is_float(def) && column_is_number(def) && strstr(field->type, "zerofill"))
         sql_append(sql, "%s+0", name);
-    else if (def->type == COLUMN_TIMESTAMP && field->part->zone) /* 5.7 would add NULL as 0 */
-        sql_append(sql,
-                   "IF(%s IS NULL,NULL,IF(UNIX_TIMESTAMP(%s)=0,'0000-00-00 "
-                   "00:00:00',CAST(TIMESTAMP'1970-01-01 "
-                   "00:00:00' + INTERVAL UNIX_TIMESTAMP(%s) SECOND AS CHAR)))",
-                   name, name, name);
     else if (def->type >= COLUMN_UUID)
         sql_append(sql, "CAST(%s AS %s)", name, field_is_utf8(field) ? "CHAR" : "BINARY");
     else
-        g_string_append(sql, name);
+        value_sql_select(sql, def, name, field->part->zone != NULL);
 }
 
 void mysql_select_value(GString *sql, const Field *field)

@@ -3,7 +3,7 @@
 
 #include "lib/base/error.h"
 #include "lib/binlog/value.h"
-#include "lib/db/quote.h"
+#include "lib/fit/value_sql.h"
 
 #define HEX_MINUS "2d"
 
@@ -27,11 +27,6 @@ static unsigned cell_of(const RangeKey *key, unsigned part)
 const ColumnDef *range_key_column(const RangeKey *key, unsigned part)
 {
     return table_def_column(key->def, cell_of(key, part));
-}
-
-static bool is_number(const ColumnDef *column)
-{
-    return column->type == COLUMN_INTEGER || column->type == COLUMN_DECIMAL;
 }
 
 static bool is_string(const ColumnDef *column)
@@ -62,7 +57,8 @@ static bool has_order(const TableDef *def, const KeyPart *part)
     if (part->column < 0 || part->prefix)
         return false;
     const ColumnDef *column = table_def_column(def, (unsigned)part->column);
-    return !column->nullable && (is_number(column) || is_string(column) || is_date(column));
+    return !column->nullable &&
+           (fit_is_exact_number(column) || is_string(column) || is_date(column));
 }
 
 bool range_key_can_walk(const TableDef *def, const KeyPart *part)
@@ -131,14 +127,11 @@ static void append_literal(GString *sql, const ColumnDef *column, Slice hex)
     for (size_t i = 0; i + 1 < hex.size; i += 2)
         g_string_append_c(text, (char)(g_ascii_xdigit_value((char)hex.data[i]) * 16 +
                                        g_ascii_xdigit_value((char)hex.data[i + 1])));
-    if (is_string(column)) {
-        sql_append(sql, "_%s ", column->charset);
-        quote_hex(sql, slice_of(text->str, text->len));
-    } else if (is_number(column) && strspn(text->str, "-.0123456789") == text->len) {
-        g_string_append(sql, text->str); /* in quotes it would be compared as a DOUBLE */
-    } else {
-        quote_bytes(sql, slice_of(text->str, text->len));
-    }
+    Slice value = slice_of(text->str, text->len);
+    if (is_string(column))
+        value_sql_hex_string(sql, column->charset, value);
+    else if (!fit_is_exact_number(column) || !value_sql_number(sql, value))
+        value_sql_string(sql, NULL, value);
 }
 
 /* Spelt out, because servers do not use an index for a comparison of rows. */
@@ -207,7 +200,7 @@ bool range_key_find_bound(const RangeKey *key, Db *db, const TableName *table,
     g_autoptr(GString) sql = g_string_new("SELECT ");
     for (unsigned part = 0; part < key->count; part++) /* the sum drops ZEROFILL's zeros */
         sql_append(sql, "%s%n%s", part ? "," : "", range_key_column(key, part)->name,
-                   is_number(range_key_column(key, part)) ? "+0" : "");
+                   fit_is_exact_number(range_key_column(key, part)) ? "+0" : "");
     range_key_append_from(sql, key, table, range);
     if (condition)
         sql_append(sql, " AND (%s\n)", condition);
@@ -270,8 +263,8 @@ static bool compare(const RangeKey *key, const char *a, const char *b, int *orde
     *order = 0;
     for (unsigned part = 0; part < key->count && *order == 0; part++) {
         const ColumnDef *column = range_key_column(key, part);
-        *order =
-            (is_number(column) ? compare_numbers : compare_bytes)(bound_next(&a), bound_next(&b));
+        *order = (fit_is_exact_number(column) ? compare_numbers : compare_bytes)(bound_next(&a),
+                                                                                 bound_next(&b));
         if (*order != 0 && is_collated(column))
             return false;
     }

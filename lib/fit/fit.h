@@ -62,3 +62,8 @@ static inline bool fit_is_float(const ColumnDef *column)
 {
     return column->type == COLUMN_FLOAT || column->type == COLUMN_DOUBLE;
 }
+
+static inline bool fit_is_exact_number(const ColumnDef *column)
+{
+    return column->type == COLUMN_INTEGER || column->type == COLUMN_DECIMAL;
+}

@@ -88,16 +88,6 @@ static void plan_conversion(CopiedField *field)
     field->charset = field->convert_from ? "utf8mb4" : "binary";
 }
 
-/* On MySQL 5.7 the interval of a NULL column is 0. */
-static void select_timestamp(GString *sql, const char *name)
-{
-    sql_append(
-        sql,
-        "IF(%s IS NULL,NULL,IF(UNIX_TIMESTAMP(%s)=0,'0000-00-00 00:00:00',"
-        "CAST(TIMESTAMP'1970-01-01 00:00:00' + INTERVAL UNIX_TIMESTAMP(%s) SECOND AS CHAR)))",
-        name, name, name);
-}
-
 static void select_json(GString *sql, CopiedField *field, const char *name, const DbServer *source)
 {
     sql_append(sql, "%s,", name);
@@ -142,16 +132,12 @@ static void select_column(GString *sql, CopiedField *field, const ColumnDef *sou
         sql_append(sql, "IF(%s+0=0,'0',CONCAT('=',CONVERT(%s USING utf8mb4)))", name, name);
     } else if (source->members || (field->mapped && fit_is_text(source))) {
         sql_append(sql, "CONVERT(%s USING utf8mb4)", name);
-    } else if (fit_is_float(source)) {
-        sql_append(sql, "%s*1e0", name); /* a DOUBLE prints all of its bits, and this keeps -0 */
-    } else if (source->type == COLUMN_INTEGER || source->type == COLUMN_DECIMAL) {
+    } else if (fit_is_exact_number(source)) {
         sql_append(sql, "%s+0", name); /* without ZEROFILL's zeros */
-    } else if (source->type == COLUMN_TIMESTAMP && options->zoned) {
-        select_timestamp(sql, name);
     } else if (source->type == COLUMN_JSON && target->type == COLUMN_JSON) {
         select_json(sql, field, name, options->source);
     } else {
-        g_string_append(sql, name);
+        value_sql_select(sql, source, name, options->zoned);
         if (source->charset || source->type == COLUMN_GEOMETRY || source->type == COLUMN_VECTOR)
             field->charset = source->charset ? source->charset : "binary";
     }
@@ -476,13 +462,6 @@ bool row_format_append_line(const RowFormat *format, const Slice *row, GString *
     return true;
 }
 
-static bool is_integer(Slice text)
-{
-    size_t sign = text.size > 0 && text.data[0] == '-';
-    return text.size > sign &&
-           strspn((const char *)text.data + sign, "0123456789") == text.size - sign;
-}
-
 static bool append_value(const RowFormat *format, const CopiedField *field, const Slice *row,
                          GString *sql, GError **error)
 {
@@ -492,7 +471,7 @@ static bool append_value(const RowFormat *format, const CopiedField *field, cons
         return literal_check_null(field->bound, error);
     }
     if (is_enum_error(field, value)) {
-        g_string_append_c(sql, '0');
+        g_string_append(sql, VALUE_SQL_ENUM_ERROR);
         return true;
     }
     if (field->kind == FIELD_JSON && lacks_json_types(format, field, row)) {
@@ -510,15 +489,11 @@ static bool append_value(const RowFormat *format, const CopiedField *field, cons
         sql_append(sql, "%u", (uint64_t)g_ascii_strtoull((const char *)value.data, NULL, 10));
         return true;
     }
-    /* The server reads a bare integer faster than a quoted one. */
-    if (field->bound->source->type == COLUMN_INTEGER &&
-        field->bound->target->type == COLUMN_INTEGER && is_integer(value)) {
-        g_string_append_len(sql, (const char *)value.data, (gssize)value.size);
-        return true;
-    }
-    if (takes_stored_form(field->bound->source) || takes_stored_form(field->bound->target))
-        g_string_append(g_string_append_c(sql, '_'), field->charset);
-    quote_bytes(sql, value);
+    const ColumnDef *source = field->bound->source, *target = field->bound->target;
+    bool is_stored_form = takes_stored_form(source) || takes_stored_form(target);
+    if (!fit_is_exact_number(source) || !fit_is_exact_number(target) ||
+        !value_sql_number(sql, value))
+        value_sql_string(sql, is_stored_form ? field->charset : NULL, value);
     return true;
 }
 

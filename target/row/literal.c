@@ -108,9 +108,8 @@ static bool append_bytes(GString *sql, const Binding *binding, const BoundColumn
             return false;
         value = utf8 ? slice_of(utf8->str, utf8->len) : value;
     }
-    if (!respelt && strncmp(charset, "utf8", strlen("utf8")) != 0)
-        g_string_append(g_string_append_c(sql, '_'), charset);
-    quote_bytes(sql, respelt ? slice_of_string(respelt) : value);
+    bool is_plain = respelt || strncmp(charset, "utf8", strlen("utf8")) == 0;
+    value_sql_string(sql, is_plain ? NULL : charset, respelt ? slice_of_string(respelt) : value);
     return true;
 }
 
@@ -125,7 +124,7 @@ static bool append_labels(GString *sql, const Binding *binding, const BoundColum
                          "column %s holds a member that its tracked definition lacks",
                          column->quoted_name);
     if (is_enum && number == 0 && column->target->type == COLUMN_ENUM) {
-        g_string_append_c(sql, '0'); /* the error value, which differs from an empty label */
+        g_string_append(sql, VALUE_SQL_ENUM_ERROR);
         return true;
     }
     g_autoptr(GString) labels = g_string_new(NULL);

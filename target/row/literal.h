@@ -1,9 +1,7 @@
-/* One cell as an SQL expression that stores exactly its value. */
+/* One cell of the binlog as an SQL expression that stores exactly its value. */
 #pragma once
+#include "lib/fit/value_sql.h"
 #include "target/row/binding.h"
-
-/* SQL for the text of a number with a fraction, without the fraction's last zeros: 1.50 is 1.5. */
-#define WITHOUT_TRAILING_ZEROS(sql) "TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM " sql "))"
 
 /* An absent cell gives DEFAULT, and a JSON diff an expression on the column itself.
  * ERROR_VALUE_LOSS if the target's column would alter the value. */
