@@ -2,7 +2,6 @@
 #include "checker/mysql/select.h"
 #include "checker/row/value.h"
 #include "lib/fit/value_sql.h"
-#include "target/row/row_sql.h"
 
 enum {
     LONG_VALUE_BYTES = 256, /* beyond which a value is matched by its hash */
@@ -180,8 +179,7 @@ const Dialect MYSQL_DIALECT = {
     .match = append_match,
     .subject = append_subject,
     .probe = append_probe,
-    /* With foreign keys off, no repair cascades into rows that are right. */
-    .preamble = "SET NAMES utf8mb4;\n"
-                "SET time_zone='+00:00', foreign_key_checks=0, sql_safe_updates=0, "
-                "sql_mode='" ROW_SQL_MODE "';\n",
+    .preamble = ROW_REPAIR_PREAMBLE,
+    .insert = row_repair_insert,
+    .remove = row_repair_delete,
 };

@@ -149,6 +149,19 @@ static void append_match(GString *sql, const Field *field, Slice value)
     sql_append(sql, "%s))=decode(%q,'hex')", is_text ? "::text,'UTF8'" : "", hash);
 }
 
+static void append_insert(GString *sql, const RepairedRow *row)
+{
+    sql_append(sql, "INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE VALUES (%s);\n", row->table,
+               row->names, row->values);
+}
+
+static void append_delete(GString *sql, const char *table, const char *where, uint64_t limit)
+{
+    g_autofree char *first = sql_format(
+        " WHERE (tableoid,ctid) IN (SELECT tableoid,ctid FROM %s%s LIMIT %u)", table, where, limit);
+    row_repair_delete(sql, table, limit ? first : where, 0);
+}
+
 const Dialect POSTGRES_DIALECT = {
     .name = append_name,
     .value = append_value,
@@ -156,4 +169,6 @@ const Dialect POSTGRES_DIALECT = {
     .subject = append_subject,
     .probe = append_probe,
     .preamble = "SET client_encoding='UTF8';\nSET DateStyle='ISO';\n",
+    .insert = append_insert,
+    .remove = append_delete,
 };

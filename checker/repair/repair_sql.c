@@ -7,7 +7,6 @@
 #include "checker/server/capacity.h"
 #include "lib/binlog/json/text.h"
 #include "lib/db/quote.h"
-#include "target/row/row_sql.h"
 #include "target/row/write_warnings.h"
 
 enum {
@@ -160,9 +159,9 @@ char *repair_obstacle(const CheckTable *table, const Verdict *verdict)
 }
 
 /* Picks the rows with that one's key or, where there is none, with all of its values. */
-static void append_where(GString *sql, const CheckTable *table, const TablePart *part,
-                         const Row *row)
+static char *format_where(const CheckTable *table, const TablePart *part, const Row *row)
 {
+    GString *sql = g_string_new(NULL);
     const Dialect *dialect = dialect_of(part->server);
     bool keyless = check_table_is_keyless(table);
     const char *joint = " WHERE ";
@@ -182,6 +181,7 @@ static void append_where(GString *sql, const CheckTable *table, const TablePart 
     }
     if (table->has_target_range && !part->looks_past_condition)
         sql_append(sql, " AND (%s\n)", part->condition);
+    return g_string_free(sql, false);
 }
 
 static bool emit(const RepairSink *sink, const TablePart *part, RepairPhase phase,
@@ -195,17 +195,11 @@ static bool write_removal(const CheckTable *table, const Row *row, uint64_t limi
                           const RepairSink *sink, GError **error)
 {
     const TablePart *part = row->part;
-    g_autoptr(GString) sql = g_string_new("DELETE FROM ");
-    dialect_append_table(sql, part);
-    bool by_place = limit > 0 && part->server->postgres_database;
-    if (by_place) {
-        g_string_append(sql, " WHERE (tableoid,ctid) IN (SELECT tableoid,ctid FROM ");
-        dialect_append_table(sql, part);
-    }
-    append_where(sql, table, part, row);
-    if (limit > 0)
-        sql_append(sql, " LIMIT %u", limit);
-    return emit(sink, part, REPAIR_REMOVE, g_string_append(sql, by_place ? ");\n" : ";\n"), error);
+    g_autoptr(GString) sql = g_string_new(NULL), name = g_string_new(NULL);
+    g_autofree char *where = format_where(table, part, row);
+    dialect_append_table(name, part);
+    dialect_of(part->server)->remove(sql, name->str, where, limit);
+    return emit(sink, part, REPAIR_REMOVE, sql, error);
 }
 
 static bool write_removals(const Repair *repair, const RepairSink *sink, GError **error)
@@ -291,45 +285,31 @@ static void append_value(GString *sql, Writing *writing, const Row *giver, unsig
     }
 }
 
-/* A lax session on the source may have stored a generated value that strict mode refuses. */
-static bool generates(const TablePart *part, bool not_null)
-{
-    const TableDef *def = part->shape.def;
-    for (guint i = 0; !part->server->postgres_database && i < def->columns->len; i++)
-        if (table_def_column(def, i)->generated &&
-            !(not_null && table_def_column(def, i)->nullable))
-            return true;
-    return false;
-}
-
 static void append_statement(GString *sql, Writing *writing)
 {
     const Repair *repair = writing->repair;
+    const TablePart *home = repair->home;
+    const Dialect *dialect = dialect_of(home->server);
+    g_autoptr(GString) table = g_string_new(NULL), names = g_string_new(NULL);
     g_autoptr(GString) values = g_string_new(NULL);
-    const char *insert = repair->displaces ? "REPLACE INTO " : "INSERT INTO ";
-    dialect_append_table(g_string_append(sql, repair->in_place ? "UPDATE " : insert), repair->home);
-    g_string_append(sql, repair->in_place ? " SET " : " (");
-    const char *joint = "";
+    dialect_append_table(table, home);
     for (unsigned i = 0; i < repair->table->column_count; i++) {
         const Row *giver = giver_of(repair, i);
         if (!giver)
             continue;
-        dialect_of(repair->home->server)
-            ->name(g_string_append(sql, joint), repair->home->columns[i].def->name);
-        append_value(repair->in_place ? g_string_append_c(sql, '=')
+        const char *joint = names->len ? "," : "";
+        dialect->name(g_string_append(names, joint), home->columns[i].def->name);
+        append_value(repair->in_place ? g_string_append_c(names, '=')
                                       : g_string_append(values, joint),
                      writing, giver, i);
-        joint = ",";
     }
+    g_autofree char *where =
+        repair->in_place ? format_where(repair->table, home, repair->actual) : NULL;
     if (repair->in_place)
-        append_where(sql, repair->table, repair->home, repair->actual);
-    else if (values->len && generates(repair->home, true)) /* VALUES would refuse its NULL */
-        sql_append(sql, ") SELECT %s FROM DUAL", values->str);
+        row_repair_update(sql, table->str, names->str, where);
     else
-        sql_append(sql, ")%s VALUES (%s)",
-                   repair->home->server->postgres_database ? " OVERRIDING SYSTEM VALUE" : "",
-                   values->str);
-    g_string_append(sql, ";\n");
+        dialect->insert(sql, &(RepairedRow){table->str, home->shape.def, names->str, values->str,
+                                            repair->displaces});
 }
 
 static bool write_repair(Repair repair, bool lists_warnings, const RepairSink *sink, GError **error)
@@ -346,13 +326,11 @@ static bool write_repair(Repair repair, bool lists_warnings, const RepairSink *s
                        false};
     append_statement(statement, &writing);
     g_string_append(statement, lists_warnings ? WARNINGS_SQL ";\n" : "");
-    /* Only a lenient session stores an ENUM's error value. */
-    sql_append(all,
-               writing.has_enum_error || generates(repair.home, false)
-                   ? "SET sql_mode='" ROW_SQL_MODE_LENIENT "';\n%sSET sql_mode='" ROW_SQL_MODE
-                     "';\n"
-                   : "%s",
-               statement->str);
+    if (repair.home->server->postgres_database)
+        g_string_append(all, statement->str);
+    else
+        row_repair_append_writes(all, repair.home->shape.def, writing.has_enum_error,
+                                 statement->str);
     for (uint64_t i = verdict->kind == VERDICT_MISSING ? verdict->rows : 1; i > 0; i--)
         if (!emit(sink, repair.home, REPAIR_WRITE, all, error))
             return false;

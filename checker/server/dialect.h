@@ -2,6 +2,7 @@
  * All text is ASCII but for names, and means the same whether or not backslashes escape. */
 #pragma once
 #include "checker/server/reader.h"
+#include "target/write/row_repair.h"
 
 /* One column of one table on one server. */
 typedef struct {
@@ -25,7 +26,10 @@ typedef struct {
     bool (*subject)(GString *sql, const Field *field);
     /* What that subject equals for the value; false, with nothing appended, if it never has it. */
     bool (*probe)(GString *sql, const Field *field, Slice value);
-    const char *preamble; /* of repairs */
+    /* For repairs, as in row_repair.h. Its UPDATE suits every server. */
+    const char *preamble;
+    void (*insert)(GString *sql, const RepairedRow *row);
+    void (*remove)(GString *sql, const char *table, const char *where, uint64_t limit);
 } Dialect;
 
 extern const Dialect MYSQL_DIALECT, POSTGRES_DIALECT;

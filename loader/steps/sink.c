@@ -6,6 +6,7 @@
 #include "lib/db/quote.h"
 #include "meta/records/intent.h"
 #include "meta/schema/connection_lock.h"
+#include "target/ddl/table_sql.h"
 #include "target/load/digest_check.h"
 #include "target/load/target_format.h"
 #include "target/row/duplicate_key.h"
@@ -49,8 +50,8 @@ static bool probe_load_data(Sink *sink, GError **error)
 {
     if (!db_can(sink->db, LOADS_DATA_IN_TRANSACTION))
         return true;
-    g_autofree char *sql = sql_format("LOAD DATA LOCAL INFILE 'nothing' INTO TABLE %t",
-                                      meta_schema_name(sink->fence.meta), META_PROBE_TABLE);
+    TableName probed = {(char *)meta_schema_name(sink->fence.meta), META_PROBE_TABLE};
+    g_autofree char *sql = target_sql_load_nothing(&probed);
     g_autoptr(GError) cause = NULL;
     sink->loads_data = db_load(sink->db, slice_of_string(sql), slice_of_string(""), &cause);
     return sink->loads_data || error_is(cause, ERROR_DB_REFUSED) || error_move(error, &cause);

@@ -5,6 +5,7 @@
 #include "lib/sql/definition/show_create.h"
 #include "meta/check/resync_internal.h"
 #include "meta/schema/meta_internal.h"
+#include "target/ddl/table_sql.h"
 
 enum {
     ASIDE_DIGEST_LENGTH = 16
@@ -265,9 +266,9 @@ bool resync_sweep_asides(const Meta *meta, Db *db, GError **error)
     g_autoptr(GPtrArray) list = NULL;
     while (tables && db_result_next(tables)) {
         const char *name = db_result_text(tables, 0);
+        g_autofree char *drop = target_sql_drop_table(&(TableName){meta->schema, (char *)name});
         if ((!list && !(list = resync_list_read(meta, db, NULL, error))) ||
-            (!is_needed(meta, list, name) &&
-             !db_exec(db, error, "DROP TABLE IF EXISTS %t", meta->schema, name)))
+            (!is_needed(meta, list, name) && !db_exec(db, error, "%s", drop)))
             return false;
     }
     return tables != NULL;

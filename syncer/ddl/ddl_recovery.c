@@ -7,6 +7,7 @@
 #include "lib/sql/lex/charset.h"
 #include "meta/records/intent.h"
 #include "target/ddl/step_types.h"
+#include "target/ddl/table_sql.h"
 
 #define RENAMED "_done"
 
@@ -64,12 +65,12 @@ static char *add_marker(const Meta *meta, Db *db, const DdlStep *step, GString *
     g_autofree char *marker =
         g_strdup_printf("%s_%08x%08x", prefix, g_random_int(), g_random_int());
     g_autofree char *renamed = g_strconcat(marker, RENAMED, NULL);
-    g_autofree char *pair =
-        sql_format("\n, %t TO %t", meta_schema_name(meta), marker, meta_schema_name(meta), renamed);
+    TableName table = {(char *)meta_schema_name(meta), marker};
+    g_autofree char *create = target_sql_create(&table, "(id INT PRIMARY KEY) ENGINE=InnoDB");
+    g_autofree char *pair = target_sql_rename_also(&table, &(TableName){table.schema, renamed});
     const char *charset = step->query ? step->query->context.charset : NULL;
-    bool added = db_exec(db, error, "CREATE TABLE %t (id INT PRIMARY KEY) ENGINE=InnoDB",
-                         meta_schema_name(meta), marker) &&
-                 charset_encode(charset_find(charset), pair, sql, error);
+    bool added =
+        db_exec(db, error, "%s", create) && charset_encode(charset_find(charset), pair, sql, error);
     return added ? g_steal_pointer(&marker) : NULL;
 }
 
@@ -181,9 +182,11 @@ static bool drop_marker(const Meta *meta, Db *db, const char *name, GError **err
 {
     g_autofree char *marker =
         g_strndup(name, strlen(name) - (g_str_has_suffix(name, RENAMED) ? strlen(RENAMED) : 0));
+    g_autofree char *drop =
+        target_sql_drop_table(&(TableName){(char *)meta_schema_name(meta), (char *)name});
     bool needed = false;
     return intent_find_evidence(meta, db, marker, &needed, error) &&
-           (needed || db_exec(db, error, "DROP TABLE IF EXISTS %t", meta_schema_name(meta), name));
+           (needed || db_exec(db, error, "%s", drop));
 }
 
 bool ddl_recovery_sweep(const Meta *meta, Db *db, const char *current, GError **error)

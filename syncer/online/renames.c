@@ -1,9 +1,9 @@
 /* A statement's renames are reduced to where each table ends up, so that a swap is the same whether
  * it has two steps or a spare name between them. */
 #include "lib/base/error.h"
-#include "lib/db/quote.h"
 #include "syncer/online/online_private.h"
 #include "syncer/resync/arrivals.h"
+#include "target/ddl/table_sql.h"
 
 typedef struct {
     const TableName *from;
@@ -64,8 +64,7 @@ static bool bring_in(OnlineDdl *online, const OnlineRename *move, GError **error
     const char *tracked = schema_tracker_record(online->sync->scope.tracker, move->from).text;
     if (!merged || *found || !tracked)
         return true;
-    g_autofree char *sql =
-        sql_format("CREATE TABLE %t %s", move->to->schema, move->to->table, strstr(tracked, "(\n"));
+    g_autofree char *sql = target_sql_create(move->to, strstr(tracked, "(\n"));
     return replay_add_statement(online, sql, error);
 }
 
@@ -107,7 +106,7 @@ static bool swap_in_place(OnlineDdl *online, OnlineRename *move, OnlineRename *o
         old->handling = PART_TAKEN_OVER;
     else
         end_retirement(online, move->to);
-    g_autofree char *drop = sql_format("DROP TABLE %t", move->from->schema, move->from->table);
+    g_autofree char *drop = target_sql_drop_table(move->from);
     return replay_swap(online, move->to, move->from, error) &&
            (move->role != TABLE_INCLUDED || replay_add_statement(online, drop, error)) &&
            (!old || leave_behind(online, old, error));

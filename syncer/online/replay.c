@@ -3,8 +3,8 @@
 #include "lib/base/error.h"
 #include "lib/db/quote.h"
 #include "lib/sql/definition/constraints.h"
-#include "syncer/online/definition_diff.h"
 #include "syncer/online/online_private.h"
+#include "target/ddl/definition_diff.h"
 #include "target/ddl/table_sql.h"
 
 enum {

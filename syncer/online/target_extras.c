@@ -2,8 +2,8 @@
 #include "lib/base/error.h"
 #include "lib/base/log.h"
 #include "syncer/ddl/kept_rows.h"
-#include "syncer/online/definition_diff.h"
 #include "syncer/online/online_private.h"
+#include "target/ddl/definition_diff.h"
 
 bool online_find_definition(OnlineDdl *online, const TableName *name, TableDef **def,
                             GError **error)

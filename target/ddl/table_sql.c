@@ -20,6 +20,11 @@ char *target_sql_alter(const TableName *table, const char *clauses)
     return sql_format("ALTER TABLE %t %s", table->schema, table->table, clauses);
 }
 
+char *target_sql_create(const TableName *table, const char *definition)
+{
+    return sql_format("CREATE TABLE %t %s", table->schema, table->table, definition);
+}
+
 char *target_sql_create_like(const TableName *table, const TableName *model)
 {
     return sql_format("CREATE TABLE %t LIKE %t", table->schema, table->table, model->schema,
@@ -37,6 +42,11 @@ char *target_sql_rename(const TableName *replacement, const TableName *table,
     return g_string_free(sql, false);
 }
 
+char *target_sql_rename_also(const TableName *table, const TableName *name)
+{
+    return sql_format("\n, %t TO %t", table->schema, table->table, name->schema, name->table);
+}
+
 char *target_sql_create_schema(const char *schema, const char *collation)
 {
     return sql_format(collation ? "CREATE DATABASE IF NOT EXISTS %n; ALTER DATABASE %n COLLATE %n"
@@ -48,5 +58,11 @@ char *target_sql_analyze(const TableName *table, const DbServer *target)
 {
     return sql_format("ANALYZE %sTABLE %t",
                       server_can(target, HAS_BINLOG) ? "NO_WRITE_TO_BINLOG " : "", table->schema,
+                      table->table);
+}
+
+char *target_sql_load_nothing(const TableName *table)
+{
+    return sql_format("LOAD DATA LOCAL INFILE 'nothing' INTO TABLE %t", table->schema,
                       table->table);
 }

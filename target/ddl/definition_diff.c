@@ -1,4 +1,4 @@
-#include "syncer/online/definition_diff.h"
+#include "target/ddl/definition_diff.h"
 
 #include "lib/db/quote.h"
 #include "lib/fit/column_span.h"
