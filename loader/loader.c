@@ -83,8 +83,7 @@ static bool finish(CopyAttempt *attempt, GError **error)
     if (!checkpoint_commit(&attempt->checkpoint, NULL, NULL, writes, error))
         return false;
     fault_point("copy-after-finish");
-    g_auto(LoaderStatus) status = {0};
-    meter_read(attempt->meter, clock_now_ms(), &status);
+    g_auto(LoaderStatus) status = meter_read(attempt->meter, clock_now_ms());
     meter_log(attempt->meter,
               "copied %" PRIu64 " rows of %" PRIu64 " tables; %" PRIu64 " objects are left out",
               status.finished_rows, status.total_tables, status.objects_left_out);
@@ -191,10 +190,11 @@ void loader_forget(Loader *loader)
     meter_reopen(loader->meter);
 }
 
-void loader_status(Loader *loader, LoaderStatus *status)
+LoaderStatus loader_status(Loader *loader)
 {
-    meter_read(loader->meter, clock_now_ms(), status);
-    warnings_list(loader->options.subtask.warnings, status->warnings);
+    LoaderStatus status = meter_read(loader->meter, clock_now_ms());
+    warnings_list(loader->options.subtask.warnings, status.warnings);
+    return status;
 }
 
 bool loader_wait_finished(Loader *loader, int64_t timeout_ms)

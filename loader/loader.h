@@ -14,7 +14,6 @@ typedef struct Loader Loader;
 /* Does no I/O. */
 Loader *loader_new(const LoaderOptions *options);
 void loader_free(Loader *loader);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Loader, loader_free)
 
 /* Copies what is left. Call it before the syncer's first run, until it returns true: the copy is
  * then finished or not needed, and further calls do nothing. ERROR_CANCELLED if it was stopped.
@@ -27,7 +26,7 @@ void loader_forget(Loader *loader);
  * for the calls below. Not while loader_run runs, which looks for itself. */
 bool loader_recall(Loader *loader, Cancel *cancel, GError **error);
 
-/* Fills *status, which is zeroed. Does no I/O. */
-void loader_status(Loader *loader, LoaderStatus *status);
+/* Does no I/O. */
+LoaderStatus loader_status(Loader *loader);
 /* False if the time is up first. */
 bool loader_wait_finished(Loader *loader, int64_t timeout_ms);

@@ -43,7 +43,7 @@ static bool append_set_bits(GString *sql, const ColumnDef *def, Slice labels)
     uint64_t bits = 0;
     while (labels.size > 0) {
         Slice label = value_next_label(&labels);
-        int member = column_find_member(
+        int member = fit_find_member(
             def, slice_equal(label, slice_of_string(VALUE_MARK)) ? slice_of("", 0) : label);
         if (member < 0)
             return false;
@@ -62,7 +62,7 @@ static void append_value(GString *sql, const Field *field, Slice value)
 {
     if (is_enum_error(field, value)) {
         g_string_append(sql, VALUE_SQL_ENUM_ERROR);
-    } else if (column_is_number(field->def) && value_is_number(value)) {
+    } else if (fit_is_number(field->def) && value_is_number(value)) {
         append_number(sql, field, value);
     } else if (field->def->type != COLUMN_SET || !append_set_bits(sql, field->def, value)) {
         const char *charset = charset_of(field, &value);
@@ -120,14 +120,14 @@ static bool append_probe(GString *sql, const Field *field, Slice value)
 {
     const ColumnDef *def = field->def;
     ValueForm form = field->column->form;
-    if (def ? column_is_number(def) : form == FORM_NUMBER) {
+    if (def ? fit_is_number(def) : form == FORM_NUMBER) {
         g_autoptr(Arena) arena = value_is_number(value) ? NULL : arena_new();
         Slice number = arena ? value_plain_number(value, false, arena) : value;
         if (number.data)
             append_number(sql, field, number);
         return number.data != NULL;
     }
-    if (def ? !column_is_moment(def) : form == FORM_BYTES)
+    if (def ? !fit_is_moment(def) : form == FORM_BYTES)
         return append_string_probe(sql, field, value);
     if (!value_is_moment(value))
         return false;
@@ -151,7 +151,7 @@ static void append_match(GString *sql, const Field *field, Slice value)
             return;
         g_string_truncate(sql, start);
     }
-    if (column_is_number(def) || column_is_moment(def)) {
+    if (fit_is_number(def) || fit_is_moment(def)) {
         sql_append(sql, "%n=", def->name);
         append_value(sql, field, value);
         if (field->column->signed_zero && value_as_double(value) == 0)

@@ -35,7 +35,7 @@ static void select_string(GString *sql, const Field *field, const char *name)
     bool is_label =
         table_shape_relabels(&field->part->shape, def) && g_str_equal(def->charset, "latin1");
     select_utf8(text, name, is_label ? "utf8mb4" : def->charset);
-    int empty = def->type == COLUMN_SET ? column_find_member(def, slice_of("", 0)) : -1;
+    int empty = def->type == COLUMN_SET ? fit_find_member(def, slice_of("", 0)) : -1;
     if (form == FORM_ENUM && def->type == COLUMN_ENUM)
         sql_append(sql, "IF(%s+0=0,%x,CAST(%s AS BINARY))", name, VALUE_MARK, text->str);
     else if (form == FORM_SET && empty >= 0)
@@ -62,7 +62,7 @@ static void select_column(GString *sql, const Field *field)
         select_string(sql, field, name);
     else if (field->column->typed)
         select_typed_json(sql, field);
-    else if (!fit_is_float(def) && column_is_number(def) && strstr(field->type, "zerofill"))
+    else if (!fit_is_float(def) && fit_is_number(def) && strstr(field->type, "zerofill"))
         sql_append(sql, "%s+0", name);
     else if (def->type >= COLUMN_UUID)
         sql_append(sql, "CAST(%s AS %s)", name, field_is_utf8(field) ? "CHAR" : "BINARY");

@@ -17,8 +17,7 @@ unsigned draft_add_column(Draft *draft, CheckColumn column)
     table->columns = g_renew(CheckColumn, table->columns, table->column_count);
     table->columns[number] = column;
     table->columns[number].name = g_strdup(column.name);
-    for (unsigned i = 0; i < check_table_part_count(table); i++) {
-        TablePart *part = check_table_nth_part(table, i);
+    FOR_EACH_PART (part, table) {
         part->columns = g_renew(PartColumn, part->columns, table->column_count);
         part->columns[number] = (PartColumn){0};
     }
@@ -180,9 +179,9 @@ static void complete_pairing(Draft *draft, Pairing *pairing)
 
 static ValueForm form_of(const ColumnDef *target)
 {
-    if (column_is_number(target))
+    if (fit_is_number(target))
         return FORM_NUMBER;
-    if (column_is_moment(target))
+    if (fit_is_moment(target))
         return target->type == COLUMN_DATE   ? FORM_DATE
                : target->type == COLUMN_TIME ? FORM_TIME
                                              : FORM_DATETIME;
@@ -249,8 +248,7 @@ static void add_placement(Draft *draft)
 {
     unsigned number = draft_add_column(
         draft, (CheckColumn){.name = "(shard)", .form = FORM_NUMBER, .role = ROLE_PLACEMENT});
-    for (unsigned i = 0; i < check_table_part_count(draft->table); i++) {
-        TablePart *part = check_table_nth_part(draft->table, i);
+    FOR_EACH_PART (part, draft->table) {
         if (part->server->side == SIDE_TARGET) {
             part->columns[number].constant = g_strdup_printf("%u", part->index);
         } else {
@@ -269,8 +267,7 @@ static void add_json_types(Draft *draft, unsigned subject)
     unsigned number = draft_add_column(
         draft, (CheckColumn){
                    .name = "", .charset = "binary", .role = ROLE_JSON_TYPES, .subject = subject});
-    for (unsigned i = 0; i < check_table_part_count(table); i++) {
-        TablePart *part = check_table_nth_part(table, i);
+    FOR_EACH_PART (part, table) {
         const ColumnDef *def = part->columns[subject].def;
         if (!tells_json_types(part, def))
             continue;
@@ -284,10 +281,9 @@ static void add_json_types(Draft *draft, unsigned subject)
 static void report_absent_transforms(Draft *draft, const TablePart *target)
 {
     FOR_EACH (const CheckTableConfig, entry, draft->options.entries) {
-        g_autoptr(GList) names = g_hash_table_get_keys(entry->transforms);
-        for (const GList *name = names; name; name = name->next)
-            if (table_def_find_column(target->shape.def, name->data) < 0)
-                report_absent(draft, target, name->data);
+        FOR_EACH_KEY (const char, name, entry->transforms)
+            if (table_def_find_column(target->shape.def, name) < 0)
+                report_absent(draft, target, name);
     }
 }
 

@@ -96,8 +96,7 @@ static void report_own_indexes(Draft *draft, const TablePart *part, const TableP
 void plan_definitions(Draft *draft)
 {
     const CheckTable *table = draft->table;
-    for (unsigned i = 0; i < check_table_part_count(table); i++) {
-        const TablePart *part = check_table_nth_part(table, i);
+    FOR_EACH_PART (part, table) {
         bool is_source = part->server->side == SIDE_SOURCE;
         const TablePart *source = is_source ? part : check_table_part(table, SIDE_SOURCE, 0);
         const TablePart *target = is_source ? check_table_part(table, SIDE_TARGET, 0) : part;

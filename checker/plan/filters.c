@@ -214,8 +214,7 @@ bool plan_filters(Draft *draft, GError **error)
     const CheckTableOptions *options = &draft->options;
     TaskMode mode = draft->task->mode;
     g_autoptr(GString) target_bits = g_string_new(NULL);
-    for (unsigned i = 0; i < check_table_part_count(table); i++) {
-        TablePart *part = check_table_nth_part(table, i);
+    FOR_EACH_PART (part, table) {
         g_autoptr(GString) bits = g_string_new(NULL);
         bool is_source = part->server->side == SIDE_SOURCE;
         if (is_source &&

@@ -48,8 +48,8 @@ static bool is_among(const GArray *columns, unsigned column)
 
 static bool order_alike(const PartColumn *a, const PartColumn *b)
 {
-    if (column_is_number(a->def) || column_is_number(b->def))
-        return column_is_number(a->def) && column_is_number(b->def);
+    if (fit_is_number(a->def) || fit_is_number(b->def))
+        return fit_is_number(a->def) && fit_is_number(b->def);
     if (!a->def->charset || !b->def->charset)
         return a->def->type == b->def->type;
     /* After its character set, which servers spell in two ways. */
@@ -66,7 +66,7 @@ static bool can_walk(const TablePart *part, const KeyPart *key_part)
     if (table_shape_relabels(&part->shape, def))
         return false;
     if (part->server->postgres_database)
-        return column_is_number(def) &&
+        return fit_is_number(def) &&
                g_strcmp0(part->shape.types->pdata[key_part->column], "boolean") != 0;
     return def->type != COLUMN_TIMESTAMP || !part->zone;
 }
@@ -224,8 +224,7 @@ static void find_stricter_keys(CheckTable *table)
 static char *obstacle_to_digests(const CheckTable *table)
 {
     const TablePart *model = check_table_part(table, SIDE_TARGET, 0);
-    for (unsigned p = 0; p < check_table_part_count(table); p++) {
-        const TablePart *part = check_table_nth_part(table, p);
+    FOR_EACH_PART (part, table) {
         if (part->server->postgres_database)
             return g_strdup("the target is PostgreSQL");
         for (unsigned i = 0; i < table->compared_count; i++) {
@@ -276,11 +275,9 @@ bool plan_method(Draft *draft, GError **error)
     if (!unique_on_target && table->parts[SIDE_SOURCE]->len == 1)
         take_key_of(table, check_table_part(table, SIDE_SOURCE, 0));
     table->has_target_range = draft->options.target_range != NULL;
-    for (unsigned i = 0; i < check_table_part_count(table); i++) {
-        TablePart *part = check_table_nth_part(table, i);
+    FOR_EACH_PART (part, table)
         part->looks_past_condition = part->condition && !check_table_is_keyless(table) &&
                                      (!table->has_target_range || holds_key_unique(table, part));
-    }
     find_stricter_keys(table);
     table->indexed = true;
     for (unsigned i = 0; i < check_table_part_count(table); i++)

@@ -239,8 +239,7 @@ static void add_target_parts(const CheckPlanner *planner, CheckTable *table, con
 static bool describe_parts(CheckPlanner *planner, CheckTable *table, GPtrArray *absences,
                            GError **error)
 {
-    for (unsigned i = 0; i < check_table_part_count(table); i++) {
-        TablePart *part = check_table_nth_part(table, i);
+    FOR_EACH_PART (part, table) {
         Reader *reader = readers_get(planner->readers, part->server, error);
         g_autoptr(GError) cause = NULL;
         if (!reader)
@@ -338,8 +337,7 @@ static bool plan_tables(CheckPlanner *planner, GError **error)
             planner->options->task, table, {.entries = entries}, planner->readers, foreign_keys};
         g_autoptr(GError) cause = NULL;
         if (!plan_table(planner, &draft, &cause)) {
-            if (error_is_transient(cause) || error_is(cause, ERROR_CANCELLED) ||
-                error_is(cause, ERROR_DB_ACCESS))
+            if (error_is_passing(cause) || error_is(cause, ERROR_DB_ACCESS))
                 return error_move(error, &cause);
             set_method(table, METHOD_NONE, "it cannot be checked");
             table->error = check_error_text(cause);

@@ -27,8 +27,7 @@ static void note_route(const Coverage *coverage, char *from, char *to)
 static void note_table(const Coverage *coverage, const CheckTable *table)
 {
     g_hash_table_add(coverage->fed, (void *)&table->name);
-    for (unsigned i = 0; i < check_table_part_count(table); i++) {
-        TablePart *part = check_table_nth_part(table, i);
+    FOR_EACH_PART (part, table) {
         if (part->server->side == SIDE_TARGET)
             g_hash_table_add(coverage->fed, &part->name);
         else if (!g_str_equal(part->name.schema, table->name.schema))

@@ -117,7 +117,7 @@ static void read_type(ColumnDef *column, const char *name, const char *spelt)
     const char *sizes = strchr(spelt, '(');
     char *end = NULL;
     uint32_t size = sizes ? (uint32_t)g_ascii_strtoull(sizes + 1, &end, 10) : 0;
-    if (sizes && column_is_moment(column)) {
+    if (sizes && fit_is_moment(column)) {
         column->scale = size;
     } else if (sizes) {
         column->length = size;

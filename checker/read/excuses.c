@@ -115,12 +115,10 @@ static bool read_sources(Excuses *excuses, Readers *readers, GError **error)
 
 static bool has_filters(const CheckTable *table)
 {
-    for (guint i = 0; i < table->parts[SIDE_SOURCE]->len; i++) {
-        const TablePart *part = check_table_part(table, SIDE_SOURCE, i);
+    FOR_EACH (const TablePart, part, table->parts[SIDE_SOURCE])
         if (part->cascades->len > 0 ||
             ((part->excuses | part->conditional | part->lapsed) & ~(unsigned)EXCUSE_UNCOPIED))
             return true;
-    }
     return false;
 }
 

@@ -87,8 +87,7 @@ bool readers_read(Readers *readers, const CheckTable *table, const TablePart *pa
     if (!reader || reader->ops->read(reader, table, part, selection, visit_wire, &reading, error))
         return reader != NULL;
     g_autofree char *name = table_part_format(part);
-    g_prefix_error(error, "read %s: ", name);
-    return false;
+    return error_prefix(error, "read %s: ", name);
 }
 
 /* One statement's share of the keys. A server may also return rows of the other shares. */

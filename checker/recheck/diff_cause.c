@@ -78,11 +78,9 @@ static bool explain_source(const Recheck *recheck, const SnapshotPair *pair, Cau
 
 static bool is_read(const CheckTable *table, const char *source, const TableName *name)
 {
-    for (guint i = 0; i < table->parts[SIDE_SOURCE]->len; i++) {
-        const TablePart *part = check_table_part(table, SIDE_SOURCE, i);
+    FOR_EACH (const TablePart, part, table->parts[SIDE_SOURCE])
         if (table_name_equal(&part->name, name) && g_str_equal(part->server->name, source))
             return true;
-    }
     return false;
 }
 

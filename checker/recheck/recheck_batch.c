@@ -93,8 +93,7 @@ static bool gather(BatchRecheck *work, RecheckRound *round, GError **error)
         return false;
     round->history = key_history_new(table, round->keys, round->rows[SIDE_SOURCE], round->arena);
     round->doubtful = !options.feed;
-    for (guint i = 0; i < pair->sources->len; i++) {
-        const SourceSnapshot *source = snapshot_pair_source(pair, i);
+    FOR_EACH_ELEMENT (const SourceSnapshot, source, pair->sources) {
         Replay replay;
         if (!recheck_replay(work->recheck, pair, source, add_change, round, &replay, error))
             return false;

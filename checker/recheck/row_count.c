@@ -103,8 +103,7 @@ static bool count_side(const SnapshotPairOptions *options, Side side, uint64_t *
                        GError **error)
 {
     *rows = 0;
-    for (guint i = 0; i < options->table->parts[side]->len; i++) {
-        const TablePart *part = check_table_part(options->table, side, i);
+    FOR_EACH (const TablePart, part, options->table->parts[side]) {
         Reader *reader = readers_get(options->readers, part->server, error);
         Digest digest = {0};
         if (!reader ||
@@ -130,8 +129,7 @@ static bool count_once(Recheck *recheck, const SnapshotPairOptions *options,
         !snapshot_pair_close(pair, error))
         return false;
     *outcome = COUNT_SURE;
-    for (guint i = 0; i < pair->sources->len; i++) {
-        const SourceSnapshot *source = snapshot_pair_source(pair, i);
+    FOR_EACH_ELEMENT (const SourceSnapshot, source, pair->sources) {
         CountedChanges count = {.pair = pair};
         Replay replay;
         if (!recheck_replay(recheck, pair, source, count_change, &count, &replay, error))

@@ -118,8 +118,7 @@ static bool backdate(SettleJudge *recheck, GError **error)
             seen_ms = clock_now_ms() + until_ripe_ms(recheck) - calm_ms(recheck);
     if (until_ripe_ms(recheck) == 0)
         return true;
-    for (unsigned i = 0; i < check_table_part_count(batch->table); i++) {
-        const TablePart *part = check_table_nth_part(batch->table, i);
+    FOR_EACH_PART (part, batch->table) {
         Reader *reader = readers_get(batch->readers, part->server, error);
         int64_t idle_ms = 0;
         if (!reader || (reader->ops->idle && !reader->ops->idle(reader, part, &idle_ms, error)))

@@ -81,8 +81,7 @@ static bool renew_all(SnapshotPair *pair, int64_t lease_ms, GError **error)
 {
     const ReplicationFeed *feed = pair->options.feed;
     bool unbroken = true;
-    for (guint i = 0; i < pair->sources->len; i++) {
-        SourceSnapshot *source = snapshot_pair_source(pair, i);
+    FOR_EACH_ELEMENT (SourceSnapshot, source, pair->sources) {
         if (source->held)
             unbroken &=
                 feed->renew(feed->data, source->server->index, source->position.ticket, lease_ms);
@@ -142,8 +141,7 @@ static bool check_same_server(const SnapshotPair *pair, const SourceSnapshot *so
 bool snapshot_pair_open_sources(SnapshotPair *pair, GError **error)
 {
     const SnapshotPairOptions *options = &pair->options;
-    for (guint i = 0; i < pair->sources->len; i++) {
-        SourceSnapshot *source = snapshot_pair_source(pair, i);
+    FOR_EACH_ELEMENT (SourceSnapshot, source, pair->sources) {
         Reader *reader = snapshot_reader(options, source->server, error);
         if (!reader ||
             !snapshot_open_at_position(reader->db, options->pinned, options->timeout_ms,

@@ -17,7 +17,7 @@ static bool has_own_form(const CheckColumn *column, const ColumnDef *def)
     if (def->charset)
         return column->form == FORM_BYTES &&
                !(column->converted && charset_is_binary(def->charset));
-    return column->form == (column_is_number(def)      ? FORM_NUMBER
+    return column->form == (fit_is_number(def)         ? FORM_NUMBER
                             : def->type == COLUMN_DATE ? FORM_DATE
                                                        : FORM_DATETIME);
 }

@@ -180,7 +180,6 @@ typedef struct {
 
 CheckTable *check_table_new(const TableName *routed);
 void check_table_free(CheckTable *table);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(CheckTable, check_table_free)
 /* A last part, to be filled in. */
 TablePart *check_table_add_part(CheckTable *table, const CheckServer *server,
                                 const TableName *name);
@@ -202,6 +201,12 @@ static inline TablePart *check_table_nth_part(const CheckTable *table, unsigned 
     return number < sources ? table->parts[SIDE_SOURCE]->pdata[number]
                             : table->parts[SIDE_TARGET]->pdata[number - sources];
 }
+
+#define FOR_EACH_PART(part, table)                                                      \
+    DECLARING(TablePart, part)                                                          \
+    for (unsigned part##_at = 0; part##_at < check_table_part_count(table) &&           \
+                                 (part = check_table_nth_part(table, part##_at), true); \
+         part##_at++)
 
 static inline unsigned check_table_key_column(const CheckTable *table, unsigned position)
 {

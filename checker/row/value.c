@@ -137,14 +137,6 @@ Slice value_next_label(Slice *labels)
     return label;
 }
 
-int column_find_member(const ColumnDef *def, Slice label)
-{
-    for (guint i = 0; i < def->members->len; i++)
-        if (slice_equal(slice_of_string(def->members->pdata[i]), label))
-            return (int)i;
-    return -1;
-}
-
 static int compare_labels(const void *a, const void *b)
 {
     const Slice *first = a, *second = b;

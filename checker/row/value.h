@@ -24,9 +24,6 @@ GDateTime *value_as_date_time(Slice value);
 /* Takes the next label off a SET's. */
 Slice value_next_label(Slice *labels);
 
-/* The number of an ENUM's or a SET's member, from 0; -1 if it has none with just these bytes. */
-int column_find_member(const ColumnDef *def, Slice label);
-
 static inline bool value_is_marked(Slice value)
 {
     return value.data && value.size > 0 && value.data[0] == (uint8_t)VALUE_MARK[0];
@@ -41,24 +38,4 @@ static inline bool value_has_typed_strings(const CheckColumn *column, Slice valu
 static inline bool value_has_leading_zero(Slice value)
 {
     return value.size > 1 && value.data[0] == '0' && g_ascii_isdigit(value.data[1]);
-}
-
-static inline bool column_is_number(const ColumnDef *def)
-{
-    return def->type <= COLUMN_YEAR;
-}
-
-static inline bool column_is_moment(const ColumnDef *def)
-{
-    return def->type >= COLUMN_DATE && def->type <= COLUMN_TIMESTAMP;
-}
-
-static inline bool charset_is_binary(const char *charset)
-{
-    return g_strcmp0(charset, "binary") == 0;
-}
-
-static inline bool charset_is_utf8(const char *charset)
-{
-    return g_str_has_prefix(charset, "utf8");
 }

@@ -214,12 +214,10 @@ typedef struct {
 
 static bool can_keep_order(const CheckTable *table)
 {
-    for (unsigned i = 0; i < check_table_part_count(table); i++) {
-        const TablePart *part = check_table_nth_part(table, i);
+    FOR_EACH_PART (part, table)
         if (part->index > 0 || !part->walks_primary_key ||
             !server_can(&part->shape.server, SCANS_IN_KEY_ORDER))
             return false;
-    }
     return true;
 }
 
@@ -230,16 +228,14 @@ static bool digest_step(Scanner *scanner, void *data, GError **error)
     *digests = (Digests){.scan = scan, .range = digests->range};
     DigestKind kind = !scan->experience.additive && can_keep_order(scan->table) ? DIGEST_ORDERED
                                                                                 : DIGEST_ADDITIVE;
-    for (unsigned i = 0; i < check_table_part_count(scan->table); i++) {
-        const TablePart *part = check_table_nth_part(scan->table, i);
+    FOR_EACH_PART (part, scan->table) {
         Reader *reader = readers_get(scanner->readers, part->server, error);
         Digest own, *side = &digests->sides[part->server->side];
         int64_t began_ms = clock_now_ms();
         if (!reader ||
             !reader->ops->digest(reader, scan->table, part, digests->range, kind, &own, error)) {
             g_autofree char *name = table_part_format(part);
-            g_prefix_error(error, "read %s: ", name);
-            return false;
+            return error_prefix(error, "read %s: ", name);
         }
         time_statement(scan, began_ms);
         *side = (Digest){side->rows + own.rows,

@@ -103,11 +103,9 @@ static bool count_step(Scanner *scanner, void *data, GError **error)
     if (scan->sure)
         return count_excused(scanner, scan, error);
     scan->rows[SIDE_SOURCE] = scan->rows[SIDE_TARGET] = 0;
-    for (unsigned i = 0; i < check_table_part_count(table); i++) {
-        const TablePart *part = check_table_nth_part(table, i);
+    FOR_EACH_PART (part, table)
         if (!count_part(scanner, table, part, 0, &scan->rows[part->server->side], error))
             return false;
-    }
     if (!count_excused(scanner, scan, error))
         return false;
     scan->sure = !scan->complete || scan->excused == gap_of(scan);

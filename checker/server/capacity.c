@@ -105,9 +105,9 @@ const char *capacity_obstacle(const Field *field, Slice value)
         return def->nullable ? NULL : "it is NULL";
     if (value.size >= field->part->shape.server.max_allowed_packet)
         return "it is longer than the server's max_allowed_packet";
-    if (column_is_number(def))
+    if (fit_is_number(def))
         return number_obstacle(field, value);
-    if (column_is_moment(def))
+    if (fit_is_moment(def))
         return moment_obstacle(field, value);
     if (def->members)
         return label_obstacle(field, value);

@@ -70,8 +70,7 @@ static bool is_fed(const RelayFollower *follower)
 
 static void read_applied(const RelayFollower *follower, BinlogPoint *applied)
 {
-    g_auto(SyncerStatus) status = {0};
-    syncer_status(follower->validator->syncer, &status);
+    g_auto(SyncerStatus) status = syncer_status(follower->validator->syncer);
     binlog_point_copy(applied, &status.applied);
 }
 

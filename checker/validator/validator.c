@@ -138,8 +138,7 @@ static bool begin_thread(Validator *validator, GError **error)
 /* Where a validator with no place of its own begins. */
 static void note_applied(Validator *validator, bool replace)
 {
-    g_auto(SyncerStatus) status = {0};
-    syncer_status(validator->syncer, &status);
+    g_auto(SyncerStatus) status = syncer_status(validator->syncer);
     LOCK_SCOPE(&validator->mutex);
     if (replace || !validator->first.pos.file[0])
         binlog_point_copy(&validator->first, &status.applied);

@@ -87,6 +87,8 @@ static inline bool error_failure(void)
 bool error_set_errno(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Says what the user can do about *error, replacing an earlier hint. Returns false. */
 bool error_set_hint(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Puts context before the message of *error. Yields false. */
+#define error_prefix(error, ...) (g_prefix_error((error), __VA_ARGS__), error_failure())
 /* Records the database server's own error number. */
 void error_set_server_code(GError **error, unsigned server_code);
 /* Moves *from into *to, leaving *from NULL. Returns false. */
@@ -94,6 +96,8 @@ bool error_move(GError **to, GError **from);
 
 bool error_is(const GError *error, ErrorCode code);
 bool error_is_transient(const GError *error);
+/* Transient, or cancelled: it says nothing about what was asked. */
+#define error_is_passing(error) (error_is_transient(error) || error_is((error), ERROR_CANCELLED))
 /* Empty if there is none. */
 const char *error_hint(const GError *error);
 /* Zero if the error did not come from a database server. */

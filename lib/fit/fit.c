@@ -83,16 +83,6 @@ size_t fit_address_bytes(ColumnType type)
     return type == COLUMN_INET4 ? INET4_BYTES : INET6_BYTES;
 }
 
-static bool is_number(const ColumnDef *column)
-{
-    return column->type <= COLUMN_YEAR;
-}
-
-static bool is_time(const ColumnDef *column)
-{
-    return column->type >= COLUMN_DATE && column->type <= COLUMN_TIMESTAMP;
-}
-
 /* Whether its values are written as text that a user chose. */
 static bool is_text(const ColumnDef *column)
 {
@@ -125,13 +115,13 @@ Fit fit_of_types(const ColumnDef *source, const ColumnDef *target)
 {
     if (fit_holds_all(target, source) && !rounds_to_other_scale(source, target))
         return FIT_ALWAYS;
-    bool is_exact_number = is_number(source) && !fit_is_float(source);
+    bool is_exact_number = fit_is_number(source) && !fit_is_float(source);
     switch (target->type) {
     case COLUMN_INTEGER:
     case COLUMN_DECIMAL:
     case COLUMN_FLOAT:
     case COLUMN_DOUBLE:
-        return by_value_if(is_number(source) || is_text(source));
+        return by_value_if(fit_is_number(source) || is_text(source));
     case COLUMN_BIT: /* it would take the bytes of a text */
         return by_value_if(is_exact_number);
     case COLUMN_YEAR:
@@ -141,17 +131,18 @@ Fit fit_of_types(const ColumnDef *source, const ColumnDef *target)
     case COLUMN_DATE:
     case COLUMN_DATETIME:
     case COLUMN_TIMESTAMP:
-        return by_value_if((is_time(source) && source->type != COLUMN_TIME) || is_text(source));
+        return by_value_if((fit_is_moment(source) && source->type != COLUMN_TIME) ||
+                           is_text(source));
     case COLUMN_CHAR:
     case COLUMN_VARCHAR:
     case COLUMN_TEXT:
         return fit_in_string(source, target);
     case COLUMN_ENUM:
     case COLUMN_SET:
-        return by_value_if(is_text(source) || is_time(source) ||
+        return by_value_if(is_text(source) || fit_is_moment(source) ||
                            (is_exact_number && source->type != COLUMN_BIT));
     case COLUMN_JSON:
-        return by_value_if(is_text(source) || is_number(source));
+        return by_value_if(is_text(source) || fit_is_number(source));
     case COLUMN_GEOMETRY:
     case COLUMN_VECTOR:
         return source->type == target->type || (fit_is_string(source) && fit_is_binary(source))

@@ -36,6 +36,8 @@ char *fit_shorten_float(const ColumnDef *source, const ColumnDef *target, Slice 
  * as input. For such a value, returns the text that stores it, or else NULL. It finds no row. */
 char *fit_float_limit(const ColumnDef *target, Slice value);
 
+/* The number of an ENUM's or a SET's member, from 0; -1 if it has none with just these bytes. */
+int fit_find_member(const ColumnDef *column, Slice label);
 bool fit_has_same_charset(const ColumnDef *a, const ColumnDef *b);
 /* The most that a TEXT or BLOB holds. */
 uint64_t fit_text_bytes(const ColumnDef *column);
@@ -66,4 +68,24 @@ static inline bool fit_is_float(const ColumnDef *column)
 static inline bool fit_is_exact_number(const ColumnDef *column)
 {
     return column->type == COLUMN_INTEGER || column->type == COLUMN_DECIMAL;
+}
+
+static inline bool fit_is_number(const ColumnDef *column)
+{
+    return column->type <= COLUMN_YEAR;
+}
+
+static inline bool fit_is_moment(const ColumnDef *column)
+{
+    return column->type >= COLUMN_DATE && column->type <= COLUMN_TIMESTAMP;
+}
+
+static inline bool charset_is_binary(const char *charset)
+{
+    return g_strcmp0(charset, "binary") == 0;
+}
+
+static inline bool charset_is_utf8(const char *charset)
+{
+    return g_str_has_prefix(charset, "utf8");
 }

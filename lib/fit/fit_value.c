@@ -59,7 +59,7 @@ static const char *time_obstacle(const ColumnDef *target, Slice text)
     return kept ? NULL : FIT_ROUNDED;
 }
 
-static int find_member(const ColumnDef *column, Slice label)
+int fit_find_member(const ColumnDef *column, Slice label)
 {
     for (guint i = 0; i < column->members->len; i++)
         if (slice_equal(slice_of_string(column->members->pdata[i]), label))
@@ -77,13 +77,13 @@ static const char *label_obstacle(const ColumnDef *source, const ColumnDef *targ
         if (strchr(target->members->pdata[i], '?'))
             return NULL; /* the server shows some characters so, and only it knows them */
     if (target->type == COLUMN_ENUM)
-        return find_member(target, text) >= 0 ? NULL : NO_MEMBER;
+        return fit_find_member(target, text) >= 0 ? NULL : NO_MEMBER;
     bool is_set = !source || source->type == COLUMN_SET;
     int previous = -1;
     for (size_t at = 0; text.size > 0 && at <= text.size;) {
         const uint8_t *comma = memchr(text.data + at, ',', text.size - at);
         size_t end = comma ? (size_t)(comma - text.data) : text.size;
-        int member = find_member(target, slice_of(text.data + at, end - at));
+        int member = fit_find_member(target, slice_of(text.data + at, end - at));
         if (member < 0)
             return NO_MEMBER;
         if (!is_set && member <= previous)
@@ -114,17 +114,12 @@ static const char *address_obstacle(const ColumnDef *target, Slice value, bool i
     return kept ? NULL : "it would be spelt in another way";
 }
 
-static bool is_utf8(const char *charset)
-{
-    return g_str_has_prefix(charset, "utf8");
-}
-
 /* Sets *text to value in UTF-8, which may be kept in *buffer. If it cannot be read, that is left
  * to the server: *text is value, and the result is false. */
 static bool decode(Slice value, const char *charset, GString **buffer, Slice *text)
 {
     *text = value;
-    if (is_utf8(charset) || g_str_equal(charset, "binary"))
+    if (charset_is_utf8(charset) || g_str_equal(charset, "binary"))
         return true;
     *buffer = g_string_new(NULL);
     if (!charset_decode(charset_find(charset), value, *buffer, NULL))
@@ -165,7 +160,7 @@ static const char *string_obstacle(const ColumnDef *source, const ColumnDef *tar
     Slice text;
     bool decoded = decode(value, charset, &buffer, &text);
     if (target->type == COLUMN_TEXT)
-        return decoded && is_utf8(own) ? bytes_obstacle(target, text.size) : NULL;
+        return decoded && charset_is_utf8(own) ? bytes_obstacle(target, text.size) : NULL;
     if (decoded && text.size > target->length && count_characters(text) > target->length)
         return TOO_LONG;
     return target->type == COLUMN_CHAR && text.size > 0 && text.data[text.size - 1] == ' '

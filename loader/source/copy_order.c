@@ -85,10 +85,9 @@ bool copy_order_can_check(const CopyOrder *order, const Ledger *ledger, const Ta
         return false;
     g_autoptr(GHashTable) above = name_set_new();
     add_ancestors(order, name, above);
-    g_autoptr(GList) ancestors = g_hash_table_get_keys(above);
-    for (const GList *each = ancestors; each; each = each->next)
-        if (!ledger_has_all_of(ledger, each->data) ||
-            g_hash_table_contains(order->unchecked, each->data))
+    FOR_EACH_KEY (const TableName, ancestor, above)
+        if (!ledger_has_all_of(ledger, ancestor) ||
+            g_hash_table_contains(order->unchecked, ancestor))
             return false;
     return true;
 }

@@ -93,10 +93,9 @@ static char *format_some_names(GHashTable *names)
 static bool lock_kept(ViewOpening *opening, GError **error)
 {
     const Snapshot *snapshot = opening->snapshot;
-    g_autoptr(GList) names = g_hash_table_get_keys(snapshot->kept);
     g_autoptr(GPtrArray) tables = g_ptr_array_new();
-    for (const GList *each = names; each; each = each->next)
-        g_ptr_array_add(tables, each->data);
+    FOR_EACH_KEY (TableName, name, snapshot->kept)
+        g_ptr_array_add(tables, name);
     g_autoptr(GError) cause = NULL;
     if (tables->len == 0 ||
         (copy_config_may_lock(&opening->request->options->subtask.instance->copy) &&

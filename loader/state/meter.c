@@ -174,32 +174,33 @@ void meter_log(const Meter *meter, const char *format, ...)
     log_info("%s: %s", meter->label, text);
 }
 
-void meter_read(Meter *meter, int64_t now, LoaderStatus *status)
+LoaderStatus meter_read(Meter *meter, int64_t now)
 {
     LOCK_SCOPE(&meter->mutex);
-    *status = meter->stored;
-    status->finished = meter->finished;
-    binlog_point_copy(&status->snapshot, &meter->snapshot);
-    status->total_tables += meter->gauges->len;
+    LoaderStatus status = meter->stored;
+    status.finished = meter->finished;
+    binlog_point_copy(&status.snapshot, &meter->snapshot);
+    status.total_tables += meter->gauges->len;
     FOR_EACH_ELEMENT (const TableProgress, gauge, meter->gauges) {
-        status->finished_tables += gauge->done;
-        status->finished_rows += gauge->copied;
-        status->total_rows += gauge->done ? gauge->copied : MAX(gauge->rows, gauge->copied);
-        status->finished_bytes += finished_bytes(gauge);
-        status->total_bytes += gauge->bytes;
+        status.finished_tables += gauge->done;
+        status.finished_rows += gauge->copied;
+        status.total_rows += gauge->done ? gauge->copied : MAX(gauge->rows, gauge->copied);
+        status.finished_bytes += finished_bytes(gauge);
+        status.total_bytes += gauge->bytes;
     }
     uint64_t elapsed =
         (uint64_t)MAX((meter->finished ? meter->finished_at : now) - meter->started, 1);
-    status->rows_per_second = (status->finished_rows - meter->earlier_rows) * 1000 / elapsed;
-    status->bytes_per_second = (status->finished_bytes - meter->earlier_bytes) * 1000 / elapsed;
-    status->seconds_left = meter->finished ? 0 : -1;
-    if (status->bytes_per_second > 0)
-        status->seconds_left =
-            (int64_t)((status->total_bytes - status->finished_bytes) / status->bytes_per_second);
-    status->objects_left_out = meter->left_out;
-    status->warnings = strings_new();
+    status.rows_per_second = (status.finished_rows - meter->earlier_rows) * 1000 / elapsed;
+    status.bytes_per_second = (status.finished_bytes - meter->earlier_bytes) * 1000 / elapsed;
+    status.seconds_left = meter->finished ? 0 : -1;
+    if (status.bytes_per_second > 0)
+        status.seconds_left =
+            (int64_t)((status.total_bytes - status.finished_bytes) / status.bytes_per_second);
+    status.objects_left_out = meter->left_out;
+    status.warnings = strings_new();
     for (guint i = 0; i < meter->warnings->len; i++)
-        g_ptr_array_add(status->warnings, g_strdup(meter->warnings->pdata[i]));
+        g_ptr_array_add(status.warnings, g_strdup(meter->warnings->pdata[i]));
+    return status;
 }
 
 bool meter_wait_finished(Meter *meter, int64_t timeout)

@@ -51,5 +51,5 @@ void meter_forget_recalled_finish(Meter *meter);
 void meter_warn(Meter *meter, uint64_t left_out, const char *format, ...) G_GNUC_PRINTF(3, 4);
 void meter_log(const Meter *meter, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-void meter_read(Meter *meter, int64_t now, LoaderStatus *status);
+LoaderStatus meter_read(Meter *meter, int64_t now);
 bool meter_wait_finished(Meter *meter, int64_t timeout);

@@ -10,9 +10,7 @@ bool attempt_analyze_tables(CopyAttempt *attempt, GError **error)
 {
 
     g_autoptr(GHashTable) done = table_name_index_new();
-    g_autoptr(GList) entries = g_hash_table_get_values(attempt->ledger->entries);
-    for (const GList *each = entries; each; each = each->next) {
-        LedgerEntry *entry = each->data;
+    FOR_EACH_VALUE (LedgerEntry, entry, attempt->ledger->entries) {
         if (entry->found == FOUND_ROWS || ledger_entry_rows(entry) == 0 ||
             !g_hash_table_add(done, &entry->target))
             continue;

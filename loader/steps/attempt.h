@@ -47,7 +47,6 @@ typedef struct {
 bool attempt_review(const CopyAttempt *attempt, const Snapshot *snapshot, Review *review,
                     GError **error);
 void review_clear(Review *review);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Review, review_clear)
 
 /* Leaves in the target only chunks that hold the snapshot's rows. With lets_go, the snapshot's
  * readers are closed before the catch-up, which may be long. */

@@ -202,9 +202,8 @@ bool attempt_create_tables(CopyAttempt *attempt, GError **error)
     if (!ddl_session_match_source(attempt->target, &attempt->snapshot->inventory->server, error))
         return false;
     g_autoptr(GHashTable) by_target = table_name_index_new();
-    g_autoptr(GList) entries = g_hash_table_get_values(attempt->ledger->entries);
-    for (const GList *each = entries; each; each = each->next)
-        g_hash_table_insert(by_target, &((LedgerEntry *)each->data)->target, each->data);
+    FOR_EACH_VALUE (LedgerEntry, entry, attempt->ledger->entries)
+        g_hash_table_insert(by_target, &entry->target, entry);
     const GPtrArray *objects = attempt->snapshot->inventory->objects;
     FOR_EACH (const SourceObject, object, objects) {
         if (object->kind == OBJECT_VIEW ||
@@ -272,7 +271,7 @@ static bool try_view(CopyAttempt *attempt, const SourceObject *view, GError **re
     g_autoptr(GError) cause = NULL;
     if (db_exec(attempt->target, &cause, "SET collation_connection=%q", collation))
         create(attempt, view, &cause);
-    if (cause && (error_is_transient(cause) || error_is(cause, ERROR_CANCELLED)))
+    if (cause && error_is_passing(cause))
         return error_move(error, &cause);
     *refusal = g_steal_pointer(&cause);
     return db_exec(attempt->target, error, "SET collation_connection=utf8mb4_bin");

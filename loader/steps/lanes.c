@@ -238,10 +238,8 @@ static bool pump_rows(CopyLane *lane, ChunkTransfer *transfer, GError **error)
     if (!sink_open_table(lane->sink, transfer->job->format, error) || !take_reader(lane, error))
         return false;
     g_autoptr(DbStream) stream = open_chunk(lane, transfer, error);
-    if (!stream) {
-        g_prefix_error(error, "source: ");
-        return false;
-    }
+    if (!stream)
+        return error_prefix(error, "source: ");
     transfer->next_check_ms = clock_now_ms() + QUEUE_CHECK_MS;
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GPtrArray) held = g_ptr_array_new();

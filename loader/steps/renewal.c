@@ -154,10 +154,9 @@ static bool find_obstacles(Renewal *renewal, const Review *review, bool *lasting
 
 static void note_restarts(Renewal *renewal)
 {
-    g_autoptr(GList) names = g_hash_table_get_keys(renewal->review.reuses);
-    for (const GList *each = names; each; each = each->next)
-        if (((Reuse *)g_hash_table_lookup(renewal->review.reuses, each->data))->kind != REUSE_KEEP)
-            g_hash_table_add(renewal->restarted, table_name_copy(each->data));
+    FOR_EACH_ENTRY (name, reuse, renewal->review.reuses)
+        if (((Reuse *)reuse)->kind != REUSE_KEEP)
+            g_hash_table_add(renewal->restarted, table_name_copy(name));
 }
 
 /* Plans the next round, under a new snapshot if it can. */

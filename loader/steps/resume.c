@@ -211,9 +211,7 @@ static bool remove_outdated(CopyAttempt *attempt, const Review *review, GError *
     const History *history = review->history;
     g_autoptr(GHashTable) groups =
         g_hash_table_new_full(table_name_hash, table_name_equal, NULL, (GDestroyNotify)group_free);
-    g_autoptr(GList) entries = g_hash_table_get_values(attempt->ledger->entries);
-    for (const GList *each = entries; each; each = each->next) {
-        LedgerEntry *entry = each->data;
+    FOR_EACH_VALUE (LedgerEntry, entry, attempt->ledger->entries) {
         if (!ledger_entry_is_table(entry)) {
             if (!reset_other(attempt, entry, error))
                 return false;
@@ -228,9 +226,7 @@ static bool remove_outdated(CopyAttempt *attempt, const Review *review, GError *
         CopiedTable member = {entry, *(Reuse *)g_hash_table_lookup(review->reuses, &entry->name)};
         g_array_append_val(group->members, member);
     }
-    g_autoptr(GList) all = g_hash_table_get_values(groups);
-    for (const GList *each = all; each; each = each->next) {
-        SharedTarget *group = each->data;
+    FOR_EACH_VALUE (SharedTarget, group, groups) {
         group_sum_up(group);
         if ((group->culprit || group->redefined) &&
             !(ledger_lock_target(attempt->target, group->target, error) &&
@@ -320,8 +316,7 @@ static bool run_syncer(const CopyAttempt *attempt, const CopyOrder *order, RowTa
                      .tally = tally};
     if (catchup_run_round(syncer, run, &attempt->checkpoint.base, &attempt->snapshot->point, error))
         return cancel_check(run.stop, error);
-    g_prefix_error(error, "bring the copied rows up to date: ");
-    return false;
+    return error_prefix(error, "bring the copied rows up to date: ");
 }
 
 /* The ledger in memory is still as it was before the syncer ran. */
@@ -357,9 +352,7 @@ static bool catch_up(CopyAttempt *attempt, const Review *review, GError **error)
     const History *history = review->history;
     g_autoptr(MetaWrites) writes = meta_writes_new();
     bool has_chunks = false;
-    g_autoptr(GList) entries = g_hash_table_get_values(attempt->ledger->entries);
-    for (const GList *each = entries; each; each = each->next) {
-        const LedgerEntry *entry = each->data;
+    FOR_EACH_VALUE (const LedgerEntry, entry, attempt->ledger->entries) {
         has_chunks |= entry->chunks->len > 0;
         if (entry->chunks->len == 0 || !history_of(history, &entry->name).changed)
             continue;

@@ -143,9 +143,7 @@ GHashTable *reuse_decide(const Ledger *ledger, const Inventory *inventory, const
     GHashTable *reuses = g_hash_table_new_full(table_name_hash, table_name_equal, NULL, g_free);
     g_autoptr(GHashTable) whole = table_name_index_new();
     Ledger kept = {.entries = whole};
-    g_autoptr(GList) entries = g_hash_table_get_values(ledger->entries);
-    for (const GList *each = entries; each; each = each->next) {
-        LedgerEntry *entry = each->data;
+    FOR_EACH_VALUE (LedgerEntry, entry, ledger->entries) {
         if (!ledger_entry_is_table(entry))
             continue;
         Reuse reuse = reuse_on(entry, inventory, history);
@@ -155,8 +153,7 @@ GHashTable *reuse_decide(const Ledger *ledger, const Inventory *inventory, const
     g_autoptr(GHashTable) cascaded = copy_order_find_cascaded(order, history);
     withdraw_emptied(ledger, reuses, &kept);
     do {
-        for (const GList *each = entries; each; each = each->next) {
-            const LedgerEntry *entry = each->data;
+        FOR_EACH_VALUE (const LedgerEntry, entry, ledger->entries) {
             Reuse *reuse = g_hash_table_lookup(reuses, &entry->name);
             if (reuse && reuse->kind == REUSE_KEEP && entry->chunks->len > 0 &&
                 g_hash_table_contains(cascaded, &entry->name) &&

@@ -52,10 +52,8 @@ static bool add_job(const CopyAttempt *attempt, const CopyRound *round, const So
         return true;
     g_autofree char *label = table_name_format(&table->name);
     const TargetTable *target = target_catalog_get(catalog, &table->target, error);
-    if (!target || !plan_job(attempt, entry, target, &job, error)) {
-        g_prefix_error(error, "rows of %s: ", label);
-        return false;
-    }
+    if (!target || !plan_job(attempt, entry, target, &job, error))
+        return error_prefix(error, "rows of %s: ", label);
     *added = copy_jobs_add(jobs, &job, g_steal_pointer(&gaps));
     return true;
 }

@@ -42,8 +42,7 @@ bool copy_totals_save(CopyAttempt *attempt, GError **error)
     /* The notes of update-task's copy are moved to its subtask, which has totals of its own. */
     if (syncer_is_secondary(&attempt->options->subtask))
         return true;
-    g_auto(LoaderStatus) status = {0};
-    meter_read(attempt->meter, clock_now_ms(), &status);
+    g_auto(LoaderStatus) status = meter_read(attempt->meter, clock_now_ms());
     g_autofree char *text = format_totals(&status);
     g_autoptr(MetaWrites) writes = meta_writes_new();
     kept_set_note(attempt->meta, KEPT(KEPT_COPY_TOTALS), text ? text : "", writes);
@@ -53,9 +52,7 @@ bool copy_totals_save(CopyAttempt *attempt, GError **error)
 static void count_ledger(const Ledger *ledger, LoaderStatus *status)
 {
     uint64_t tables = 0;
-    g_autoptr(GList) entries = g_hash_table_get_values(ledger->entries);
-    for (const GList *each = entries; each; each = each->next) {
-        const LedgerEntry *entry = each->data;
+    FOR_EACH_VALUE (const LedgerEntry, entry, ledger->entries) {
         if (!ledger_entry_is_table(entry))
             continue;
         g_autoptr(GArray) gaps = ledger_entry_gaps(entry);

@@ -97,8 +97,7 @@ static bool fill(void *data, Cancel *cancel, GError **error)
 static bool save_progress(void *data, GError **error)
 {
     const Build *build = data;
-    g_auto(LoaderStatus) status = {0};
-    meter_read(build->options.meter, clock_now_ms(), &status);
+    g_auto(LoaderStatus) status = meter_read(build->options.meter, clock_now_ms());
     return resync_claim_save(&build->round->claim, &build->resync->target,
                              &(ResyncProgress){status.finished_rows, status.total_rows, 0, NULL},
                              error);

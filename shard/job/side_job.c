@@ -122,7 +122,7 @@ static bool run_catchup_round(SideJob *job, GError **error)
                      .ranges = job->catchup};
     bool done =
         catchup_run_round(syncer, run, catchup_ranges_start(job->catchup), &job->until, error);
-    syncer_status(syncer, &job->outcome);
+    job->outcome = syncer_status(syncer);
     job->claim = ownership_read(ownership);
     fault_point("shard-after-leg");
     return done;

@@ -9,7 +9,6 @@
 typedef struct ConnectionBudget ConnectionBudget;
 ConnectionBudget *connection_budget_new(const DbConfig *target);
 void connection_budget_free(ConnectionBudget *budget);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(ConnectionBudget, connection_budget_free)
 
 /* Asks the target on db, and lowers *extra, which is how many are wanted, to how many may be used.
  * Those that it had before stay counted until connection_budget_reduce. */

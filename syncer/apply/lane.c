@@ -124,10 +124,8 @@ static bool note_tables(const Lane *lane, GHashTable *tables,
                         bool (*note)(const Meta *, Db *, const TableName *, GError **),
                         GError **error)
 {
-    g_autoptr(GList) list = g_hash_table_get_keys(tables);
-    for (const GList *each = list; each; each = each->next)
-        if (!note(lane->job.fence->meta, lane->db, &((const TargetTable *)each->data)->stored_name,
-                  error))
+    FOR_EACH_KEY (const TargetTable, table, tables)
+        if (!note(lane->job.fence->meta, lane->db, &table->stored_name, error))
             return false;
     return true;
 }

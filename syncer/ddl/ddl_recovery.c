@@ -25,7 +25,7 @@ static char *digest_definitions(Db *db, const DdlStep *step, GError **error)
             continue;
         g_autoptr(GError) cause = NULL;
         g_autofree char *text = definition_read_text(db, name, &cause);
-        if (!text && (error_is_transient(cause) || error_is(cause, ERROR_CANCELLED))) {
+        if (!text && error_is_passing(cause)) {
             error_move(error, &cause);
             return NULL;
         }
@@ -52,7 +52,7 @@ static char *read_table_id(Db *db, const DdlStep *step, GError **error)
                        server_can(server, HAS_DATA_DICTIONARY) ? "innodb_tables"
                                                                : "innodb_sys_tables",
                        name->schema, name->table);
-    if (row || !(error_is_transient(cause) || error_is(cause, ERROR_CANCELLED)))
+    if (row || !error_is_passing(cause))
         return g_strdup(row && db_result_next(row) ? db_result_text(row, 0) : "");
     error_move(error, &cause);
     return NULL;

@@ -217,9 +217,8 @@ static bool report_unfinished(const AlterProgress *split, GError **error)
         g_string_append_printf(rest, "%s%s", rest->len ? "; " : "",
                                (char *)split->pieces->pdata[i]);
     g_autofree char *shown = g_utf8_make_valid(rest->str, (gssize)MIN(rest->len, SHOWN_BYTES));
-    g_prefix_error(error, "%u of its %u steps have run, and [%s%s] is left: ", split->next,
-                   split->pieces->len, shown, rest->len > SHOWN_BYTES ? "..." : "");
-    return false;
+    return error_prefix(error, "%u of its %u steps have run, and [%s%s] is left: ", split->next,
+                        split->pieces->len, shown, rest->len > SHOWN_BYTES ? "..." : "");
 }
 
 static bool run_pieces(DdlRunner *runner, const DdlStep *step, unsigned index, GError **error)

@@ -75,10 +75,8 @@ bool twin_triggers_check(const DbConfig *source, const TableName *name, Db *targ
     while (triggers && db_result_next(triggers)) {
         bool found = false;
         db = db ? db : db_connect(source, cancel, error);
-        if (!db || !source_has(db, name, triggers, &found, error)) {
-            g_prefix_error(error, "source: ");
-            return false;
-        }
+        if (!db || !source_has(db, name, triggers, &found, error))
+            return error_prefix(error, "source: ");
         if (found)
             return twin_triggers_refuse(routed, db_result_text(triggers, TRIGGER_NAME), error);
     }

@@ -36,10 +36,8 @@ static bool add_statements(Operator *op, const OperatorRequest *request, GError 
 {
     for (size_t i = 0; i < request->statement_count; i++) {
         GPtrArray *split = statement_split(request->statements[i], error);
-        if (!split) {
-            g_prefix_error(error, "check SQLs error: ");
-            return false;
-        }
+        if (!split)
+            return error_prefix(error, "check SQLs error: ");
         g_ptr_array_extend_and_steal(op->statements, split);
     }
     if ((op->action == OPERATOR_SKIP) != (op->statements->len == 0))
@@ -163,10 +161,8 @@ bool operator_matches_texts(const Operator *op, const GPtrArray *texts, bool *ma
     for (guint i = 0; op->pattern && i < texts->len && !*matched; i++) {
         if (!op->expression) {
             *matched = strcmp(op->pattern, texts->pdata[i]) == 0;
-        } else if (!pattern_match(op->expression, texts->pdata[i], matched, error)) {
-            g_prefix_error(error, "pattern %s of operator %s: ", op->pattern, op->id);
-            return false;
-        }
+        } else if (!pattern_match(op->expression, texts->pdata[i], matched, error))
+            return error_prefix(error, "pattern %s of operator %s: ", op->pattern, op->id);
     }
     return true;
 }

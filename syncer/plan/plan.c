@@ -283,8 +283,7 @@ static void list_tables(const BatchPlanner *planner)
     g_autoptr(GPtrArray) places = POINTERS_FREED_BY(g_hash_table_unref);
     while (places->len < planner->plan->lanes->len)
         g_ptr_array_add(places, g_hash_table_new(NULL, NULL));
-    for (guint i = 0; i < planner->batch->changes->len; i++) {
-        const Change *change = change_at(planner, i);
+    FOR_EACH_ELEMENT (const Change, change, planner->batch->changes) {
         uint32_t lane = planner->lane_of[change->transaction];
         if (change->binding)
             note_table(lane_at(planner, lane), g_ptr_array_index(places, lane), change, is_plain);
@@ -294,8 +293,7 @@ static void list_tables(const BatchPlanner *planner)
 static void fill_lanes(const BatchPlanner *planner)
 {
     place_key_updates(planner);
-    for (guint i = 0; i < planner->batch->changes->len; i++) {
-        const Change *change = change_at(planner, i);
+    FOR_EACH_ELEMENT (const Change, change, planner->batch->changes) {
         const LanePlan *lane = lane_at(planner, planner->lane_of[change->transaction]);
         if (change->binding ? !change->binding->target->transactional : change->unprotected)
             g_ptr_array_add(lane->unprotected, (gpointer)change);

@@ -16,7 +16,6 @@ typedef struct {
 } TableFacts;
 
 typedef struct {
-    const Batch *batch;
     KeyHasher *hasher;
     GHashTable *tables;   /* TargetTable to TableFacts */
     GHashTable *families; /* a number to TableFamily */
@@ -195,7 +194,7 @@ bool *waves_split(const Batch *batch, KeyHasher *hasher)
     g_autoptr(GHashTable) tables = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GHashTable) families = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GHashTable) second_wave_keys = g_hash_table_new(NULL, NULL);
-    Splitter splitter = {batch, hasher, tables, families, second_wave_keys};
+    Splitter splitter = {hasher, tables, families, second_wave_keys};
     g_autofree bool *is_late = g_new0(bool, batch->transactions->len);
     guint count = batch->changes->len, late_changes = 0;
     for (guint first = 0, end = 0; first < count; first = end) {
@@ -214,8 +213,7 @@ bool *waves_split(const Batch *batch, KeyHasher *hasher)
 void waves_join_families(const Batch *batch, const bool *is_late, KeyHasher *hasher,
                          Grouping *grouping)
 {
-    for (guint i = 0; i < batch->changes->len; i++) {
-        const Change *change = change_at(batch, i);
+    FOR_EACH_ELEMENT (const Change, change, batch->changes) {
         const Binding *binding = change->binding;
         if (is_late[change->transaction] || !binding->target->fk_group.group ||
             binding->target->referrers->len == 0)
@@ -226,8 +224,7 @@ void waves_join_families(const Batch *batch, const bool *is_late, KeyHasher *has
                 grouping_touch(grouping, change->transaction, hash);
         }
     }
-    for (guint i = 0; i < batch->changes->len; i++) {
-        const Change *change = change_at(batch, i);
+    FOR_EACH_ELEMENT (const Change, change, batch->changes) {
         const Binding *binding = change->binding;
         if (is_late[change->transaction] || !binding->target->fk_group.group || !change->after)
             continue;

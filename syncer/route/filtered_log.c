@@ -21,11 +21,7 @@ bool filtered_log_store(FilteredLog *log, Checkpoint *checkpoint, GError **error
     if (g_hash_table_size(log->pending) == 0)
         return true;
     g_autoptr(MetaWrites) writes = meta_writes_new();
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, log->pending);
-    const TableName *name = NULL;
-    const FilteredChanges *changes = NULL;
-    while (g_hash_table_iter_next(&each, (void **)&name, (void **)&changes))
+    FOR_EACH_ENTRY (name, changes, log->pending)
         filtered_rows_add(log->owner, name, changes, writes);
     if (!checkpoint_commit(checkpoint, NULL, NULL, writes, error))
         return false;

@@ -98,7 +98,7 @@ static bool append_value(GString *sql, const Binding *binding, unsigned cell, co
 {
     const BoundColumn *column = binding_column(binding, cell);
     const ColumnDef *def = column->target;
-    if (def->type >= COLUMN_DATE && def->type <= COLUMN_TIMESTAMP)
+    if (fit_is_moment(def))
         return append_time(sql, column, &row[cell], error);
     g_string_append(sql, def->charset ? "CONVERT(" : "");
     if (!literal_append(sql, binding, cell, row, error))
@@ -116,7 +116,7 @@ static bool append_stored(GString *sql, const Binding *binding, unsigned cell, c
 {
     const BoundColumn *column = binding_column(binding, cell);
     const ColumnDef *def = column->source;
-    if (!def->members && (def->type < COLUMN_DATE || def->type > COLUMN_TIMESTAMP))
+    if (!def->members && !fit_is_moment(def))
         return literal_append(sql, binding, cell, row, error);
     g_autoptr(GString) text = g_string_new(NULL);
     if (!append_text(text, column, &row[cell], error))
@@ -315,10 +315,8 @@ static bool match_run(const RowEvaluator *evaluator, const GArray *tests, const 
             return false;
     }
     g_autoptr(GPtrArray) results = query_apart(evaluator->scope, sql->str, error);
-    if (!results) {
-        g_prefix_error(error, "evaluate the expression filters: ");
-        return false;
-    }
+    if (!results)
+        return error_prefix(error, "evaluate the expression filters: ");
     for (guint k = 0, next = 0; k < tests->len; k++) {
         const RowTest *test = &g_array_index(tests, RowTest, k);
         unsigned conditions = (test->before != NULL) + (test->after != NULL);

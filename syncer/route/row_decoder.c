@@ -342,8 +342,7 @@ bool row_decoder_read_rows(RowDecoder *decoder, const Event *event, bool borrows
         return true;
     }
     g_autofree char *name = table_name_format(&table->name);
-    g_prefix_error(error, "rows of %s: ", name);
-    return false;
+    return error_prefix(error, "rows of %s: ", name);
 }
 
 const TableName *row_decoder_last_table(const RowDecoder *decoder)

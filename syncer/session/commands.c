@@ -73,8 +73,7 @@ static bool refuse_end_as_start(const Operator *op, GError **error)
 bool syncer_put_operator(Syncer *syncer, const OperatorRequest *request, char **note,
                          Cancel *cancel, GError **error)
 {
-    g_auto(SyncerStatus) status = {0};
-    syncer_status(syncer, &status);
+    g_auto(SyncerStatus) status = syncer_status(syncer);
     OperatorRequest placed = *request;
     if (!is_given(request->position) && !is_given(request->pattern)) {
         if (!status.failed_position && request->action != OPERATOR_INJECT)
@@ -126,8 +125,7 @@ static bool is_left_behind(const Syncer *syncer, const Operator *op)
 bool syncer_revert_operator(Syncer *syncer, const char *id, const char *position,
                             const char *pattern, Cancel *cancel, GError **error)
 {
-    g_auto(SyncerStatus) status = {0};
-    syncer_status(syncer, &status);
+    g_auto(SyncerStatus) status = syncer_status(syncer);
     if (!is_given(id) && !is_given(position) && !is_given(pattern))
         position = status.failed_position;
     if (!is_given(id) && !is_given(position) && !is_given(pattern))

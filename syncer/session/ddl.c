@@ -155,8 +155,7 @@ static bool plan_event(Session *session, OnlineDdl *online, const Query *query, 
         g_free(session->reading.event_sql);
         session->reading.event_sql = g_strdup_printf("[%s]", plan->error_sql->str);
     }
-    return planned || (op && !error_is_transient(cause) && !error_is(cause, ERROR_CANCELLED)) ||
-           error_move(error, &cause);
+    return planned || (op && !error_is_passing(cause)) || error_move(error, &cause);
 }
 
 static bool match_pattern(Session *session, const DdlPlan *plan, Operator **op, GError **error)
@@ -199,8 +198,7 @@ static bool run_event(Session *session, const Query *query, const DdlPlan *plan,
     if (run_job(session, job, op, error))
         return true;
     if (!op && job.steps->len > 0)
-        g_prefix_error(error, "execute %s: ", session->reading.event_sql);
-    return false;
+        return error_prefix(error, "execute %s: ", session->reading.event_sql);
 }
 
 /* A statement that the target's rows do not allow has the table built anew, where that loses

@@ -116,10 +116,8 @@ static bool learn_name_folding(Session *session, GError **error)
     if (known)
         return true;
     g_autoptr(Db) source = db_connect(&syncer->options.source->from, sync->run->stop, error);
-    if (!source) {
-        g_prefix_error(error, "source: ");
-        return false;
-    }
+    if (!source)
+        return error_prefix(error, "source: ");
     sync->scope.fold_names = db_server(source)->lower_case_table_names == 1;
     g_autoptr(MetaWrites) writes = meta_writes_new();
     kept_set_note(syncer->meta, KEPT(KEPT_NAME_FOLDING), sync->scope.fold_names ? "yes" : "no",

@@ -42,7 +42,7 @@ void syncer_free(Syncer *syncer)
 
 bool syncer_run(Syncer *syncer, const SyncerRun *run, GError **error)
 {
-    sync_status_begin_run(syncer->status);
+    sync_status_set_failure(syncer->status, NULL, 0, NULL);
     if (run->resumed)
         syncer->flags.overwrite =
             !syncer->options.merge_hooks->resume(syncer->merger, run->overwrite) && run->overwrite;
@@ -77,9 +77,9 @@ void syncer_warn(Syncer *syncer, const char *text)
     sync_status_warn(syncer->status, "%s", text);
 }
 
-void syncer_status(Syncer *syncer, SyncerStatus *status)
+SyncerStatus syncer_status(Syncer *syncer)
 {
-    sync_status_read(syncer->status, status);
+    return sync_status_read(syncer->status);
 }
 
 void syncer_status_clear(SyncerStatus *status)

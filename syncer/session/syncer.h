@@ -20,8 +20,8 @@ void syncer_forget(Syncer *syncer);
 /* Shows a warning in the status. */
 void syncer_warn(Syncer *syncer, const char *text);
 
-/* Fills *status, which is zeroed. Does no I/O. */
-void syncer_status(Syncer *syncer, SyncerStatus *status);
+/* Does no I/O. */
+SyncerStatus syncer_status(Syncer *syncer);
 void syncer_status_clear(SyncerStatus *status);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SyncerStatus, syncer_status_clear)
 

@@ -24,7 +24,6 @@ CatchupRanges *catchup_ranges_new(const ParentSession *parent, const BinlogPoint
 void catchup_ranges_add(CatchupRanges *ranges, const TrackedRecord *table,
                         const BinlogPoint *opened, const BinlogPoint *closed, bool held);
 void catchup_ranges_free(CatchupRanges *ranges);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(CatchupRanges, catchup_ranges_free)
 
 const ParentSession *catchup_ranges_parent(const CatchupRanges *ranges);
 const BinlogPoint *catchup_ranges_start(const CatchupRanges *ranges);

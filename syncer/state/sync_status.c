@@ -69,11 +69,6 @@ void sync_status_free(SyncStatus *shared)
     g_free(shared);
 }
 
-void sync_status_begin_run(SyncStatus *shared)
-{
-    sync_status_set_failure(shared, NULL, 0, NULL);
-}
-
 void sync_status_end_run(SyncStatus *shared)
 {
     LOCK_SCOPE(&shared->mutex);
@@ -211,25 +206,27 @@ static const BinlogPoint *held_back(const SyncStatus *shared, const BinlogPoint 
     return parked_first ? &shared->parked : point;
 }
 
-void sync_status_read(SyncStatus *shared, SyncerStatus *status)
+SyncerStatus sync_status_read(SyncStatus *shared)
 {
+    SyncerStatus status = {0};
     int64_t now = clock_now_ms();
     LOCK_SCOPE(&shared->mutex);
     take_sample(shared, now);
-    binlog_point_copy(&status->applied, &shared->applied);
-    binlog_point_copy(&status->oldest_unapplied, held_back(shared, &shared->applied));
-    binlog_point_copy(&status->oldest_needed, held_back(shared, &shared->durable));
-    status->change_mark = shared->ddl_mark + shared->rows;
-    status->total_rows = shared->rows;
-    status->total_rows_per_second = rate_since(shared, shared->first, now);
-    status->recent_rows_per_second = rate_since(shared, shared->older, now);
-    status->unreplicated_statements = shared->passed_over;
-    status->warnings = strings_new();
-    warnings_list(shared->warnings, status->warnings);
-    status->resyncs = resync_list_copy(shared->resyncs);
-    status->failed_position = g_strdup(shared->failed_position);
-    status->failed_inner = shared->failed_inner;
-    status->failed_sql = g_strdup(shared->failed_sql);
+    binlog_point_copy(&status.applied, &shared->applied);
+    binlog_point_copy(&status.oldest_unapplied, held_back(shared, &shared->applied));
+    binlog_point_copy(&status.oldest_needed, held_back(shared, &shared->durable));
+    status.change_mark = shared->ddl_mark + shared->rows;
+    status.total_rows = shared->rows;
+    status.total_rows_per_second = rate_since(shared, shared->first, now);
+    status.recent_rows_per_second = rate_since(shared, shared->older, now);
+    status.unreplicated_statements = shared->passed_over;
+    status.warnings = strings_new();
+    warnings_list(shared->warnings, status.warnings);
+    status.resyncs = resync_list_copy(shared->resyncs);
+    status.failed_position = g_strdup(shared->failed_position);
+    status.failed_inner = shared->failed_inner;
+    status.failed_sql = g_strdup(shared->failed_sql);
+    return status;
 }
 
 static bool has_applied(const SyncStatus *shared, const BinlogPoint *goal)

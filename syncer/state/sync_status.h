@@ -9,7 +9,6 @@ typedef struct SyncStatus SyncStatus;
 SyncStatus *sync_status_new(const char *label, Warnings *warnings);
 void sync_status_free(SyncStatus *shared);
 
-void sync_status_begin_run(SyncStatus *shared);
 void sync_status_end_run(SyncStatus *shared);
 /* The reader to wake when operators change, or NULL. */
 void sync_status_set_reader(SyncStatus *shared, RelayReader *reader);
@@ -39,5 +38,5 @@ void sync_status_set_resyncs(SyncStatus *shared, GPtrArray *resyncs, int64_t beg
 /* True once after its tables or their stages have changed. */
 bool sync_status_take_resyncs_changed(SyncStatus *shared);
 
-void sync_status_read(SyncStatus *shared, SyncerStatus *status);
+SyncerStatus sync_status_read(SyncStatus *shared);
 bool sync_status_wait_applied(SyncStatus *shared, const BinlogPoint *goal, int64_t timeout_ms);

@@ -40,10 +40,8 @@ static bool are_two_tables(const Registration *registration, const SchemaTracker
     g_autofree char *first = NULL;
     g_autofree char *second = NULL;
     if (!source || !definition_find_text(source, name, &first, error) ||
-        !definition_find_text(source, other, &second, error)) {
-        g_prefix_error(error, "source: ");
-        return false;
-    }
+        !definition_find_text(source, other, &second, error))
+        return error_prefix(error, "source: ");
     g_autofree char *one_id = writers_table_id("", name);
     g_autofree char *other_id = writers_table_id("", other);
     bool are_spellings = db_server(source)->lower_case_table_names && g_str_equal(one_id, other_id);

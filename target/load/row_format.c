@@ -49,11 +49,6 @@ struct RowFormat {
     bool has_old_json; /* from a source that lists the types only in small documents */
 };
 
-static bool is_binary(const char *charset)
-{
-    return strcmp(charset, "binary") == 0;
-}
-
 static void sketch_map(TableMap *map, const TableDef *def)
 {
     map->column_count = def->columns->len;
@@ -215,7 +210,8 @@ static bool choose_fields(RowFormat *format, const RowFormatOptions *options, GE
         }
         CopiedField field = select_cell(&selection, cell);
         field.charset = charset_for_target(field.charset, field.bound->source, field.bound->target);
-        format->remarks += !is_binary(field.charset) && !g_str_equal(field.charset, "utf8mb4");
+        format->remarks +=
+            !charset_is_binary(field.charset) && !g_str_equal(field.charset, "utf8mb4");
         format->has_old_json |=
             field.kind == FIELD_JSON && !server_can(options->source, HAS_JSON_TABLE);
         g_array_append_val(format->fields, field);
@@ -229,7 +225,7 @@ static bool choose_fields(RowFormat *format, const RowFormatOptions *options, GE
 
 static bool loads_as_it_is(const CopiedField *field)
 {
-    return field->kind == FIELD_STRING && is_binary(field->charset);
+    return field->kind == FIELD_STRING && charset_is_binary(field->charset);
 }
 
 /* With a SET clause, MariaDB renumbers an AUTO_INCREMENT value of 0 unless the clause assigns it.
@@ -503,10 +499,8 @@ static bool append_fields(const RowFormat *format, const GArray *fields, const S
     g_string_append_c(sql, '(');
     for (guint i = 0; i < fields->len; i++) {
         const CopiedField *field = &g_array_index(fields, CopiedField, i);
-        if (!append_value(format, field, row, g_string_append(sql, i > 0 ? "," : ""), error)) {
-            g_prefix_error(error, "column %s: ", field->bound->quoted_name);
-            return false;
-        }
+        if (!append_value(format, field, row, g_string_append(sql, i > 0 ? "," : ""), error))
+            return error_prefix(error, "column %s: ", field->bound->quoted_name);
     }
     g_string_append_c(sql, ')');
     return true;

@@ -207,8 +207,7 @@ static void describe_columns(Binding *binding)
 {
     GString *list = g_string_new("(");
     g_autoptr(GString) shape = g_string_new(NULL);
-    for (guint cell = 0; cell < binding->columns->len; cell++) {
-        const BoundColumn *column = binding_column(binding, cell);
+    FOR_EACH_ELEMENT (const BoundColumn, column, binding->columns) {
         g_autofree char *type = column_def_format_type(column->source);
         g_string_append_printf(shape, "%s %s %s %u,", column->quoted_name, type, column->charset,
                                column->encoding->wire_type);
@@ -222,8 +221,7 @@ static void describe_columns(Binding *binding)
 static void judge_leniency(Binding *binding)
 {
     binding->may_be_lenient = !binding->has_extras;
-    for (guint cell = 0; cell < binding->columns->len; cell++) {
-        const BoundColumn *column = binding_column(binding, cell);
+    FOR_EACH_ELEMENT (const BoundColumn, column, binding->columns) {
         binding->generates |= column->target->generated;
         binding->generates_not_null |= column->target->generated && !column->target->nullable;
         binding->may_be_lenient &=

@@ -108,7 +108,7 @@ static bool append_bytes(GString *sql, const Binding *binding, const BoundColumn
             return false;
         value = utf8 ? slice_of(utf8->str, utf8->len) : value;
     }
-    bool is_plain = respelt || strncmp(charset, "utf8", strlen("utf8")) == 0;
+    bool is_plain = respelt || charset_is_utf8(charset);
     value_sql_string(sql, is_plain ? NULL : charset, respelt ? slice_of_string(respelt) : value);
     return true;
 }

@@ -88,11 +88,9 @@ static bool is_narrower(const Write *write, const ColumnDef *column)
 static const ColumnDef *find_subject(const Write *write, const char *message)
 {
     const ColumnDef *subject = NULL;
-    for (guint i = 0; i < write->def->columns->len; i++) {
-        const ColumnDef *column = table_def_column(write->def, i);
+    FOR_EACH (const ColumnDef, column, write->def->columns)
         if (names(message, column->name) && (!subject || is_written(write, column)))
             subject = column;
-    }
     return subject;
 }
 

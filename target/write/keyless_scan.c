@@ -48,8 +48,7 @@ static void describe_columns(KeylessScan *scan, const TableDef *def)
 {
     GString *columns = g_string_new(NULL);
     GString *digest = g_string_new("CONCAT(RPAD(IFNULL(");
-    for (guint i = 0; i < def->columns->len; i++) {
-        const ColumnDef *column = table_def_column(def, i);
+    FOR_EACH (const ColumnDef, column, def->columns) {
         if (column->generated)
             continue;
         if (columns->len == 0) {

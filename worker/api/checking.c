@@ -40,8 +40,7 @@ bool checking_hold(Subtask *subtask, const Pb__HoldRequest *request, Cancel *can
         barrier_renew(syncer_barrier(syncer), still.ticket, 0);
         return false;
     }
-    g_auto(SubtaskState) state = {0};
-    subtask_state(subtask, &state);
+    g_auto(SubtaskState) state = subtask_state(subtask);
     bool apart =
         subtask_holds_back(subtask, &(TableName){request->target->schema, request->target->table});
     reply->ticket = still.ticket;

@@ -120,8 +120,7 @@ static bool prepare_update(RpcCall *call, const void *message, void *response, G
     if (subtask_facts(subtask).turn != request->turn)
         return error_set(error, ERROR_NOT_READY, "another command on task %s is under way",
                          subtask_name(subtask));
-    g_auto(SubtaskState) state = {0};
-    subtask_state(subtask, &state);
+    g_auto(SubtaskState) state = subtask_state(subtask);
     reply->paused = state.stage == PB__STAGE__Paused;
     bool has_limit = !reply->paused && state.pause_at && *state.pause_at;
     g_autoptr(GPtrArray) notes = strings_new();
@@ -173,8 +172,7 @@ static bool list_operators(Syncer *syncer, Cancel *cancel, Arena *arena,
 static bool put_operator(Subtask *subtask, const Pb__OperatorRequest *request, Cancel *cancel,
                          Arena *arena, Pb__OperatorResponse *reply, GError **error)
 {
-    g_auto(SubtaskState) state = {0};
-    subtask_state(subtask, &state);
+    g_auto(SubtaskState) state = subtask_state(subtask);
     reply->paused_by_error = state.stage == PB__STAGE__Paused && state.fault;
     /* An event that failed at a transient error is still to be applied, and is nobody's to skip. */
     if (!*request->position && !*request->pattern && request->op != PB__ERROR_OP__Inject &&

@@ -26,9 +26,7 @@ static const char *find_need(Subtask *subtask, BinlogPoint *point)
     Loader *loader = subtask_loader(subtask);
     if (loader && !loader_wait_finished(loader, 0))
         return "has not finished its full copy, or not run since the worker took it";
-    g_auto(SyncerStatus) status = {0};
-    if (syncer)
-        syncer_status(syncer, &status);
+    g_auto(SyncerStatus) status = syncer ? syncer_status(syncer) : (SyncerStatus){0};
     if (!status.oldest_needed.pos.file[0])
         return "has not run since the worker took it, so its position is not known";
     /* Asked last: a backfill is known before its syncer has a position. */

@@ -13,8 +13,7 @@ enum {
 
 static bool check_not_paused(Subtask *subtask, GError **error)
 {
-    g_auto(SubtaskState) state = {0};
-    subtask_state(subtask, &state);
+    g_auto(SubtaskState) state = subtask_state(subtask);
     if (state.stage != PB__STAGE__Paused)
         return true;
     error_report(error, ERROR_NOT_RUNNING, "task %s is Paused on source %s%s%s",
@@ -27,12 +26,10 @@ static bool check_not_paused(Subtask *subtask, GError **error)
 
 static char *obstacle_text(Arena *arena, Subtask *subtask, const BinlogPoint *end)
 {
-    g_auto(SubtaskState) state = {0};
     g_auto(RelayStatus) relay = {0};
-    g_auto(SyncerStatus) status = {0};
-    report_read_state(subtask, &state);
+    g_auto(SubtaskState) state = report_read_state(subtask);
     report_read_relay(subtask_source(subtask), &relay);
-    syncer_status(subtask_syncer(subtask, NULL), &status);
+    g_auto(SyncerStatus) status = syncer_status(subtask_syncer(subtask, NULL));
     const GError *fault = state.fault ? state.fault : relay.error;
     g_autofree char *parked = shard_status_find_obstacle(subtask_shard_status(subtask), end);
     return message_printf(arena, "%s%sapplied up to %s of %s%s%s", parked ? parked : "",
@@ -47,10 +44,8 @@ static bool wait_for_copy(Subtask *subtask, Arena *arena, Pb__WaitAppliedRespons
     Loader *loader = subtask_loader(subtask);
     if (!loader || loader_wait_finished(loader, WAIT_SLICE_MS))
         return true;
-    g_auto(SubtaskState) state = {0};
-    g_auto(LoaderStatus) copy = {0};
-    subtask_state(subtask, &state);
-    loader_status(loader, &copy);
+    g_auto(SubtaskState) state = subtask_state(subtask);
+    g_auto(LoaderStatus) copy = loader_status(loader);
     reply->obstacle =
         message_printf(arena, "the full copy is at %s%s%s", report_load(arena, &copy)->progress,
                        state.fault ? ": " : "", state.fault ? state.fault->message : "");
@@ -65,8 +60,7 @@ static void confirm_on_target(Subtask *subtask, TargetQuestion question, Arena *
     reply->applied = subtask_is_confirmed(subtask, &question);
     if (reply->applied)
         return;
-    g_auto(SubtaskState) state = {0};
-    report_read_state(subtask, &state);
+    g_auto(SubtaskState) state = report_read_state(subtask);
     reply->obstacle =
         message_printf(arena, "the target has not confirmed what was applied%s%s",
                        state.fault ? ": " : "", state.fault ? state.fault->message : "");
@@ -135,14 +129,12 @@ static bool find_end(Subtask *subtask, int64_t elapsed_ms, BinlogPoint *end, Are
 static bool wait_for_resyncs(Subtask *subtask, Arena *arena, Pb__WaitAppliedResponse *reply,
                              GError **error)
 {
-    g_auto(SyncerStatus) status = {0};
-    syncer_status(subtask_syncer(subtask, NULL), &status);
+    g_auto(SyncerStatus) status = syncer_status(subtask_syncer(subtask, NULL));
     if (status.resyncs->len == 0)
         return true;
     confirm_on_target(subtask, (TargetQuestion){0}, arena, reply);
     syncer_status_clear(&status);
-    status = (SyncerStatus){0};
-    syncer_status(subtask_syncer(subtask, NULL), &status);
+    status = syncer_status(subtask_syncer(subtask, NULL));
     if (!reply->applied || status.resyncs->len == 0)
         return true;
     reply->applied = false;

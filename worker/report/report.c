@@ -52,11 +52,12 @@ static bool is_confirmed(const Subtask *subtask, int64_t wait_ms)
                                 &(TargetQuestion){STATUS_TARGET_AGE_MS, .wait_ms = wait_ms});
 }
 
-void report_read_state(Subtask *subtask, SubtaskState *state)
+SubtaskState report_read_state(Subtask *subtask)
 {
-    subtask_state(subtask, state);
-    if (!state->fault && state->stage != PB__STAGE__Paused)
-        state->fault = subtask_target_fault(subtask);
+    SubtaskState state = subtask_state(subtask);
+    if (!state.fault && state.stage != PB__STAGE__Paused)
+        state.fault = subtask_target_fault(subtask);
+    return state;
 }
 
 /* Each unit reads the stored warnings back, so their lists overlap. texts may be NULL. */
@@ -103,8 +104,7 @@ static Pb__SyncStatus *sync_status(Arena *arena, Subtask *subtask, const SourceA
         sync->synced = confirmed && applied && gaps && gap_watch_note_applied(gaps, &answer->end) &&
                        gap_watch_check(gaps, NULL) && report_is_complete(answer, answer->asked_us);
     }
-    g_auto(SyncerStatus) status = {0};
-    syncer_status(syncer, &status);
+    g_auto(SyncerStatus) status = syncer_status(syncer);
     sync->totalevents = (int64_t)status.total_rows;
     sync->changemark = status.change_mark;
     sync->totaltps = (int64_t)status.total_rows_per_second;
@@ -154,14 +154,12 @@ static bool is_in_load_unit(const Subtask *subtask)
 /* What the copy left out stays on show once the syncer has taken over. */
 static void add_copy(Arena *arena, Subtask *subtask, Pb__SubTaskStatus *status)
 {
-    g_auto(LoaderStatus) copy = {0};
-    loader_status(subtask_loader(subtask), &copy);
+    g_auto(LoaderStatus) copy = loader_status(subtask_loader(subtask));
     if (is_in_load_unit(subtask)) {
         status->unit = PB__UNIT_TYPE__Load;
         status->status_case = PB__SUB_TASK_STATUS__STATUS_LOAD;
         status->load = report_load(arena, &copy);
-        g_auto(SyncerStatus) stored = {0};
-        syncer_status(subtask_syncer(subtask, NULL), &stored);
+        g_auto(SyncerStatus) stored = syncer_status(subtask_syncer(subtask, NULL));
         add_warnings(arena, &status->load->warnings, &status->load->n_warnings, stored.warnings);
         return;
     }
@@ -200,9 +198,7 @@ static GError *find_shortfall(const Subtask *subtask, const SourceAnswer *answer
 static GError *find_failed_resync(Subtask *subtask)
 {
     Syncer *syncer = subtask_syncer(subtask, NULL);
-    g_auto(SyncerStatus) status = {0};
-    if (syncer)
-        syncer_status(syncer, &status);
+    g_auto(SyncerStatus) status = syncer ? syncer_status(syncer) : (SyncerStatus){0};
     return syncer ? report_failed_resync(subtask_name(subtask), status.resyncs) : NULL;
 }
 
@@ -213,8 +209,7 @@ static Pb__SubTaskStatus *subtask_status(Arena *arena, Subtask *subtask, const S
     bool confirmed = is_confirmed(subtask, STATUS_TARGET_WAIT_MS);
     if (answer && subtask_gap_watch(subtask))
         gap_watch_observe(subtask_gap_watch(subtask), answer);
-    g_auto(SubtaskState) state = {0};
-    report_read_state(subtask, &state);
+    g_auto(SubtaskState) state = report_read_state(subtask);
     confirmed &= !state.fault || state.stage == PB__STAGE__Paused;
     Pb__SubTaskStatus *status = message_new(arena, &pb__sub_task_status__descriptor);
     status->name = message_string(arena, subtask_name(subtask));
@@ -354,8 +349,7 @@ static Pb__SyncSQLError *sync_error(Arena *arena, Subtask *subtask, const GError
     entry->hint = message_string(arena, error_hint(fault));
     Backfill *backfill = subtask_backfill(subtask);
     if (backfill) {
-        g_auto(SyncerStatus) status = {0};
-        syncer_status(backfill_syncer_at_fault(backfill), &status);
+        g_auto(SyncerStatus) status = syncer_status(backfill_syncer_at_fault(backfill));
         entry->failedbinlogposition = message_string(arena, status.failed_position);
         entry->errorsql = message_string(arena, status.failed_sql);
     }
@@ -375,8 +369,7 @@ static Pb__LoadError *load_error(Arena *arena, const GError *fault)
 
 static Pb__SubTaskError *subtask_errors(Arena *arena, Subtask *subtask)
 {
-    g_auto(SubtaskState) state = {0};
-    subtask_state(subtask, &state);
+    g_auto(SubtaskState) state = subtask_state(subtask);
     Pb__SubTaskError *errors = message_new(arena, &pb__sub_task_error__descriptor);
     errors->name = message_string(arena, subtask_name(subtask));
     errors->stage = state.stage;

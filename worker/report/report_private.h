@@ -8,7 +8,7 @@ enum {
 };
 
 /* subtask_state, with the target's fault if the subtask has none of its own and is not paused. */
-void report_read_state(Subtask *subtask, SubtaskState *state);
+SubtaskState report_read_state(Subtask *subtask);
 /* Whether all that the source's primaries, if it has any, had committed by then is before end. */
 bool report_is_complete(const SourceAnswer *answer, int64_t since_us);
 char *report_delay(Arena *arena, const SourceAnswer *answer);

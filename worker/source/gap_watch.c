@@ -71,9 +71,8 @@ static void compare_replicated(GapWatch *watch, const ReplicaStatus *replica)
 /* With the mutex held. */
 static void note_ignored_origins(GapWatch *watch, const ReplicaStatus *replica)
 {
-    g_autoptr(GList) origins = g_hash_table_get_keys(replica->dropped_origins);
-    for (const GList *at = origins; at; at = at->next)
-        g_hash_table_add(watch->ignored_origins, g_strdup(at->data));
+    FOR_EACH_KEY (const char, origin, replica->dropped_origins)
+        g_hash_table_add(watch->ignored_origins, g_strdup(origin));
 }
 
 /* With the mutex held. What ignored channels have brought need not be in the binlog. */
@@ -158,8 +157,7 @@ static bool await_round(GapWatch *watch)
 
 bool gap_watch_note_applied(GapWatch *watch, const BinlogPoint *end)
 {
-    g_auto(SyncerStatus) status = {0};
-    syncer_status(watch->syncer, &status);
+    g_auto(SyncerStatus) status = syncer_status(watch->syncer);
     LOCK_SCOPE(&watch->mutex);
     if (!await_round(watch))
         return false;
@@ -290,9 +288,7 @@ static bool close_if_checked(GapWatch *watch, CheckHistory *history, GError **er
 static bool tend_record(GapWatch *watch, CheckHistory *history, GError **error)
 {
     int64_t began_us = g_get_monotonic_time();
-    g_auto(SyncerStatus) status = {0};
-    if (!watch->loaded)
-        syncer_status(watch->syncer, &status);
+    g_auto(SyncerStatus) status = watch->loaded ? (SyncerStatus){0} : syncer_status(watch->syncer);
     if (!watch->loaded && !status.applied.pos.file[0])
         return true;
     if ((!watch->loaded && !load(watch, error)) || !close_if_checked(watch, history, error))

@@ -119,8 +119,7 @@ static bool check_first_copy_is_over(const Backfill *backfill, Db *db, GError **
     g_autoptr(Ledger) ledger = ledger_load(backfill->meta, db, error);
     if (!ledger)
         return false;
-    g_auto(SyncerStatus) status = {0};
-    syncer_status(backfill->first, &status);
+    g_auto(SyncerStatus) status = syncer_status(backfill->first);
     if (ledger->stage == COPY_FINISHED || status.applied.pos.file[0])
         return true;
     error_report(error, ERROR_UNSUPPORTED, "the task's full copy is not finished");
@@ -316,8 +315,7 @@ static bool await_first(const Backfill *backfill, Cancel *stop, GError **error)
 /* Brings the second syncer to where the first is now. */
 static bool follow_first(Backfill *backfill, SyncerRun run, GError **error)
 {
-    g_auto(SyncerStatus) status = {0};
-    syncer_status(backfill->first, &status);
+    g_auto(SyncerStatus) status = syncer_status(backfill->first);
     bool followed = catchup_run_round(backfill->second, run, NULL, &status.applied, error);
     backfill->second_failed = !followed;
     return followed && cancel_check(run.stop, error);
@@ -447,6 +445,6 @@ bool backfill_is_under_way(Backfill *backfill)
 
 void backfill_status(Backfill *backfill, LoaderStatus *copy, SyncerStatus *sync)
 {
-    loader_status(backfill->loader, copy);
-    syncer_status(backfill->second, sync);
+    *copy = loader_status(backfill->loader);
+    *sync = syncer_status(backfill->second);
 }

@@ -20,8 +20,7 @@ static void settle(Subtask *subtask, const GError *failure)
 
 static BinlogPos applied_position(Subtask *subtask)
 {
-    g_auto(SyncerStatus) status = {0};
-    syncer_status(first_target(subtask)->syncer, &status);
+    g_auto(SyncerStatus) status = syncer_status(first_target(subtask)->syncer);
     return status.applied.pos;
 }
 
@@ -148,8 +147,7 @@ static bool run_with_retries(Subtask *subtask, GError **error)
         subtask->attempt_started_ms = 0;
         if (run_attempt(subtask, first_target(subtask), &run, &fault))
             return true;
-        if (cancel_fired(run.stop) &&
-            (error_is(fault, ERROR_CANCELLED) || error_is_transient(fault)))
+        if (cancel_fired(run.stop) && error_is_passing(fault))
             return true;
         if (!error_is_transient(fault) || !source->auto_resume)
             return error_move(error, &fault);

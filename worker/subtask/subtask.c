@@ -397,8 +397,7 @@ bool subtask_awaits_resync(Subtask *subtask)
 {
     if (!first_target(subtask)->syncer || subtask_facts(subtask).phase != RUN_ACTIVE)
         return false;
-    g_auto(SyncerStatus) status = {0};
-    syncer_status(first_target(subtask)->syncer, &status);
+    g_auto(SyncerStatus) status = syncer_status(first_target(subtask)->syncer);
     FOR_EACH (const Resync, resync, status.resyncs)
         if (!resync->stuck)
             return true;
@@ -422,14 +421,12 @@ static Pb__Stage stage_of(const Subtask *subtask)
     return paused ? PB__STAGE__Paused : PB__STAGE__Running;
 }
 
-void subtask_state(Subtask *subtask, SubtaskState *state)
+SubtaskState subtask_state(Subtask *subtask)
 {
     LOCK_SCOPE(&subtask->mutex);
-    state->stage = stage_of(subtask);
-    state->held = subtask->held;
-    state->retries = subtask->retries;
-    state->pause_at = g_strdup(subtask->pause_at);
-    replace_error(&state->fault, subtask->fault);
+    return (SubtaskState){stage_of(subtask), subtask->held,
+                          subtask->fault ? g_error_copy(subtask->fault) : NULL, subtask->retries,
+                          g_strdup(subtask->pause_at)};
 }
 
 void subtask_state_clear(SubtaskState *state)

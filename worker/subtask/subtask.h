@@ -70,8 +70,7 @@ typedef struct {
     char *pause_at; /* NULL or empty if there is no such place */
 } SubtaskState;
 
-/* Fills *state, which is zeroed. */
-void subtask_state(Subtask *subtask, SubtaskState *state);
+SubtaskState subtask_state(Subtask *subtask);
 void subtask_state_clear(SubtaskState *state);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SubtaskState, subtask_state_clear)
 

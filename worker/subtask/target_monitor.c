@@ -90,8 +90,7 @@ static void observe(TargetMonitor *monitor, Observation *observation)
 {
     Loader *loader = monitor->options.loader;
     uint64_t revision = ownership_read(monitor->ownership).revision;
-    g_auto(SyncerStatus) status = {0};
-    syncer_status(monitor->options.syncer, &status);
+    g_auto(SyncerStatus) status = syncer_status(monitor->options.syncer);
     binlog_point_copy(&observation->applied, &status.oldest_unapplied);
     observation->copied = loader && loader_wait_finished(loader, 0);
     observation->state = ownership_read(monitor->ownership);

@@ -8,21 +8,18 @@ UNIT_TEST(rates_count_only_this_attempt)
     meter_begin_rows(meter, &(BinlogPoint){0}, 1000);
     meter_add_table(meter, 10, 5000, 70, true);
     unsigned table = meter_add_table(meter, 1000, 100000, 0, false);
-    g_auto(LoaderStatus) before = {0};
-    meter_read(meter, 2000, &before);
+    g_auto(LoaderStatus) before = meter_read(meter, 2000);
     assert_int_equal(before.seconds_left, -1);
 
     meter_count_rows(meter, table, 250);
-    g_auto(LoaderStatus) during = {0};
-    meter_read(meter, 6000, &during);
+    g_auto(LoaderStatus) during = meter_read(meter, 6000);
     assert_int_equal(during.finished_rows, 320);
     assert_int_equal(during.total_rows, 1070);
     assert_int_equal(during.rows_per_second, 50);
     assert_int_equal(during.seconds_left, 15);
 
     meter_count_rows(meter, table, 5000);
-    g_auto(LoaderStatus) beyond = {0};
-    meter_read(meter, 7000, &beyond);
+    g_auto(LoaderStatus) beyond = meter_read(meter, 7000);
     assert_true(beyond.finished_bytes < beyond.total_bytes);
     meter_free(meter);
 }
@@ -35,8 +32,7 @@ UNIT_TEST(a_recalled_finish_lasts_only_until_a_run_looks_for_itself)
                                             .finished_rows = 25,
                                             .total_rows = 100,
                                             .total_bytes = 4000});
-    g_auto(LoaderStatus) stored = {0};
-    meter_read(meter, 1000, &stored);
+    g_auto(LoaderStatus) stored = meter_read(meter, 1000);
     assert_int_equal(stored.total_tables, 3);
     assert_int_equal(stored.finished_bytes, 1000);
     assert_int_equal(stored.rows_per_second, 0);
