@@ -15,6 +15,11 @@ typedef struct {
     void *wants_data;
 } PlanOptions;
 
+static inline bool plan_wants_only(void *name, const TableName *routed)
+{
+    return table_name_equal(name, routed);
+}
+
 typedef struct {
     GPtrArray *servers;  /* CheckServer: the sources in the task's order, then the targets */
     GPtrArray *tables;   /* CheckTable, by label */

@@ -1,6 +1,7 @@
 #include "checker/server/reader.h"
 
 #include "checker/row/value.h"
+#include "lib/base/error.h"
 
 enum {
     ARENA_BYTES = 128 * 1024,

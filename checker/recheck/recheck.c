@@ -50,16 +50,11 @@ void recheck_note_backlog(Recheck *recheck, const SnapshotPair *pair)
         atomic_store(&recheck->saw_backlog, true);
 }
 
-static bool is_named(void *name, const TableName *routed)
-{
-    return table_name_equal(name, routed);
-}
-
 bool recheck_confirm_plan(const Recheck *recheck, const CheckTable *table, Cancel *cancel,
                           GError **error)
 {
     PlanOptions options = recheck->options.plan;
-    options.wants = is_named;
+    options.wants = plan_wants_only;
     options.wants_data = (void *)&table->name;
     g_autoptr(CheckPlan) plan = check_plan_new(&options, cancel, error);
     const CheckTable *present = plan && plan->tables->len ? plan->tables->pdata[0] : NULL;

@@ -63,11 +63,6 @@ CheckVerdict check_result_verdict(const CheckResult *result)
     return omissions_block_cutover(&result->omitted) ? CHECK_NO_DIFFERENCE : CHECK_EQUAL;
 }
 
-static json_t *number(uint64_t value)
-{
-    return json_integer((json_int_t)value);
-}
-
 static json_t *texts_of(const GPtrArray *strings)
 {
     json_t *texts = json_array();
@@ -92,12 +87,13 @@ static json_t *entry_of(const TableOutcome *outcome)
     json_t *entry = json_pack(
         "{s:o, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b, s:o}", "target",
         json_text(table->label), "method", check_method_name(table->method), "rows",
-        number(outcome->counts.rows), "missing", number(of_kind[VERDICT_MISSING]), "extra",
-        number(of_kind[VERDICT_EXTRA]), "different",
-        number(of_kind[VERDICT_DIFFERENT] + of_kind[VERDICT_COLLISION]), "undecided",
-        number(of_kind[VERDICT_UNDECIDED]), "collisions", number(of_kind[VERDICT_COLLISION]),
-        "filtered", number(of_kind[VERDICT_FILTERED]), "repaired", number(outcome->counts.repaired),
-        "methodReason", json_text(table->method_reason), "resumed", outcome->resumed, "problems",
+        json_count(outcome->counts.rows), "missing", json_count(of_kind[VERDICT_MISSING]), "extra",
+        json_count(of_kind[VERDICT_EXTRA]), "different",
+        json_count(of_kind[VERDICT_DIFFERENT] + of_kind[VERDICT_COLLISION]), "undecided",
+        json_count(of_kind[VERDICT_UNDECIDED]), "collisions",
+        json_count(of_kind[VERDICT_COLLISION]), "filtered", json_count(of_kind[VERDICT_FILTERED]),
+        "repaired", json_count(outcome->counts.repaired), "methodReason",
+        json_text(table->method_reason), "resumed", outcome->resumed, "problems",
         problems_of(outcome));
     if (outcome->error)
         json_object_set_new(entry, "error", json_text(outcome->error));
@@ -182,7 +178,7 @@ json_t *check_result_to_json(const CheckResult *result)
         json_object_set_new(reply, "hint", json_text(error_hint(result->failure)));
     }
     if (result->id) {
-        json_object_set_new(reply, "id", number(result->id));
+        json_object_set_new(reply, "id", json_count(result->id));
         json_object_set_new(reply, "resumed", json_boolean(result->resumed));
     }
     return reply;

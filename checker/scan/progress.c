@@ -27,14 +27,13 @@ static json_t *state_of(const TableRun *run)
         json_pack("{s:i, s:s, s:b, s:s?, s:I, s:I}", "format", STATE_FORMAT, "fingerprint",
                   run->table->fingerprint, "done", run->done, "after", run->position, "rows",
                   (json_int_t)run->settled.rows, "repaired", (json_int_t)run->settled.repaired);
-    json_object_set_new(state, "kept", json_integer((json_int_t)run->settled.kept));
+    json_object_set_new(state, "kept", json_count(run->settled.kept));
     for (VerdictKind kind = VERDICT_MISSING; kind <= VERDICT_UNDECIDED; kind++)
-        json_object_set_new(state, verdict_kind_name(kind),
-                            json_integer((json_int_t)run->settled.of_kind[kind]));
+        json_object_set_new(state, verdict_kind_name(kind), json_count(run->settled.of_kind[kind]));
     json_t *excused = json_pack("{s:I}", "unrecorded", (json_int_t)run->settled.unrecorded);
     for (VerdictKind kind = VERDICT_MISSING; kind <= VERDICT_DIFFERENT; kind++)
         json_object_set_new(excused, verdict_kind_name(kind),
-                            json_integer((json_int_t)run->settled.excused[kind]));
+                            json_count(run->settled.excused[kind]));
     json_object_set_new(state, "excused", excused);
     return state;
 }

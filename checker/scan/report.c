@@ -3,11 +3,6 @@
 #include "lib/base/lock.h"
 #include "lib/rpc/json.h"
 
-static json_t *number(uint64_t value)
-{
-    return json_integer((json_int_t)value);
-}
-
 static uint64_t estimate_rows(const TableRun *run)
 {
     uint64_t rows = 0;
@@ -33,11 +28,11 @@ json_t *check_progress(Check *check)
         if (check->loads[i].trickle.next_ms)
             busy = ((const CheckServer *)servers->pdata[i])->name;
     ThrottleHold hold = throttle_hold(check_pace_throttle(check->options.pace));
-    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "tables", number(check->run_count),
-                     "tablesDone", number(done), "rows", number(rows), "estimatedRows",
-                     number(estimated), "differences", number(differences), "suspects",
-                     number(check->suspects), "busy", json_text(busy), "throttled",
-                     json_text(hold.text));
+    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "tables",
+                     json_count(check->run_count), "tablesDone", json_count(done), "rows",
+                     json_count(rows), "estimatedRows", json_count(estimated), "differences",
+                     json_count(differences), "suspects", json_count(check->suspects), "busy",
+                     json_text(busy), "throttled", json_text(hold.text));
 }
 
 TableOutcome check_table_outcome(Check *check, unsigned index)

@@ -102,11 +102,6 @@ static const char *obstacle_of(const CheckTable *table)
                                          : NULL;
 }
 
-static bool is_routed_name(void *routed, const TableName *name)
-{
-    return table_name_equal(routed, name);
-}
-
 /* Reads the definitions of a table again. Fails only at a transient error. */
 static bool plan_again(Pending *pending, PendingTable *table, GError **error)
 {
@@ -115,7 +110,7 @@ static bool plan_again(Pending *pending, PendingTable *table, GError **error)
     g_autofree const DbConfig **sources = g_new0(const DbConfig *, instances->len);
     for (guint i = 0; i < instances->len; i++)
         sources[i] = instances->pdata[i] == subtask->instance ? &subtask->source->from : NULL;
-    PlanOptions options = {subtask->task, sources, false, is_routed_name, &table->routed};
+    PlanOptions options = {subtask->task, sources, false, plan_wants_only, &table->routed};
     CheckPlan *plan = check_plan_new(&options, pending->cancel, error);
     if (!plan)
         return false;

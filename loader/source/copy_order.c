@@ -62,13 +62,12 @@ GPtrArray *copy_order_list_earlier(const CopyOrder *order, const TableName *name
     g_autoptr(GHashTable) own = name_set_new();
     add_ancestors(order, name, own);
     bool is_in_cycle = g_hash_table_contains(own, name);
-    g_autoptr(GList) ancestors = g_hash_table_get_keys(own);
-    for (const GList *each = ancestors; each; each = each->next) {
+    FOR_EACH_KEY (TableName, ancestor, own) {
         g_autoptr(GHashTable) theirs = name_set_new();
         if (is_in_cycle)
-            add_ancestors(order, each->data, theirs);
+            add_ancestors(order, ancestor, theirs);
         if (!g_hash_table_contains(theirs, name))
-            g_ptr_array_add(earlier, each->data);
+            g_ptr_array_add(earlier, ancestor);
     }
     return earlier;
 }

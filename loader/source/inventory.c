@@ -155,13 +155,12 @@ static bool is_present(const void *present, const TableName *name)
 static void set_shadows_aside(Inventory *inventory, GHashTable *present)
 {
     const Rules *rules = inventory->options->subtask.instance->rules;
-    g_autoptr(GList) names = g_hash_table_get_keys(present);
-    for (const GList *each = names; each; each = each->next) {
-        if (!rules_online_leaves_out(rules, each->data, (TableSet){is_present, present}))
+    FOR_EACH_KEY (const TableName, name, present) {
+        if (!rules_online_leaves_out(rules, name, (TableSet){is_present, present}))
             continue;
-        g_ptr_array_add(inventory->shadows, table_name_copy(each->data));
-        SourceObject *object = g_hash_table_lookup(inventory->by_name, each->data);
-        g_hash_table_remove(inventory->by_name, each->data);
+        g_ptr_array_add(inventory->shadows, table_name_copy(name));
+        SourceObject *object = g_hash_table_lookup(inventory->by_name, name);
+        g_hash_table_remove(inventory->by_name, name);
         g_ptr_array_remove(inventory->objects, object);
     }
 }

@@ -172,8 +172,7 @@ static bool enter_zone(const SnapshotSetup *setup, GError **error)
 /* The views were placed, and the locks chosen, by the first list. */
 static bool check_same_tables(const SnapshotSetup *setup, GError **error)
 {
-    const GPtrArray *objects = setup->snapshot->inventory->objects;
-    FOR_EACH (const SourceObject, now, objects) {
+    FOR_EACH (const SourceObject, now, setup->snapshot->inventory->objects) {
         const SourceObject *then = inventory_find(setup->expected, &now->name);
         if (now->holds_rows && (!then || then->in_snapshot != now->in_snapshot))
             return snapshot_report_ddl(&now->name, error);

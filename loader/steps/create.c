@@ -204,8 +204,7 @@ bool attempt_create_tables(CopyAttempt *attempt, GError **error)
     g_autoptr(GHashTable) by_target = table_name_index_new();
     FOR_EACH_VALUE (LedgerEntry, entry, attempt->ledger->entries)
         g_hash_table_insert(by_target, &entry->target, entry);
-    const GPtrArray *objects = attempt->snapshot->inventory->objects;
-    FOR_EACH (const SourceObject, object, objects) {
+    FOR_EACH (const SourceObject, object, attempt->snapshot->inventory->objects) {
         if (object->kind == OBJECT_VIEW ||
             (ledger_lock_target(attempt->target, &object->target, error) &&
              prepare(attempt, object, by_target, error) &&
@@ -280,9 +279,8 @@ static bool try_view(CopyAttempt *attempt, const SourceObject *view, GError **re
 /* A view that needs another fails until that one is made, which orders them. */
 bool attempt_create_views(CopyAttempt *attempt, GError **error)
 {
-    const GPtrArray *objects = attempt->snapshot->inventory->objects;
     g_autoptr(GPtrArray) waiting = g_ptr_array_new();
-    FOR_EACH (SourceObject, object, objects)
+    FOR_EACH (SourceObject, object, attempt->snapshot->inventory->objects)
         if (object->kind == OBJECT_VIEW)
             g_ptr_array_add(waiting, object);
     for (bool last_round = false; waiting->len > 0;) {

@@ -69,8 +69,7 @@ static bool defer_keys(CopyAttempt *attempt, const TargetTable *table, GError **
 bool attempt_defer_indexes(CopyAttempt *attempt, GError **error)
 {
     g_autoptr(TargetCatalog) catalog = target_catalog_new(attempt->target);
-    const GPtrArray *objects = attempt->snapshot->inventory->objects;
-    FOR_EACH (const SourceObject, object, objects) {
+    FOR_EACH (const SourceObject, object, attempt->snapshot->inventory->objects) {
         if (!may_defer(attempt, object))
             continue;
         const TargetTable *table = target_catalog_get(catalog, &object->target, error);

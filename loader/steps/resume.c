@@ -323,10 +323,8 @@ static bool run_syncer(const CopyAttempt *attempt, const CopyOrder *order, RowTa
 static void write_new_counts(const CopyAttempt *attempt, const History *history, RowTally *tally,
                              MetaWrites *writes)
 {
-    g_autoptr(GList) entries = g_hash_table_get_values(attempt->ledger->entries);
-    for (const GList *each = entries; each && !tally->spoiled; each = each->next) {
-        const LedgerEntry *entry = each->data;
-        if (entry->state != ENTRY_COUNTED || entry->chunks->len == 0)
+    FOR_EACH_VALUE (const LedgerEntry, entry, attempt->ledger->entries) {
+        if (tally->spoiled || entry->state != ENTRY_COUNTED || entry->chunks->len == 0)
             continue;
         /* Shards of one table share its growth, as only their sum is ever compared. */
         int64_t *growth = row_tally_of(tally, &entry->target);

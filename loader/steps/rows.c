@@ -111,8 +111,7 @@ static bool check_no_ddl(const CopyAttempt *attempt, const GPtrArray *jobs, GErr
 
 static bool has_all_rows(const CopyAttempt *attempt)
 {
-    const GPtrArray *objects = attempt->snapshot->inventory->objects;
-    FOR_EACH (const SourceObject, table, objects)
+    FOR_EACH (const SourceObject, table, attempt->snapshot->inventory->objects)
         if (table->holds_rows && !ledger_has_all_of(attempt->ledger, &table->name))
             return false;
     return true;

@@ -108,12 +108,11 @@ bool check_history_stop(CheckHistory *history, bool *found, GError **error)
  * the differences that it found, so it is kept however many of them follow. */
 static bool find_last_full_check(CheckHistory *history, uint64_t *id, GError **error)
 {
-    g_autoptr(DbResult) row =
+    return meta_number(
         db_query(history->db, error,
                  "SELECT MAX(id) FROM %s WHERE %s AND LOCATE(%q, request) AND LOCATE(%q, summary)",
-                 history->checks, history->scope, "\"quick\":false", "\"byTable\":[{");
-    *id = row && db_result_next(row) ? db_result_number(row, 0) : 0;
-    return row != NULL;
+                 history->checks, history->scope, "\"quick\":false", "\"byTable\":[{"),
+        id);
 }
 
 static bool begin_check(CheckHistory *history, const char *run_id, const char *request,
@@ -316,7 +315,7 @@ static bool store_tables_apart(CheckHistory *history, json_t *brief, GError **er
     g_autoptr(json_t) tables = json_incref(json_object_get(brief, "tables"));
     if (db_can(history->db, TAKES_ANY_SIZE) || json_array_size(tables) == 0)
         return true;
-    json_object_set_new(brief, "tables", json_integer((json_int_t)json_array_size(tables)));
+    json_object_set_new(brief, "tables", json_count(json_array_size(tables)));
     return add_findings(history, "", tables, error);
 }
 

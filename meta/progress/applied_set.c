@@ -62,8 +62,6 @@ AppliedSet *applied_set_new(const BinlogPoint *horizon)
 
 void applied_set_free(AppliedSet *set)
 {
-    if (!set)
-        return;
     binlog_point_clear(&set->horizon);
     g_hash_table_unref(set->origins);
     g_free(set);

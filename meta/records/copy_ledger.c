@@ -300,31 +300,28 @@ bool ledger_target_is_shared(const Meta *meta, Db *db, const TableName *target,
                              const TableName *own, bool *shared, GError **error)
 {
     g_autofree char *ours = own ? format_condition(meta, own) : g_strdup(meta->scope);
-    g_autoptr(DbResult) row =
+    return meta_found(
         db_query(db, error,
                  "SELECT 1 FROM %s WHERE target_schema=%x AND target_table=%x AND NOT (%s) LIMIT 1",
-                 meta->copy, target->schema, target->table, ours);
-    *shared = row && db_result_next(row);
-    return row != NULL;
+                 meta->copy, target->schema, target->table, ours),
+        shared);
 }
 
 /* Of a finished copy's entries, those of tables have both a name and a fingerprint. */
 bool ledger_count_finished_tables(const Meta *meta, Db *db, uint64_t *count, GError **error)
 {
-    g_autoptr(DbResult) row =
-        db_query(db, error, "SELECT COUNT(fingerprint) FROM %s WHERE %s AND source_table<>''",
-                 meta->copy, meta->scope);
-    *count = row && db_result_next(row) ? db_result_number(row, 0) : 0;
-    return row != NULL;
+    return meta_number(db_query(db, error,
+                                "SELECT COUNT(fingerprint) FROM %s WHERE %s AND source_table<>''",
+                                meta->copy, meta->scope),
+                       count);
 }
 
 bool ledger_is_under_way(const Meta *meta, Db *db, bool *under_way, GError **error)
 {
-    g_autoptr(DbResult) row =
-        db_query(db, error, "SELECT 1 FROM %s WHERE %s AND source_schema='' AND state=%q",
-                 meta->copy, meta->scope, STAGES[COPY_UNDER_WAY]);
-    *under_way = row && db_result_next(row);
-    return row != NULL;
+    return meta_found(db_query(db, error,
+                               "SELECT 1 FROM %s WHERE %s AND source_schema='' AND state=%q",
+                               meta->copy, meta->scope, STAGES[COPY_UNDER_WAY]),
+                      under_way);
 }
 
 GPtrArray *ledger_list_unrecorded_rows(const Meta *meta, Db *db, GError **error)

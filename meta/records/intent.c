@@ -76,8 +76,7 @@ void intent_announce_rows(const Meta *meta, unsigned lane, const TableName *tabl
 bool intent_find_evidence(const Meta *meta, Db *db, const char *evidence, bool *found,
                           GError **error)
 {
-    g_autoptr(DbResult) row = db_query(db, error, "SELECT 1 FROM %s WHERE %s AND evidence=%x",
-                                       meta->intent, meta->scope, evidence);
-    *found = row && db_result_next(row);
-    return row != NULL;
+    return meta_found(db_query(db, error, "SELECT 1 FROM %s WHERE %s AND evidence=%x", meta->intent,
+                               meta->scope, evidence),
+                      found);
 }

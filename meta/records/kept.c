@@ -110,10 +110,9 @@ void kept_move(const Meta *meta, KeptKey from, KeptKey to, MetaWrites *writes)
 bool kept_count(const Meta *meta, Db *db, KeptKey key, uint64_t *count, GError **error)
 {
     g_autofree char *label = kept_label(key);
-    g_autoptr(DbResult) row = db_query(db, error, "SELECT COUNT(*) FROM %s WHERE %s AND label=%x",
-                                       meta->kept_event, meta->scope, label);
-    *count = row && db_result_next(row) ? db_result_number(row, 0) : 0;
-    return row != NULL;
+    return meta_number(db_query(db, error, "SELECT COUNT(*) FROM %s WHERE %s AND label=%x",
+                                meta->kept_event, meta->scope, label),
+                       count);
 }
 
 bool kept_read_events(const Meta *meta, Db *db, KeptKey key, KeptEventVisitor visit, void *data,

@@ -139,11 +139,10 @@ bool shard_records_find_others(const Meta *meta, Db *db, const ShardRecord *patt
                                const char *target_schema, bool *found, GError **error)
 {
     g_autofree char *own = format_condition(meta, pattern);
-    g_autoptr(DbResult) row =
+    return meta_found(
         db_query(db, error,
                  "SELECT 1 FROM %s WHERE task=%s AND target_schema=%x AND target_table<>'' AND "
                  "kind IN ('shard','stretch','loss') AND NOT (%s) LIMIT 1",
-                 meta->shard, meta->task, target_schema, own);
-    *found = row && db_result_next(row);
-    return row != NULL;
+                 meta->shard, meta->task, target_schema, own),
+        found);
 }

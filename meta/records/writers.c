@@ -127,13 +127,12 @@ bool writers_has(const Meta *meta, Db *db, const char *source_id, const TableNam
                  const TableName *target, bool *found, GError **error)
 {
     g_autofree char *condition = format_condition(db, target);
-    g_autoptr(DbResult) row =
+    return meta_found(
         db_query(db, error,
                  "SELECT 1 FROM %s WHERE task=%s AND source_id=%x AND source_schema=%x AND "
                  "source_table=%x AND %s",
-                 meta->writer, meta->task, source_id, name->schema, name->table, condition);
-    *found = row && db_result_next(row);
-    return row != NULL;
+                 meta->writer, meta->task, source_id, name->schema, name->table, condition),
+        found);
 }
 
 bool writer_is_of_task(const Writer *writer, const Meta *meta)
@@ -283,13 +282,14 @@ void writers_disown_departed(const Meta *meta, const TaskConfig *task, MetaWrite
 bool writers_find_unlisted(const Meta *meta, Db *db, bool *found, GError **error)
 {
     g_autofree char *label = kept_label(KEPT(KEPT_TABLES_LISTED));
-    g_autoptr(DbResult) row = db_query(
-        db, error,
-        "SELECT 1 FROM %s p WHERE task=%s AND lane=0 AND LOCATE('/', source_id)=0 AND NOT EXISTS "
-        "(SELECT 1 FROM %s k WHERE (k.task, k.source_id, label) = (p.task, p.source_id, %x))",
-        meta->progress, meta->task, meta->kept_event, label);
-    *found = row && db_result_next(row);
-    return row != NULL;
+    return meta_found(
+        db_query(
+            db, error,
+            "SELECT 1 FROM %s p WHERE task=%s AND lane=0 AND LOCATE('/', source_id)=0 AND NOT "
+            "EXISTS "
+            "(SELECT 1 FROM %s k WHERE (k.task, k.source_id, label) = (p.task, p.source_id, %x))",
+            meta->progress, meta->task, meta->kept_event, label),
+        found);
 }
 
 void writer_forget(const Writer *writer, const Db *db, MetaWrites *writes)

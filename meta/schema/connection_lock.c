@@ -14,18 +14,10 @@ static char *connection_lock_name(const Meta *meta, int slot)
     return g_strdup_printf("sluice:%s:%d", meta->id, slot);
 }
 
-static bool query_number(Db *db, const char *sql, uint64_t *number, GError **error)
-{
-    g_autoptr(DbResult) result = db_query(db, error, "%s", sql);
-    *number = result && db_result_next(result) ? db_result_number(result, 0) : 0;
-    return result != NULL;
-}
-
 bool meta_take_lock(Db *db, const char *name, GError **error)
 {
-    g_autofree char *sql = sql_format("SELECT GET_LOCK(%q, 2)", name);
     uint64_t taken = 0;
-    return query_number(db, sql, &taken, error) &&
+    return meta_number(db_query(db, error, "SELECT GET_LOCK(%q, 2)", name), &taken) &&
            (taken || error_set(error, ERROR_DB_BUSY,
                                "another connection of this subtask is still open on the target"));
 }
@@ -40,8 +32,7 @@ bool connection_lock_take(const Meta *meta, Db *db, int slot, GError **error)
 bool connection_lock_holder(const Meta *meta, Db *db, int slot, uint64_t *holder, GError **error)
 {
     g_autofree char *name = connection_lock_name(meta, slot);
-    g_autofree char *sql = sql_format("SELECT IS_USED_LOCK(%q)", name);
-    return query_number(db, sql, holder, error);
+    return meta_number(db_query(db, error, "SELECT IS_USED_LOCK(%q)", name), holder);
 }
 
 bool connection_lock_is_taken(const Meta *meta, Db *db, int slot, bool *taken, GError **error)
@@ -58,11 +49,10 @@ bool connection_lock_is_taken(const Meta *meta, Db *db, int slot, bool *taken, G
 
 bool meta_end_connection(Db *db, uint64_t id, bool patient, GError **error)
 {
-    g_autofree char *sql = sql_format("SELECT COUNT(*) FROM information_schema.processlist "
-                                      "WHERE id=%u AND command='Query'",
-                                      id);
+    const char *sql =
+        "SELECT COUNT(*) FROM information_schema.processlist WHERE id=%u AND command='Query'";
     uint64_t working = 0;
-    if (patient && !query_number(db, sql, &working, error))
+    if (patient && !meta_number(db_query(db, error, sql, id), &working))
         return false;
     g_autoptr(GError) cause = NULL;
     return working || db_exec(db, &cause, "KILL %u", id) ||

@@ -46,3 +46,19 @@ void meta_writes_take(MetaWrites *writes, GString *sql);
 void meta_writes_require(MetaWrites *writes, const char *query);
 /* That query, or NULL. writes may be NULL. */
 const char *meta_writes_condition(const MetaWrites *writes);
+
+/* Whether rows, a query's result that it frees, has any. It fails if that is NULL. */
+static inline bool meta_found(DbResult *rows, bool *found)
+{
+    g_autoptr(DbResult) owned = rows;
+    *found = owned && db_result_next(owned);
+    return owned != NULL;
+}
+
+/* The same for the first value, which is 0 if there is none. */
+static inline bool meta_number(DbResult *rows, uint64_t *number)
+{
+    g_autoptr(DbResult) owned = rows;
+    *number = owned && db_result_next(owned) ? db_result_number(owned, 0) : 0;
+    return owned != NULL;
+}

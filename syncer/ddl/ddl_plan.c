@@ -34,8 +34,6 @@ DdlPlan *ddl_plan_new(void)
 
 void ddl_plan_free(DdlPlan *plan)
 {
-    if (!plan)
-        return;
     g_ptr_array_unref(plan->steps);
     g_ptr_array_unref(plan->texts);
     g_string_free(plan->error_sql, true);

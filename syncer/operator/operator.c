@@ -68,8 +68,6 @@ Operator *operator_new(const OperatorRequest *request, GError **error)
 
 void operator_free(Operator *op)
 {
-    if (!op)
-        return;
     g_free(op->id);
     g_free(op->position);
     g_free(op->pattern);
@@ -161,8 +159,9 @@ bool operator_matches_texts(const Operator *op, const GPtrArray *texts, bool *ma
     for (guint i = 0; op->pattern && i < texts->len && !*matched; i++) {
         if (!op->expression) {
             *matched = strcmp(op->pattern, texts->pdata[i]) == 0;
-        } else if (!pattern_match(op->expression, texts->pdata[i], matched, error))
+        } else if (!pattern_match(op->expression, texts->pdata[i], matched, error)) {
             return error_prefix(error, "pattern %s of operator %s: ", op->pattern, op->id);
+        }
     }
     return true;
 }

@@ -95,9 +95,7 @@ static bool give_up_rebuild(const ResyncUpdate *update, const TableName *source,
 static bool follow_rebuilds(const ResyncUpdate *update, const Statement *statement, GError **error)
 {
     const Scope *scope = &update->sync->scope;
-    g_autoptr(GList) sources = g_hash_table_get_keys(scope->rebuilding);
-    for (const GList *each = sources; each; each = each->next) {
-        const TableName *source = each->data;
+    FOR_EACH_KEY (const TableName, source, scope->rebuilding) {
         bool is_gone = false;
         for (unsigned i = 0; i < statement_part_count(statement); i++) {
             const StatementPart *part = statement_part(statement, i);

@@ -221,8 +221,6 @@ RowFilter *row_filter_new(const Scope *scope, const TableName *name, const Table
 
 void row_filter_free(RowFilter *filter)
 {
-    if (!filter)
-        return;
     for (int kind = 0; kind < KIND_COUNT; kind++)
         g_clear_pointer(&filter->tests[kind], g_array_unref);
     row_evaluator_free(filter->evaluator);

@@ -198,7 +198,8 @@ static bool run_event(Session *session, const Query *query, const DdlPlan *plan,
     if (run_job(session, job, op, error))
         return true;
     if (!op && job.steps->len > 0)
-        return error_prefix(error, "execute %s: ", session->reading.event_sql);
+        g_prefix_error(error, "execute %s: ", session->reading.event_sql);
+    return false;
 }
 
 /* A statement that the target's rows do not allow has the table built anew, where that loses

@@ -28,8 +28,6 @@ Syncer *syncer_new(const SyncerOptions *options)
 
 void syncer_free(Syncer *syncer)
 {
-    if (!syncer)
-        return;
     meta_free(syncer->meta);
     barrier_free(syncer->barrier);
     cascade_watch_free(syncer->cascades);

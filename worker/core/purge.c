@@ -155,8 +155,6 @@ Purger *purger_start(Worker *worker, GError **error)
 
 void purger_free(Purger *purger)
 {
-    if (!purger)
-        return;
     cancel_fire(purger->stop);
     if (purger->has_thread)
         pthread_join(purger->thread, NULL);

@@ -283,8 +283,6 @@ Worker *worker_new(RelayDir *dir, const WorkerProfile *profile, GError **error)
 
 void worker_free(Worker *worker)
 {
-    if (!worker)
-        return;
     {
         LOCK_SCOPE(&worker->mutex);
         worker->closing = true;

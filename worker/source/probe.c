@@ -193,8 +193,6 @@ static void begin_closing(SourceProbe *probe)
 
 void probe_free(SourceProbe *probe)
 {
-    if (!probe)
-        return;
     begin_closing(probe);
     if (probe->has_thread)
         pthread_join(probe->thread, NULL);
