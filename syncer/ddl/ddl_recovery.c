@@ -177,7 +177,29 @@ bool ddl_recovery_judge(const Meta *meta, Db *db, const DdlStep *step, const cha
            judge_columns(db, step, outcome, error);
 }
 
-/* The target may have lost the commit that replaced the marker's intent. */
+/* Many an ALTER leaves a definition as it was, but none that changes the number of its columns. */
+bool ddl_recovery_find_loss(const Meta *meta, Db *db, const DdlStep *step, Slice sql,
+                            const char *evidence, bool *lost, GError **error)
+{
+    if (step->recovery == RECOVER_BY_MARKER) {
+        DdlOutcome outcome = OUTCOME_RAN;
+        bool judged = judge_marker(meta, db, evidence, &outcome, error);
+        *lost = outcome != OUTCOME_RAN;
+        return judged;
+    }
+    g_autofree char *digest = digest_definitions(db, step, error);
+    if (!digest || !g_str_equal(digest, evidence))
+        return digest != NULL;
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(TableDef) now = definition_read(db, step->tables->pdata[0], &cause);
+    g_autoptr(Statement) sent = statement_parse(sql, &step->query->context, NULL);
+    g_autoptr(TableDef) altered = now && sent ? table_def_alter(now, sent, NULL) : NULL;
+    *lost = altered && altered->columns->len != now->columns->len;
+    return !error_is_passing(cause) || error_move(error, &cause);
+}
+
+/* The target may have lost the commit that replaced the marker's intent. The transaction keeps
+ * the DROP on the server that was asked, as in fence_pin. */
 static bool drop_marker(const Meta *meta, Db *db, const char *name, GError **error)
 {
     g_autofree char *marker =
@@ -185,8 +207,9 @@ static bool drop_marker(const Meta *meta, Db *db, const char *name, GError **err
     g_autofree char *drop =
         target_sql_drop_table(&(TableName){(char *)meta_schema_name(meta), (char *)name});
     bool needed = false;
-    return intent_find_evidence(meta, db, marker, &needed, error) &&
-           (needed || db_exec(db, error, "%s", drop));
+    return db_exec(db, error, "START TRANSACTION") &&
+           intent_find_evidence(meta, db, marker, &needed, error) &&
+           db_exec(db, error, "%s", needed ? "ROLLBACK" : drop);
 }
 
 bool ddl_recovery_sweep(const Meta *meta, Db *db, const char *current, GError **error)

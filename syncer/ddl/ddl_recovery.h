@@ -19,5 +19,9 @@ char *ddl_recovery_prepare(const Meta *meta, Db *db, const DdlStep *step, GStrin
 /* Call it only once the statement's connection has ended. */
 bool ddl_recovery_judge(const Meta *meta, Db *db, const DdlStep *step, const char *evidence,
                         DdlOutcome *outcome, GError **error);
+/* For a marked RENAME or a source's ALTER that the target has acknowledged as sql. Sets *lost only
+ * if the target is certain to lack it. */
+bool ddl_recovery_find_loss(const Meta *meta, Db *db, const DdlStep *step, Slice sql,
+                            const char *evidence, bool *lost, GError **error);
 /* Drops the subtask's markers, but for that of the stored intent's evidence, which may be NULL. */
 bool ddl_recovery_sweep(const Meta *meta, Db *db, const char *current, GError **error);

@@ -134,6 +134,13 @@ static bool is_repeat(const GError *refusal)
            code == SERVER_NOTHING_TO_DROP;
 }
 
+static bool pin(void *data, GError **error)
+{
+    const DdlRunner *runner = data;
+    const Checkpoint *checkpoint = runner->job->checkpoint;
+    return fence_pin(&checkpoint->fence, checkpoint->db, runner->db, error);
+}
+
 static bool run_statement(const DdlRunner *runner, const DdlStep *step, Slice text, GError **error)
 {
     const DdlJob *job = runner->job;
@@ -141,8 +148,10 @@ static bool run_statement(const DdlRunner *runner, const DdlStep *step, Slice te
     /* These lock no table that is in use, and a schema's name stands for all of its tables. */
     bool is_new = step->kind == STATEMENT_CREATE_DATABASE ||
                   step->kind == STATEMENT_ALTER_DATABASE || step->kind == STATEMENT_CREATE_TABLE;
-    MetadataWait wait = {job->checkpoint->db, is_new ? none : step->tables, job->stop,
-                         job->options->throttle};
+    /* An operator's other statements would stay inside the pin's transaction. */
+    bool commits = step->query || statement_part_count(step->statement) > 0;
+    MetadataWait wait = {job->checkpoint->db,    is_new ? none : step->tables, job->stop,
+                         job->options->throttle, commits ? pin : NULL,         (void *)runner};
     if (!metadata_lock_run(runner->db, text, &wait, error))
         return false;
     g_autoptr(GPtrArray) notes = strings_new();
@@ -164,6 +173,23 @@ static bool record_attempt(DdlRunner *runner, unsigned index, const char *digest
     return record(runner, (Intent){INTENT_STARTED, index, NULL, evidence}, text, NULL, NULL, error);
 }
 
+/* The fence counts commits, and DDL is none. So a commit follows it, and then it is looked for: a
+ * later loss of the statement takes that commit along. */
+static bool confirm(const DdlRunner *runner, const DdlStep *step, Slice text, const char *evidence,
+                    GError **error)
+{
+    Checkpoint *checkpoint = runner->job->checkpoint;
+    if (db_can(checkpoint->db, RUNS_DDL_AS_JOBS) ||
+        !(step->recovery == RECOVER_BY_MARKER || (step->query && ddl_step_alters(step))))
+        return true;
+    bool lost = false;
+    if (!checkpoint_commit(checkpoint, NULL, NULL, NULL, error) ||
+        !ddl_recovery_find_loss(runner->meta, checkpoint->db, step, text, evidence, &lost, error))
+        return false;
+    return !lost || error_set(error, ERROR_TARGET_CHANGED,
+                              "the target has lost the statement that it had just run");
+}
+
 static bool send_with_intent(DdlRunner *runner, const DdlStep *step, unsigned index, GString *sql,
                              GError **error)
 {
@@ -177,7 +203,7 @@ static bool send_with_intent(DdlRunner *runner, const DdlStep *step, unsigned in
     g_autoptr(GError) cause = NULL;
     if (run_statement(runner, step, text, &cause)) {
         fault_point("ddl-after-statement");
-        return true;
+        return confirm(runner, step, text, evidence, error);
     }
     if (error_is(cause, ERROR_DB_CONNECTION) || error_is(cause, ERROR_CANCELLED))
         return error_move(error, &cause);

@@ -2,7 +2,7 @@
  *
  * Each runs on a connection that took its connection lock before the fenced write of its intent. So
  * a new owner either fenced that write, or finds the connection, waits for its statement and ends
- * it. */
+ * it. A target that has lost the intent does not get the statement: see fence_pin. */
 #pragma once
 #include "meta/progress/checkpoint.h"
 #include "meta/records/intent.h"

@@ -214,7 +214,8 @@ bool metadata_lock_run(Db *db, Slice sql, const MetadataWait *wait, GError **err
             seconds = MAX(seconds, longer);
         }
         waiting.moved_on = false;
-        if (!db_exec(db, error, "SET lock_wait_timeout=%u", seconds))
+        if (!db_exec(db, error, "SET lock_wait_timeout=%u", seconds) ||
+            (wait->before_try && !wait->before_try(wait->data, error)))
             return false;
         int64_t start_ms = clock_now_ms();
         g_autoptr(GError) cause = NULL;
@@ -232,7 +233,7 @@ bool metadata_lock_run_on(Db *db, const char *sql, const TableName *table, Cance
 {
     g_autoptr(GPtrArray) tables = g_ptr_array_new();
     g_ptr_array_add(tables, (gpointer)table);
-    return metadata_lock_run(db, slice_of_string(sql), &(MetadataWait){db, tables, stop, throttle},
-                             error) &&
+    return metadata_lock_run(db, slice_of_string(sql),
+                             &(MetadataWait){db, tables, stop, .throttle = throttle}, error) &&
            db_exec(db, error, "SET lock_wait_timeout=DEFAULT");
 }

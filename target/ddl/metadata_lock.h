@@ -13,6 +13,8 @@ typedef struct {
     const GPtrArray *tables; /* TableName, also of schemas: what the statement locks */
     Cancel *stop;            /* ends the wait between two tries */
     Throttle *throttle;      /* shows what is waited for; may be NULL */
+    bool (*before_try)(void *data, GError **error); /* may be NULL; not called for a job */
+    void *data;
 } MetadataWait;
 
 /* Tries until the statement has run or fails for another cause. If stop ends it, the statement has

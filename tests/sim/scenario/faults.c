@@ -78,8 +78,6 @@ static void go_back(Faults *faults, FaultKind kind)
     Server *target = faults->target;
     unsigned losable = faults->safe_commits ? target->commits.count - faults->safe_commits : 0;
     unsigned lost = random_between(1, random_one_in(2) ? 3 : MOST_LOST_COMMITS);
-    if (kind == FAULT_REWIND)
-        losable = MIN(losable, server_count_last_commits_in(target, SCHEMA));
     lost = MIN(lost, losable);
     trace("FAULT: a %s takes back the target's last %u commits", fault_name(kind), lost);
     while (kind == FAULT_FAILOVER && target->connections.count > 0)

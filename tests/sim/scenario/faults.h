@@ -9,8 +9,8 @@ typedef enum {
     FAULT_MOVE,     /* a worker is told to stop, and its successor does not wait for that */
     FAULT_CUT,      /* of one connection, so that a request or its reply is lost, or comes late */
     FAULT_FAILOVER, /* to a replica that lacks the last commits; every connection is lost */
-    /* The lanes' last commits go, but idle connections and their named locks stay, so that only the
-     * fence can tell. DDL and merging rely on those locks, and are not put through this. */
+    /* The last commits and DDL go, but idle connections and their named locks stay, so that only
+     * the fence can tell. Merging relies on those locks, and is not put through this. */
     FAULT_REWIND,
     FAULT_KINDS,
 } FaultKind;

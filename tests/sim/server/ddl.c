@@ -32,6 +32,7 @@ static bool is_open_elsewhere(const Connection *connection, const List *names)
  * point where KILL stops them. */
 static void work_and_lock(Connection *connection, const List *names)
 {
+    transaction_commit(connection);
     if (connection->client)
         fiber_sleep(random_duration_us(random_one_in(8) ? 3 * SECOND : 50 * MILLISECOND));
     if (connection->ended || (connection->killed && random_one_in(2)))
@@ -113,6 +114,7 @@ static Table *parse_definition(Parser *parser)
 
 Reply run_create(Connection *connection, Parser *parser)
 {
+    transaction_commit(connection);
     Server draft = draft_of(connection);
     if (parser_take(parser, "DATABASE IF NOT EXISTS")) {
         const char *schema = parse_name(parser);

@@ -110,8 +110,6 @@ void connection_end(Connection *connection);
 /* For the simulator's own statements, which must succeed. */
 void server_run(Server *server, const char *sql);
 
-/* How many of the last commits, with no other between them, used a table of that schema. */
-unsigned server_count_last_commits_in(const Server *server, const char *schema);
 /* Undoes all commits and DDL but the first that many. Connections with work under way end. */
 void server_go_back(Server *server, unsigned commits_kept);
 

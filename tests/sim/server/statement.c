@@ -14,6 +14,12 @@ static Reply run_begin(Connection *connection, G_GNUC_UNUSED Parser *parser)
     return (Reply){0};
 }
 
+static Reply run_start(Connection *connection, Parser *parser)
+{
+    parser_expect(parser, "TRANSACTION");
+    return run_begin(connection, parser);
+}
+
 static Reply run_commit(Connection *connection, G_GNUC_UNUSED Parser *parser)
 {
     transaction_commit(connection);
@@ -64,8 +70,8 @@ static const Command COMMANDS[] = {
     {"DELETE", run_delete, STEP_PLAIN},     {"REPLACE", run_replace, STEP_PLAIN},
     {"ROLLBACK", run_rollback, STEP_PLAIN}, {"USE", run_setting, STEP_PLAIN},
     {"KILL", run_kill, STEP_PLAIN},         {"CREATE", run_create, STEP_PLAIN},
-    {"DROP", run_drop, STEP_PLAIN},         {"ALTER", run_alter, STEP_DDL},
-    {"RENAME", run_rename, STEP_DDL},
+    {"DROP", run_drop, STEP_PLAIN},         {"START", run_start, STEP_PLAIN},
+    {"ALTER", run_alter, STEP_DDL},         {"RENAME", run_rename, STEP_DDL},
 };
 
 static const Command *parse_command(Parser *parser)

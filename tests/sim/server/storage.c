@@ -8,7 +8,6 @@
 typedef struct {
     List rows;
     List versions; /* one for each of those Rows */
-    List used;     /* the Tables that the transaction had open */
     List schemas;
     List tables;
 } Undo;
@@ -127,8 +126,6 @@ void transaction_commit(Connection *connection)
         list_push(&undo->versions, row->committed);
         row->committed = row->pending;
     }
-    if (undo)
-        undo->used = list_copy(&connection->open_tables);
     transaction_roll_back(connection);
     if (undo)
         announce_change(connection->server);
@@ -140,22 +137,6 @@ void server_replace_tables(Server *server, List schemas, List tables)
     server->schemas = schemas;
     server->tables = tables;
     announce_change(server);
-}
-
-static bool has_used(const Undo *undo, const char *schema)
-{
-    for (unsigned i = 0; i < undo->used.count; i++)
-        if (g_str_equal(((const Table *)undo->used.items[i])->schema, schema))
-            return true;
-    return false;
-}
-
-unsigned server_count_last_commits_in(const Server *server, const char *schema)
-{
-    unsigned left = server->commits.count;
-    while (left > 0 && has_used(server->commits.items[left - 1], schema))
-        left--;
-    return server->commits.count - left;
 }
 
 void server_go_back(Server *server, unsigned commits_kept)
