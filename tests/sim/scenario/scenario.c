@@ -9,7 +9,8 @@
 #include "tests/sim/server/network.h"
 
 enum {
-    SEEDS_PER_MERGE = 3, /* every third seed merges shards */
+    SEEDS_PER_MERGE = 3,   /* every third seed merges shards */
+    SEEDS_PER_CLUSTER = 5, /* the target of every fifth has no named locks of its own */
 };
 
 typedef struct {
@@ -64,6 +65,7 @@ static void *play(void *data)
     Server *target = scenario->target = add_server("target", 0);
     TaskShape shape = choose_shape(scenario);
     scenario->workload = workload_new(target, shape.binlogs);
+    target->is_cluster = scenario->options->seed % SEEDS_PER_CLUSTER == 0;
     target->waives_proof = scenario->options->without_proof;
     target->on_change = judge_step;
     target->on_change_data = scenario;

@@ -57,6 +57,8 @@ static Value call_lock_function(const Context *context, const Expression *call, 
             named_lock_take(connection, lock, value_number(operand(context, call, 1)) * SECOND));
     if (g_str_equal(call->name, "RELEASE_LOCK"))
         return value_of_number(named_lock_release(connection, lock));
+    if (connection->server->is_cluster)
+        fail("a cluster does not tell who holds a named lock");
     const Connection *holder = named_lock_holder(connection->server, lock);
     return holder ? value_of_number(holder->id) : SQL_NULL;
 }
@@ -196,7 +198,9 @@ Value evaluate(const Context *context, Expression *expression)
     case EXPRESSION_COLUMN:
         return read_column(context, expression);
     case EXPRESSION_VARIABLE:
-        return system_variable(context->connection->server, expression->name);
+        return g_str_equal(expression->name, "@sluice_locked")
+                   ? context->connection->locked
+                   : system_variable(context->connection->server, expression->name);
     case EXPRESSION_CALL:
         return call_function(context, expression);
     case EXPRESSION_SUBQUERY:

@@ -103,7 +103,7 @@ static Expression *parse_named(Parser *parser)
     } else if (parser_take(parser, "(")) {
         expression->kind = EXPRESSION_CALL;
         parse_operands(parser, expression);
-    } else if (expression->kind == EXPRESSION_VARIABLE) {
+    } else if (expression->kind == EXPRESSION_VARIABLE && expression->name[1] == '@') {
         expression->name += sizeof "@@" - 1;
     }
     return expression;

@@ -9,6 +9,7 @@
 #include "tests/sim/runtime/pool.h"
 #include "tests/sim/server/value.h"
 
+#define CLUSTER_VERSION 80401       /* that of a server whose is_cluster is set */
 #define BINLOG_FILE "binlog.000001" /* a source has no other */
 
 typedef struct Connection Connection;
@@ -61,6 +62,7 @@ typedef struct Server {
     List connections; /* those that are open */
     List commits;     /* what undoes each, the oldest first */
     unsigned last_connection_id;
+    bool is_cluster; /* the product takes it to be one, as TiDB is: see seams/abilities.c */
     /* For a source. */
     uint64_t binlog_size;
     const char *gtids;
@@ -95,6 +97,7 @@ struct Connection {
     List locked_rows;
     List open_tables; /* it holds their metadata locks */
     List named_locks;
+    Value locked; /* @sluice_locked, the only user variable */
     /* Where connection_refuse goes, and with what. */
     jmp_buf on_refusal;
     Reply refusal;

@@ -37,6 +37,9 @@ static Reply run_setting(Connection *connection, Parser *parser)
 {
     if (parser_take(parser, "LOCK_WAIT_TIMEOUT ="))
         connection->lock_wait_us = value_number(parse_literal(parser)) * SECOND;
+    else if (parser_take(parser, "@SLUICE_LOCKED ="))
+        connection->locked =
+            evaluate(&(Context){.connection = connection}, parse_expression(parser));
     else
         parser_skip_rest(parser);
     return (Reply){0};
@@ -44,6 +47,11 @@ static Reply run_setting(Connection *connection, Parser *parser)
 
 static Reply run_do(Connection *connection, Parser *parser)
 {
+    if (parser_take(parser, "SLEEP (")) { /* the lexer reads no fractions */
+        fiber_sleep((int64_t)(g_ascii_strtod(parser->start, NULL) * SECOND));
+        parser_skip_rest(parser);
+        return (Reply){0};
+    }
     List expressions = parse_expressions(parser);
     for (unsigned i = 0; i < expressions.count; i++)
         evaluate(&(Context){.connection = connection}, expressions.items[i]);
@@ -52,6 +60,7 @@ static Reply run_do(Connection *connection, Parser *parser)
 
 static Reply run_kill(Connection *connection, Parser *parser)
 {
+    parser_take(parser, "TIDB");
     connection_kill(connection, value_number(parse_literal(parser)));
     return (Reply){0};
 }

@@ -9,7 +9,7 @@
 Value system_variable(const Server *server, const char *name)
 {
     const char *const values[][2] = {
-        {"version", "8.4.0"},
+        {"version", server->is_cluster ? "8.4.1" : "8.4.0"},
         {"max_allowed_packet", "67108864"},
         {"lower_case_table_names", "0"},
         {"sql_mode", "STRICT_TRANS_TABLES"},
@@ -70,11 +70,12 @@ Table *system_table(const Server *server, QualifiedName name)
         view = view_new(TEXTS("schema_name", "default_collation_name"));
         for (unsigned i = 0; i < server->schemas.count; i++)
             view_add(view, TEXTS(server->schemas.items[i], COLLATION));
-    } else if (g_str_equal(name.name, "processlist")) {
-        view = view_new(TEXTS("id", "command"));
+    } else if (g_str_has_suffix(name.name, "processlist")) {
+        view = view_new(TEXTS("id", "host", "command"));
         for (unsigned i = 0; i < server->connections.count; i++) {
             const Connection *connection = server->connections.items[i];
             view_add(view, TEXTS(pool_format("%u", connection->id),
+                                 pool_format("client:%u", connection->id),
                                  connection->busy ? "Query" : "Sleep"));
         }
     } else {

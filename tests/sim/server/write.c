@@ -123,6 +123,7 @@ static List parse_versions(Connection *connection, const Table *table, Parser *p
 
 static Reply insert(Connection *connection, Parser *parser, bool replaces)
 {
+    bool ignores = parser_take(parser, "IGNORE");
     parser_expect(parser, "INTO");
     Table *table = table_open(connection, parse_table_name(parser));
     List versions = parse_versions(connection, table, parser);
@@ -143,6 +144,8 @@ static Reply insert(Connection *connection, Parser *parser, bool replaces)
         } else if (on_duplicate.count > 0) {
             Context context = {connection, table, .inserted = version};
             reply.affected += update_row(&context, table, row, &on_duplicate, false);
+        } else if (ignores) {
+            reply.affected--;
         } else {
             refuse_duplicate(connection, table, version);
         }
