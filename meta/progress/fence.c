@@ -113,12 +113,16 @@ bool fence_check_epoch(const Fence *fence, Db *db, GError **error)
     return row && (db_result_next(row) || fence_lost(error));
 }
 
-bool fence_pin(const Fence *fence, Db *control, Db *db, GError **error)
+bool fence_prove(const Fence *fence, Db *db, GError **error)
 {
     g_autoptr(GString) proof = g_string_new(NULL);
     fence_append_proof(proof, fence->meta, fence->epoch, ownership_read(fence->ownership).commits);
     bool proven = false;
-    return db_exec(db, error, "START TRANSACTION") &&
-           meta_found(db_query(control, error, "%s", proof->str), &proven) &&
+    return meta_found(db_query(db, error, "%s", proof->str), &proven) &&
            (proven || fence_lost(error));
+}
+
+bool fence_pin(const Fence *fence, Db *control, Db *db, GError **error)
+{
+    return db_exec(db, error, "START TRANSACTION") && fence_prove(fence, control, error);
 }

@@ -55,7 +55,8 @@ void fence_require_proof(const Meta *meta, const OwnershipState *claim, MetaWrit
 /* Fails as fence_lost does if a later claim has taken the progress rows. db may be any connection
  * to the target. */
 bool fence_check_epoch(const Fence *fence, Db *db, GError **error);
-
+/* The same if the target lacks a commit of this claim. */
+bool fence_prove(const Fence *fence, Db *db, GError **error);
 /* For DDL, which commits by itself and so cannot follow the fence in one transaction. A proxy may
  * move an idle connection to a server that lacks commits, but not one with a transaction open. So
  * this opens one on db, for the DDL to end, and then asks control for the proof. */

@@ -94,9 +94,24 @@ static bool resync_gets_past(Session *session, const GError *cause)
     return session->syncer->narrowed;
 }
 
+/* A target that has gone back explains any error, such as that of a column which is missing. One
+ * with another cause is met again. */
+static void blame_lost_commits(const Session *session, GError **error)
+{
+    const Checkpoint *checkpoint = &session->sync.checkpoint;
+    g_autoptr(GError) loss = NULL;
+    if (!checkpoint->db || error_is_transient(*error) ||
+        fence_prove(&checkpoint->fence, checkpoint->db, &loss) ||
+        !error_is(loss, ERROR_TARGET_CHANGED))
+        return;
+    g_clear_error(error);
+    error_move(error, &loss);
+}
+
 void session_explain(Session *session, GError **error)
 {
     const OpenTransaction *reading = &session->reading;
+    blame_lost_commits(session, error);
     if (session_plans_again(session, *error) || resync_gets_past(session, *error) ||
         error_is_transient(*error) || !session->pipeline)
         return;
