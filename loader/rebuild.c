@@ -34,8 +34,8 @@ static void keep_plain_columns(const TableDef *earlier, SourceObject *table, boo
 {
     for (guint i = 0; i < table->def->columns->len; i++) {
         const ColumnDef *column = table_def_column(table->def, i);
-        int place = column->generated ? table_def_find_column(earlier, column->name) : -1;
-        if (place < 0 || table_def_column(earlier, (unsigned)place)->generated)
+        const ColumnDef *own = column->generated ? table_def_named(earlier, column->name) : NULL;
+        if (!own || own->generated)
             continue;
         g_autofree char *before = table->text;
         table->text = show_create_make_plain(before, mariadb, i);

@@ -63,9 +63,7 @@ KeyRecord dropped_rows_find_parent(const CheckTable *table, const TablePart *par
     DroppedKeyLookup key = {table, part, row, 0, 0};
     bool has_text = false;
     for (guint i = 0; i < link->columns->len; i += 2) {
-        int index = table_def_find_column(part->shape.def, link->columns->pdata[i]);
-        const ColumnDef *def =
-            index < 0 ? NULL : table_def_column(part->shape.def, (unsigned)index);
+        const ColumnDef *def = table_def_named(part->shape.def, link->columns->pdata[i]);
         if (!def || !add_column(&key, def, link->columns->pdata[i + 1]))
             return KEY_UNKNOWN;
         has_text |= def->charset && !charset_is_binary(def->charset);

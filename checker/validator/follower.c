@@ -68,32 +68,26 @@ static bool is_fed(const RelayFollower *follower)
     return !follower->subtask->task->validates_only;
 }
 
-static void read_applied(const RelayFollower *follower, BinlogPoint *applied)
-{
-    g_auto(SyncerStatus) status = syncer_status(follower->validator->syncer);
-    binlog_point_copy(applied, &status.applied);
-}
-
 /* Moves passed_ms on. True if the syncer is catching up. */
 static bool watch_syncer(RelayFollower *follower)
 {
-    g_auto(BinlogPoint) applied = {0};
     g_auto(RelayStatus) relay = {0};
     int64_t now_ms = clock_now_ms();
     if (!is_fed(follower)) {
         follower->passed_ms = now_ms;
         return false;
     }
-    read_applied(follower, &applied);
+    g_auto(SyncerStatus) syncer = syncer_status(follower->validator->syncer);
     relay_status(follower->subtask->relay, &relay);
     bool flows = !relay.error && !follower->validator->holds_back(follower->validator->data);
-    if (flows && (!follower->goal_ms || point_reached(&applied, &follower->goal))) {
-        follower->passed_ms = point_reached(&applied, &relay.end) ? now_ms : follower->goal_ms;
+    if (flows && (!follower->goal_ms || point_reached(&syncer.applied, &follower->goal))) {
+        follower->passed_ms =
+            point_reached(&syncer.applied, &relay.end) ? now_ms : follower->goal_ms;
         follower->goal_ms = now_ms;
         binlog_point_copy(&follower->goal, &relay.end);
     }
-    applied.pos.offset += BACKLOG_BYTES;
-    return !point_reached(&applied, &relay.end);
+    syncer.applied.pos.offset += BACKLOG_BYTES;
+    return !point_reached(&syncer.applied, &relay.end);
 }
 
 /* Ends a period of work. */
@@ -301,15 +295,14 @@ static bool is_at_cutover(const RelayFollower *follower)
 /* Sets *drained if there is no more to read for now. */
 static bool read_slice(RelayFollower *follower, bool *drained, GError **error)
 {
-    g_auto(BinlogPoint) applied = {0};
-    read_applied(follower, &applied);
+    g_auto(SyncerStatus) syncer = syncer_status(follower->validator->syncer);
     Bookmark *last = follower->bookmark;
     follower->bookmark = bookmark_new(&follower->at, last ? last->serial + 1 : 0);
     g_clear_pointer(&last, bookmark_unref);
     while (!is_at_cutover(follower) && clock_now_ms() < follower->working_since_ms + SLICE_MS) {
         const Transaction *transaction = NULL;
-        bool may_read =
-            !is_fed(follower) || (applied.pos.file[0] && !point_reached(&follower->at, &applied));
+        bool may_read = !is_fed(follower) || (syncer.applied.pos.file[0] &&
+                                              !point_reached(&follower->at, &syncer.applied));
         if (may_read && !transaction_reader_begin(follower->reader, &transaction, error))
             return false;
         *drained = !transaction;

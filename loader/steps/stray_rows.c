@@ -27,11 +27,8 @@ static bool has_same_columns(const RangeKey *key, const SourceObject *table)
 {
     for (unsigned i = 0; i < range_key_width(key); i++) {
         const ColumnDef *ours = range_key_column(key, i);
-        int index = table_def_find_column(table->def, ours->name);
-        if (index < 0)
-            return false;
-        const ColumnDef *theirs = table_def_column(table->def, (unsigned)index);
-        if (ours->type != theirs->type || ours->scale != theirs->scale ||
+        const ColumnDef *theirs = table_def_named(table->def, ours->name);
+        if (!theirs || ours->type != theirs->type || ours->scale != theirs->scale ||
             (ours->type == COLUMN_CHAR && ours->length != theirs->length) ||
             g_strcmp0(ours->charset, theirs->charset) != 0 ||
             g_strcmp0(ours->collation, theirs->collation) != 0)

@@ -59,9 +59,9 @@ static bool check_reads_no_json(const RowFilter *filter, const char *name, const
     Lexer lexer = lexer_of(slice_of_string(text), &(SqlContext){.mariadb = context->mariadb});
     for (Token token; lexer_next(&lexer, &token, NULL) && token.kind != TOKEN_END;) {
         g_autofree char *word = token_is_name(token) ? lexer_name(&lexer, token, NULL) : NULL;
-        int column = word ? table_def_find_column(context->def, word) : -1;
-        if (column < 0 ? !word || g_ascii_strncasecmp(word, "JSON_", strlen("JSON_")) != 0
-                       : table_def_column(context->def, (unsigned)column)->type != COLUMN_JSON)
+        const ColumnDef *column = word ? table_def_named(context->def, word) : NULL;
+        if (column ? column->type != COLUMN_JSON
+                   : !word || g_ascii_strncasecmp(word, "JSON_", strlen("JSON_")) != 0)
             continue;
         error_report(error, ERROR_RULE,
                      "the expression filter \"%s\" reads JSON, which MySQL and MariaDB compare "
@@ -102,8 +102,7 @@ static bool add_test(RowFilter *filter, RowKind kind, const RowCondition *writte
 /* The column of that name in other, which may be NULL, if it has the same character set. */
 static const ColumnDef *find_alike(const TableDef *other, const ColumnDef *column)
 {
-    int index = other ? table_def_find_column(other, column->name) : -1;
-    const ColumnDef *alike = index < 0 ? NULL : table_def_column(other, (unsigned)index);
+    const ColumnDef *alike = other ? table_def_named(other, column->name) : NULL;
     return alike && g_strcmp0(alike->charset, column->charset) == 0 ? alike : NULL;
 }
 
@@ -174,8 +173,7 @@ static bool add_tests(RowFilter *filter, RowKind kind, const TableMap *map,
 static void complete_displays(TableDef *def, const TableDef *target)
 {
     FOR_EACH (ColumnDef, column, def->columns) {
-        int index = table_def_find_column(target, column->name);
-        const ColumnDef *copy = index < 0 ? NULL : table_def_column(target, (unsigned)index);
+        const ColumnDef *copy = table_def_named(target, column->name);
         if (!copy || column->zerofill || column->has_float_scale || copy->type != column->type ||
             (copy->type == COLUMN_INTEGER && copy->is_unsigned != column->is_unsigned))
             continue;
@@ -235,8 +233,7 @@ bool row_filter_hides_rows(const RowFilter *filter)
 
 static bool is_read_by_insert_filter(const RowFilter *filter, guint cell)
 {
-    const GArray *tests = filter->tests[ROW_INSERT];
-    FOR_EACH_ELEMENT (RowTest, test, tests)
+    FOR_EACH_ELEMENT (RowTest, test, filter->tests[ROW_INSERT])
         if (test->after->uses[cell])
             return true;
     return false;

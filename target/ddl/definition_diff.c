@@ -4,12 +4,6 @@
 #include "lib/fit/column_span.h"
 #include "lib/fit/fit.h"
 
-static const ColumnDef *namesake(const TableDef *def, const ColumnDef *column)
-{
-    int index = table_def_find_column(def, column->name);
-    return index < 0 ? NULL : table_def_column(def, (unsigned)index);
-}
-
 /* MariaDB's JSON is a LONGTEXT. */
 static bool has_same_type(const ColumnDef *a, const ColumnDef *b)
 {
@@ -24,7 +18,7 @@ static bool has_same_type(const ColumnDef *a, const ColumnDef *b)
 
 static bool has_column(const TableDef *def, const ColumnDef *column)
 {
-    const ColumnDef *own = namesake(def, column);
+    const ColumnDef *own = table_def_named(def, column->name);
     return own && has_same_type(own, column) && own->nullable == column->nullable &&
            own->generated == column->generated && own->auto_increment == column->auto_increment &&
            own->on_update_now == column->on_update_now &&
@@ -62,7 +56,8 @@ static bool has_key(const TableDef *def, const TableDef *owner, const KeyDef *ke
 bool definition_has_other_column(const TableDef *a, const TableDef *b)
 {
     for (guint i = 0; i < a->columns->len; i++)
-        if (!table_def_column(a, i)->hidden_row_id && !namesake(b, table_def_column(a, i)))
+        if (!table_def_column(a, i)->hidden_row_id &&
+            !table_def_named(b, table_def_column(a, i)->name))
             return true;
     return false;
 }
@@ -70,7 +65,8 @@ bool definition_has_other_column(const TableDef *a, const TableDef *b)
 bool definition_was_changed(const TableDef *target, const TableDef *source, const TableDef *shadow)
 {
     for (guint i = 0; i < target->columns->len; i++) {
-        const ColumnDef *column = table_def_column(target, i), *next = namesake(shadow, column);
+        const ColumnDef *column = table_def_column(target, i),
+                        *next = table_def_named(shadow, column->name);
         if (!column->hidden_row_id && !has_column(shadow, column) &&
             (source ? !has_column(source, column) : !next || !fit_holds_all(next, column)))
             return true;
@@ -106,7 +102,7 @@ static void format_removals(const DefinitionChange *change, GString *clauses)
             sql_append(next_clause(clauses), "DROP KEY %n", key->name);
     }
     for (guint i = 0; !change->only_adds && i < before->columns->len; i++)
-        if (!namesake(change->after, table_def_column(before, i)))
+        if (!table_def_named(change->after, table_def_column(before, i)->name))
             sql_append(next_clause(clauses), "DROP COLUMN %n", table_def_column(before, i)->name);
 }
 
@@ -114,7 +110,7 @@ static void format_removals(const DefinitionChange *change, GString *clauses)
 static bool is_among_last(const DefinitionChange *change, guint index)
 {
     for (guint i = index; i < change->after->columns->len; i++)
-        if (namesake(change->before, table_def_column(change->after, i)))
+        if (table_def_named(change->before, table_def_column(change->after, i)->name))
             return false;
     return true;
 }
@@ -124,7 +120,7 @@ static bool format_columns(const DefinitionChange *change, GString *clauses)
     bool reorders = !change->only_adds && !table_def_same_order(change->before, change->after);
     for (guint i = 0; i < change->after->columns->len; i++) {
         const ColumnDef *column = table_def_column(change->after, i);
-        const ColumnDef *old = namesake(change->before, column);
+        const ColumnDef *old = table_def_named(change->before, column->name);
         if (old && !reorders &&
             (has_column(change->before, column) || has_column(change->target, column) ||
              (change->only_adds && span_holds(old, column))))

@@ -128,6 +128,12 @@ int table_def_find_column(const TableDef *def, const char *name)
     return -1;
 }
 
+const ColumnDef *table_def_named(const TableDef *def, const char *name)
+{
+    int index = table_def_find_column(def, name);
+    return index < 0 ? NULL : table_def_column(def, (unsigned)index);
+}
+
 const KeyDef *table_def_find_key(const TableDef *def, const char *name)
 {
     FOR_EACH (const KeyDef, key, def->keys)

@@ -130,6 +130,8 @@ char *column_def_format_type(const ColumnDef *column);
 char *column_def_format_exact_type(const ColumnDef *column);
 /* The index of a column, ignoring case as the server does; -1 if there is none. */
 int table_def_find_column(const TableDef *def, const char *name);
+/* The column itself, or NULL. */
+const ColumnDef *table_def_named(const TableDef *def, const char *name);
 /* Whether the columns that both have stand in the same order. */
 bool table_def_same_order(const TableDef *a, const TableDef *b);
 /* Both are NULL if there is none. */
