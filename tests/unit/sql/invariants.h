@@ -65,8 +65,11 @@ static bool can_be_respelt(const GString *rewritten, const SqlContext *context)
     DbServer other = {.flavor = context->mariadb ? DB_MYSQL : DB_MARIADB, .version = 80400};
     Slice text = slice_of(rewritten->str, rewritten->len);
     g_autoptr(GError) error = NULL;
+    g_autoptr(Statement) statement = statement_parse(text, context, &error);
     g_autoptr(GString) decided =
-        conditions_resolve(text, context, &(DefinitionReader){read_any_table, NULL}, &error);
+        statement
+            ? conditions_resolve(statement, text, &(DefinitionReader){read_any_table, NULL}, &error)
+            : NULL;
     g_autoptr(GString) translated = dialect_translate(text, context, &other, NULL, NULL);
     return translated && (decided || error);
 }
