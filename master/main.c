@@ -10,6 +10,7 @@
 #include "master/resync/resyncs.h"
 #include "master/service/dm_clients.h"
 #include "master/service/service.h"
+#include "master/switchover/switches.h"
 #include "master/web/web.h"
 
 static const char SUMMARY[] = "keep Sluice's sources and tasks, and hand them to workers";
@@ -115,7 +116,8 @@ static bool run(Master *master, const Flags *flags, GError **error)
     g_autoptr(Throttles) throttles = master->throttles = throttles_new(master->store);
     g_autoptr(Resyncs) resyncs = master->resyncs = resyncs_new(master->store, throttles);
     g_autoptr(Checks) checks = master->checks = checks_start(master, error);
-    g_autoptr(RpcServer) server = checks ? rpc_server_listen(address, &service, error) : NULL;
+    g_autoptr(Switches) switches = master->switches = checks ? switches_start(master, error) : NULL;
+    g_autoptr(RpcServer) server = switches ? rpc_server_listen(address, &service, error) : NULL;
     g_autofree char *bound = server ? daemon_address(address, server) : NULL;
     if (!server || !take_part(master, flags, bound, error))
         return false;

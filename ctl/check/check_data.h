@@ -15,3 +15,6 @@ json_t *check_data_of_files(const Invocation *invocation, CtlSession *session, G
 
 /* Overrides the limits that --threads, --chunk-size and --rows-per-second give. */
 bool check_data_apply_limits(const Invocation *invocation, CheckLimits *limits, GError **error);
+/* The same for a request, in arena. */
+Pb__CheckLimitChanges *check_data_read_changes(const Invocation *invocation, Arena *arena,
+                                               GError **error);

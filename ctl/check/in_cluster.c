@@ -15,18 +15,13 @@ enum {
     MASTER_WAIT_MS = 60000, /* for a master to come back */
 };
 
-static Pb__DataCheckRequest *request_of(const Invocation *invocation, CtlSession *session,
-                                        Pb__DataCheckOp op, GError **error)
+Pb__CheckLimitChanges *check_data_read_changes(const Invocation *invocation, Arena *arena,
+                                               GError **error)
 {
-    Arena *arena = session_arena(session);
     CheckLimits limits = {0};
-    Pb__DataCheckRequest *request = message_new(arena, &pb__data_check_request__descriptor);
-    request->op = op;
-    request->task = file_or_task_name(arena, invocation->args[0], error);
-    if (!request->task || !check_data_apply_limits(invocation, &limits, error))
+    if (!check_data_apply_limits(invocation, &limits, error))
         return NULL;
     Pb__CheckLimitChanges *changes = message_new(arena, &pb__check_limit_changes__descriptor);
-    request->limits = changes;
     changes->threads = limits.threads;
     changes->chunksize = limits.chunk_rows;
     changes->rowspersecond = limits.rows_per_second;
@@ -37,7 +32,18 @@ static Pb__DataCheckRequest *request_of(const Invocation *invocation, CtlSession
     if (flags_has(invocation->flags, "rows-per-second"))
         changes->rows_per_second_given_case =
             PB__CHECK_LIMIT_CHANGES__ROWS_PER_SECOND_GIVEN_ROWS_PER_SECOND;
-    return request;
+    return changes;
+}
+
+static Pb__DataCheckRequest *request_of(const Invocation *invocation, CtlSession *session,
+                                        Pb__DataCheckOp op, GError **error)
+{
+    Arena *arena = session_arena(session);
+    Pb__DataCheckRequest *request = message_new(arena, &pb__data_check_request__descriptor);
+    request->op = op;
+    request->task = file_or_task_name(arena, invocation->args[0], error);
+    request->limits = request->task ? check_data_read_changes(invocation, arena, error) : NULL;
+    return request->limits ? request : NULL;
 }
 
 static json_t *json_in(const Pb__DataCheckResponse *response, GError **error)

@@ -191,19 +191,8 @@ static bool inspect(CutoverRun *attempt, GError **error)
     if (!found)
         return false;
     attempt->listing = found;
-    for (size_t i = 0; i < found->n_obstacles; i++) {
-        const Pb__CutoverObstacle *one = found->obstacles[i];
-        obstacles_add(attempt->obstacles,
-                      &(Obstacle){one->kind, one->msg, one->hint, one->allowsnoverdict}, accepted);
-    }
-    for (size_t i = 0; i < json_array_size(omissions_of(attempt)); i++) {
-        const json_t *one = json_array_get(omissions_of(attempt), i);
-        if (blocks(one))
-            obstacles_add(
-                attempt->obstacles,
-                &(Obstacle){"unchecked", text_of(one, "text"), text_of(one, "hint"), false},
-                accepted);
-    }
+    obstacles_add_inspected(attempt->obstacles, found, accepted);
+    obstacles_add_omitted(attempt->obstacles, omissions_of(attempt), accepted);
     return obstacles_count(attempt->obstacles, false) == 0;
 }
 
@@ -348,7 +337,7 @@ static void report_obstacles(const CutoverRun *attempt)
 {
     bool certain = obstacles_are_certain(attempt->obstacles);
     g_autofree char *causes = obstacles_describe(attempt->obstacles, false);
-    g_autofree char *hint = obstacles_hint(attempt->obstacles, attempt->watched.task);
+    g_autofree char *hint = obstacles_hint(attempt->obstacles, "cutover", attempt->watched.task);
     g_autofree char *text =
         certain ? g_strconcat("not ready: ", causes, NULL) : g_strconcat(causes, "\n", hint, NULL);
     json_object_update_new(attempt->reply, json_pack("{s:b, s:o, s:o}", "result", certain, "msg",

@@ -62,6 +62,7 @@ typedef uint64_t FlagSet;
 #define FLAG_UNLOCK FLAG_BIT(50)
 #define FLAG_BREAK FLAG_BIT(51)
 #define FLAG_THROTTLE FLAG_BIT(52)
+#define FLAG_SWITCH FLAG_BIT(53)
 #define FLAG_MEMBER_LEADER FLAG_BIT(61)
 #define FLAG_MEMBER FLAG_BIT(62)
 #define FLAG_PURGE FLAG_BIT(55)
@@ -113,6 +114,9 @@ CommandRun run_operate_source, run_start_task, run_update_task, run_operate_task
     run_binlog_schema, run_whole_job, run_top, run_help;
 CommandRun run_check_data, run_operate_check, run_validation, run_cutover, run_resync_table;
 CommandRun run_throttle;
+/* Its Command.op for switchback. */
+#define SWITCHES_BACK 1
+CommandRun run_switch;
 CommandRun run_init, run_completion_script, run_completion_words;
 CommandRun run_check_task, run_sample_source, run_operate_schema, run_config, run_get_config,
     run_config_export, run_config_import, run_encrypt;

@@ -135,9 +135,14 @@ static bool set_files(DataDir *dir, const char *digest, GError **error)
     return save(dir, error);
 }
 
+bool data_dir_has_files(const DataDir *dir, const char *digest)
+{
+    return g_str_equal(json_string_value(json_object_get(dir->state, "files")), digest);
+}
+
 bool data_dir_use_files(DataDir *dir, const char *digest, GError **error)
 {
-    if (strcmp(json_string_value(json_object_get(dir->state, "files")), digest) == 0)
+    if (data_dir_has_files(dir, digest))
         return true;
     /* A store that is half emptied belongs to no files. */
     return set_files(dir, "", error) && empty_store(dir, error) && set_files(dir, digest, error);

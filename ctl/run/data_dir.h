@@ -15,7 +15,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DataDir, data_dir_close)
 
 const char *data_dir_path(const DataDir *dir);
 
-/* Empties the master's store unless it was filled from files with this digest, so that no worker
+/* Whether the master's store was filled from files with this digest. */
+bool data_dir_has_files(const DataDir *dir, const char *digest);
+/* Empties the store unless it was, so that no worker
  * applies anything under the rules of files that have been edited since. */
 bool data_dir_use_files(DataDir *dir, const char *digest, GError **error);
 

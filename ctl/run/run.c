@@ -9,6 +9,8 @@
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/rpc/access.h"
+#include "master/store/store_key.h"
+#include "master/task/switch_record.h"
 
 enum {
     START_TIMEOUT_MS = 60000,
@@ -175,11 +177,63 @@ static const Pb__QueryStatusListResponse *await_workers(const Run *run, GError *
     }
 }
 
+/* A switch decides which task runs, until it has been undone or switched back. */
+static bool is_in_hands_of_switch(const Pb__SwitchState *state)
+{
+    return state->isreversed || switch_is_unfinished(state);
+}
+
+static bool find_switch(const Run *run, bool *found, GError **error)
+{
+    Pb__SwitchRequest request = PB__SWITCH_REQUEST__INIT;
+    request.op = PB__SWITCH_OP__ListSwitches;
+    const Pb__SwitchResponse *reply = session_read(run->session, "Switchover", &request, error);
+    for (size_t i = 0; reply && i < reply->n_switches; i++) {
+        const Pb__SwitchState *state = reply->switches[i];
+        if (!g_str_equal(state->task, run->job.task.name) || !is_in_hands_of_switch(state))
+            continue;
+        *found = true;
+        if (*state->notice)
+            output_note("warning: %s", state->notice);
+        else
+            output_note("Task %s is switched over, so %s", state->task,
+                        *state->nexttask ? "its reverse task runs" : "nothing is replicated");
+    }
+    return reply && (reply->result || error_set(error, ERROR_RPC, "%s", reply->msg));
+}
+
+/* Edited files empty the store, which alone knows that the applications have moved. */
+static bool check_no_switch(const Run *run, GError **error)
+{
+    g_autofree char *folder = g_build_filename(data_dir_path(run->dir), DATA_DIR_MASTER, NULL);
+    g_autofree char *file = store_sqlite_path(folder);
+    if (data_dir_has_files(run->dir, run->job.digest) || !g_file_test(file, G_FILE_TEST_EXISTS))
+        return true;
+    /* A store that cannot be read has nothing left to lose. */
+    g_autoptr(StoreKey) key = store_key_open("", folder, false, NULL);
+    g_autoptr(Store) store = key ? store_sqlite_open(folder, NULL) : NULL;
+    if (store)
+        store->key = key;
+    g_autoptr(Cluster) cluster = store ? cluster_load(store, NULL) : NULL;
+    for (guint i = 0; cluster && i < cluster->switches->len; i++) {
+        const Pb__SwitchState *state = ((Pb__SwitchRecord *)cluster->switches->pdata[i])->state;
+        if (!is_in_hands_of_switch(state))
+            continue;
+        error_report(error, ERROR_EXISTS, "the files have changed, and task %s %s", state->task,
+                     state->isreversed ? "is switched over" : "has an unfinished switch");
+        return error_set_hint(error,
+                              "run with the files as they were; if the move is over, delete %s",
+                              data_dir_path(run->dir));
+    }
+    return true;
+}
+
 static bool start_or_continue(Run *run, GError **error)
 {
     const Pb__QueryStatusListResponse *status = await_workers(run, error);
-    if (!status)
-        return false;
+    bool is_switching = false;
+    if (!status || !find_switch(run, &is_switching, error) || is_switching)
+        return is_switching;
     bool complete = true;
     for (size_t i = 0; i < run->job.source_count; i++) {
         JobFile *source = &run->job.sources[i];
@@ -269,11 +323,11 @@ json_t *run_whole_job(const Invocation *invocation, CtlSession *session, GError 
     const char *default_dir = file_name(run.arena, "sluice", run.job.task.name);
     g_autoptr(DataDir) dir =
         data_dir_open(flags_value(invocation->flags, "data-dir", default_dir), error);
-    if (!dir || !data_dir_use_files(dir, run.job.digest, error))
+    run.dir = dir;
+    if (!dir || !check_no_switch(&run, error) || !data_dir_use_files(dir, run.job.digest, error))
         return NULL;
     Cancel *interrupted = session_cancel(session);
     g_autoptr(Children) children = children_new(dir, session_access(session));
-    run.dir = dir;
     run.children = children;
 
     g_autoptr(json_t) reply = run_on_children(&run, invocation->flags, error);

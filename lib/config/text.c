@@ -96,6 +96,16 @@ char *config_text_rekey(Slice text, const char *origin, const PasswordKey *key, 
                                                    : g_strndup((const char *)text.data, text.size);
 }
 
+char *config_text_graft(Slice text, const char *to, Slice other, const char *from, GError **error)
+{
+    g_autoptr(Document) document = document_read_yaml(text, to, error);
+    g_autoptr(Document) donor = document ? document_read_yaml(other, from, error) : NULL;
+    const Node *entry = donor ? node_get(donor->root, from) : NULL;
+    if (!donor || (entry && !node_add_copy(document->root, to, 0, entry, error)))
+        return NULL;
+    return node_format_yaml(document->root, error);
+}
+
 char *config_text_export(Slice text, const char *origin, const PasswordKey *key, GError **error)
 {
     return rewrite_text(text, origin, seal, key, error);

@@ -2,6 +2,7 @@
 
 #include "lib/base/log.h"
 #include "lib/config/text.h"
+#include "master/task/switch_record.h"
 
 const Master *api_master(const RpcCall *call)
 {
@@ -23,7 +24,10 @@ char *api_storable_text(RpcCall *call, char *text, const char *origin, GError **
 StoredTask *api_load_task(RpcCall *call, const char *name, GError **error)
 {
     g_autoptr(Cluster) cluster = cluster_load(api_store(call), error);
-    return cluster ? stored_task_new(cluster, name, error) : NULL;
+    StoredTask *task = cluster ? stored_task_new(cluster, name, error) : NULL;
+    if (cluster && !task)
+        switch_hint_running_task(cluster, name, error);
+    return task;
 }
 
 GPtrArray *api_select(RpcCall *call, const char *task, char *const *selectors,

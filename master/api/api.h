@@ -11,6 +11,7 @@
 
 typedef struct Checks Checks;
 typedef struct Resyncs Resyncs;
+typedef struct Switches Switches;
 
 /* What the master was started with. It never changes. */
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
     Liveness *liveness;
     Checks *checks;
     Resyncs *resyncs;
+    Switches *switches;
     Throttles *throttles;
     const char *name;
     const char *address;          /* where the others reach it */
@@ -50,6 +52,7 @@ static inline bool master_leads(const Master *master)
     X(Throttle, api_throttle, Pb__ThrottleRequest, Pb__ThrottleResponse)                          \
     X(CheckData, api_check_data, Pb__DataCheckRequest, Pb__DataCheckResponse)                     \
     X(Cutover, api_cutover, Pb__CutoverRequest, Pb__CutoverResponse)                              \
+    X(Switchover, api_switchover, Pb__SwitchRequest, Pb__SwitchResponse)                          \
     X(Validation, api_validation, Pb__ValidationRequest, Pb__ValidationResponse)                  \
     X(HandleSQLs, api_handle_sqls, Pb__HandleSQLsRequest, Pb__HandleSQLsResponse)                 \
     X(HandleError, api_handle_error, Pb__HandleErrorRequest, Pb__HandleErrorResponse)             \

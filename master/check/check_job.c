@@ -60,7 +60,8 @@ bool check_limit_changes_validate(const Pb__CheckLimitChanges *changes, GError *
            error_set(error, ERROR_ARGUMENT, "--rows-per-second takes up to %d", INT32_MAX);
 }
 
-static void change_limits(CheckPace *pace, CheckLimits limits, const Pb__CheckLimitChanges *changes)
+void check_limit_changes_apply(CheckPace *pace, CheckLimits limits,
+                               const Pb__CheckLimitChanges *changes)
 {
     if (changes && changes->threads_given_case)
         limits.threads = changes->threads;
@@ -140,7 +141,7 @@ static bool claim(CheckJob *job, CheckHistory *history, GError **error)
     state.started_ms = clock_now_ms() - (state.resumed || idle ? latest.age_ms : 0);
     if (state.resumed) {
         state.kind = kind;
-        change_limits(job->pace, limits, &job->changes);
+        check_limit_changes_apply(job->pace, limits, &job->changes);
     }
     g_autoptr(json_t) request = request_to_json(state.kind, job->pace);
     if ((!idle && !check_history_claim(history, task->run_id, request, &state.id, error)) ||
@@ -317,7 +318,7 @@ CheckJob *check_job_start(const Master *master, StoredTask *task, CheckOccasion 
                       .phase = "waiting"};
     if (changes)
         job->changes = *changes;
-    change_limits(job->pace, task->config->check.limits, changes);
+    check_limit_changes_apply(job->pace, task->config->check.limits, changes);
     pthread_mutex_init(&job->mutex, NULL);
     clock_cond_init(&job->changed);
     return thread_start(&job->thread, run_job, job, error) ? g_steal_pointer(&job) : NULL;
@@ -391,7 +392,7 @@ json_t *check_job_limit(CheckJob *job, const Pb__CheckLimitChanges *changes, Can
                         GError **error)
 {
     CheckJobState state = check_job_await(job, true, 0);
-    change_limits(job->pace, check_pace_limits(job->pace), changes);
+    check_limit_changes_apply(job->pace, check_pace_limits(job->pace), changes);
     g_autoptr(CheckHistory) history = check_history_new(job->task->config, cancel);
     g_autoptr(json_t) request = request_to_json(state.kind, job->pace);
     return check_history_set_request(history, state.id, request, error) ? limits_to_json(job->pace)

@@ -3,6 +3,7 @@
 #pragma once
 #include <jansson.h>
 
+#include "checker/scan/pace.h"
 #include "lib/config/check.h"
 #include "master/api/api.h"
 #include "master/task/stored_task.h"
@@ -59,4 +60,7 @@ bool check_job_read_repairs(CheckJob *job, uint64_t offset, Arena *arena, Slice 
 json_t *check_job_limit(CheckJob *job, const Pb__CheckLimitChanges *changes, Cancel *cancel,
                         GError **error);
 bool check_limit_changes_validate(const Pb__CheckLimitChanges *changes, GError **error);
+/* Gives pace those limits, but for the changes, which may be NULL. */
+void check_limit_changes_apply(CheckPace *pace, CheckLimits limits,
+                               const Pb__CheckLimitChanges *changes);
 bool check_kind_equal(CheckKind a, CheckKind b);

@@ -158,10 +158,8 @@ static bool add_sources(Cluster *cluster, const void *data, GPtrArray *jobs, GEr
 
 static bool check_sources(RpcCall *call, GPtrArray *jobs, const Cluster *cluster, GError **error)
 {
-    const GError *failure = jobs_run(jobs, job_check_source, cluster, call->cancel);
-    if (failure)
-        g_propagate_error(error, g_error_copy(failure));
-    return !failure;
+    jobs_run(jobs, job_check_source, cluster, call->cancel);
+    return jobs_succeeded(jobs, error);
 }
 
 /* Tries each source from the worker that it would get, and saves nothing. */

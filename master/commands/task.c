@@ -8,6 +8,7 @@
 #include "master/task/change.h"
 #include "master/task/pause_at.h"
 #include "master/task/shared_tables.h"
+#include "master/task/switch_record.h"
 
 typedef struct {
     const TaskPlan *plan;
@@ -38,7 +39,7 @@ static Pb__SubtaskSpec *new_subtask(Arena *arena, const Start *start, const Prec
     return subtask;
 }
 
-static bool check_can_start(const Cluster *cluster, const TaskPlan *plan, GError **error)
+static bool check_can_start(Cluster *cluster, const TaskPlan *plan, GError **error)
 {
     const char *name = plan->task->name;
     FOR_EACH_ELEMENT (PrecheckSource, source, plan->sources) {
@@ -51,7 +52,7 @@ static bool check_can_start(const Cluster *cluster, const TaskPlan *plan, GError
                 error, "`resume-task %s` goes on with it; `stop-task %s` ends it", name);
         }
     }
-    return true;
+    return switch_admit_start(cluster, name, plan->remove_meta, error);
 }
 
 static bool add_subtasks(Cluster *cluster, const void *data, GPtrArray *jobs, GError **error)
@@ -170,9 +171,15 @@ bool api_operate_task(RpcCall *call, const Pb__OperateTaskRequest *request,
                       Pb__OperateTaskResponse *reply, GError **error)
 {
     reply->op = request->op;
+    g_autoptr(Cluster) cluster = cluster_load(api_store(call), error);
+    if (!cluster || (request->op == PB__TASK_OP__Resume &&
+                     !switch_check_unhindered(cluster, request->name, error)))
+        return false;
     g_autoptr(GPtrArray) jobs =
-        api_select(call, request->name, request->workers, request->n_workers, error);
-    if (!jobs || !operate(call, request, jobs, error))
+        jobs_select(cluster, request->name, request->workers, request->n_workers, error);
+    if (!jobs)
+        return switch_hint_running_task(cluster, request->name, error);
+    if (!operate(call, request, jobs, error))
         return false;
     for (guint i = 0; i < jobs->len; i++) {
         Pb__OperateSubTaskResponse *entry = job_entry(g_ptr_array_index(jobs, i), call->arena,

@@ -5,6 +5,7 @@
 #include "master/commands/task_plan.h"
 #include "master/shard_lock/task_groups.h"
 #include "master/task/change.h"
+#include "master/task/switch_record.h"
 
 static bool same_sources(const TaskConfig *before, const TaskConfig *after)
 {
@@ -165,7 +166,8 @@ bool api_update_task(RpcCall *call, const Pb__UpdateTaskRequest *request,
     g_autoptr(GPtrArray) jobs =
         plan ? select_changeable(cluster, request, plan->task, error) : NULL;
     g_autoptr(GHashTable) answers = g_hash_table_new(NULL, NULL);
-    if (!jobs || !check_nothing_parked(call, plan, error) ||
+    if (!jobs || !switch_check_unhindered(cluster, plan->task->name, error) ||
+        !check_nothing_parked(call, plan, error) ||
         !run_prechecks(call, plan, &reply->msg, error) ||
         !update_all(call, jobs,
                     &(TaskUpdate){plan->text, answers, &plan->task->throttle, call->arena},

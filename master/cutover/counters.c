@@ -87,7 +87,7 @@ static bool raise_counter(const Cutover *cutover, Db *target, const Counter *cou
             target, &counter->table, counter->wanted, error)) {
         g_prefix_error(error, "raise the counter of %s on the target: ", label);
         return error_set_hint(error, "the account needs ALTER, and no transaction may hold the "
-                                     "table; then run cutover again");
+                                     "table; then give the command again");
     }
     if (behind) {
         Pb__RaisedCounter *raised = message_new(cutover->arena, &pb__raised_counter__descriptor);
@@ -101,7 +101,9 @@ static bool raise_counter(const Cutover *cutover, Db *target, const Counter *cou
 
 bool cutover_raise_counters(const Cutover *cutover, GError **error)
 {
-    g_autoptr(Db) target = db_connect(&cutover->task->config->target, cutover->cancel, error);
+    g_autoptr(Db) own =
+        cutover->target ? NULL : db_connect(&cutover->task->config->target, cutover->cancel, error);
+    Db *target = own ? own : cutover->target;
     g_autoptr(DbResult) rows = target ? list_counters(target, error) : NULL;
     g_autoptr(DbResult) randoms = NULL;
     if (!rows ||

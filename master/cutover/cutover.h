@@ -10,6 +10,7 @@ typedef struct {
     Arena *arena;
     Pb__CutoverResponse *reply;
     bool reads_rows;
+    Db *target; /* raises the counters; NULL for a connection of its own */
 } Cutover;
 
 typedef struct {

@@ -28,6 +28,27 @@ void obstacles_add(json_t *list, const Obstacle *obstacle, const char *const *ac
                                           !obstacle->allows_no_verdict, "accepted", passed));
 }
 
+void obstacles_add_inspected(json_t *list, const Pb__CutoverResponse *inspection,
+                             const char *const *accepted)
+{
+    for (size_t i = 0; i < inspection->n_obstacles; i++) {
+        const Pb__CutoverObstacle *one = inspection->obstacles[i];
+        obstacles_add(list, &(Obstacle){one->kind, one->msg, one->hint, one->allowsnoverdict},
+                      accepted);
+    }
+}
+
+void obstacles_add_omitted(json_t *list, const json_t *omissions, const char *const *accepted)
+{
+    for (size_t i = 0; i < json_array_size(omissions); i++) {
+        const json_t *one = json_array_get(omissions, i);
+        if (json_is_true(json_object_get(one, "blocksCutover")))
+            obstacles_add(
+                list, &(Obstacle){"unchecked", text_of(one, "text"), text_of(one, "hint"), false},
+                accepted);
+    }
+}
+
 size_t obstacles_count(const json_t *list, bool accepted)
 {
     size_t count = 0;
@@ -60,7 +81,7 @@ char *obstacles_describe(const json_t *list, bool accepted)
     return g_string_free(text, false);
 }
 
-char *obstacles_hint(const json_t *list, const char *task)
+char *obstacles_hint(const json_t *list, const char *command, const char *task)
 {
     GString *hint = g_string_new(NULL);
     g_autoptr(GString) ids = g_string_new(NULL);
@@ -74,7 +95,7 @@ char *obstacles_hint(const json_t *list, const char *task)
     g_autofree char *word = shell_word(task);
     g_string_append_printf(hint,
                            "or, if you have made sure that no application suffers from any of "
-                           "this:\ncutover %s --accept %s",
-                           word, ids->str);
+                           "this:\n%s %s --accept %s",
+                           command, word, ids->str);
     return g_string_free(hint, false);
 }

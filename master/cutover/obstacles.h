@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "lib/rpc/json.h"
+#include "proto/cutover.pb-c.h"
 
 typedef struct {
     const char *kind;
@@ -15,10 +16,14 @@ typedef struct {
 
 /* accepted has the IDs and kinds of --accept. */
 void obstacles_add(json_t *list, const Obstacle *obstacle, const char *const *accepted);
+/* Those of an inspection, and those of a check's `omissions`, which may be NULL. */
+void obstacles_add_inspected(json_t *list, const Pb__CutoverResponse *inspection,
+                             const char *const *accepted);
+void obstacles_add_omitted(json_t *list, const json_t *omissions, const char *const *accepted);
 size_t obstacles_count(const json_t *list, bool accepted);
 /* Whether any unaccepted obstacle is certain, and not just a doubt. */
 bool obstacles_are_certain(const json_t *list);
 /* The first few texts of those that are accepted, or of the others. g_free it. */
 char *obstacles_describe(const json_t *list, bool accepted);
 /* The hints for the unaccepted obstacles, on lines of their own. g_free it. */
-char *obstacles_hint(const json_t *list, const char *task);
+char *obstacles_hint(const json_t *list, const char *command, const char *task);

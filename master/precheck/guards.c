@@ -21,6 +21,8 @@ static bool report(Findings *findings, const char *item, ErrorCode refusal, GErr
 
 bool precheck_loop(Findings *findings, const SourceCheck *check, Db *target, GError **error)
 {
+    if (findings->options->takes_over)
+        return true;
     GError *cause = NULL;
     g_autoptr(GPtrArray) feeders = writers_read(check->db, NULL, &cause);
     if (feeders)
@@ -71,7 +73,7 @@ bool precheck_twin_programs(Findings *findings, const SourceCheck *check, Db *ta
                             GError **error)
 {
     const TaskConfig *task = findings->options->task;
-    if (!db_can(target, HAS_PROGRAMS))
+    if (!db_can(target, HAS_PROGRAMS) || findings->options->takes_over)
         return true;
     g_autoptr(DbResult) programs = programs_list(check->db, error);
     while (programs && db_result_next(programs)) {
@@ -95,7 +97,7 @@ static bool check_triggers(Findings *findings, Db *target, const Destination *de
                            GError **error)
 {
     if (!destination->actual || !destination->actual->has_triggers ||
-        !findings_want(findings, TWIN_TRIGGERS_ITEM))
+        findings->options->takes_over || !findings_want(findings, TWIN_TRIGGERS_ITEM))
         return true;
     GError *cause = NULL;
     for (guint i = 0; !cause && i < destination->shards->len; i++) {

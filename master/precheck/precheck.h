@@ -22,6 +22,9 @@ typedef struct {
     const PrecheckSource *sources;
     size_t source_count;
     bool remove_meta;
+    /* It is to replace a task that runs the other way, and the target's triggers and events will
+     * be out of the way by then. */
+    bool takes_over;
     int64_t max_errors; /* listed for one item, as is the next; 0 for DM's default */
     int64_t max_warnings;
     Cancel *cancel;

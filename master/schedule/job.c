@@ -150,6 +150,17 @@ const GError *jobs_run(GPtrArray *jobs, JobBody body, const void *data, Cancel *
     return first;
 }
 
+bool jobs_succeeded(const GPtrArray *jobs, GError **error)
+{
+    FOR_EACH (const Job, job, jobs) {
+        if (job->error) {
+            g_propagate_error(error, g_error_copy(job->error));
+            return false;
+        }
+    }
+    return true;
+}
+
 bool job_call(Job *job, const char *method, const void *request, int64_t timeout_ms, GError **error)
 {
     /* A new client has no memory of an outage, so a restarted worker is reached at once. */

@@ -42,6 +42,9 @@ typedef bool (*JobBody)(Job *job, const void *data, GError **error);
  * Returns the first job's error that there is, or NULL. */
 const GError *jobs_run(GPtrArray *jobs, JobBody body, const void *data, Cancel *cancel);
 
+/* Fails with the first job's error that there is. */
+bool jobs_succeeded(const GPtrArray *jobs, GError **error);
+
 /* Calls a method of pb.Worker, and sets job->reply. */
 bool job_call(Job *job, const char *method, const void *request, int64_t timeout_ms,
               GError **error);

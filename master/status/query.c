@@ -5,6 +5,7 @@
 #include "lib/daemon/throttle_message.h"
 #include "master/api/api.h"
 #include "master/resync/resyncs.h"
+#include "master/task/switch_record.h"
 
 enum {
     MIN_ROUND_MS = 100, /* of wait-synced, against a worker that fails at once */
@@ -22,7 +23,8 @@ static GPtrArray *query_workers(RpcCall *call, const Cluster *cluster, const cha
                                 const char *task, char *const *selectors, size_t selector_count,
                                 GError **error)
 {
-    GPtrArray *jobs = jobs_select(cluster, *task ? task : NULL, selectors, selector_count, error);
+    GPtrArray *jobs = jobs_select(cluster, *task ? switch_running_task(cluster, task) : NULL,
+                                  selectors, selector_count, error);
     if (jobs)
         jobs_run(jobs, query, method, call->cancel);
     return jobs;
@@ -54,6 +56,17 @@ static void add_own_holds(RpcCall *call, Pb__QueryStatusResponse *entry)
     }
 }
 
+static void add_switch_notices(RpcCall *call, const Cluster *cluster, const char *task, char **msg)
+{
+    FOR_EACH (const Pb__SwitchRecord, record, cluster->switches) {
+        const char *notice = switch_notice(call->arena, record->state);
+        if (*notice &&
+            (!*task || g_str_equal(task, record->state->task) ||
+             g_str_equal(task, record->state->nexttask) || g_str_equal(task, record->leadingtask)))
+            *msg = message_printf(call->arena, "%s%swarning: %s", *msg, **msg ? "\n" : "", notice);
+    }
+}
+
 bool api_query_status(RpcCall *call, const Pb__QueryStatusListRequest *request,
                       Pb__QueryStatusListResponse *reply, GError **error)
 {
@@ -70,6 +83,9 @@ bool api_query_status(RpcCall *call, const Pb__QueryStatusListRequest *request,
         add_own_holds(call, entry);
         MESSAGE_APPEND(call->arena, reply, workers, entry);
     }
+    add_switch_notices(call, cluster, request->name, &reply->msg);
+    if (!jobs && *reply->msg)
+        error_set_hint(error, "%s", reply->msg);
     return jobs != NULL;
 }
 
@@ -196,7 +212,10 @@ static const GError *main_failure(const GPtrArray *jobs)
 bool api_wait_synced(RpcCall *call, const Pb__WaitSyncedRequest *request,
                      Pb__WaitSyncedResponse *reply, GError **error)
 {
-    g_autoptr(GPtrArray) jobs = api_select(call, request->name, NULL, 0, error);
+    g_autoptr(Cluster) cluster = cluster_load(api_store(call), error);
+    g_autoptr(GPtrArray) jobs =
+        cluster ? jobs_select(cluster, switch_running_task(cluster, request->name), NULL, 0, error)
+                : NULL;
     if (!jobs)
         return false;
     g_autoptr(Cancel) give_up = cancel_new();

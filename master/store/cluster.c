@@ -15,6 +15,7 @@ enum {
 #define SOURCE_PREFIX "source/"
 #define SUBTASK_PREFIX "subtask/"
 #define OPERATOR_PREFIX "sharding-operator/"
+#define SWITCH_PREFIX "switch/"
 
 static bool read_head(Cluster *cluster, Slice bytes, GError **error)
 {
@@ -37,6 +38,7 @@ static bool read_entry(Cluster *cluster, const StoreEntry *entry, GError **error
         {SOURCE_PREFIX, &pb__source_spec__descriptor, cluster->sources},
         {SUBTASK_PREFIX, &pb__subtask_spec__descriptor, cluster->subtasks},
         {OPERATOR_PREFIX, &pb__sharding_operator__descriptor, cluster->operators},
+        {SWITCH_PREFIX, &pb__switch_record__descriptor, cluster->switches},
     };
     if (g_str_equal(entry->key, HEAD_KEY))
         return read_head(cluster, entry->value, error);
@@ -75,6 +77,7 @@ static Cluster *load(Store *store, const char *prefix, GError **error)
     cluster->sources = g_ptr_array_new();
     cluster->subtasks = g_ptr_array_new();
     cluster->operators = g_ptr_array_new();
+    cluster->switches = g_ptr_array_new();
     cluster->entries = store_read(store, prefix, cluster->arena, error);
     if (!cluster->entries)
         return NULL;
@@ -106,6 +109,7 @@ void cluster_free(Cluster *cluster)
     g_ptr_array_unref(cluster->sources);
     g_ptr_array_unref(cluster->subtasks);
     g_ptr_array_unref(cluster->operators);
+    g_ptr_array_unref(cluster->switches);
     g_clear_pointer(&cluster->entries, g_array_unref);
     arena_free(cluster->arena);
     g_free(cluster);
@@ -141,6 +145,9 @@ static void compare_records(Difference *difference, const Cluster *cluster)
     }
     FOR_EACH (const Pb__ShardingOperator, op, cluster->operators)
         compare_record(difference, message_printf(arena, OPERATOR_PREFIX "%s", op->id), op);
+    FOR_EACH (const Pb__SwitchRecord, record, cluster->switches)
+        compare_record(difference, message_printf(arena, SWITCH_PREFIX "%s", record->state->task),
+                       record);
     FOR_EACH_KEY (void, key, difference->unseen)
         g_array_append_val(difference->changes, (StoreEntry){.key = key});
 }
@@ -229,6 +236,14 @@ Pb__SubtaskSpec *cluster_task(const Cluster *cluster, const char *task)
     FOR_EACH (Pb__SubtaskSpec, subtask, cluster->subtasks)
         if (g_str_equal(subtask->task, task))
             return subtask;
+    return NULL;
+}
+
+Pb__SwitchRecord *cluster_switch(const Cluster *cluster, const char *task)
+{
+    FOR_EACH (Pb__SwitchRecord, record, cluster->switches)
+        if (g_str_equal(record->state->task, task))
+            return record;
     return NULL;
 }
 

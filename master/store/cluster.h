@@ -14,6 +14,7 @@ typedef struct {
     GPtrArray *sources;   /* Pb__SourceSpec, each bound to one of workers */
     GPtrArray *subtasks;  /* Pb__SubtaskSpec, each on one of sources */
     GPtrArray *operators; /* Pb__ShardingOperator, oldest first, each for a task in subtasks */
+    GPtrArray *switches;  /* Pb__SwitchRecord */
     GArray *entries;      /* what was read */
 } Cluster;
 
@@ -28,7 +29,7 @@ typedef bool (*ClusterEdit)(Cluster *cluster, void *data, GError **error);
 /* Loads, edits and saves what differs, again if another change came first. Returns the result. */
 Cluster *cluster_update(Store *store, ClusterEdit edit, void *data, GError **error);
 
-/* These five return NULL if there is none. */
+/* These six return NULL if there is none. */
 Pb__WorkerRecord *cluster_worker(const Cluster *cluster, const char *id);
 Pb__WorkerRecord *cluster_worker_named(const Cluster *cluster, const char *name);
 Pb__WorkerRecord *cluster_worker_of(const Cluster *cluster, const Pb__SourceSpec *source);
@@ -38,6 +39,7 @@ Pb__SubtaskSpec *cluster_subtask(const Cluster *cluster, const char *source, con
 
 /* Any of the task's subtasks, or NULL. */
 Pb__SubtaskSpec *cluster_task(const Cluster *cluster, const char *task);
+Pb__SwitchRecord *cluster_switch(const Cluster *cluster, const char *task);
 
 /* What that worker should be doing. It is in arena, and points into the cluster. */
 Pb__Assignment *cluster_assignment(const Cluster *cluster, const Pb__WorkerRecord *worker,

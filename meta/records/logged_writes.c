@@ -29,6 +29,14 @@ static char *cell_text(const Cell *cell)
     return cell->size ? g_strndup((const char *)cell->data, cell->size) : g_strdup("");
 }
 
+void author_clear(Author *author)
+{
+    g_free(author->task);
+    g_free(author->source_id);
+    g_free(author->read_from);
+    *author = (Author){0};
+}
+
 bool logged_write_read_author(const Event *event, const TableMap *map, Author *author,
                               GError **error)
 {

@@ -11,8 +11,11 @@ typedef struct {
     char *read_from; /* its source's UUID; empty if the image does not say */
 } Author;
 
+void author_clear(Author *author);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Author, author_clear)
+
 /* Each takes a rows event and its table map, and does nothing for an event of another table. */
-/* Fills *author, which is zeroed, from a progress row. The caller frees its strings. */
+/* Fills *author, which is zeroed, from a progress row. */
 bool logged_write_read_author(const Event *event, const TableMap *map, Author *author,
                               GError **error);
 /* Sets *next, which is NULL, to the statement that an intent announces. */

@@ -66,6 +66,11 @@ const char *feed_file(const DumpFeed *feed)
     return feed->file;
 }
 
+uint64_t feed_offset(const DumpFeed *feed)
+{
+    return feed->offset;
+}
+
 bool feed_has_rotated(const DumpFeed *feed)
 {
     return feed->rotated;

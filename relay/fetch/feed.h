@@ -28,6 +28,8 @@ FeedStep feed_next(DumpFeed *feed, Event *event, GError **error);
 FeedStep feed_await(DumpFeed *feed, Event *event, GError **error);
 /* The file that events now belong to. */
 const char *feed_file(const DumpFeed *feed);
+/* Where in it the next event begins. */
+uint64_t feed_offset(const DumpFeed *feed);
 /* db_server_identity of the server that sends it. */
 const char *feed_identity(const DumpFeed *feed);
 /* True if the last event was a rotation. */

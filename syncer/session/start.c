@@ -229,9 +229,10 @@ bool session_start(Session *session, GError **error)
         (parent && !fence_check_epoch(&parent->fence, sync->db, error)))
         return false;
     /* A copy stores its tables' definitions, and optimistic shards start from the target's. */
-    bool learns = !sync->checkpoint.base.pos.file[0] && !syncer_is_secondary(options) &&
-                  options->task->mode == TASK_MODE_INCREMENTAL &&
-                  options->task->shard_mode != SHARD_MODE_OPTIMISTIC;
+    bool learns =
+        !sync->checkpoint.base.pos.file[0] && !syncer_is_secondary(options) &&
+        (options->task->mode == TASK_MODE_INCREMENTAL || options->instance->start.pos.file[0]) &&
+        options->task->shard_mode != SHARD_MODE_OPTIMISTIC;
     if (!refuse_partial_copy(session, error) || !learn_name_folding(session, error) ||
         !open_relay(session, error) || !open_guards(session, error) ||
         !open_stream(session, error) || !resync_watch_open(sync, error) ||

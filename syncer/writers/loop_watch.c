@@ -26,12 +26,8 @@ LoopWatch *loop_watch_new(const Registration *registration)
 
 void loop_watch_begin_transaction(LoopWatch *watch)
 {
-    if (!watch->author.task)
-        return;
-    g_free(watch->author.task);
-    g_free(watch->author.source_id);
-    g_free(watch->author.read_from);
-    watch->author = (Author){0};
+    if (watch->author.task)
+        author_clear(&watch->author);
 }
 
 static void forget_feeders(LoopWatch *watch)

@@ -9,6 +9,7 @@
 #include "meta/check/resync.h"
 #include "meta/progress/takeover.h"
 #include "shard/driver/merger.h"
+#include "stream/events/point.h"
 #include "worker/subtask/subtask_private.h"
 
 static void drop_signals(Subtask *subtask)
@@ -206,6 +207,17 @@ Throttle *subtask_throttle(const Subtask *subtask)
     return subtask->throttle;
 }
 
+/* The config is still the subtask's alone. */
+static bool start_after_switch(const Pb__SubtaskSpec *spec, InstanceConfig *instance,
+                               GError **error)
+{
+    g_auto(BinlogPoint) start = {0};
+    if (!point_parse(spec->start_point, &start, error))
+        return false;
+    binlog_point_copy(&instance->start, &start);
+    return true;
+}
+
 static bool set_up(Subtask *subtask, const Pb__SubtaskSpec *spec, GError **error)
 {
     const Source *source = subtask->source;
@@ -225,6 +237,8 @@ static bool set_up(Subtask *subtask, const Pb__SubtaskSpec *spec, GError **error
     if (!instance)
         return error_set(error, ERROR_CONFIG, "task %s does not use source %s", spec->task,
                          spec->source);
+    if (*spec->start_point && !start_after_switch(spec, (InstanceConfig *)instance, error))
+        return false;
     subtask->throttle = new_throttle(subtask, spec);
     subtask_set_share(subtask, 0);
     /* One worker may serve several of a task's sources, and then its address names none. */
