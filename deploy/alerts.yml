@@ -111,3 +111,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "An error holds up the validator of {{ $labels.task }}. Run validation status."
+
+      - alert: SluiceSwitchNeedsAttention
+        expr: max by (task) (sluice_switch_needs_attention) == 1
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "A switch of {{ $labels.task }} is unfinished, or its old server is written. Run query-status."

@@ -1,4 +1,4 @@
-"""The main job, on throw-away servers: merge two sources, get past refused DDL, and repair."""
+"""The main job, on throw-away servers: merge, get past refused DDL, repair, and switch over."""
 import contextlib
 import shlex
 import signal
@@ -107,6 +107,12 @@ def plant_and_repair(merge: Merge) -> None:
     check_data(cluster, status=0)
 
 
+def switch_over(merge: Merge) -> None:
+    say("Switching over: the sources are fenced, and the last changes applied and verified")
+    dmctl(merge.cluster, "switchover", TASK, "--fence", "read-only", "--no-reverse",
+          "--switch-command", "echo the applications would now be pointed at the target")
+
+
 def compare(merge: Merge) -> bool:
     source, target = merge.sources[0], merge.target
     say("Comparing all rows without Sluice")
@@ -141,7 +147,7 @@ def show(merge: Merge) -> bool:
         drop_column_of_shards(merge)
         plant_and_repair(merge)
     say(f"The writers have stopped, after {load.count + first.count + second.count} transactions")
-    dmctl(cluster, "wait-synced", TASK, "--timeout", "60")
+    switch_over(merge)
     return compare(merge)
 
 

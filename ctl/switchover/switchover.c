@@ -116,10 +116,7 @@ static void keep_state(SwitchClient *client, const Pb__SwitchState *state)
 {
     arena_reset(client->arena);
     state = client->state = message_copy(client->arena, state);
-    const char *stage =
-        protobuf_c_enum_descriptor_get_value(&pb__switch_stage__descriptor, (int)state->stage)
-            ->name;
-    g_autofree char *line = g_strconcat(switch_command_name(state), ": ", stage,
+    g_autofree char *line = g_strconcat(switch_command_name(state), ": ", switch_stage_name(state),
                                         *state->activity ? ", " : "", state->activity, NULL);
     ticker_show(&client->ticker, line);
 }

@@ -138,8 +138,7 @@ bool run_enter(SwitchRun *run, Pb__SwitchStage stage, GError **error)
     if (!run_save(run, error))
         return false;
     log_info("task %s: %s: %s%s%s", state->task, switch_command_name(state),
-             protobuf_c_enum_descriptor_get_value(&pb__switch_stage__descriptor, (int)stage)->name,
-             *state->failure ? " after: " : "", state->failure);
+             switch_stage_name(state), *state->failure ? " after: " : "", state->failure);
     return true;
 }
 

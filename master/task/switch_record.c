@@ -20,6 +20,13 @@ const char *switch_command_name(const Pb__SwitchState *state)
     return state->options->back ? "switchback" : "switchover";
 }
 
+const char *switch_stage_name(const Pb__SwitchState *state)
+{
+    const ProtobufCEnumValue *value =
+        protobuf_c_enum_descriptor_get_value(&pb__switch_stage__descriptor, (int)state->stage);
+    return value ? value->name : "Unknown";
+}
+
 static const char *describe_danger(const Pb__SwitchState *state)
 {
     if (state->switchcommandisdue)

@@ -11,6 +11,7 @@ bool switch_has_steps_left(const Pb__SwitchState *state);
 bool switch_is_unfinished(const Pb__SwitchState *state);
 /* "switchover" or "switchback". */
 const char *switch_command_name(const Pb__SwitchState *state);
+const char *switch_stage_name(const Pb__SwitchState *state);
 /* What a DBA must know of it, with the command to run; empty if all is well. */
 char *switch_notice(Arena *arena, const Pb__SwitchState *state);
 

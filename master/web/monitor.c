@@ -108,6 +108,19 @@ static void add_worker_metrics(GString *text, const json_t *workers)
     }
 }
 
+static void add_switch_metrics(GString *text, const json_t *switches)
+{
+    static const char NAME[] = "sluice_switch_needs_attention";
+    metrics_declare(
+        text, NAME,
+        "Whether a switch has a source fenced or steps left, or its old server was written.");
+    for (size_t i = 0; i < json_array_size(switches); i++) {
+        const json_t *one = json_array_get(switches, i);
+        metrics_add(text, NAME, *vitals_text(one, "notice") != '\0', "task",
+                    vitals_text(one, "task"), NULL);
+    }
+}
+
 void monitor_add_metrics(Monitor *monitor, GString *text)
 {
     g_autoptr(json_t) snapshot = read_cluster(monitor, SCRAPE_WAIT_MS);
@@ -116,6 +129,7 @@ void monitor_add_metrics(Monitor *monitor, GString *text)
                        "When the workers were last asked, as Unix time; 0 if that failed.",
                        sources ? (double)vitals_number(snapshot, "time") : 0);
     add_worker_metrics(text, json_object_get(snapshot, "workers"));
+    add_switch_metrics(text, json_object_get(snapshot, "switches"));
     metrics_add_vitals(text, sources);
 
     int64_t age_ms = 0;

@@ -3,6 +3,7 @@
 #include "lib/base/error.h"
 #include "lib/daemon/vitals.h"
 #include "master/service/service.h"
+#include "master/task/switch_record.h"
 #include "master/web/redact.h"
 #include "master/web/validation.h"
 
@@ -88,6 +89,29 @@ static void add_members(json_t *snapshot, const Pb__ListMemberResponse *roster)
     }
 }
 
+static json_t *switches_of(const Viewer *viewer, const Pb__SwitchResponse *all)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < all->n_switches; i++) {
+        const Pb__SwitchState *state = all->switches[i];
+        /* Any row that it shows comes after a colon. */
+        g_autofree char *failure = viewer->shows_values
+                                       ? g_strdup(state->failure)
+                                       : g_strndup(state->failure, strcspn(state->failure, ":"));
+        json_t *notice = json_text(state->notice);
+        view_hide(viewer, notice, redact_message);
+        json_array_append_new(
+            list, json_pack("{s:o, s:b, s:s, s:o, s:o, s:o, s:o, s:I, s:I, s:I}", "task",
+                            json_text(state->task), "back", state->options->back, "stage",
+                            switch_stage_name(state), "activity", json_text(state->activity),
+                            "failure", json_text(failure), "notice", notice, "nextTask",
+                            json_text(state->nexttask), "outageMs", (json_int_t)state->outagems,
+                            "checkedRows", (json_int_t)state->checkedrows, "verifiedKeys",
+                            (json_int_t)state->verifiedkeys));
+    }
+    return list;
+}
+
 json_t *view_cluster(const Viewer *viewer, Cancel *cancel)
 {
     g_autoptr(Arena) arena = arena_new();
@@ -98,8 +122,13 @@ json_t *view_cluster(const Viewer *viewer, Cancel *cancel)
         view_call(viewer, "ListMember", &everyone, cancel, arena, &error);
     const Pb__QueryStatusListResponse *status =
         roster ? view_call(viewer, "QueryStatus", &everything, cancel, arena, &error) : NULL;
+    Pb__SwitchRequest listing = PB__SWITCH_REQUEST__INIT;
+    listing.op = PB__SWITCH_OP__ListSwitches;
+    const Pb__SwitchResponse *switches =
+        status ? view_call(viewer, "Switchover", &listing, cancel, arena, &error) : NULL;
     json_t *snapshot = json_pack("{s:I}", "time", (json_int_t)(g_get_real_time() / G_USEC_PER_SEC));
-    if (status) {
+    if (switches) {
+        json_object_set_new(snapshot, "switches", switches_of(viewer, switches));
         add_members(snapshot, roster);
         json_object_set_new(snapshot, "sources", sources_of(viewer, status));
     } else {

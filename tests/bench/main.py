@@ -14,6 +14,7 @@ import impact
 import lag
 import scale
 import stalls
+import switchover
 from contest import Report
 from servers import FLAVOR
 
@@ -22,7 +23,8 @@ BENCHMARKS: dict[str, Callable[[Report, float], None]] = {
         catch_up.write_only, catch_up.inserts, catch_up.hot, catch_up.wide, catch_up.orders,
         catch_up.shop, catch_up.users, catch_up.keyless, catch_up.distant, catch_up.distant_shop,
         catch_up.validated, decode.decode, lag.lag, full_copy.copy,
-        full_check.check, full_check.resync, impact.impact, stalls.stalls, scale.idle)}
+        full_check.check, full_check.resync, impact.impact, stalls.stalls,
+        switchover.switchover, scale.idle)}
 BENCHMARKS.update(scale.BENCHMARKS)
 
 

@@ -4,6 +4,7 @@ import {el, having, patch} from "./dom.js";
 import {copyCommand} from "./fault.js";
 import {feed, read} from "./feed.js";
 import {clock} from "./format.js";
+import {switchSections} from "./switch.js";
 import {taskSection} from "./task.js";
 
 const TICK_MS = 1000;
@@ -68,7 +69,8 @@ function readOverview() {
 function content(overview, sources) {
   const tasks = tasksOf(sources);
   return el("main", tiles(overview.snapshot, tasks),
-    el("div", tasks.map(task => taskSection(overview, task)),
+            switchSections(overview.snapshot),
+        el("div", tasks.map(task => taskSection(overview, task)),
     !tasks.length && el("section", el("h2", "There is no task"),
       el("p", "Add a source with ", el("code", "dmctl operate-source create source.yaml"),
         ", and then run ", el("code", "dmctl start-task task.yaml"), "."))),

@@ -72,7 +72,21 @@ interface Snapshot {
   leader?: string;
   masters?: {name: string, alive: boolean, clientURLs: string[]}[];
   workers?: {name: string, addr: string, stage: string, source: string}[];
-  sources?: Source[];
+      sources?: Source[];
+    switches?: Switch[];
+}
+
+interface Switch {
+    task: string;
+    back: boolean;
+    stage: string;
+    activity: string;
+    failure: string;
+    notice: string;
+    nextTask: string;
+    outageMs: number;
+    checkedRows: number;
+    verifiedKeys: number;
 }
 
 type TrendPoint = [time: number, lag: number | null, rowsPerSecond: number | null];
