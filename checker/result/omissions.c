@@ -58,7 +58,7 @@ static const struct {
     [OMISSION_ONLINE_DDL] = {"online-ddl", "source table is", "source tables are",
                              "left out as part of an online schema change", NULL},
     [OMISSION_SEQUENCES] = {"sequences", "sequence is", "sequences are",
-                            "not checked until the cutover", NULL},
+                            "compared only once the writes have stopped", NULL},
 };
 
 void omissions_add_table(Omissions *omissions, OmissionKind kind, const TableName *name)

@@ -41,7 +41,7 @@ bool api_cutover(RpcCall *call, const Pb__CutoverRequest *request, Pb__CutoverRe
     if (!task || !stored_task_check_whole(task, error))
         return false;
     reply->validatesonly = task->config->validates_only;
-    Cutover cutover = {task, call->cancel, call->arena, reply, request->readrows, NULL};
+    Cutover cutover = {task, call->cancel, call->arena, reply, .reads_rows = request->readrows};
     if (request->op == PB__CUTOVER_OP__GetActivity)
         return read_activity(call, &cutover, error);
     if (request->op == PB__CUTOVER_OP__RaiseCounters)

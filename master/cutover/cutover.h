@@ -10,7 +10,8 @@ typedef struct {
     Arena *arena;
     Pb__CutoverResponse *reply;
     bool reads_rows;
-    Db *target; /* raises the counters; NULL for a connection of its own */
+    bool is_written; /* the sources are, so the sequences are not compared */
+    Db *target;      /* raises the counters; NULL for a connection of its own */
 } Cutover;
 
 typedef struct {
@@ -36,3 +37,5 @@ bool cutover_raise_counters(const Cutover *cutover, GError **error);
 bool cutover_list_missing(const Cutover *cutover, GError **error);
 /* The same, and the obstacles in all but the rows: see inspection.h. */
 bool cutover_inspect(const Cutover *cutover, GError **error);
+/* Only the obstacles in MariaDB's sequences. */
+bool cutover_inspect_sequences(const Cutover *cutover, GError **error);

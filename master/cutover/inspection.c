@@ -145,7 +145,8 @@ static bool inspect_unplanned(Inspection *inspection, const CutoverSource *sourc
     if (object->is_view)
         return inspect_view(inspection, source, name, error);
     g_autofree char *label = table_name_format(name);
-    if (object->is_sequence && !inspect_sequence(inspection, source, name, &routed, error))
+    if (object->is_sequence && !inspection->cutover->is_written &&
+        !inspect_sequence(inspection, source, name, &routed, error))
         return false;
     g_ptr_array_add(inspection->partial, g_steal_pointer(&label));
     g_ptr_array_add(inspection->partial, table_name_format(&routed));
@@ -204,4 +205,24 @@ bool cutover_inspect(const Cutover *cutover, GError **error)
     inspect_views_finish(&inspection);
     return cutover_list_objects(cutover, inspection.target, &inspection, error) &&
            cutover_list_warnings(cutover, inspection.target, &inspection, error);
+}
+
+static bool inspect_sequences_of(G_GNUC_UNUSED const Cutover *cutover, const CutoverSource *source,
+                                 void *inspection, GError **error)
+{
+    g_autoptr(GPtrArray) listed = server_list(source->db, LIST_TABLES, NULL, error);
+    FOR_EACH (const ServerObject, object, listed)
+        if (object->is_sequence && !inspect_unplanned(inspection, source, object, error))
+            return false;
+    return listed != NULL;
+}
+
+bool cutover_inspect_sequences(const Cutover *cutover, GError **error)
+{
+    g_auto(Inspection) inspection = {
+        .cutover = cutover,
+        .target = db_connect(&cutover->task->config->target, cutover->cancel, error),
+        .partial = strings_new()};
+    return inspection.target &&
+           cutover_visit_sources(cutover, inspect_sequences_of, &inspection, error);
 }

@@ -23,7 +23,7 @@ enum {
     MAX_KEPT_TRIGGER_BYTES = 256 << 10,
 };
 
-static Pb__DueStatement *due(const Attempt *attempt, const char *source_id, const char *verb,
+static Pb__DueStatement *due(const SwitchAttempt *attempt, const char *source_id, const char *verb,
                              const char *label, const char *sql)
 {
     Arena *arena = attempt->run->arena;
@@ -37,7 +37,7 @@ static Pb__DueStatement *due(const Attempt *attempt, const char *source_id, cons
 #define ADD_DUE(attempt, list, ...) \
     MESSAGE_APPEND((attempt)->run->arena, (attempt)->record, list, due((attempt), __VA_ARGS__))
 
-static bool claim_servers(const Attempt *attempt, GError **error)
+static bool claim_servers(const SwitchAttempt *attempt, GError **error)
 {
     SwitchRun *run = attempt->run;
     FOR_EACH (SwitchServer, source, attempt->sources)
@@ -46,7 +46,7 @@ static bool claim_servers(const Attempt *attempt, GError **error)
     return switch_server_claim(attempt->target, run->attempt, NULL, error) && run_save(run, error);
 }
 
-static bool create_objects(const Attempt *attempt, const ObjectPlan *plan, unsigned kinds,
+static bool create_objects(const SwitchAttempt *attempt, const ObjectPlan *plan, unsigned kinds,
                            GError **error)
 {
     bool any = false;
@@ -66,7 +66,7 @@ static bool create_objects(const Attempt *attempt, const ObjectPlan *plan, unsig
     return true;
 }
 
-static const SwitchServer *find_source(const Attempt *attempt, const char *source_id)
+static const SwitchServer *find_source(const SwitchAttempt *attempt, const char *source_id)
 {
     FOR_EACH (const SwitchServer, source, attempt->sources)
         if (g_str_equal(source->source_id, source_id))
@@ -75,7 +75,7 @@ static const SwitchServer *find_source(const Attempt *attempt, const char *sourc
 }
 
 /* An event would write in spite of the fence, and again after the switch. */
-static bool disable_events(Attempt *attempt, GError **error)
+static bool disable_events(SwitchAttempt *attempt, GError **error)
 {
     g_autoptr(json_t) obstacles = json_array();
     g_autoptr(ObjectPlan) plan = preflight_plan_objects(attempt, OBJECT_EVENT, obstacles, error);
@@ -96,13 +96,13 @@ static bool disable_events(Attempt *attempt, GError **error)
     return true;
 }
 
-static bool raise_counters(const Attempt *attempt, GError **error)
+static bool raise_counters(const SwitchAttempt *attempt, GError **error)
 {
     SwitchRun *run = attempt->run;
     Pb__CutoverResponse *raised = message_new(run->arena, &pb__cutover_response__descriptor);
-    if (!cutover_raise_counters(
-            &(Cutover){attempt->task, run->attempt, run->arena, raised, false, attempt->target->db},
-            error))
+    if (!cutover_raise_counters(&(Cutover){attempt->task, run->attempt, run->arena, raised,
+                                           .target = attempt->target->db},
+                                error))
         return false;
     for (size_t i = 0; i < raised->n_counters; i++)
         MESSAGE_APPEND(run->arena, attempt->state, counters, raised->counters[i]);
@@ -110,7 +110,7 @@ static bool raise_counters(const Attempt *attempt, GError **error)
 }
 
 /* Brings the target's objects, the inspection and the next task up to date. */
-static bool review_definitions(Attempt *attempt, bool is_first, GError **error)
+static bool review_definitions(SwitchAttempt *attempt, bool is_first, GError **error)
 {
     run_show_activity(attempt->run, "comparing definitions, and creating what the target lacks");
     const StoredTask *task = attempt->task;
@@ -128,7 +128,7 @@ static bool review_definitions(Attempt *attempt, bool is_first, GError **error)
            preflight_judge(attempt, obstacles, error);
 }
 
-static bool settle_doubts(Attempt *attempt, GError **error)
+static bool settle_doubts(SwitchAttempt *attempt, GError **error)
 {
     const Doubts *doubts = verifier_doubts(attempt->verifier);
     bool is_first = !verifier_plan(attempt->verifier);
@@ -149,7 +149,7 @@ static bool settle_doubts(Attempt *attempt, GError **error)
 }
 
 /* A round and what it leads to, through transient errors. */
-static bool verify_under_writes(Attempt *attempt, GError **error)
+static bool verify_under_writes(SwitchAttempt *attempt, GError **error)
 {
     Backoff delay = {100, 10000, 0};
     for (unsigned failures = 1;; failures++) {
@@ -167,7 +167,7 @@ static bool verify_under_writes(Attempt *attempt, GError **error)
 }
 
 /* False if dmctl does not answer. */
-static bool ask_dmctl(const Attempt *attempt, Pb__SwitchPrompt prompt, int64_t wait_ms,
+static bool ask_dmctl(const SwitchAttempt *attempt, Pb__SwitchPrompt prompt, int64_t wait_ms,
                       char **failure)
 {
     run_prompt(attempt->run, prompt);
@@ -176,7 +176,7 @@ static bool ask_dmctl(const Attempt *attempt, Pb__SwitchPrompt prompt, int64_t w
     return *failure != NULL;
 }
 
-static bool require_dmctl(const Attempt *attempt, Pb__SwitchPrompt prompt, int64_t wait_ms,
+static bool require_dmctl(const SwitchAttempt *attempt, Pb__SwitchPrompt prompt, int64_t wait_ms,
                           GError **error)
 {
     g_autofree char *failure = NULL;
@@ -185,7 +185,8 @@ static bool require_dmctl(const Attempt *attempt, Pb__SwitchPrompt prompt, int64
     return !*failure || error_set(error, ERROR_CANCELLED, "%s", failure);
 }
 
-static bool refuse_outage(const Attempt *attempt, const char *what, int64_t took_ms, GError **error)
+static bool refuse_outage(const SwitchAttempt *attempt, const char *what, int64_t took_ms,
+                          GError **error)
 {
     error_report(error, ERROR_TIMEOUT,
                  "the outage would pass --max-outage: %s takes %" G_GINT64_FORMAT " ms", what,
@@ -197,7 +198,7 @@ static bool refuse_outage(const Attempt *attempt, const char *what, int64_t took
 }
 
 /* Runs rounds until one is short enough to be repeated behind the fence, and dmctl is there. */
-static bool await_short_round(Attempt *attempt, GError **error)
+static bool await_short_round(SwitchAttempt *attempt, GError **error)
 {
     int64_t limit_ms = attempt->options->maxoutagems;
     for (unsigned rounds = 1, unanswered = 0;; rounds++) {
@@ -227,7 +228,7 @@ static bool await_short_round(Attempt *attempt, GError **error)
     }
 }
 
-static bool prepare(Attempt *attempt, GError **error)
+static bool prepare(SwitchAttempt *attempt, GError **error)
 {
     SwitchRun *run = attempt->run;
     if (!claim_servers(attempt, error) || !preflight_check_servers(attempt, error))
@@ -254,7 +255,7 @@ static bool prepare(Attempt *attempt, GError **error)
            disable_events(attempt, error);
 }
 
-static bool drain_sources(const Attempt *attempt, GError **error)
+static bool drain_sources(const SwitchAttempt *attempt, GError **error)
 {
     FOR_EACH (const SwitchServer, source, attempt->sources) {
         g_autofree char *holder = NULL;
@@ -268,7 +269,7 @@ static bool drain_sources(const Attempt *attempt, GError **error)
     return true;
 }
 
-static bool run_on_sources(const Attempt *attempt, const char *action, const char *sql,
+static bool run_on_sources(const SwitchAttempt *attempt, const char *action, const char *sql,
                            const ReadOnlyState *before, GError **error)
 {
     for (guint i = 0; i < attempt->sources->len; i++)
@@ -278,7 +279,7 @@ static bool run_on_sources(const Attempt *attempt, const char *action, const cha
     return true;
 }
 
-static bool fence_sources(const Attempt *attempt, GError **error)
+static bool fence_sources(const SwitchAttempt *attempt, GError **error)
 {
     if (!attempt->options->fencesbycommand) {
         run_show_activity(attempt->run, "setting read_only, which waits for running writes");
@@ -290,7 +291,7 @@ static bool fence_sources(const Attempt *attempt, GError **error)
            drain_sources(attempt, error);
 }
 
-static bool verify_last_changes(Attempt *attempt, GError **error)
+static bool verify_last_changes(SwitchAttempt *attempt, GError **error)
 {
     verifier_expect_quiet(attempt->verifier);
     for (;;) {
@@ -305,7 +306,7 @@ static bool verify_last_changes(Attempt *attempt, GError **error)
     }
 }
 
-static bool pause_task(const Attempt *attempt, GError **error)
+static bool pause_task(const SwitchAttempt *attempt, GError **error)
 {
     Store *store = attempt->run->master->store;
     const char *name = attempt->record->leadingtask;
@@ -322,7 +323,7 @@ static bool pause_task(const Attempt *attempt, GError **error)
            jobs_succeeded(jobs, error);
 }
 
-static bool move_triggers(Attempt *attempt, GError **error)
+static bool move_triggers(SwitchAttempt *attempt, GError **error)
 {
     g_autoptr(json_t) obstacles = json_array();
     g_autoptr(ObjectPlan) plan = preflight_plan_objects(attempt, OBJECT_TRIGGER, obstacles, error);
@@ -343,8 +344,8 @@ static bool move_triggers(Attempt *attempt, GError **error)
 }
 
 /* Nothing that is open on a source now can commit later. */
-static bool seal_sources(const Attempt *attempt, const ReadOnlyState *before, int64_t fenced_ms,
-                         GError **error)
+static bool seal_sources(const SwitchAttempt *attempt, const ReadOnlyState *before,
+                         int64_t fenced_ms, GError **error)
 {
     SwitchRun *run = attempt->run;
     run_show_activity(run, "watching the sources for writes");
@@ -355,7 +356,7 @@ static bool seal_sources(const Attempt *attempt, const ReadOnlyState *before, in
            drain_sources(attempt, error);
 }
 
-static bool note_positions(const Attempt *attempt, GError **error)
+static bool note_positions(const SwitchAttempt *attempt, GError **error)
 {
     Arena *arena = attempt->run->arena;
     g_auto(BinlogPoint) source = {0}, target = {0};
@@ -373,12 +374,12 @@ static bool note_positions(const Attempt *attempt, GError **error)
     return true;
 }
 
-static bool take_fenced_steps(Attempt *attempt, const ReadOnlyState *before, GError **error)
+static bool take_fenced_steps(SwitchAttempt *attempt, const ReadOnlyState *before, GError **error)
 {
     if (!fence_sources(attempt, error))
         return false;
     int64_t fenced_ms = clock_now_ms();
-    if (!verify_last_changes(attempt, error))
+    if (!verify_last_changes(attempt, error) || !preflight_compare_sequences(attempt, error))
         return false;
     run_show_activity(attempt->run, "raising the counters, and creating the triggers");
     return raise_counters(attempt, error) && pause_task(attempt, error) &&
@@ -402,7 +403,7 @@ static void *time_outage(void *data)
 }
 
 /* The store may be out of reach, but no master switches on a record in the stage Fencing. */
-static void reopen_at_once(const Attempt *attempt, const ReadOnlyState *before)
+static void reopen_at_once(const SwitchAttempt *attempt, const ReadOnlyState *before)
 {
     for (guint i = 0; !attempt->options->fencesbycommand && i < attempt->sources->len; i++)
         if (fence_undo_sql(&before[i]))
@@ -410,7 +411,7 @@ static void reopen_at_once(const Attempt *attempt, const ReadOnlyState *before)
     attempt->state->outagems = (uint64_t)(clock_now_ms() - attempt->run->fenced_ms);
 }
 
-static bool hold_fence(Attempt *attempt, ReadOnlyState *before, GError **error)
+static bool hold_fence(SwitchAttempt *attempt, ReadOnlyState *before, GError **error)
 {
     SwitchRun *run = attempt->run;
     for (guint i = 0; !attempt->options->fencesbycommand && i < attempt->sources->len; i++) {
@@ -442,8 +443,8 @@ static bool hold_fence(Attempt *attempt, ReadOnlyState *before, GError **error)
 
 bool switch_attempt(SwitchRun *run, GError **error)
 {
-    g_auto(Attempt) attempt = {0};
-    if (!attempt_open(&attempt, run, error))
+    g_auto(SwitchAttempt) attempt = {0};
+    if (!switch_attempt_open(&attempt, run, error))
         return false;
     g_autofree ReadOnlyState *before = g_new0(ReadOnlyState, attempt.sources->len);
     if (!prepare(&attempt, error) || !hold_fence(&attempt, before, error))

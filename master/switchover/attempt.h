@@ -1,4 +1,5 @@
-/* The stages of a switch that can be undone, and their dry run. One thread uses an Attempt. */
+/* The stages of a switch that can be undone, and their dry run. One thread uses an SwitchAttempt.
+ */
 #pragma once
 #include "master/objects/objects.h"
 #include "master/switchover/verifier.h"
@@ -14,26 +15,28 @@ typedef struct {
     GPtrArray *sources; /* SwitchServer */
     SwitchServer *target;
     Verifier *verifier;
-} Attempt;
+} SwitchAttempt;
 
 /* preflight.c: nothing here changes a server. */
 
 /* Fills *attempt, which is zeroed. It connects to nothing. */
-bool attempt_open(Attempt *attempt, SwitchRun *run, GError **error);
-void attempt_clear(Attempt *attempt);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Attempt, attempt_clear)
+bool switch_attempt_open(SwitchAttempt *attempt, SwitchRun *run, GError **error);
+void switch_attempt_clear(SwitchAttempt *attempt);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SwitchAttempt, switch_attempt_clear)
 
 /* What can be refused before the copy has ended: the fence, and a task that has no reverse. */
-bool preflight_check_servers(Attempt *attempt, GError **error);
+bool preflight_check_servers(SwitchAttempt *attempt, GError **error);
 /* Puts the next task in the record, and runs its prechecks. */
-bool preflight_plan_next(Attempt *attempt, const CheckPlan *plan, GError **error);
+bool preflight_plan_next(SwitchAttempt *attempt, const CheckPlan *plan, GError **error);
 /* The objects of those kinds that the target lacks. Adds to obstacles, as the next does. */
-ObjectPlan *preflight_plan_objects(Attempt *attempt, unsigned kinds, json_t *obstacles,
+ObjectPlan *preflight_plan_objects(SwitchAttempt *attempt, unsigned kinds, json_t *obstacles,
                                    GError **error);
 /* cutover's comparison of all but the rows. */
-bool preflight_inspect(Attempt *attempt, bool reads_rows, json_t *obstacles, GError **error);
+bool preflight_inspect(SwitchAttempt *attempt, bool reads_rows, json_t *obstacles, GError **error);
+/* What that leaves out while the sources are written. */
+bool preflight_compare_sequences(SwitchAttempt *attempt, GError **error);
 /* Fails unless all of them are accepted. */
-bool preflight_judge(Attempt *attempt, const json_t *obstacles, GError **error);
+bool preflight_judge(SwitchAttempt *attempt, const json_t *obstacles, GError **error);
 
 /* attempt.c */
 

@@ -4,7 +4,7 @@
 #include "master/switchover/fence.h"
 
 typedef struct {
-    Attempt *attempt;
+    SwitchAttempt *attempt;
     const ObjectPlan *objects;
     Arena *arena;
     Pb__SwitchResponse *reply;
@@ -53,7 +53,7 @@ static bool add_on_sources(const StepList *list, const char *action, const char 
 
 static bool list_until_switch(const StepList *list, GError **error)
 {
-    const Attempt *attempt = list->attempt;
+    const SwitchAttempt *attempt = list->attempt;
     add_objects(list, OBJECT_ALL & ~OBJECT_TRIGGER);
     add_step(list, "check every table, and then the keys that change", "");
     FOR_EACH (const EventSwitch, event, list->objects->events)
@@ -78,7 +78,7 @@ static bool list_until_switch(const StepList *list, GError **error)
 
 static bool list_after_switch(const StepList *list, GError **error)
 {
-    const Attempt *attempt = list->attempt;
+    const SwitchAttempt *attempt = list->attempt;
     ReadOnlyState target;
     if (!fence_read_state(attempt->target->db, &target, error))
         return false;
@@ -124,8 +124,9 @@ static bool connect_to(SwitchServer *server, Cancel *cancel, GError **error)
 
 bool switch_dry_run(SwitchRun *run, Arena *arena, Pb__SwitchResponse *reply, GError **error)
 {
-    g_auto(Attempt) attempt = {0};
-    if (!attempt_open(&attempt, run, error) || !connect_to(attempt.target, run->attempt, error))
+    g_auto(SwitchAttempt) attempt = {0};
+    if (!switch_attempt_open(&attempt, run, error) ||
+        !connect_to(attempt.target, run->attempt, error))
         return false;
     FOR_EACH (SwitchServer, source, attempt.sources)
         if (!connect_to(source, run->attempt, error))

@@ -8,16 +8,16 @@
 #include "master/switchover/fence.h"
 #include "master/switchover/reverse.h"
 
-bool attempt_open(Attempt *attempt, SwitchRun *run, GError **error)
+bool switch_attempt_open(SwitchAttempt *attempt, SwitchRun *run, GError **error)
 {
     Pb__SwitchRecord *record = run->record;
     const Pb__SwitchOptions *options = record->state->options;
-    *attempt = (Attempt){run,
-                         record,
-                         record->state,
-                         options,
-                         .accepted = g_new0(const char *, options->n_accept + 1),
-                         .sources = POINTERS_FREED_BY(switch_server_free)};
+    *attempt = (SwitchAttempt){run,
+                               record,
+                               record->state,
+                               options,
+                               .accepted = g_new0(const char *, options->n_accept + 1),
+                               .sources = POINTERS_FREED_BY(switch_server_free)};
     for (size_t i = 0; i < options->n_accept; i++)
         attempt->accepted[i] = options->accept[i];
     attempt->cluster = cluster_load(run->master->store, error);
@@ -37,7 +37,7 @@ bool attempt_open(Attempt *attempt, SwitchRun *run, GError **error)
     return true;
 }
 
-void attempt_clear(Attempt *attempt)
+void switch_attempt_clear(SwitchAttempt *attempt)
 {
     g_clear_pointer(&attempt->verifier, verifier_free);
     g_clear_pointer(&attempt->target, switch_server_free);
@@ -47,7 +47,7 @@ void attempt_clear(Attempt *attempt)
     g_free(attempt->accepted);
 }
 
-static bool check_source(Attempt *attempt, guint index, GError **error)
+static bool check_source(SwitchAttempt *attempt, guint index, GError **error)
 {
     const SwitchServer *server = attempt->sources->pdata[index];
     const SourceConfig *source = attempt->task->sources->pdata[index];
@@ -65,7 +65,7 @@ static bool check_source(Attempt *attempt, guint index, GError **error)
     return fence_check_privileges(server->db, error);
 }
 
-static ReverseModel model_of(const Attempt *attempt)
+static ReverseModel model_of(const SwitchAttempt *attempt)
 {
     const SwitchServer *source = attempt->sources->pdata[0];
     return (ReverseModel){attempt->task, attempt->record->leadingconfig,
@@ -73,7 +73,7 @@ static ReverseModel model_of(const Attempt *attempt)
                           attempt->target->db};
 }
 
-static bool check_names_are_free(const Attempt *attempt, GError **error)
+static bool check_names_are_free(const SwitchAttempt *attempt, GError **error)
 {
     const Cluster *cluster = attempt->cluster;
     const char *name = attempt->state->nexttask;
@@ -85,7 +85,7 @@ static bool check_names_are_free(const Attempt *attempt, GError **error)
     return error_set_hint(error, "remove it with stop-task or operate-source stop");
 }
 
-bool preflight_check_servers(Attempt *attempt, GError **error)
+bool preflight_check_servers(SwitchAttempt *attempt, GError **error)
 {
     for (guint i = 0; i < attempt->sources->len; i++)
         if (!check_source(attempt, i, error))
@@ -100,7 +100,7 @@ bool preflight_check_servers(Attempt *attempt, GError **error)
     return reverse_check_rules(&model, error) && check_names_are_free(attempt, error);
 }
 
-static bool precheck_next(Attempt *attempt, TaskConfig *task, const SourceConfig *source,
+static bool precheck_next(SwitchAttempt *attempt, TaskConfig *task, const SourceConfig *source,
                           GError **error)
 {
     g_autoptr(Arena) arena = arena_new();
@@ -130,7 +130,7 @@ static bool precheck_next(Attempt *attempt, TaskConfig *task, const SourceConfig
     return true;
 }
 
-static bool check_columns(Attempt *attempt, const CheckPlan *plan, GError **error)
+static bool check_columns(SwitchAttempt *attempt, const CheckPlan *plan, GError **error)
 {
     FOR_EACH (const CheckTable, table, plan->tables) {
         if (table->unpaired_columns > 0) {
@@ -148,7 +148,7 @@ static bool check_columns(Attempt *attempt, const CheckPlan *plan, GError **erro
     return true;
 }
 
-static bool write_reverse(Attempt *attempt, GError **error)
+static bool write_reverse(SwitchAttempt *attempt, GError **error)
 {
     g_autofree char *task = NULL, *source = NULL;
     ReverseModel model = model_of(attempt);
@@ -159,7 +159,7 @@ static bool write_reverse(Attempt *attempt, GError **error)
     return true;
 }
 
-bool preflight_plan_next(Attempt *attempt, const CheckPlan *plan, GError **error)
+bool preflight_plan_next(SwitchAttempt *attempt, const CheckPlan *plan, GError **error)
 {
     const Pb__SwitchRecord *record = attempt->record;
     bool back = attempt->options->back;
@@ -185,7 +185,7 @@ bool preflight_plan_next(Attempt *attempt, const CheckPlan *plan, GError **error
            precheck_next(attempt, task, source, error);
 }
 
-ObjectPlan *preflight_plan_objects(Attempt *attempt, unsigned kinds, json_t *obstacles,
+ObjectPlan *preflight_plan_objects(SwitchAttempt *attempt, unsigned kinds, json_t *obstacles,
                                    GError **error)
 {
     ObjectScope scope = {attempt->task, kinds, .replaces = *attempt->record->endedconfig,
@@ -203,13 +203,13 @@ ObjectPlan *preflight_plan_objects(Attempt *attempt, unsigned kinds, json_t *obs
     return plan;
 }
 
-bool preflight_inspect(Attempt *attempt, bool reads_rows, json_t *obstacles, GError **error)
+bool preflight_inspect(SwitchAttempt *attempt, bool reads_rows, json_t *obstacles, GError **error)
 {
     g_autoptr(Arena) arena = arena_new();
     Pb__CutoverResponse *found = message_new(arena, &pb__cutover_response__descriptor);
-    if (!cutover_inspect(
-            &(Cutover){attempt->task, attempt->run->attempt, arena, found, reads_rows, NULL},
-            error))
+    if (!cutover_inspect(&(Cutover){attempt->task, attempt->run->attempt, arena, found, reads_rows,
+                                    .is_written = true},
+                         error))
         return false;
     obstacles_add_inspected(obstacles, found, attempt->accepted);
     for (size_t i = 0; i < found->n_storedwarnings; i++)
@@ -219,7 +219,21 @@ bool preflight_inspect(Attempt *attempt, bool reads_rows, json_t *obstacles, GEr
     return true;
 }
 
-bool preflight_judge(Attempt *attempt, const json_t *obstacles, GError **error)
+bool preflight_compare_sequences(SwitchAttempt *attempt, GError **error)
+{
+    if (verifier_plan(attempt->verifier)->omitted.counts[OMISSION_SEQUENCES] == 0)
+        return true;
+    g_autoptr(Arena) arena = arena_new();
+    Pb__CutoverResponse *found = message_new(arena, &pb__cutover_response__descriptor);
+    g_autoptr(json_t) obstacles = json_array();
+    if (!cutover_inspect_sequences(
+            &(Cutover){attempt->task, attempt->run->attempt, arena, .reply = found}, error))
+        return false;
+    obstacles_add_inspected(obstacles, found, attempt->accepted);
+    return preflight_judge(attempt, obstacles, error);
+}
+
+bool preflight_judge(SwitchAttempt *attempt, const json_t *obstacles, GError **error)
 {
     g_autofree char *accepted = obstacles_describe(obstacles, true);
     if (*accepted)

@@ -133,10 +133,12 @@ static bool undo(SwitchRun *run, GError **error)
     g_autoptr(GError) first = NULL;
     FOR_EACH (const char, source_id, servers)
         undo_on(run, source_id, first ? NULL : &first);
-    if (first)
-        return error_move(error, &first);
-    return (!run->record->haspaused || resume_task(run, error)) &&
-           run_enter(run, PB__SWITCH_STAGE__Undone, error);
+    bool target_is_clean = true;
+    for (size_t i = 0; i < run->record->n_onundo; i++)
+        target_is_clean &= *run->record->onundo[i]->source != '\0';
+    if (run->record->haspaused && target_is_clean && !resume_task(run, error))
+        return false;
+    return first ? error_move(error, &first) : run_enter(run, PB__SWITCH_STAGE__Undone, error);
 }
 
 static bool open_target(SwitchRun *run, GError **error)
@@ -235,6 +237,10 @@ static bool add_next_task(Cluster *cluster, void *data, GError **error)
     subtask->run_id = record->state->id;
     subtask->remove_meta = true;
     subtask->start_point = record->nextstart;
+    if (record->state->options->back && record->forwardthrottle.len > 0)
+        subtask->throttle = message_unpack(
+            cluster->arena, &pb__throttle_changes__descriptor,
+            slice_of(record->forwardthrottle.data, record->forwardthrottle.len), NULL);
     subtask->stage = PB__STAGE__Running;
     subtask->turn = 1;
     subtask->generation = scheduler_next_generation(cluster, scheduler_now());

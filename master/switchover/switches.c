@@ -206,6 +206,9 @@ static Pb__SwitchRecord *draft_record(const Cluster *cluster, const Pb__SwitchRe
     record->leadingtask = leading->task;
     record->leadingconfig = leading->config;
     record->forwardconfig = back ? last->forwardconfig : leading->config;
+    Slice throttle = leading->throttle ? message_pack(arena, leading->throttle) : (Slice){0};
+    record->forwardthrottle = back ? last->forwardthrottle
+                                   : (ProtobufCBinaryData){throttle.size, (uint8_t *)throttle.data};
     record->nextconfig = back ? last->forwardconfig : "";
     record->nextsource = message_string(
         arena, back ? ((const InstanceConfig *)forward->instances->pdata[0])->source_id : reverse);

@@ -307,8 +307,11 @@ static bool check_doubted(Verifier *verifier, json_t *obstacles, const char *con
         return false;
     run_show_activity(run, "checking %s%u table%s", is_whole ? "all " : "again ", plan->tables->len,
                       plan->tables->len == 1 ? "" : "s");
-    g_autoptr(Recheck) recheck = recheck_new(
-        &(RecheckOptions){.plan = planning, .feed = worker_feed_interface(verifier->feed)});
+    g_autoptr(GHashTable) for_repairs = string_map_new(NULL);
+    g_autoptr(Recheck) recheck =
+        recheck_new(&(RecheckOptions){.plan = planning,
+                                      .feed = worker_feed_interface(verifier->feed),
+                                      .shared_tables = for_repairs});
     g_autoptr(Check) check = check_new(&(CheckOptions){
         .plan = plan,
         .judge = recheck_judge(recheck),

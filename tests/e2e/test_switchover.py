@@ -2,14 +2,15 @@
 import contextlib
 import itertools
 import json
+import re
 import shlex
 import signal
 
 import pytest
 
-from harness import assert_same, task_file, wait_until
+from harness import ROOT, assert_same, task_file, wait_until
 from harness.files import SOURCE, TASK, source_file
-from harness.server import PASSWORD
+from harness.server import PASSWORD, USER
 from harness.switching import Application, create_shop, sell
 
 REVERSE = f"{TASK}-reverse"
@@ -60,7 +61,7 @@ def undone(cluster, source, target, *flags, cause):
     reply = cluster.refused("switchover", TASK, *flags)
     assert cause in reply["msg"] and reply["switched"] is False, reply.text
     assert_serves(source, target)
-    assert cluster.dmctl("query-status", TASK)["msg"] == ""
+    assert cluster.dmctl("query-status", TASK, check=False)["msg"] == ""
     return reply
 
 
@@ -102,13 +103,96 @@ def test_over_back_and_over_again(source, target, cluster):
     assert is_read_only(source)
 
 
+def restrict_account(server):
+    """To the grants of the runbook."""
+    manual = (ROOT / "docs/upgrading-mysql.md").read_text()
+    blocks = re.findall(rf"```sql\n-- On (?:both servers|MySQL {server.flavor.name})\n(.*?)```",
+                        manual, re.DOTALL)
+    assert len(blocks) == 2
+    account = f"{USER}@'{server.host}'"
+    server.sql("SET sql_log_bin = 0", "SET GLOBAL log_bin_trust_function_creators = ON",
+               f"REVOKE ALL, GRANT OPTION FROM {account}",
+               *(grant.replace("sluice@'%'", account)
+                 for grant in re.findall(r"GRANT [^;]*", "".join(blocks))))
+
+
+def test_the_runbook_from_5_7_to_8_4_and_back(new_server, cluster):
+    old, new = new_server("5.7", gtid=False), new_server("8.4", ["--mysql-native-password=ON"])
+    for server in old, new:
+        restrict_account(server)
+    there_and_back(cluster, old, new)
+
+
 @pytest.mark.long
-@pytest.mark.parametrize("flavors", [("5.7", "8.4"), ("mariadb", "mariadb"), ("8.0", "9")],
-                         ids="-".join)
-def test_between_versions(new_server, cluster, flavors):
-    native = {"8.4": ["--mysql-native-password=ON"]}
-    there_and_back(cluster, *(new_server(flavor, flags=native.get(flavor, ()),
-                                         gtid=flavor != "5.7") for flavor in flavors))
+@pytest.mark.parametrize("flavors", [("mariadb", "mariadb"), ("8.4", "9")], ids="-".join)
+def test_other_servers(new_server, cluster, flavors):
+    there_and_back(cluster, *map(new_server, flavors))
+
+
+@pytest.mark.long
+def test_a_sequence_is_compared_behind_the_fence(shared_pair, cluster):
+    source, target = shared_pair("mariadb", "mariadb")
+    start_shop(cluster, source, target)
+    source.sql("CREATE SEQUENCE shop.ticket NOCACHE", "DO NEXTVAL(shop.ticket)")
+    cluster.wait_synced()
+    target.sql("ALTER SEQUENCE shop.ticket RESTART 1")
+    undone(cluster, source, target, *READ_ONLY, *ROOMY, cause="the sequence `shop`.`ticket`")
+    last = source.value("SELECT NEXTVAL(shop.ticket)")
+    cluster.dmctl("switchover", TASK, *READ_ONLY, *ROOMY)
+    assert target.value("SELECT NEXTVAL(shop.ticket)") > last
+
+
+@pytest.mark.long
+@pytest.mark.mysql
+def test_changes_that_are_hard_to_follow(source, target, cluster):
+    """Each is made behind the fence, and lands wrong on the target."""
+    start_shop(cluster, source, target)
+    source.sql("CREATE TABLE shop.loose (name VARCHAR(20))")
+    cluster.wait_synced()
+    target.sql(*(f"CREATE TRIGGER shop.bend_{table} BEFORE INSERT ON shop.{table} FOR EACH ROW"
+                 " SET NEW.name = 'bent'" for table in ("region", "loose")))
+    insert = "INSERT INTO shop.region VALUES (3, 'east')"
+    for statements in (
+            ["XA START 'x'", insert, "XA END 'x'", "XA PREPARE 'x'", "XA COMMIT 'x'"],
+            ["SET binlog_transaction_compression = ON", insert, "SET binlog_row_image = MINIMAL"],
+            ["INSERT INTO shop.loose VALUES ('east')"]):
+        reply = cluster.refused("switchover", TASK, *ROOMY, "--accept", "program",
+                                "--fence-command", client(source, *statements))
+        assert "has changed since the check differs" in reply["msg"], reply.text
+        for server in source, target:
+            server.sql("SET sql_log_bin = 0", "DELETE FROM shop.loose",
+                       "DELETE FROM shop.region WHERE id = 3")
+
+
+@pytest.mark.long
+def test_a_target_with_no_binlog_is_checked_again(source, new_server, cluster):
+    target = new_server(flags=["--skip-log-bin"], gtid=False)
+    start_shop(cluster, source, target)
+    assert "could not replicate" in cluster.refused("switchover", TASK, *READ_ONLY)["msg"]
+    undone(cluster, source, target, *ROOMY, "--no-reverse", "--unfence-command", "true",
+           "--fence-command", client(target, "UPDATE shop.till SET sales = 7"),
+           cause="the target differs")
+    target.sql("UPDATE shop.till SET sales = 0")
+    reply = cluster.dmctl("switchover", TASK, *READ_ONLY, *ROOMY, "--no-reverse")
+    assert reply["verified"]["tablesCheckedAgain"] == 4
+
+
+@pytest.mark.long
+def test_a_frozen_leader_cannot_act_on_its_switch(source, target, new_etcd, new_cluster):
+    cluster = new_cluster(new_etcd().urls).start(masters=2)
+    start_shop(cluster, source, target)
+    leader = cluster.leader()
+    with Application(cluster.folder, source, target) as app:
+        reply = cluster.refused(
+            "switchover", TASK, *ROOMY, "--unfence-command",
+            client(source, "SET GLOBAL read_only = OFF"), "--fence-command",
+            f"{client(source, 'SET GLOBAL read_only = ON')}; kill -STOP {leader.pid}")
+        assert "not switched, and undone" in reply["msg"]
+        finish(cluster, "switchover", app, source, target)
+        leader.send(signal.SIGCONT)
+        finish(cluster, "switchback", app, source, target)
+    cluster.wait_synced()
+    app.assert_exactly_once()
 
 
 def test_refusals_and_the_dry_run(source, target, cluster):
@@ -156,6 +240,12 @@ def test_what_happens_behind_the_fence(source, target, cluster):
     fails("exit 3", "the fence command has exited with status 3")
     fails(client(target, "UPDATE shop.region SET name = 'west' WHERE id = 1"), "the target differs")
     target.sql("UPDATE shop.region SET name = 'north' WHERE id = 1")
+
+    now = target.value("SELECT NOW()")
+    wait_until(lambda: target.value("SELECT NOW()") > now, "a later time of change")
+    fails(client(target, "SET sql_log_bin = 0", "UPDATE shop.till SET sales = 7"),
+          "the target differs")
+    target.sql("UPDATE shop.till SET sales = 0")
 
     # The task writes the row, and the target makes another of it.
     target.sql("CREATE TRIGGER shop.bend BEFORE INSERT ON shop.region FOR EACH ROW"
