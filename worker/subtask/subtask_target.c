@@ -6,7 +6,7 @@ SubtaskTarget *subtask_target_new(SyncerOptions options, const Pb__SubtaskSpec *
     SubtaskTarget *target = g_new0(SubtaskTarget, 1);
     target->ownership = options.ownership = ownership_new(spec->has_started);
     target->syncer = syncer_new(&options);
-    if (options.task->mode != TASK_MODE_INCREMENTAL)
+    if (options.task->mode != TASK_MODE_INCREMENTAL && !*spec->start_point)
         target->loader = loader_new(&(LoaderOptions){.subtask = options});
     target->backfill = backfill_new(&options, target->syncer, spec->config, error);
     TargetMonitorOptions watched = {target->syncer, target->loader, on_loss, data};
