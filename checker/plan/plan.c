@@ -337,7 +337,7 @@ static bool plan_tables(CheckPlanner *planner, GError **error)
             planner->options->task, table, {.entries = entries}, planner->readers, foreign_keys};
         g_autoptr(GError) cause = NULL;
         if (!plan_table(planner, &draft, &cause)) {
-            if (error_is_passing(cause) || error_is(cause, ERROR_DB_ACCESS))
+            if (error_is_inconclusive(cause) || error_is(cause, ERROR_DB_ACCESS))
                 return error_move(error, &cause);
             set_method(table, METHOD_NONE, "it cannot be checked");
             table->error = check_error_text(cause);

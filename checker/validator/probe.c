@@ -166,7 +166,7 @@ bool prober_run(Prober *prober, const ProbeTerms *terms, Probed *rows, guint cou
     while (--started > 0)
         pthread_join(prober->threads[started].thread, NULL);
     FOR_EACH_ELEMENT (ProbeBatch, batch, batches) {
-        if (error_is_passing(batch->error))
+        if (error_is_inconclusive(batch->error))
             return error_move(error, &batch->error);
         PendingTable *table = batch->rows[0].row->table;
         if (batch->error) {

@@ -97,7 +97,8 @@ bool error_move(GError **to, GError **from);
 bool error_is(const GError *error, ErrorCode code);
 bool error_is_transient(const GError *error);
 /* Transient, or cancelled: it says nothing about what was asked. */
-#define error_is_passing(error) (error_is_transient(error) || error_is((error), ERROR_CANCELLED))
+#define error_is_inconclusive(error) \
+    (error_is_transient(error) || error_is((error), ERROR_CANCELLED))
 /* Empty if there is none. */
 const char *error_hint(const GError *error);
 /* Zero if the error did not come from a database server. */

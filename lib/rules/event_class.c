@@ -63,89 +63,91 @@ static ColumnType family_of(const ColumnDef *column)
     return column->type == COLUMN_FLOAT ? COLUMN_DOUBLE : column->type;
 }
 
-static bool loses_member(const ColumnDef *old, const ColumnDef *new)
+static bool loses_member(const ColumnDef *old, const ColumnDef *altered)
 {
     g_autoptr(GHashTable) kept = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < new->members->len; i++)
-        g_hash_table_add(kept, g_ptr_array_index(new->members, i));
+    for (guint i = 0; i < altered->members->len; i++)
+        g_hash_table_add(kept, g_ptr_array_index(altered->members, i));
     for (guint i = 0; i < old->members->len; i++)
         if (!g_hash_table_contains(kept, g_ptr_array_index(old->members, i)))
             return true;
     return false;
 }
 
-/* Whether old holds a value that new, which is of the same family, does not. */
-static bool range_decreases(const ColumnDef *old, const ColumnDef *new)
+/* Whether old holds a value that altered, which is of the same family, does not. */
+static bool range_decreases(const ColumnDef *old, const ColumnDef *altered)
 {
-    if (new->is_unsigned && !old->is_unsigned)
+    if (altered->is_unsigned && !old->is_unsigned)
         return true;
-    if (old->type == COLUMN_INTEGER && old->is_unsigned && !new->is_unsigned)
-        return new->length <= old->length;
+    if (old->type == COLUMN_INTEGER && old->is_unsigned && !altered->is_unsigned)
+        return altered->length <= old->length;
     if (old->type == COLUMN_DECIMAL)
-        return new->length - new->scale < old->length - old->scale;
+        return altered->length - altered->scale < old->length - old->scale;
     if (family_of(old) == COLUMN_DOUBLE)
-        return old->type == COLUMN_DOUBLE && new->type == COLUMN_FLOAT;
-    if (old->members && new->members)
-        return loses_member(old, new);
-    if (old->type == COLUMN_TEXT && new->type == COLUMN_TEXT)
-        return new->text_size &&new->text_size < old->text_size;
-    if (new->type == COLUMN_TEXT)
-        return new->text_size == 1 && old->length > TINY_TEXT_BYTES;
+        return old->type == COLUMN_DOUBLE && altered->type == COLUMN_FLOAT;
+    if (old->members && altered->members)
+        return loses_member(old, altered);
+    if (old->type == COLUMN_TEXT && altered->type == COLUMN_TEXT)
+        return altered->text_size && altered->text_size < old->text_size;
+    if (altered->type == COLUMN_TEXT)
+        return altered->text_size == 1 && old->length > TINY_TEXT_BYTES;
     if (old->type == COLUMN_TEXT)
-        return old->text_size != 1 || new->length < TINY_TEXT_BYTES;
-    return new->length < old->length;
+        return old->text_size != 1 || altered->length < TINY_TEXT_BYTES;
+    return altered->length < old->length;
 }
 
-static bool only_appends_members(const ColumnDef *old, const ColumnDef *new)
+static bool only_appends_members(const ColumnDef *old, const ColumnDef *altered)
 {
     for (guint i = 0; i < old->members->len; i++)
-        if (i == new->members->len || !g_str_equal(old->members->pdata[i], new->members->pdata[i]))
+        if (i == altered->members->len ||
+            !g_str_equal(old->members->pdata[i], altered->members->pdata[i]))
             return false;
     return true;
 }
 
 /* The name that DM gives a change within a family. It goes by whether TiDB would have to rewrite
  * the values, and not by whether any are lost. */
-static EventKinds kind_in_dm(const ColumnDef *old, const ColumnDef *new)
+static EventKinds kind_in_dm(const ColumnDef *old, const ColumnDef *altered)
 {
-    bool resized = old->length != new->length || old->scale != new->scale;
-    bool toggled = old->is_unsigned != new->is_unsigned;
-    if (old->type != new->type)
-        return kind_if((old->type != COLUMN_TEXT && new->type != COLUMN_TEXT) ||
-                           range_decreases(old, new),
+    bool resized = old->length != altered->length || old->scale != altered->scale;
+    bool toggled = old->is_unsigned != altered->is_unsigned;
+    if (old->type != altered->type)
+        return kind_if((old->type != COLUMN_TEXT && altered->type != COLUMN_TEXT) ||
+                           range_decreases(old, altered),
                        KIND_COLUMN_TYPE);
-    if (old->members && new->members)
-        return kind_if(!only_appends_members(old, new), KIND_RANGE_DECREASE);
+    if (old->members && altered->members)
+        return kind_if(!only_appends_members(old, altered), KIND_RANGE_DECREASE);
     if (old->type == COLUMN_DECIMAL)
         return kind_if(resized || toggled, KIND_PRECISION_DECREASE);
     if (old->type == COLUMN_CHAR)
         return kind_if(resized && g_strcmp0(old->charset, "binary") == 0, KIND_PRECISION_DECREASE);
     if (old->type == COLUMN_TEXT)
-        return kind_if(range_decreases(old, new), KIND_COLUMN_TYPE);
+        return kind_if(range_decreases(old, altered), KIND_COLUMN_TYPE);
     if (old->type == COLUMN_INTEGER && !resized)
         return kind_if(toggled, KIND_PRECISION_DECREASE);
-    return kind_if(toggled || new->scale < old->scale, KIND_RANGE_DECREASE);
+    return kind_if(toggled || altered->scale < old->scale, KIND_RANGE_DECREASE);
 }
 
-static void add_column_changes(EventClass *class, const ColumnDef *old, const ColumnDef *new)
+static void add_column_changes(EventClass *class, const ColumnDef *old, const ColumnDef *altered)
 {
     g_autofree char *old_type = column_def_format_type(old),
-                    *new_type = column_def_format_type(new);
-    bool retyped = !g_str_equal(old_type, new_type) || old->text_size != new->text_size;
+                    *new_type = column_def_format_type(altered);
+    bool retyped = !g_str_equal(old_type, new_type) || old->text_size != altered->text_size;
     EventKinds losses = KIND_BIT(KIND_COLUMN_TYPE), in_dm = 0;
-    if (family_of(old) == family_of(new)) {
-        losses = kind_if(range_decreases(old, new), KIND_RANGE_DECREASE) |
-                 kind_if(new->scale < old->scale, KIND_PRECISION_DECREASE);
-        in_dm = kind_in_dm(old, new);
-        class->certain |= kind_if(g_strcmp0(old->charset, new->charset) != 0, KIND_CHARSET) |
-                          kind_if(g_strcmp0(old->collation, new->collation) != 0, KIND_COLLATION);
+    if (family_of(old) == family_of(altered)) {
+        losses = kind_if(range_decreases(old, altered), KIND_RANGE_DECREASE) |
+                 kind_if(altered->scale < old->scale, KIND_PRECISION_DECREASE);
+        in_dm = kind_in_dm(old, altered);
+        class->certain |=
+            kind_if(g_strcmp0(old->charset, altered->charset) != 0, KIND_CHARSET) |
+            kind_if(g_strcmp0(old->collation, altered->collation) != 0, KIND_COLLATION);
     }
     EventKinds defaults =
-        kind_if(g_strcmp0(old->default_value, new->default_value) != 0, KIND_COLUMN_DEFAULT);
-    bool widens = (retyped || (new->nullable && !old->nullable)) && !losses;
+        kind_if(g_strcmp0(old->default_value, altered->default_value) != 0, KIND_COLUMN_DEFAULT);
+    bool widens = (retyped || (altered->nullable && !old->nullable)) && !losses;
     class->certain |=
         losses | (losses ? in_dm : 0) | (widens ? 0 : defaults) |
-        kind_if(old->auto_increment && !new->auto_increment, KIND_REMOVE_AUTO_INCREMENT);
+        kind_if(old->auto_increment && !altered->auto_increment, KIND_REMOVE_AUTO_INCREMENT);
     class->stopping |= in_dm | defaults;
 }
 

@@ -103,7 +103,7 @@ static bool bind_to_itself(Mapped *mapped, Db *control, GError **error)
     g_autoptr(GError) cause = NULL;
     TableDef *def = definition_read(control, &mapped->name, &cause);
     if (!def)
-        return !error_is_passing(cause) || error_move(error, &cause);
+        return !error_is_inconclusive(cause) || error_move(error, &cause);
     mapped->itself = target_table_new(&mapped->name, def, 0, (FkGroup){0});
     if (definition_fits(def, mapped->map, NULL))
         mapped->binding =

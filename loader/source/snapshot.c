@@ -128,7 +128,7 @@ static bool find_binlog(const SnapshotSetup *setup, BinlogPoint *floor, GError *
         return true;
     binlog_point_clear(floor);
     *floor = (BinlogPoint){0};
-    if (error_is_passing(cause))
+    if (error_is_inconclusive(cause))
         return error_move(error, &cause);
     meter_warn(setup->request->meter, 0,
                "the copy has no binlog (%s): it keeps one snapshot to its end, starts again if it "

@@ -270,7 +270,7 @@ static bool try_view(CopyAttempt *attempt, const SourceObject *view, GError **re
     g_autoptr(GError) cause = NULL;
     if (db_exec(attempt->target, &cause, "SET collation_connection=%q", collation))
         create(attempt, view, &cause);
-    if (cause && error_is_passing(cause))
+    if (cause && error_is_inconclusive(cause))
         return error_move(error, &cause);
     *refusal = g_steal_pointer(&cause);
     return db_exec(attempt->target, error, "SET collation_connection=utf8mb4_bin");

@@ -21,6 +21,22 @@ static uint64_t connections_needed(const PrecheckOptions *options)
     return needed;
 }
 
+/* A TiDB that was set up without its "new collations" takes their names, and ignores them. */
+static bool check_collations_count(Findings *findings, Db *target, GError **error)
+{
+    if (db_can(target, HAS_MYSQL_COLLATIONS))
+        return true;
+    g_autoptr(DbResult) row =
+        db_query(target, error, "SELECT 'a' = 'A' COLLATE utf8mb4_general_ci");
+    if (row && db_result_next(row) && !db_result_number(row, 0))
+        findings_add(
+            findings, SEVERITY_ERROR, "downstream_version",
+            "use a cluster that was set up with new_collations_enabled_on_first_bootstrap",
+            "the target compares all text by its bytes, whatever its collation, so queries "
+            "and unique keys would tell upper from lower case");
+    return row != NULL;
+}
+
 bool precheck_target_server(Findings *findings, Db *target, GError **error)
 {
     const DbServer *server = db_server(target);
@@ -46,7 +62,7 @@ bool precheck_target_server(Findings *findings, Db *target, GError **error)
                      "the task opens up to %" G_GUINT64_FORMAT
                      " connections to the target, which allows %" G_GUINT64_FORMAT,
                      needed, allowed);
-    return true;
+    return check_collations_count(findings, target, error);
 }
 
 bool precheck_target_rows(Findings *findings, Db *target, const GPtrArray *destinations,

@@ -16,7 +16,7 @@ static bool find_target(const Scope *scope, const TableName *name, const TargetT
         return false;
     *table = target_catalog_get(scope->catalog, &routed, &cause);
     /* A definition that cannot be read proves nothing, and is no reason to stop. */
-    return *table || !error_is_passing(cause) || error_move(error, &cause);
+    return *table || !error_is_inconclusive(cause) || error_move(error, &cause);
 }
 
 static const TableName *name_afterwards(const Statement *statement, const TableName *name)

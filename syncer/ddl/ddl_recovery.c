@@ -25,7 +25,7 @@ static char *digest_definitions(Db *db, const DdlStep *step, GError **error)
             continue;
         g_autoptr(GError) cause = NULL;
         g_autofree char *text = definition_read_text(db, name, &cause);
-        if (!text && error_is_passing(cause)) {
+        if (!text && error_is_inconclusive(cause)) {
             error_move(error, &cause);
             return NULL;
         }
@@ -52,7 +52,7 @@ static char *read_table_id(Db *db, const DdlStep *step, GError **error)
                        server_can(server, HAS_DATA_DICTIONARY) ? "innodb_tables"
                                                                : "innodb_sys_tables",
                        name->schema, name->table);
-    if (row || !error_is_passing(cause))
+    if (row || !error_is_inconclusive(cause))
         return g_strdup(row && db_result_next(row) ? db_result_text(row, 0) : "");
     error_move(error, &cause);
     return NULL;
@@ -195,7 +195,7 @@ bool ddl_recovery_find_loss(const Meta *meta, Db *db, const DdlStep *step, Slice
     g_autoptr(Statement) sent = statement_parse(sql, &step->query->context, NULL);
     g_autoptr(TableDef) altered = now && sent ? table_def_alter(now, sent, NULL) : NULL;
     *lost = altered && altered->columns->len != now->columns->len;
-    return !error_is_passing(cause) || error_move(error, &cause);
+    return !error_is_inconclusive(cause) || error_move(error, &cause);
 }
 
 /* The target may have lost the commit that replaced the marker's intent. The transaction keeps

@@ -155,7 +155,7 @@ static bool plan_event(Session *session, OnlineDdl *online, const Query *query, 
         g_free(session->reading.event_sql);
         session->reading.event_sql = g_strdup_printf("[%s]", plan->error_sql->str);
     }
-    return planned || (op && !error_is_passing(cause)) || error_move(error, &cause);
+    return planned || (op && !error_is_inconclusive(cause)) || error_move(error, &cause);
 }
 
 static bool match_pattern(Session *session, const DdlPlan *plan, Operator **op, GError **error)

@@ -12,7 +12,7 @@ enum {
 
 bool session_drop_failed_operator(Session *session, const Operator *op, GError **error)
 {
-    if (error_is_passing(*error))
+    if (error_is_inconclusive(*error))
         return false;
     g_autoptr(GError) cause = NULL;
     if (!operator_store_remove(&session->sync.store, op, "its SQL failed", &cause)) {

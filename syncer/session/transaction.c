@@ -200,7 +200,7 @@ static bool read_map(Session *session, const Event *event, GError **error)
     g_autoptr(GError) cause = NULL;
     if (row_decoder_read_map(session->sync.decoder, event, &included, &cause))
         return !transaction->prepared_xid[0] || session_keep_xa_event(session, event, error);
-    if (error_is_passing(cause))
+    if (error_is_inconclusive(cause))
         return error_move(error, &cause);
     if (operators_touch(session->sync.operators, transaction))
         return true;

@@ -73,11 +73,11 @@ bool own_column_compares_bytes(const ColumnDef *column)
     return column->collation && g_str_has_suffix(column->collation, "_bin");
 }
 
-bool own_column_narrows_encoding(const ColumnDef *target, const ColumnDef *new)
+bool own_column_narrows_encoding(const ColumnDef *target, const ColumnDef *altered)
 {
-    return target->charset && new->charset &&
-           (!has_characters_of(new->charset, target->charset) ||
-            (own_column_compares_bytes(target) && !own_column_compares_bytes(new)));
+    return target->charset && altered->charset &&
+           (!has_characters_of(altered->charset, target->charset) ||
+            (own_column_compares_bytes(target) && !own_column_compares_bytes(altered)));
 }
 
 void own_column_join_encoding(ColumnDef *column, const ColumnDef *old, const ColumnDef *target)
@@ -177,13 +177,15 @@ static bool widen(ColumnDef *wide, ColumnDef *other, const ColumnDef *old)
     return span_widen(wide, other);
 }
 
-/* Whether a column of that type may have the attributes of new. */
-static bool suits_attributes(const ColumnDef *type, const ColumnDef *new)
+/* Whether a column of that type may have the attributes of altered. */
+static bool suits_attributes(const ColumnDef *type, const ColumnDef *altered)
 {
-    bool has_clock = new->on_update_now ||
-                     (new->default_value &&g_str_has_prefix(new->default_value, "CURRENT_TIME"));
-    return (!new->auto_increment || type->type == COLUMN_INTEGER || type->type == new->type) &&
-           (!has_clock || type->type == new->type || type->type == COLUMN_DATETIME ||
+    bool has_clock =
+        altered->on_update_now ||
+        (altered->default_value && g_str_has_prefix(altered->default_value, "CURRENT_TIME"));
+    return (!altered->auto_increment || type->type == COLUMN_INTEGER ||
+            type->type == altered->type) &&
+           (!has_clock || type->type == altered->type || type->type == COLUMN_DATETIME ||
             type->type == COLUMN_TIMESTAMP);
 }
 
@@ -192,26 +194,26 @@ static unsigned character_bytes(const ColumnDef *column)
     return column->charset ? charset_max_bytes(charset_find(column->charset)) : 1;
 }
 
-void own_column_join_type(ColumnDef *column, const ColumnDef *old, const ColumnDef *new,
+void own_column_join_type(ColumnDef *column, const ColumnDef *old, const ColumnDef *altered,
                           const ColumnDef *target, bool own)
 {
-    bool changes = !own_column_same_type(old, new);
+    bool changes = !own_column_same_type(old, altered);
     /* The sizes of TEXT and VARBINARY are in bytes. */
     bool takes_more =
-        new->charset &&character_bytes(column) > character_bytes(new) &&
+        altered->charset && character_bytes(column) > character_bytes(altered) &&
         !(g_str_has_prefix(column->charset, "utf8") &&
-          (g_str_equal(new->charset, "utf8mb3") || g_str_equal(new->charset, "ascii")));
-    if (changes && takes_more && new->type == COLUMN_TEXT &&new->text_size > 0 &&
-        new->text_size < LARGEST_TEXT_SIZE)
+          (g_str_equal(altered->charset, "utf8mb3") || g_str_equal(altered->charset, "ascii")));
+    if (changes && takes_more && altered->type == COLUMN_TEXT && altered->text_size > 0 &&
+        altered->text_size < LARGEST_TEXT_SIZE)
         column->text_size++;
-    if (changes && new->type < COLUMN_TEXT && fit_is_string(new) && fit_is_text(new) &&
+    if (changes && altered->type < COLUMN_TEXT && fit_is_string(altered) && fit_is_text(altered) &&
         fit_is_binary(column)) {
         column->type = COLUMN_VARCHAR;
-        column->length *= character_bytes(new);
+        column->length *= character_bytes(altered);
     }
     g_autoptr(ColumnDef) wide = column_def_copy(target), other = column_def_copy(column);
     set_encoding(wide, column->charset, NULL);
-    if (own && (!changes || widen(wide, other, old)) && suits_attributes(wide, new))
+    if (own && (!changes || widen(wide, other, old)) && suits_attributes(wide, altered))
         own_column_take_type(column, wide);
     if (column->type == COLUMN_VARCHAR &&
         (uint64_t)column->length * character_bytes(column) > MAX_VARCHAR_BYTES &&
@@ -222,14 +224,14 @@ void own_column_join_type(ColumnDef *column, const ColumnDef *old, const ColumnD
 
 /* Even a strict session cuts the trailing spaces of a string that it shortens. What a lenient one
  * does to numbers is for lib/sql/effect/fill.h to judge. */
-bool own_column_may_drift(const ColumnDef *old, const ColumnDef *new, const ColumnDef *target)
+bool own_column_may_drift(const ColumnDef *old, const ColumnDef *altered, const ColumnDef *target)
 {
-    if (own_column_same_type(old, new))
+    if (own_column_same_type(old, altered))
         return false;
-    ColumnDef alike = *new;
+    ColumnDef alike = *altered;
     alike.charset = old->charset;
-    if (old->type == new->type && old->type <= COLUMN_DECIMAL)
-        return fit_is_string(target) ? new->scale != old->scale : new->scale < old->scale;
+    if (old->type == altered->type && old->type <= COLUMN_DECIMAL)
+        return fit_is_string(target) ? altered->scale != old->scale : altered->scale < old->scale;
     return !fit_holds_all(&alike, old) ||
            (fit_is_string(target) && !fit_is_string(old) && !old->members);
 }

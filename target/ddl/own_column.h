@@ -10,13 +10,14 @@ bool own_column_has_type(const ColumnDef *source, const ColumnDef *target);
 void own_column_take_type(ColumnDef *column, const ColumnDef *model);
 /* Whether its collation tells all characters apart. */
 bool own_column_compares_bytes(const ColumnDef *column);
-/* Whether new lacks characters that target has, or confuses some that target's bytes tell apart. */
-bool own_column_narrows_encoding(const ColumnDef *target, const ColumnDef *new);
-/* The source's column goes from old to new. column, a copy of new, gets the character set and
- * collation for a target that has its own. */
+/* Whether altered lacks characters that target has, or confuses some that target's bytes tell
+ * apart. */
+bool own_column_narrows_encoding(const ColumnDef *target, const ColumnDef *altered);
+/* The source's column goes from old to altered. column, a copy of altered, gets the character set
+ * and collation for a target that has its own. */
 void own_column_join_encoding(ColumnDef *column, const ColumnDef *old, const ColumnDef *target);
 /* Likewise the type, once column has its character set. own says that the target has its own. */
-void own_column_join_type(ColumnDef *column, const ColumnDef *old, const ColumnDef *new,
+void own_column_join_type(ColumnDef *column, const ColumnDef *old, const ColumnDef *altered,
                           const ColumnDef *target, bool own);
 /* Whether the source's change may alter values in a way that the target's own type does not. */
-bool own_column_may_drift(const ColumnDef *old, const ColumnDef *new, const ColumnDef *target);
+bool own_column_may_drift(const ColumnDef *old, const ColumnDef *altered, const ColumnDef *target);

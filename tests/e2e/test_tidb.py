@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness import assert_same, task_file, wait_until
+from harness import assert_same, source_file, task_file, wait_until
 from harness.files import SOURCE, TASK
 from harness.load import Load, create_bank, writers
 from harness.merge import Merge, alters_run
@@ -85,6 +85,11 @@ def test_a_pause_ends_ddl_that_waits_for_a_lock(source, posing_tidb, cluster):
 
 def test_a_cascade_stops_where_foreign_keys_are_only_listed(source, posing_tidb, cluster):
     _, tidb = posing_tidb(version="6.5.0")
+    tidb.stand_ins[b"'A' COLLATE utf8mb4_general_ci"] = b"'A' COLLATE utf8mb4_bin"
+    files = (cluster.write("task.yaml", task_file(tidb, {SOURCE: None}, task_mode="all")),
+             cluster.write("source.yaml", source_file(source)))
+    assert "compares all text by its bytes" in cluster.refused("check-task", *files)["msg"]
+    del tidb.stand_ins[b"'A' COLLATE utf8mb4_general_ci"]
     source.sql("CREATE DATABASE d", "CREATE TABLE d.t (k INT PRIMARY KEY)",
                "CREATE TABLE d.child (k INT PRIMARY KEY,"
                " FOREIGN KEY (k) REFERENCES d.t (k) ON DELETE CASCADE)",

@@ -147,7 +147,7 @@ static bool run_with_retries(Subtask *subtask, GError **error)
         subtask->attempt_started_ms = 0;
         if (run_attempt(subtask, first_target(subtask), &run, &fault))
             return true;
-        if (cancel_fired(run.stop) && error_is_passing(fault))
+        if (cancel_fired(run.stop) && error_is_inconclusive(fault))
             return true;
         if (!error_is_transient(fault) || !source->auto_resume)
             return error_move(error, &fault);

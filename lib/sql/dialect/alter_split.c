@@ -227,10 +227,10 @@ static const char *order_of(const ColumnDef *column)
     return column->collation ? strchr(column->collation, '_') : "_general_ci";
 }
 
-static bool changes_order(const ColumnDef *old, const ColumnDef *new)
+static bool changes_order(const ColumnDef *old, const ColumnDef *altered)
 {
-    return new && old->charset &&new->charset && !g_str_equal(old->charset, "binary") &&
-           g_strcmp0(order_of(old), order_of(new)) != 0;
+    return altered && old->charset && altered->charset && !g_str_equal(old->charset, "binary") &&
+           g_strcmp0(order_of(old), order_of(altered)) != 0;
 }
 
 /* Whether the key can be built again only after the columns have changed. MySQL keeps a column in
@@ -329,13 +329,15 @@ static void rebuild_key(AlterSplitter *splitter, const KeyDef *key)
 /* MySQL's CONVERT TO keeps room in a TEXT for as many characters, and TiDB's does not. */
 static void keep_room(AlterSplitter *splitter, const ColumnDef *old)
 {
-    const ColumnDef *new = column_afterwards(splitter, old);
-    if (old->type != COLUMN_TEXT || old->generated || !new || new->text_size <= old->text_size ||
-        is_dropped(splitter, old) || has_clause(splitter, CLAUSE_MODIFY_COLUMN, old->name))
+    const ColumnDef *altered = column_afterwards(splitter, old);
+    if (old->type != COLUMN_TEXT || old->generated || !altered ||
+        altered->text_size <= old->text_size || is_dropped(splitter, old) ||
+        has_clause(splitter, CLAUSE_MODIFY_COLUMN, old->name))
         return;
     Cursor shown = find_shown(splitter, CLAUSE_ADD_COLUMN, old->name);
     type_name_read(&shown);
-    g_autofree char *words = sql_format("MODIFY COLUMN %n %s ", old->name, type_name_of(new)->name);
+    g_autofree char *words =
+        sql_format("MODIFY COLUMN %n %s ", old->name, type_name_of(altered)->name);
     add_piece(splitter, STAGE_BEFORE_RENAMES, g_strchomp(text_of(words, shown)));
 }
 

@@ -19,7 +19,7 @@ enum {
 /* A column before and after the statement. Each is NULL if unknown. */
 typedef struct {
     const ColumnDef *old;
-    const ColumnDef *new;
+    const ColumnDef *altered;
 } ColumnChange;
 
 static const ColumnDef *find_column(const TableDef *def, const char *name)
@@ -212,9 +212,9 @@ static bool reads_changed_column(const FillJudge *judge, Cursor expression)
         g_autofree char *name =
             token_is_name(token) ? lexer_name(&expression.list->lexer, token, NULL) : NULL;
         const ColumnDef *old = find_column(judge->target.before, name);
-        const ColumnDef *new = find_column(judge->target.after, name);
-        if (old &&
-            !(new &&column_types_equal(old, new) && g_strcmp0(old->collation, new->collation) == 0))
+        const ColumnDef *altered = find_column(judge->target.after, name);
+        if (old && !(altered && column_types_equal(old, altered) &&
+                     g_strcmp0(old->collation, altered->collation) == 0))
             return true;
     }
     return false;
@@ -239,26 +239,27 @@ static bool is_portable(const FillJudge *judge, ColumnChange change)
 {
     bool strict = (judge->statement->context.sql_mode & STRICT_MODES) && !judge->facts->copied;
     /* Even a strict server may turn a TIMESTAMP's NULL into the time of the statement. */
-    bool fills_nulls = change.old->nullable && !change.new->nullable &&
-                       (!strict || change.new->type == COLUMN_TIMESTAMP);
+    bool fills_nulls = change.old->nullable && !change.altered->nullable &&
+                       (!strict || change.altered->type == COLUMN_TIMESTAMP);
     return !fills_nulls && !has_odd_mode(judge) &&
-           conversion_is_portable(change.old, change.new, strict);
+           conversion_is_portable(change.old, change.altered, strict);
 }
 
 static bool converts_alike(const FillJudge *judge, ColumnChange source, ColumnChange target)
 {
     bool was_stamp = source.old->type == COLUMN_TIMESTAMP;
-    bool is_stamp = source.new->type == COLUMN_TIMESTAMP;
+    bool is_stamp = source.altered->type == COLUMN_TIMESTAMP;
     /* A TIME that becomes a date takes the day of the statement. */
     bool dated = is_stamp || source.old->type == COLUMN_TIME;
     bool zoned = was_stamp != is_stamp ||
-                 (source.old->type == COLUMN_TIME && source.new->type != COLUMN_TIME);
+                 (source.old->type == COLUMN_TIME && source.altered->type != COLUMN_TIME);
     /* Labels are matched by the column's collation. */
-    bool matches_alike =
-        !source.new->members || g_strcmp0(source.new->collation, target.new->collation) == 0;
+    bool matches_alike = !source.altered->members ||
+                         g_strcmp0(source.altered->collation, target.altered->collation) == 0;
     return runs_alike(judge) && judge->facts->source && (!dated || has_same_clock(judge)) &&
            (!zoned || has_fixed_zone(judge)) && matches_alike &&
-           column_types_equal(source.old, target.old) && column_types_equal(source.new, target.new);
+           column_types_equal(source.old, target.old) &&
+           column_types_equal(source.altered, target.altered);
 }
 
 static void note_numbers(const FillJudge *judge, const char *name)
@@ -273,15 +274,16 @@ static void judge_change(const FillJudge *judge, const char *old_name, const cha
                            find_column(judge->source.after, name)};
     ColumnChange target = {find_column(judge->target.before, old_name),
                            find_column(judge->target.after, name)};
-    if (!source.old || !source.new || !target.old || !target.new) {
+    if (!source.old || !source.altered || !target.old || !target.altered) {
         note_column(judge, name, "was changed from a type that is not known");
-    } else if (source.new->auto_increment &&
+    } else if (source.altered->auto_increment &&
                !(source.old->auto_increment && target.old->auto_increment)) {
         note_numbers(judge, name);
     } else if (!(is_portable(judge, source) && is_portable(judge, target)) &&
                !converts_alike(judge, source, target)) {
         note_column(judge, name, "was converted in a way that may differ on the target");
-    } else if (judge->facts->copied && g_strcmp0(source.old->collation, source.new->collation) &&
+    } else if (judge->facts->copied &&
+               g_strcmp0(source.old->collation, source.altered->collation) &&
                fill_is_in_unique_key(judge->source.after, name)) {
         note_column(judge, name, "has a new collation, so the shadow table may lack rows");
     }
@@ -343,12 +345,12 @@ void fill_judge_other_columns(const FillJudge *judge)
     for (guint i = 0; before && i < before->columns->len; i++) {
         const ColumnDef *old = table_def_column(before, i);
         g_autofree char *name = name_after(judge->statement, old->name);
-        const ColumnDef *new = find_column(judge->source.after, name);
+        const ColumnDef *altered = find_column(judge->source.after, name);
         /* MariaDB's JSON is a LONGTEXT, and is converted with the others. */
         const ColumnDef *theirs = find_column(judge->target.before, old->name);
         bool is_text =
             column_type_is_string(old->type) || (theirs && column_type_is_string(theirs->type));
-        bool untouched = new && !is_text &&new->nullable == old->nullable;
+        bool untouched = altered && !is_text && altered->nullable == old->nullable;
         bool left_out = judge->target.before && !theirs;
         if (name && !untouched && !left_out)
             judge_change(judge, old->name, name);
