@@ -110,7 +110,7 @@ static bool fill(CopyAttempt *attempt, const AsideOptions *options, GError **err
         return false;
     SourceObject *table =
         g_hash_table_lookup(attempt->snapshot->inventory->by_name, options->table);
-    if (!table || table->kind != OBJECT_TABLE) {
+    if (!table || table->kind != SOURCE_TABLE) {
         g_autofree char *name = table_name_format(options->table);
         error_report(error, ERROR_NOT_FOUND, "source %s shows no table %s",
                      options->source->source_id, name);

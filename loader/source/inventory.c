@@ -51,7 +51,7 @@ void inventory_free(Inventory *inventory)
     g_free(inventory);
 }
 
-SourceObject *inventory_add(Inventory *inventory, ObjectKind kind, const TableName *name,
+SourceObject *inventory_add(Inventory *inventory, SourceObjectKind kind, const TableName *name,
                             const TableName *target)
 {
     SourceObject *object = g_new0(SourceObject, 1);
@@ -91,7 +91,7 @@ bool inventory_wants(const Inventory *inventory, const TableName *name, bool *wa
 }
 
 /* Sets *object, to NULL if it is not wanted. */
-static bool add_if_wanted(Inventory *inventory, ObjectKind kind, const TableName *name,
+static bool add_if_wanted(Inventory *inventory, SourceObjectKind kind, const TableName *name,
                           const DbServer *target, SourceObject **object, GError **error)
 {
     bool wanted = false;
@@ -123,18 +123,18 @@ static bool list_objects(Inventory *inventory, Db *db, const DbServer *target, G
     if (all)
         g_ptr_array_sort(all, compare_sizes); /* which is stable */
     FOR_EACH (const ServerObject, listed, all) {
-        ObjectKind kind = !listed->name.table ? OBJECT_SCHEMA
-                          : listed->is_view   ? OBJECT_VIEW
-                                              : OBJECT_TABLE;
-        if (kind == OBJECT_TABLE)
+        SourceObjectKind kind = !listed->name.table ? SOURCE_SCHEMA
+                                : listed->is_view   ? SOURCE_VIEW
+                                                    : SOURCE_TABLE;
+        if (kind == SOURCE_TABLE)
             g_hash_table_add(present, table_name_copy(&listed->name));
         SourceObject *object = NULL;
         if (!(listed->is_view && inventory->options->subtask.instance->copy.skip_views) &&
             !add_if_wanted(inventory, kind, &listed->name, target, &object, error))
             return false;
-        if (object && kind == OBJECT_SCHEMA)
+        if (object && kind == SOURCE_SCHEMA)
             object->collation = g_strdup(listed->collation);
-        if (!object || kind != OBJECT_TABLE)
+        if (!object || kind != SOURCE_TABLE)
             continue;
         /* A table that the server cannot open has no engine. */
         object->in_snapshot = inventory->options->needs_no_position ||
@@ -224,13 +224,13 @@ static bool describe_view(SourceObject *view, Db *db, GError **error)
 static bool describe_object(const Inventory *inventory, SourceObject *object, Db *db,
                             GError **error)
 {
-    if (object->kind == OBJECT_VIEW)
+    if (object->kind == SOURCE_VIEW)
         return describe_view(object, db, error);
     object->text =
-        object->kind == OBJECT_TABLE
+        object->kind == SOURCE_TABLE
             ? exact_definition_read_text(db, &object->name, LABELS_EXACT, &object->loss, error)
             : definition_read_text(db, &object->name, error);
-    if (!object->text || object->kind == OBJECT_TABLE)
+    if (!object->text || object->kind == SOURCE_TABLE)
         return object->text && describe_table(inventory, object, error);
     object->charset = definition_read_charset(db, object->name.schema, error);
     return object->charset != NULL;
@@ -287,8 +287,8 @@ bool inventory_describe(Inventory *inventory, Db *source, Meter *meter, GError *
         g_autoptr(GError) cause = NULL;
         if (!describe_object(inventory, object, source, &cause)) {
             /* SHOW DATABASES also lists those in which the account sees nothing. */
-            bool is_view = object->kind == OBJECT_VIEW;
-            if (object->kind == OBJECT_TABLE ||
+            bool is_view = object->kind == SOURCE_VIEW;
+            if (object->kind == SOURCE_TABLE ||
                 error_server_code(cause) !=
                     (is_view ? SERVER_COMMAND_DENIED : SERVER_SCHEMA_DENIED)) {
                 g_prefix_error(&cause, "%s on the source: ", label);
@@ -300,7 +300,7 @@ bool inventory_describe(Inventory *inventory, Db *source, Meter *meter, GError *
             g_ptr_array_remove_index(inventory->objects, i--);
             continue;
         }
-        if (object->kind == OBJECT_TABLE && !object->holds_rows)
+        if (object->kind == SOURCE_TABLE && !object->holds_rows)
             meter_warn(meter, 0, "%s is created empty: its engine holds no rows of its own", label);
     }
     if (inventory->options->needs_no_position)

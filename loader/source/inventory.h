@@ -6,13 +6,13 @@
 #include "loader/state/options.h"
 
 typedef enum {
-    OBJECT_SCHEMA,
-    OBJECT_TABLE,
-    OBJECT_VIEW,
-} ObjectKind;
+    SOURCE_SCHEMA,
+    SOURCE_TABLE,
+    SOURCE_VIEW,
+} SourceObjectKind;
 
 typedef struct {
-    ObjectKind kind;
+    SourceObjectKind kind;
     TableName name;
     TableName target; /* in lower case if the target ignores case */
     bool in_snapshot; /* its engine keeps old versions of rows */
@@ -41,7 +41,7 @@ typedef struct {
 Inventory *inventory_new(const LoaderOptions *options, const DbServer *source);
 void inventory_free(Inventory *inventory);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Inventory, inventory_free)
-SourceObject *inventory_add(Inventory *inventory, ObjectKind kind, const TableName *name,
+SourceObject *inventory_add(Inventory *inventory, SourceObjectKind kind, const TableName *name,
                             const TableName *target);
 
 /* Reads names and sizes. */

@@ -84,21 +84,21 @@ static bool create(const CopyAttempt *attempt, const SourceObject *object, GErro
 {
     Router router = rules_router(attempt->options->subtask.instance->rules);
     return ensure_schema(attempt, object, error) &&
-           (object->kind == OBJECT_SCHEMA || run_definition(attempt, object, &router, error));
+           (object->kind == SOURCE_SCHEMA || run_definition(attempt, object, &router, error));
 }
 
 static bool record(CopyAttempt *attempt, const SourceObject *object, Found found,
                    bool has_unknown_rows, GError **error)
 {
     static const EntryState STATES[] = {
-        [OBJECT_SCHEMA] = ENTRY_SCHEMA, [OBJECT_TABLE] = ENTRY_COUNTED, [OBJECT_VIEW] = ENTRY_VIEW};
+        [SOURCE_SCHEMA] = ENTRY_SCHEMA, [SOURCE_TABLE] = ENTRY_COUNTED, [SOURCE_VIEW] = ENTRY_VIEW};
     LedgerEntry *entry =
         ledger_add(attempt->ledger, &object->name, &object->target, STATES[object->kind]);
     entry->found = found;
     entry->fingerprint =
-        g_strdup(object->kind == OBJECT_SCHEMA ? object->collation : object->fingerprint);
+        g_strdup(object->kind == SOURCE_SCHEMA ? object->collation : object->fingerprint);
     g_autoptr(MetaWrites) writes = meta_writes_new();
-    if (object->kind == OBJECT_TABLE && found == FOUND_NOTHING)
+    if (object->kind == SOURCE_TABLE && found == FOUND_NOTHING)
         ledger_disown(attempt->meta, &object->target, writes);
     if (has_unknown_rows)
         writers_add_unknown(attempt->meta, attempt->target, &object->target, writes);
@@ -205,7 +205,7 @@ bool attempt_create_tables(CopyAttempt *attempt, GError **error)
     FOR_EACH_VALUE (LedgerEntry, entry, attempt->ledger->entries)
         g_hash_table_insert(by_target, &entry->target, entry);
     FOR_EACH (const SourceObject, object, attempt->snapshot->inventory->objects) {
-        if (object->kind == OBJECT_VIEW ||
+        if (object->kind == SOURCE_VIEW ||
             (ledger_lock_target(attempt->target, &object->target, error) &&
              prepare(attempt, object, by_target, error) &&
              ledger_unlock_target(attempt->target, &object->target, error)))
@@ -281,7 +281,7 @@ bool attempt_create_views(CopyAttempt *attempt, GError **error)
 {
     g_autoptr(GPtrArray) waiting = g_ptr_array_new();
     FOR_EACH (SourceObject, object, attempt->snapshot->inventory->objects)
-        if (object->kind == OBJECT_VIEW)
+        if (object->kind == SOURCE_VIEW)
             g_ptr_array_add(waiting, object);
     for (bool last_round = false; waiting->len > 0;) {
         guint before = waiting->len;

@@ -89,7 +89,7 @@ static Reuse reuse_on(const LedgerEntry *entry, const Inventory *inventory, cons
     Touch touch = history ? history_of(history, &entry->name) : (Touch){0};
     if (touch_has_ddl(touch))
         return (Reuse){REUSE_REDEFINE, "DDL has changed it"};
-    if (!table || table->kind != OBJECT_TABLE ||
+    if (!table || table->kind != SOURCE_TABLE ||
         !table_name_equal(&table->target, &entry->target) ||
         g_strcmp0(table->fingerprint, entry->fingerprint) != 0)
         return (Reuse){REUSE_REDEFINE, "its definition, or what the task says of it, has changed"};

@@ -98,7 +98,7 @@ bool stray_rows_find(const CopyAttempt *attempt, const LedgerEntry *entry, const
         return true;
     const Inventory *inventory = attempt->snapshot->inventory;
     const SourceObject *table = inventory_find(inventory, &entry->name);
-    bool is_alike = table && table->kind == OBJECT_TABLE && has_same_columns(key, table);
+    bool is_alike = table && table->kind == SOURCE_TABLE && has_same_columns(key, table);
     /* A collation may be respelt for a server of the other family. */
     if (!is_alike && inventory->server.flavor != db_server(attempt->target)->flavor)
         return true;

@@ -197,7 +197,7 @@ bool added_tables_inspect(AddedTables *added, Db *target, const Ledger *copying,
         return false;
     *count = g_hash_table_size(fresh);
     FOR_EACH (const SourceObject, object, inventory->objects)
-        if (object->kind == OBJECT_TABLE && g_hash_table_contains(fresh, &object->name) &&
+        if (object->kind == SOURCE_TABLE && g_hash_table_contains(fresh, &object->name) &&
             !(check_no_stale_rows(&scan, object, error) && note_unselected(&scan, object, error)))
             return false;
     return *count == 0 || check_foreign_keys(&scan, inventory, source, error);

@@ -31,7 +31,7 @@ static LedgerEntry *add_table(World *world, char *table, const char *key_type)
     TableName name = {"d", table};
     g_autofree char *text =
         g_strdup_printf("CREATE TABLE t (k %s PRIMARY KEY) CHARSET latin1", key_type);
-    SourceObject *object = inventory_add(world->inventory, OBJECT_TABLE, &name, &name);
+    SourceObject *object = inventory_add(world->inventory, SOURCE_TABLE, &name, &name);
     object->def = table_def_parse(text, false, NULL);
     object->in_snapshot = true;
     return ledger_add(world->ledger, &name, &name, ENTRY_COUNTED);
