@@ -10,13 +10,6 @@
 static const char SOURCES_FOLDER[] = "sources";
 static const char TASKS_FOLDER[] = "tasks";
 
-static bool write_private_file(const char *path, const char *text, GError **error)
-{
-    g_autoptr(GError) cause = NULL;
-    return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, &cause) ||
-           error_set(error, ERROR_IO, "%s", cause->message);
-}
-
 static Pb__GetCfgResponse *fetch(CtlSession *session, Pb__CfgType type, const char *name,
                                  GError **error)
 {
@@ -34,7 +27,7 @@ static json_t *show(CtlSession *session, Pb__CfgType type, const char *name, con
         return NULL;
     Pb__GetCfgResponse *reply = fetch(session, type, name, error);
     if (reply && reply->result && path) {
-        if (!write_private_file(path, reply->cfg, error))
+        if (!file_write_private(path, slice_of_string(reply->cfg), error))
             return NULL;
         reply->msg = message_printf(arena, "write %s succeed", path);
         reply->cfg = "";
@@ -101,7 +94,7 @@ static bool export_folder(const char *directory, const char *folder,
         g_autofree char *name = g_strconcat(escaped, ".yaml", NULL);
         char *file = g_build_filename(path, name, NULL);
         g_hash_table_add(written, file);
-        if (!write_private_file(file, entries[i]->text, error))
+        if (!file_write_private(file, slice_of_string(entries[i]->text), error))
             return false;
     }
     g_autoptr(GPtrArray) files = list_files(directory, folder, error);
@@ -123,7 +116,7 @@ json_t *run_config_export(const Invocation *invocation, CtlSession *session, GEr
     g_autofree char *state = export_state_format(all);
     if (!export_folder(directory, SOURCES_FOLDER, all->sources, all->n_sources, error) ||
         !export_folder(directory, TASKS_FOLDER, all->tasks, all->n_tasks, error) ||
-        !write_private_file(state_path, state, error))
+        !file_write_private(state_path, slice_of_string(state), error))
         return NULL;
     return reply_of_success(message_printf(session_arena(session),
                                            "export configs to directory `%s` succeed%s%s",

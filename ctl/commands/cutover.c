@@ -150,6 +150,19 @@ static bool list_missing(CutoverRun *attempt, GError **error)
     return attempt->listing != NULL;
 }
 
+/* It comes first, so that the script is there whatever the verdict. */
+static bool write_script(CutoverRun *attempt, GError **error)
+{
+    const char *path = flags_value(attempt->invocation->flags, "objects-sql", NULL);
+    const Pb__CutoverResponse *found =
+        path ? ask(attempt, PB__CUTOVER_OP__ScriptObjects, error) : NULL;
+    if (!found)
+        return !path;
+    for (size_t i = 0; i < found->n_warnings; i++)
+        warn(attempt, found->warnings[i]);
+    return file_write_private(path, slice_of(found->script.data, found->script.len), error);
+}
+
 static void report_listing(const CutoverRun *attempt)
 {
     const Pb__CutoverResponse *listing = attempt->listing;
@@ -373,7 +386,8 @@ json_t *run_cutover(const Invocation *invocation, CtlSession *session, G_GNUC_UN
                           .reply = reply,
                           .obstacles = json_object_get(reply, "obstacles")};
     g_autoptr(GError) cause = NULL;
-    bool ready = read_options(&attempt, &cause) && take_steps(&attempt, &cause);
+    bool ready = read_options(&attempt, &cause) && write_script(&attempt, &cause) &&
+                 take_steps(&attempt, &cause);
     g_autofree char *readiness = ready ? describe_readiness(&attempt) : NULL;
     json_object_set_new(reply, "ready", json_boolean(ready));
     if (ready)

@@ -5,6 +5,7 @@
 #include "ctl/init/protection.h"
 #include "ctl/session/prompt.h"
 #include "lib/base/error.h"
+#include "lib/catalog/accounts.h"
 #include "lib/catalog/listing.h"
 #include "lib/catalog/visibility.h"
 #include "lib/config/defaults.h"
@@ -123,6 +124,25 @@ static bool warn_of_hidden(Discovery *found, const InitSource *source, Db *db, G
     return missing != NULL;
 }
 
+static bool list_accounts(Discovery *found, const InitSource *source, Db *db, GError **error)
+{
+    const char **schemas = arena_array(found->arena, const char *, source->schema_count + 1);
+    for (size_t i = 0; i < source->schema_count; i++)
+        schemas[i] = source->schemas[i].name;
+    g_autoptr(GError) cause = NULL;
+    g_autofree char *own = db_query_text(db, "SELECT CURRENT_USER()", &cause);
+    g_autoptr(GPtrArray) accounts = own ? accounts_list_granted(db, schemas, &cause) : NULL;
+    FOR_EACH (const char, account, accounts) {
+        bool is_listed = g_str_equal(account, own);
+        for (size_t i = 0; i < found->n_accounts; i++)
+            is_listed |= g_str_equal(account, found->accounts[i]);
+        if (!is_listed)
+            MESSAGE_APPEND(found->arena, found, accounts, message_string(found->arena, account));
+    }
+    /* The plan says what the account lacks for that. */
+    return !cause || error_is(cause, ERROR_DB_REFUSED) || error_move(error, &cause);
+}
+
 static bool read_binlog_settings(Discovery *found, InitSource *source, Db *db, GError **error)
 {
     if (!server_can(&source->server, HAS_BINLOG))
@@ -166,6 +186,7 @@ static bool inspect_source(Discovery *found, InitSource *source, const char *tar
     source->server = *db_server(db);
     return read_binlog_settings(found, source, db, error) &&
            read_schemas(found, source, db, error) && warn_of_hidden(found, source, db, error) &&
+           list_accounts(found, source, db, error) &&
            check_not_its_own_target(found, source, db, target_lock, error);
 }
 

@@ -27,7 +27,9 @@ typedef struct {
     DbServer target_server;
     InitSource *sources;
     size_t source_count;
-    bool merges; /* two sources have a database that goes to the same place */
+    bool merges;           /* two sources have a database that goes to the same place */
+    const char **accounts; /* as user@host: those with grants on the sources' schemas */
+    size_t n_accounts;
     const char **warnings;
     size_t n_warnings;
     const char **connections; /* how each is protected */

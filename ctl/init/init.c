@@ -153,11 +153,15 @@ static json_t *report(CtlSession *session, const Discovery *found, const NewFile
         output_note("warning: %s", found->warnings[i]);
         json_array_append_new(warnings, json_text(found->warnings[i]));
     }
+    json_t *accounts = json_array();
+    for (size_t i = 0; i < found->n_accounts; i++)
+        json_array_append_new(accounts, json_text(found->accounts[i]));
     json_t *plan = show_plan(session, files, count);
     output_note("\nRead %s, and then start it:\n  %s", files[0].path, next->str);
-    return json_pack("{s:b, s:s, s:o, s:o, s:o, s:o, s:o, s:o}", "result", true, "msg", "", "task",
-                     json_text(found->task), "files", paths, "connections", connections, "warnings",
-                     warnings, "plan", plan, "next", json_text(next->str));
+    return json_pack("{s:b, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "result", true, "msg", "",
+                     "task", json_text(found->task), "files", paths, "accounts", accounts,
+                     "connections", connections, "warnings", warnings, "plan", plan, "next",
+                     json_text(next->str));
 }
 
 json_t *run_init(const Invocation *invocation, CtlSession *session, GError **error)

@@ -176,6 +176,17 @@ static void append_routes(GString *text, const Discovery *found)
     }
 }
 
+static void append_accounts(GString *text, const Discovery *found)
+{
+    g_string_append(text, "\n# The accounts that switchover creates on the target, with their "
+                          "passwords and grants.\n");
+    g_string_append(text, found->n_accounts
+                              ? "# These have grants on the databases above.\naccounts:\n"
+                              : "# accounts: [app]\n");
+    for (size_t i = 0; i < found->n_accounts; i++)
+        append_pattern(text, "  - ", found->accounts[i], "");
+}
+
 char *init_task_text(const Discovery *found)
 {
     GString *text = g_string_new(
@@ -189,5 +200,6 @@ char *init_task_text(const Discovery *found)
     for (size_t i = 0; i < found->source_count; i++)
         append_list(text, &found->sources[i]);
     append_routes(text, found);
+    append_accounts(text, found);
     return g_string_free(text, false);
 }

@@ -40,6 +40,7 @@ static const struct {
     {FLAG_SWITCH, {"dry-run", 0, NULL, "change nothing; print each step and statement"}},
     {FLAG_QUIET_TIME | FLAG_SWITCH,
      {"accept", 0, "ID,..", "obstacles to pass over, by their IDs or kinds"}},
+    {FLAG_QUIET_TIME, {"objects-sql", 0, "FILE", "write the SQL for programs, views and accounts"}},
     {FLAG_FROM_SOURCE, {"from-source", 0, NULL, "take the definition that the source has now"}},
     {FLAG_FROM_TARGET, {"from-target", 0, NULL, "take the definition that the target has now"}},
     {FLAG_FLUSH, {"flush", 0, NULL, "always on: the definition is saved at once"}},

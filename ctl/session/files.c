@@ -25,3 +25,11 @@ char *file_or_task_name(Arena *arena, const char *argument, GError **error)
         text ? task_config_parse(slice_of_string(text), argument, error) : NULL;
     return task ? message_string(arena, task->name) : NULL;
 }
+
+bool file_write_private(const char *path, Slice bytes, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    return g_file_set_contents_full(path, (const char *)bytes.data, (gssize)bytes.size,
+                                    G_FILE_SET_CONTENTS_CONSISTENT, 0600, &cause) ||
+           error_set(error, ERROR_IO, "%s", cause->message);
+}

@@ -6,3 +6,5 @@
 bool file_is_yaml(const char *argument);
 /* The argument itself, or the name in the task file that it is. NULL gives "". */
 char *file_or_task_name(Arena *arena, const char *argument, GError **error);
+/* Replaces the file whole, with one that only its owner may read. */
+bool file_write_private(const char *path, Slice bytes, GError **error);

@@ -106,7 +106,7 @@ static bool is_same_name(const Grants *grants, const char *a, const char *b)
 }
 
 /* Byte by byte, as the server matches a grant's schema. Only the last % is ever tried again. */
-static bool is_like(const char *name, const char *pattern)
+bool grants_pattern_matches(const char *name, const char *pattern)
 {
     const char *after_percent = NULL, *retry = NULL;
     while (*name) {
@@ -138,7 +138,7 @@ static int closeness(const Grants *grants, const GrantLine *line, const char *sc
     g_autofree char *folded = grants->fold_names ? name_fold(schema) : NULL;
     /* TiDB shows the name as it was granted. */
     g_autofree char *folded_pattern = grants->fold_names ? name_fold(pattern) : NULL;
-    if (!is_like(folded ? folded : schema, folded ? folded_pattern : pattern))
+    if (!grants_pattern_matches(folded ? folded : schema, folded ? folded_pattern : pattern))
         return -1;
     for (const char *at = pattern; *at; at += *at == '\\' && at[1] ? 2 : 1)
         if (*at == '%' || *at == '_')
@@ -187,6 +187,21 @@ void grants_list_revoked(const Grants *grants, const char *privilege, GPtrArray 
             g_ptr_array_add(schemas, g_strdup(line->object.schema));
 }
 
+char *grants_schema_pattern(const char *schema, bool partial_revokes)
+{
+    GString *pattern = g_string_new(NULL);
+    for (const char *at = schema; *at; at++)
+        g_string_append_printf(pattern, !partial_revokes && strchr("\\_%", *at) ? "\\%c" : "%c",
+                               *at);
+    return g_string_free(pattern, false);
+}
+
+bool grants_are_of(const Grants *grants, const char *user, const char *host)
+{
+    g_autofree char *account = sql_format("%q@%q", user, host);
+    return g_str_equal(grants->account, account);
+}
+
 char *grants_format(const Grants *grants, const char *privileges, const TableName *object)
 {
     if (!object)
@@ -196,9 +211,7 @@ char *grants_format(const Grants *grants, const char *privileges, const TableNam
                           grants->account);
     /* A grant under a closer name would hide the one that the account has. */
     const char *pattern = deciding_pattern(grants, object->schema);
-    g_autoptr(GString) name = g_string_new(pattern);
-    for (const char *at = object->schema; !pattern && *at; at++)
-        g_string_append_printf(
-            name, !grants->partial_revokes && strchr("\\_%", *at) ? "\\%c" : "%c", *at);
-    return sql_format("GRANT %s ON %n.* TO %s", privileges, name->str, grants->account);
+    g_autofree char *exact = grants_schema_pattern(object->schema, grants->partial_revokes);
+    return sql_format("GRANT %s ON %n.* TO %s", privileges, pattern ? pattern : exact,
+                      grants->account);
 }

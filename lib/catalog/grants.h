@@ -23,5 +23,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Grants, grants_free)
 bool grants_allow(const Grants *grants, const char *privilege, const TableName *object);
 /* Appends copies of the schemas that are taken out of a global grant of the privilege. */
 void grants_list_revoked(const Grants *grants, const char *privilege, GPtrArray *schemas);
+/* Whether a grant on the schemas of that pattern, with its _ and %, covers the name. */
+bool grants_pattern_matches(const char *name, const char *pattern);
+/* The pattern that covers that schema alone. g_free it. */
+char *grants_schema_pattern(const char *schema, bool partial_revokes);
+/* Whether they are that account's. */
+bool grants_are_of(const Grants *grants, const char *user, const char *host);
 /* The statement that gives the account privileges on object, and takes none away. g_free it. */
 char *grants_format(const Grants *grants, const char *privileges, const TableName *object);

@@ -72,3 +72,11 @@ char *programs_format_grant(const Db *db, const Grants *grants)
         return grants_format(grants, "SELECT", &(TableName){"mysql", "proc"});
     return grants_format(grants, db_can(db, HAS_SHOW_ROUTINE) ? "SHOW_ROUTINE" : "SELECT", NULL);
 }
+
+const char *programs_definer_privilege(const Db *db)
+{
+    return db_can(db, HAS_SET_ANY_DEFINER)     ? "SET_ANY_DEFINER"
+           : db_can(db, HAS_SET_USER_ID)       ? "SET_USER_ID"
+           : db_can(db, SPLITS_SUPER_BY_WORDS) ? "SET USER"
+                                               : "SUPER";
+}

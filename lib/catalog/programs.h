@@ -1,4 +1,4 @@
-/* A server's triggers, routines and events, which Sluice never creates. */
+/* A server's triggers, routines and events, which replication leaves out. */
 #pragma once
 #include "lib/catalog/grants.h"
 
@@ -21,3 +21,5 @@ bool programs_read_definition(Db *db, const char *kind, const TableName *name, c
                               GError **error);
 /* The GRANT that shows the bodies of all routines. g_free it. */
 char *programs_format_grant(const Db *db, const Grants *grants);
+/* The privilege, short of SUPER, with which an account may name another as a definer. */
+const char *programs_definer_privilege(const Db *db);

@@ -165,6 +165,7 @@ static bool read_task(const Node *root, const PasswordKey *key, TaskConfig *task
     task->remove_meta = node_number(root, "remove-meta", false);
     task->timezone = node_dup(root, "timezone");
     task->ignored_checks = node_strings(node_get(root, "ignore-checking-items"));
+    task->accounts = node_strings(node_get(root, "accounts"));
     return identifier_check(node_get(root, "name"), MAX_NAME_LENGTH, error) &&
            (!meta_schema || identifier_check(meta_schema, MAX_NAME_LENGTH, error)) &&
            check_timezone(node_get(root, "timezone"), error) &&
@@ -207,6 +208,7 @@ void task_config_free(TaskConfig *task)
     g_clear_pointer(&task->throttle.replicas, g_ptr_array_unref);
     g_free(task->timezone);
     g_clear_pointer(&task->ignored_checks, g_ptr_array_unref);
+    g_clear_pointer(&task->accounts, g_ptr_array_unref);
     g_clear_pointer(&task->instances, g_ptr_array_unref);
     g_clear_pointer(&task->warnings, g_ptr_array_unref);
     g_free(task);

@@ -53,6 +53,7 @@ typedef struct {
     ThrottleConfig throttle;
     char *timezone; /* "+08:00" or a name, in which users' conditions are read; NULL if not given */
     GPtrArray *ignored_checks; /* strings; see task_config_ignores_check */
+    GPtrArray *accounts;       /* strings, as written; see lib/catalog/accounts.h */
     GPtrArray *instances;      /* InstanceConfig */
     GPtrArray *warnings; /* strings: the keys that were accepted but have no effect, and why */
 } TaskConfig;

@@ -112,6 +112,7 @@ const Key TASK_KEYS[] = {
     {"case-sensitive", .type = KEY_BOOL},
     {"timezone", .type = KEY_TEXT},
     {"ignore-checking-items", KEY_CHOICE, SHAPE_LIST, .choices = CHECK_ITEMS},
+    {"accounts", KEY_TEXT, .shape = SHAPE_LIST},
 
     {"online-ddl", .type = KEY_BOOL},
     {"online-ddl-scheme", KEY_CHOICE, .choices = CHOICES("gh-ost", "pt")},

@@ -62,6 +62,9 @@ typedef enum {
     HAS_SET_USER_ID,
     HAS_SET_ANY_DEFINER,   /* its successor, with ALLOW_NONEXISTENT_DEFINER */
     SPLITS_SUPER_BY_WORDS, /* into SET USER, BINLOG ADMIN and others */
+    HAS_ROLES,
+    TAKES_HEX_HASHES,      /* in IDENTIFIED WITH .. AS */
+    HAS_PASSWORD_POLICIES, /* PASSWORD HISTORY, FAILED_LOGIN_ATTEMPTS and an account's ATTRIBUTE */
 
     /* Values */
     KEEPS_JSON_TYPES,     /* dates, decimals and bytes inside a document */

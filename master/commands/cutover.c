@@ -2,6 +2,8 @@
 #include "master/cutover/cutover.h"
 #include "lib/base/error.h"
 #include "master/api/api.h"
+#include "master/objects/objects.h"
+#include "master/objects/script.h"
 
 static bool read_change_mark(RpcCall *call, char *task, Pb__SourceActivity *activity,
                              GError **error)
@@ -34,6 +36,24 @@ static bool read_activity(RpcCall *call, const Cutover *cutover, GError **error)
     return true;
 }
 
+static bool write_script(const Cutover *cutover, GError **error)
+{
+    ObjectScope scope = {cutover->task, OBJECT_ALL, .cancel = cutover->cancel};
+    g_autoptr(ObjectPlan) plan = object_plan_new(&scope, error);
+    if (!plan)
+        return false;
+    Arena *arena = cutover->arena;
+    g_autoptr(GString) script = script_of_plan(plan);
+    Slice bytes = arena_copy(arena, slice_of(script->str, script->len));
+    cutover->reply->script = (ProtobufCBinaryData){bytes.size, (uint8_t *)bytes.data};
+    FOR_EACH (const char, obstacle, plan->obstacles)
+        MESSAGE_APPEND(arena, cutover->reply, warnings,
+                       message_printf(arena, "the script is not complete: %s", obstacle));
+    FOR_EACH (const char, warning, plan->warnings)
+        MESSAGE_APPEND(arena, cutover->reply, warnings, message_string(arena, warning));
+    return true;
+}
+
 bool api_cutover(RpcCall *call, const Pb__CutoverRequest *request, Pb__CutoverResponse *reply,
                  GError **error)
 {
@@ -50,5 +70,7 @@ bool api_cutover(RpcCall *call, const Pb__CutoverRequest *request, Pb__CutoverRe
         return cutover_list_missing(&cutover, error);
     if (request->op == PB__CUTOVER_OP__Inspect)
         return cutover_inspect(&cutover, error);
+    if (request->op == PB__CUTOVER_OP__ScriptObjects)
+        return write_script(&cutover, error);
     return error_set(error, ERROR_ARGUMENT, "the request names no step of a cutover");
 }

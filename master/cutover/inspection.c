@@ -185,7 +185,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Inspection, inspection_clear)
 bool cutover_inspect(const Cutover *cutover, GError **error)
 {
     const StoredTask *task = cutover->task;
+    g_autoptr(ObjectPlan) programs = NULL;
     g_auto(Inspection) inspection = {.cutover = cutover,
+                                     .programs = &programs,
                                      .target =
                                          db_connect(&task->config->target, cutover->cancel, error),
                                      .views = string_map_new(NULL),

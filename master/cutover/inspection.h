@@ -9,6 +9,7 @@
 #include "lib/catalog/grants.h"
 #include "lib/sql/definition/constraints.h"
 #include "master/cutover/cutover.h"
+#include "master/objects/objects.h"
 
 /* The kinds of obstacle, as --accept takes them. */
 #define OBSTACLE_PRIVILEGE "privilege"
@@ -32,6 +33,7 @@ typedef struct {
     Db *scratch;        /* for the scratch view; NULL until it is needed */
     GHashTable *views;  /* for views.c: what is known of each of the target's views */
     GPtrArray *partial; /* `schema`.`table`, by either side's name, of those not compared whole */
+    ObjectPlan **programs; /* for programs.c; it points to NULL until that is needed */
 } Inspection;
 
 /* An obstacle is listed once, however many shards have it. */

@@ -22,6 +22,20 @@ static char *rename_in(const char *text, GHashTable *renames)
                                            : g_strdup(text);
 }
 
+/* Sets *found if the target has it as a switch would create it, routed and respelt. */
+static bool find_in_plan(const Inspection *inspection, const char *kind, const char *name,
+                         bool *found, GError **error)
+{
+    const Cutover *cutover = inspection->cutover;
+    ObjectScope scope = {cutover->task, OBJECT_ROUTINE | OBJECT_EVENT | OBJECT_TRIGGER,
+                         .cancel = cutover->cancel};
+    if (!*inspection->programs && !(*inspection->programs = object_plan_new(&scope, error)))
+        return false;
+    g_autofree char *label = g_strconcat(kind, " ", name, NULL);
+    *found = g_hash_table_contains((*inspection->programs)->current, label);
+    return true;
+}
+
 bool inspect_program(const Inspection *inspection, const CutoverSource *source, const char *kind,
                      const TableName *name, const char *table, const TableName *routed,
                      GError **error)
@@ -44,6 +58,9 @@ bool inspect_program(const Inspection *inspection, const CutoverSource *source, 
     if (canonical_equal(first, second))
         return true;
     g_autofree char *label = table_name_format(&there);
+    bool is_as_planned = false;
+    if (!find_in_plan(inspection, kind, label, &is_as_planned, error) || is_as_planned)
+        return is_as_planned;
     g_autofree char *upper = g_ascii_strup(kind, -1);
     g_autofree char *hint = g_strdup_printf(
         "run on the target, and create it again after stop-task:\nDROP %s %s", upper, label);

@@ -46,6 +46,7 @@ typedef struct {
     GPtrArray *objects;  /* NewObject, in an order in which the target takes them */
     GPtrArray *events;   /* EventSwitch; empty without OBJECT_EVENT */
     GPtrArray *triggers; /* SourceTrigger, in their order; empty without OBJECT_TRIGGER */
+    GHashTable *current; /* the labels of the programs that the target has as it should */
     /* Strings, each with its remedy: what cannot be created, as for a plugin, a definer or a
      * privilege that the target lacks, or syntax that it cannot parse. */
     GPtrArray *obstacles;

@@ -1,6 +1,7 @@
 /* The privileges that a task starts without, but that a whole move needs. They cannot be tried, so
  * they are read from SHOW GRANTS. */
 #include "lib/base/error.h"
+#include "lib/catalog/programs.h"
 #include "lib/catalog/visibility.h"
 #include "master/plan/plan_private.h"
 
@@ -42,12 +43,7 @@ static void need_for_definer(const SourcePlanning *planning, const char *definer
         need_on_target(planning, "SYSTEM_USER", NULL, "for views whose definer is root");
     if (grants_allow(planning->target_grants, "SUPER", NULL))
         return;
-    need_on_target(planning,
-                   db_can(target, HAS_SET_ANY_DEFINER)     ? "SET_ANY_DEFINER"
-                   : db_can(target, HAS_SET_USER_ID)       ? "SET_USER_ID"
-                   : db_can(target, SPLITS_SUPER_BY_WORDS) ? "SET USER"
-                                                           : "SUPER",
-                   NULL, PURPOSE);
+    need_on_target(planning, programs_definer_privilege(target), NULL, PURPOSE);
     if (db_can(target, HAS_SET_ANY_DEFINER) && !target_has_account(target, definer))
         need_on_target(planning, "ALLOW_NONEXISTENT_DEFINER", NULL,
                        "for views, unless their definers exist on the target");

@@ -1,6 +1,7 @@
 /* What a source has besides tables: views, which the copy creates, and the triggers, routines,
  * events and accounts that its owner must move. */
 #include "lib/base/error.h"
+#include "lib/catalog/accounts.h"
 #include "lib/catalog/definition.h"
 #include "lib/catalog/programs.h"
 #include "lib/config/task_tables.h"
@@ -32,8 +33,8 @@ static const char *action_for_program(const SourcePlanning *planning, const char
     if (!db_can(planning->target, HAS_PROGRAMS))
         return "the target cannot have it: move it into the application";
     return g_str_equal(kind, "trigger") || g_str_equal(kind, "event")
-               ? "create it on the target at the cutover, and no earlier"
-               : "create it on the target";
+               ? "created by switchover; by hand, only once replication has stopped"
+               : "created by switchover";
 }
 
 /* Appends to functions the TableName of each stored function. */
@@ -149,19 +150,6 @@ bool plan_objects(const SourcePlanning *planning, GError **error)
     return true;
 }
 
-static GHashTable *read_plugins(Db *target, GError **error)
-{
-    g_autoptr(DbResult) rows = db_query(target, error,
-                                        "SELECT plugin_name FROM information_schema.plugins WHERE "
-                                        "plugin_type='AUTHENTICATION' AND plugin_status='ACTIVE'");
-    if (!rows)
-        return NULL;
-    GHashTable *plugins = string_map_new(NULL);
-    while (db_result_next(rows))
-        g_hash_table_add(plugins, g_strdup(db_result_text(rows, 0)));
-    return plugins;
-}
-
 bool plan_accounts(const SourcePlanning *planning, GError **error)
 {
     g_autoptr(GError) cause = NULL;
@@ -177,8 +165,7 @@ bool plan_accounts(const SourcePlanning *planning, GError **error)
         PLAN_WARN(planning, "its accounts are not copied, and cannot be listed without %s", grant);
         return true;
     }
-    /* A server that lists no plugin at all has its methods built in. */
-    g_autoptr(GHashTable) plugins = read_plugins(planning->target, error);
+    g_autoptr(GHashTable) plugins = accounts_read_plugins(planning->target, error);
     while (plugins && db_result_next(rows)) {
         if (planning->plan->accountcount++ >= planning->limit)
             continue;
@@ -188,8 +175,7 @@ bool plan_accounts(const SourcePlanning *planning, GError **error)
         Pb__PlanAccount *entry = message_new(planning->arena, &pb__plan_account__descriptor);
         entry->account = message_string(planning->arena, name);
         entry->plugin = message_string(planning->arena, plugin);
-        entry->targetlacksplugin = *entry->plugin && g_hash_table_size(plugins) > 0 &&
-                                   !g_hash_table_contains(plugins, plugin);
+        entry->targetlacksplugin = accounts_lack_plugin(plugins, entry->plugin);
         MESSAGE_APPEND(planning->arena, planning->plan, accounts, entry);
     }
     return plugins != NULL;

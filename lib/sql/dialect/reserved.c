@@ -66,7 +66,7 @@ static bool is_call(const WordPlace *place)
 {
     return cursor_sees(&place->after, "(") &&
            !cursor_sees(&place->before, "KEY|INDEX|UNIQUE|FULLTEXT|SPATIAL|EXISTS|WITH|"
-                                        "PARTITION|SUBPARTITION") &&
+                                        "PARTITION|SUBPARTITION|INTO|CALL|TABLE") &&
            (place->in_query || !next_is(&place->after, 1, TOKEN_NUMBER) ||
             !token_is(cursor_peek(&place->after, 2), ")"));
 }
@@ -83,7 +83,8 @@ static bool is_keyword(const WordPlace *place)
     const Cursor *word = &place->word;
     if (is_call(place) ||
         cursor_sees(word, "GENERATED ALWAYS|SYSTEM VERSIONING|ROW ONLY|ROW WITH|"
-                          "INTERSECT SELECT|INTERSECT ALL|INTERSECT DISTINCT") ||
+                          "INTERSECT SELECT|INTERSECT ALL|INTERSECT DISTINCT|GET DIAGNOSTICS|"
+                          "GET CURRENT DIAGNOSTICS|GET STACKED DIAGNOSTICS") ||
         cursor_sees(&place->before, "AS ROW START|AS ROW END|CURRENT ROW|CHECK OPTION|ON EMPTY"))
         return true;
     if (cursor_sees(word, "STORED|VIRTUAL"))
@@ -91,7 +92,8 @@ static bool is_keyword(const WordPlace *place)
     if (cursor_sees(word, "WINDOW"))
         return token_is(cursor_peek(word, 2), "AS") && token_is(cursor_peek(word, 3), "(");
     if (cursor_sees(word, "OFFSET"))
-        return next_is(&place->before, 0, TOKEN_NUMBER) && next_is(word, 1, TOKEN_NUMBER);
+        return (next_is(&place->before, 0, TOKEN_NUMBER) && next_is(word, 1, TOKEN_NUMBER)) ||
+               (word->at >= 2 && token_is(token_list_at(word->list, word->at - 2), "LIMIT"));
     if (cursor_sees(word, "RETURNING"))
         return next_is(&place->before, 0, TOKEN_STRING) && next_is(word, 1, TOKEN_WORD) &&
                place->in_brackets;
@@ -114,7 +116,8 @@ void translation_quote_reserved(Translation *translation, Cursor statement)
     for (unsigned depth = 0; !cursor_done(&cursor); cursor_next(&cursor)) {
         depth += cursor_sees(&cursor, "(");
         depth -= cursor_sees(&cursor, ")");
-        if (cursor.at == statement.at || !next_is(&cursor, 0, TOKEN_WORD))
+        bool is_label = cursor.at > 0 && token_is(cursor_peek(&cursor, 1), ":");
+        if ((cursor.at == statement.at && !is_label) || !next_is(&cursor, 0, TOKEN_WORD))
             continue;
         WordPlace place = {cursor, cursor, cursor, in_query, depth > 0};
         place.before.at--;

@@ -1,0 +1,167 @@
+/* Gives a source's program the target's names, spelling and settings. */
+#include "lib/base/error.h"
+#include "lib/catalog/programs.h"
+#include "lib/sql/dialect/dialect.h"
+#include "master/objects/body_route.h"
+#include "master/objects/objects_private.h"
+#include "master/objects/program_read.h"
+#include "master/objects/sql_modes.h"
+
+static void replace_text(char **slot, char *text)
+{
+    g_free(*slot);
+    *slot = text;
+}
+
+static bool route_for_source(const void *source, const TableName *from, TableName *to,
+                             GError **error)
+{
+    return rules_route(((const ObjectSource *)source)->instance->rules, from, to, error);
+}
+
+static bool source_has(const void *source, const TableName *name, bool is_routine)
+{
+    const ObjectServer *server = &((const ObjectSource *)source)->server;
+    return is_routine
+               ? server_has(server, "FUNCTION", name) || server_has(server, "PROCEDURE", name)
+               : server_has(server, "TABLE", name);
+}
+
+/* A server has printed a view with its tables' schemas, so its text is routed as DDL is. Leaves the
+ * body NULL if a filter drops it. */
+static bool route_view(const RoutedProgram *routed, const BodyRouting *routing, GError **error)
+{
+    Program *view = routed->program;
+    g_autoptr(Statement) statement =
+        statement_parse(slice_of_string(view->body), routing->context, error);
+    bool kept = false;
+    if (!statement || !rules_keep_part(routed->source->instance->rules, statement, 0, &kept, error))
+        return false;
+    GString *text = kept ? statement_rewrite(statement, NULL, &routing->router, error) : NULL;
+    replace_text(&view->body, text ? g_string_free(text, false) : NULL);
+    return !kept || view->body;
+}
+
+static bool route_body(const RoutedProgram *routed, const SqlContext *context, GError **error)
+{
+    Program *program = routed->program;
+    BodyRouting routing = {context,
+                           program->name.schema,
+                           {route_for_source, routed->source},
+                           source_has,
+                           .keeps_tables = program->kind == OBJECT_VIEW,
+                           .tables = routed->tables,
+                           .functions = routed->functions};
+    char *body = body_route(program->body, &routing, error);
+    if (body)
+        replace_text(&program->body, body);
+    return body && (program->kind != OBJECT_VIEW || route_view(routed, &routing, error));
+}
+
+static bool respell(char **text, const SqlContext *context, const DbServer *target, GError **error)
+{
+    GString *respelt =
+        *text ? dialect_translate(slice_of_string(*text), context, target, NULL, error) : NULL;
+    if (respelt)
+        replace_text(text, g_string_free(respelt, false));
+    return respelt || !*text;
+}
+
+static bool target_has_mode(void *data, const char *mode)
+{
+    ObjectPlanner *planner = data;
+    void *known = NULL;
+    if (g_hash_table_lookup_extended(planner->modes, mode, NULL, &known))
+        return known != NULL;
+    bool has = db_exec(planner->target.db, NULL,
+                       "SET @sluice_mode=@@sql_mode, sql_mode=%q; SET sql_mode=@sluice_mode", mode);
+    g_hash_table_insert(planner->modes, g_strdup(mode), GINT_TO_POINTER(has));
+    return has;
+}
+
+static bool translate(ObjectPlanner *planner, const RoutedProgram *routed, GError **error)
+{
+    Program *program = routed->program;
+    const DbServer *source = db_server(routed->source->server.db);
+    const DbServer *target = db_server(planner->target.db);
+    SqlContext context = program_context(routed->original, source);
+    context.fold_names = source->lower_case_table_names == 1;
+    if (!route_body(routed, &context, error) || !respell(&program->body, &context, target, error) ||
+        !respell(&program->parameters, &context, target, error) ||
+        (program->kind == OBJECT_ROUTINE && !respell(&program->traits, &context, target, error)))
+        return false;
+    ModeTarget modes = {target_has_mode, planner,
+                        server_is_mariadb(source) != server_is_mariadb(target)};
+    char *sql_mode = sql_modes_respell(program->sql_mode, &modes, error);
+    if (!sql_mode)
+        return false;
+    replace_text(&program->sql_mode, sql_mode);
+    replace_text(&program->collation, dialect_collation(program->collation, target));
+    if (program->schema_collation)
+        replace_text(&program->schema_collation,
+                     dialect_collation(program->schema_collation, target));
+    return true;
+}
+
+static RoutedProgram *routed_program_new(ObjectSource *source, const Program *original,
+                                         const TableName *owner)
+{
+    Program *program = program_copy(original);
+    bool is_view = program->kind == OBJECT_VIEW;
+    table_name_set(&program->name, owner->schema, is_view ? owner->table : original->name.table);
+    replace_text(&program->table, is_view ? NULL : g_strdup(owner->table));
+    RoutedProgram *routed = g_new(RoutedProgram, 1);
+    *routed = (RoutedProgram){source,
+                              original,
+                              program,
+                              program_label(program),
+                              .tables = table_names_new(),
+                              .functions = strings_new()};
+    return routed;
+}
+
+void routed_program_free(RoutedProgram *routed)
+{
+    program_free(routed->program);
+    g_free(routed->label);
+    g_free(routed->form);
+    g_ptr_array_unref(routed->tables);
+    g_ptr_array_unref(routed->functions);
+    g_free(routed);
+}
+
+static void object_to(const ObjectPlanner *planner, const ObjectSource *source,
+                      const Program *original, const GError *cause)
+{
+    const ObjectServer *server = &source->server;
+    g_autofree char *label = program_label(original);
+    g_autofree char *grant = original->kind == OBJECT_ROUTINE && error_is(cause, ERROR_DB_REFUSED)
+                                 ? programs_format_grant(server->db, server->grants)
+                                 : NULL;
+    planner_object(planner, "the %s of %s cannot be moved: %s; %s%s", label, server->label,
+                   cause->message, grant ? "run there: " : "create it on the target yourself",
+                   grant ? grant : "");
+}
+
+bool program_route(ObjectPlanner *planner, ObjectSource *source, Program *original,
+                   const TableName *owner, RoutedProgram **routed, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(RoutedProgram) made = NULL;
+    if (!server_list_names(&source->server, error))
+        return false;
+    if (program_read(source->server.db, original, &cause)) {
+        made = routed_program_new(source, original, owner);
+        translate(planner, made, &cause);
+    }
+    if (error_is_inconclusive(cause))
+        return error_move(error, &cause);
+    if (cause)
+        object_to(planner, source, original, cause);
+    if (cause || !made->program->body)
+        return true;
+    made->form =
+        program_form(made->program, db_server(source->server.db), db_server(planner->target.db));
+    *routed = g_steal_pointer(&made);
+    return true;
+}
