@@ -65,21 +65,10 @@ static char *read_value(Cursor *cursor)
     return g_string_free(value, false);
 }
 
-/* The lexer takes the host, with its @, for a variable. */
 static AccountName read_account(Cursor *cursor)
 {
-    AccountName name = {read_value(cursor), NULL};
-    Token host = cursor_peek(cursor, 0);
-    if (host.kind != TOKEN_VARIABLE) {
-        name.host = g_strdup("");
-        return name;
-    }
-    cursor_next(cursor);
-    g_autoptr(TokenList) list =
-        token_list_new(slice_of(host.text.data + 1, host.text.size - 1), &(SqlContext){0});
-    Cursor inside = cursor_of(list);
-    name.host = read_value(&inside);
-    return name;
+    char *user = read_value(cursor);
+    return (AccountName){user, cursor_accept(cursor, "@") ? read_value(cursor) : g_strdup("")};
 }
 
 static bool is_same_account(const AccountName *a, const AccountName *b)

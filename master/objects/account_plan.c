@@ -210,6 +210,7 @@ static bool enter(AccountPlan *accounts, const AccountPart *part, bool is_role,
         review_login(accounts, planned, part);
     else if (exists || !create(accounts, planned, part))
         return true;
+    g_hash_table_add(planner->granted, g_strdup(planned->quoted));
     g_ptr_array_add(accounts->planned, *found = g_steal_pointer(&planned));
     return true;
 }

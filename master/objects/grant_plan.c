@@ -172,6 +172,49 @@ static void format_roles(const GrantPlanner *grants, GPtrArray *statements, GPtr
                                    holder->quoted));
 }
 
+/* Inserts them among the plan's objects. */
+static void add_grants(const GrantPlanner *grants, const Account *missing, bool with_roles,
+                       guint place)
+{
+    const PlannedAccount *planned = grants->planned;
+    g_autoptr(GPtrArray) statements = strings_new();
+    g_autoptr(GPtrArray) undo = strings_new();
+    account_format_grants(missing, planned->quoted, false, statements);
+    account_format_grants(missing, planned->quoted, true, undo);
+    /* A REVOKE may take more than the GRANT has given. */
+    if (planned->present && missing->privileges->len > 0)
+        account_format_grants(planned->present, planned->quoted, false, undo);
+    if (with_roles)
+        format_roles(grants, statements, undo);
+    if (statements->len == 0)
+        return;
+    GPtrArray *objects = grants->planner->plan->objects;
+    planner_add(grants->planner,
+                (NewObject){OBJECT_ACCOUNT, g_strconcat("grants of ", planned->quoted, NULL),
+                            script_block(statements),
+                            .undo = planned->present && undo->len > 0 ? script_block(undo) : NULL});
+    g_ptr_array_insert(objects, (gint)place, g_ptr_array_steal_index(objects, objects->len - 1));
+}
+
+/* Moves the privileges on that view from missing to a new Account. */
+static Account *take_out_view(Account *missing, const NewObject *view)
+{
+    Account *taken = account_new(&missing->name);
+    for (guint i = 0; i < missing->privileges->len;) {
+        const Privilege *privilege = &g_array_index(missing->privileges, Privilege, i);
+        g_autofree char *object = privilege_format_object(privilege);
+        if (!g_str_equal(view->label + strlen("view "), object)) {
+            i++;
+            continue;
+        }
+        account_add(taken, privilege);
+        g_array_remove_index(missing->privileges, i);
+    }
+    return taken;
+}
+
+/* A view is created only if its definer may read all that it does. So a grant on a view comes right
+ * after that, and all others before the first view. */
 static bool plan_one(GrantPlanner grants, GError **error)
 {
     const PlannedAccount *planned = grants.planned;
@@ -186,20 +229,17 @@ static bool plan_one(GrantPlanner grants, GError **error)
                        planned->quoted);
         return true;
     }
-    g_autoptr(GPtrArray) statements = strings_new();
-    g_autoptr(GPtrArray) undo = strings_new();
-    account_format_grants(missing, planned->quoted, false, statements);
-    account_format_grants(missing, planned->quoted, true, undo);
-    /* A REVOKE may take more than the GRANT has given. */
-    if (planned->present && missing->privileges->len > 0)
-        account_format_grants(planned->present, planned->quoted, false, undo);
-    format_roles(&grants, statements, undo);
-    if (statements->len > 0)
-        planner_add(
-            grants.planner,
-            (NewObject){OBJECT_ACCOUNT, g_strconcat("the grants of ", planned->quoted, NULL),
-                        script_block(statements),
-                        .undo = planned->present && undo->len > 0 ? script_block(undo) : NULL});
+    const GPtrArray *objects = grants.planner->plan->objects;
+    guint place = objects->len;
+    for (guint i = objects->len; i > 0; i--) {
+        const NewObject *object = objects->pdata[i - 1];
+        place = object->kind >= OBJECT_VIEW ? i - 1 : place;
+        g_autoptr(Account) on_view =
+            object->kind == OBJECT_VIEW ? take_out_view(missing, object) : NULL;
+        if (on_view)
+            add_grants(&grants, on_view, false, i);
+    }
+    add_grants(&grants, missing, true, place);
     return true;
 }
 

@@ -117,6 +117,7 @@ static void planner_clear(ObjectPlanner *planner)
     server_clear(&planner->target);
     g_ptr_array_unref(planner->sources);
     g_clear_pointer(&planner->accounts, g_hash_table_unref);
+    g_hash_table_unref(planner->granted);
     g_hash_table_unref(planner->modes);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ObjectPlanner, planner_clear)
@@ -175,6 +176,7 @@ ObjectPlan *object_plan_new(const ObjectScope *scope, GError **error)
                          .obstacles = strings_new(),
                          .warnings = strings_new()};
     g_auto(ObjectPlanner) planner = {scope, plan, .sources = POINTERS_FREED_BY(source_free),
+                                     .granted = string_map_new(NULL),
                                      .modes = string_map_new(NULL)};
     g_autoptr(AccountPlan) accounts =
         open_servers(&planner, error) && planner_list_accounts(&planner, error)

@@ -25,6 +25,7 @@ typedef struct {
     ObjectServer target;
     GPtrArray *sources;   /* ObjectSource */
     GHashTable *accounts; /* as from account_name_format: the target's, and those planned */
+    GHashTable *granted;  /* those of them that get their sources' grants */
     GHashTable *modes;    /* an sql_mode to whether the target has it */
 } ObjectPlanner;
 
@@ -73,8 +74,8 @@ bool program_check_needs(ObjectPlanner *planner, const RoutedProgram *routed, bo
 /* What disabling the event on its source, and running it on the target, needs. */
 bool event_check_needs(const ObjectPlanner *planner, const RoutedProgram *event, GError **error);
 
-/* account_plan.c. Accounts come before all else, as they may be definers, and their grants after
- * all else, as they may be on routines and views. */
+/* account_plan.c. Accounts are planned first, as they may be definers, and their grants last, as
+ * they may be on routines and views. */
 typedef struct AccountPlan AccountPlan;
 AccountPlan *plan_accounts_first(ObjectPlanner *planner, GError **error);
 bool plan_grants_last(AccountPlan *accounts, GError **error);

@@ -99,6 +99,31 @@ static void need_other_definer(const ObjectPlanner *planner, const ObjectServer 
         planner_needs(planner, server, "SYSTEM_USER", NULL, "name root as a definer");
 }
 
+/* An account that was made by hand may have got no grants. Those of its roles are not shown. */
+static void check_definers_grants(const ObjectPlanner *planner, const RoutedProgram *routed,
+                                  const char *definer)
+{
+    const Program *program = routed->program;
+    if (program->kind < OBJECT_EVENT || g_hash_table_contains(planner->granted, definer))
+        return;
+    g_autoptr(DbResult) lines = db_query(planner->target.db, NULL, "SHOW GRANTS FOR %s", definer);
+    g_autofree char *account = g_strconcat(program->definer.user, "@", program->definer.host, NULL);
+    g_autoptr(Grants) grants = grants_new(
+        &(GrantsOptions){.account = account,
+                         .fold_names = db_server(planner->target.db)->lower_case_table_names != 0});
+    bool is_shown = lines != NULL;
+    while (lines && db_result_next(lines)) {
+        is_shown &= strstr(db_result_text(lines, 0), " ON ") != NULL;
+        grants_add_line(grants, db_result_bytes(lines, 0));
+    }
+    if (is_shown &&
+        !grants_allow(grants, program->type, &(TableName){program->name.schema, program->table}))
+        planner_object(planner,
+                       "%s, the definer of the %s, lacks %s on the target; add it to the "
+                       "task's `accounts`, or give it its grants there",
+                       definer, routed->label, program->type);
+}
+
 static void check_definer(const ObjectPlanner *planner, const RoutedProgram *routed)
 {
     const ObjectServer *target = &planner->target;
@@ -111,12 +136,12 @@ static void check_definer(const ObjectPlanner *planner, const RoutedProgram *rou
         planner_needs(planner, target, "SELECT", &(TableName){"mysql", "user"},
                       "see whether definers exist");
     else if (g_hash_table_contains(planner->accounts, name))
-        return;
+        check_definers_grants(planner, routed, name);
     else if (!runs_as_invoker(routed->program))
         planner_object(planner,
-                       "the target lacks %s, the definer of the %s; add it to the task's "
+                       "the target lacks the definer %s; add it to the task's "
                        "`accounts`, or create it there",
-                       name, routed->label);
+                       name);
     else if (db_can(target->db, HAS_SET_ANY_DEFINER) &&
              !grants_allow(target->grants, "SUPER", NULL))
         planner_needs(planner, target, "ALLOW_NONEXISTENT_DEFINER", NULL,

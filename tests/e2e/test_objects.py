@@ -154,9 +154,9 @@ def test_what_would_fail_later_stops_the_switch(new_server, target, cluster):
         "CREATE TRIGGER outside AFTER DELETE ON item FOR EACH ROW DELETE FROM other.log",
         "CREATE PROCEDURE built() PREPARE it FROM 'SELECT * FROM item'")
     start(cluster, source, target, accounts=["old"])
-    refusal = cluster.refused(*SWITCH, "--dry-run")["msg"]
+    refusal = cluster.refused("switchover", TASK, "--fence-command", "true", "--dry-run")["msg"]
     for cause in ("lacks the plugin mysql_native_password of the account `old`",
-                  "lacks `owner`@`localhost`, the definer of the trigger",
+                  "lacks the definer `owner`@`localhost`",
                   "uses `other`.`log`, which the target lacks", "in a string that may become SQL"):
         assert cause in refusal
 
