@@ -186,30 +186,6 @@ static void check_privileges(const ObjectPlanner *planner, const Program *progra
                           "create or drop what the sources have");
 }
 
-/* In winter and in summer; empty if the server does not know the zone. */
-static char *read_offsets(Db *db, const char *zone, GError **error)
-{
-    g_autofree char *query =
-        sql_format("SELECT CONCAT(CONVERT_TZ(MAKEDATE(YEAR(UTC_DATE()), 15), '+00:00', %q), "
-                   "CONVERT_TZ(MAKEDATE(YEAR(UTC_DATE()), 196), '+00:00', %q))",
-                   zone, zone);
-    return db_query_text(db, query, error);
-}
-
-static bool check_zone(const ObjectPlanner *planner, const RoutedProgram *event, GError **error)
-{
-    const char *zone = event->program->time_zone;
-    g_autofree char *wanted = read_offsets(event->source->server.db, zone, error);
-    g_autofree char *actual = wanted ? read_offsets(planner->target.db, zone, error) : NULL;
-    if (actual && !g_str_equal(wanted, actual))
-        planner_object(planner, "the %s has the time zone '%s', which %s on the target; %s",
-                       event->label, zone, *actual ? "is another" : "is unknown",
-                       *actual ? "give its schedule again on the source, in a session with a named "
-                                 "zone or an offset"
-                               : "load the target's time zone tables");
-    return actual != NULL;
-}
-
 /* Sets *valid, as a view whose table is gone cannot be created. */
 static bool check_view_is_valid(const ObjectPlanner *planner, const RoutedProgram *view,
                                 bool *valid, GError **error)
@@ -242,8 +218,7 @@ bool program_check_needs(ObjectPlanner *planner, const RoutedProgram *routed, bo
     check_definer(planner, routed);
     check_privileges(planner, program);
     bool asked = check_syntax(planner, routed, error) && check_functions(planner, routed, error) &&
-                 check_trust(planner, routed, error) &&
-                 (program->kind != OBJECT_EVENT || check_zone(planner, routed, error));
+                 check_trust(planner, routed, error);
     planner->plan->obstacles = all;
     FOR_EACH (const char, obstacle, own)
         planner_object(planner, "%s", obstacle);
@@ -258,7 +233,15 @@ bool event_check_needs(const ObjectPlanner *planner, const RoutedProgram *event,
     need_other_definer(planner, source, &event->original->definer);
     g_autofree char *here = db_query_text(source->db, QUERY, error);
     g_autofree char *there = here ? db_query_text(planner->target.db, QUERY, error) : NULL;
-    if (there && g_str_equal(here, "ON") && !g_str_equal(there, "ON"))
-        planner_object(planner, "events do not run on the target; set event_scheduler=ON there");
-    return there != NULL;
+    if (!there)
+        return false;
+    bool runs_here = g_str_equal(here, "ON"), runs_there = g_str_equal(there, "ON");
+    /* A server that has had the applications before is as they left it. */
+    if (runs_here && !runs_there)
+        (planner->scope->replaces ? planner_warn : planner_object)(
+            planner, "events do not run on the target; set event_scheduler=ON there");
+    if (!runs_here && runs_there)
+        planner_warn(planner, "the %s will run, as event_scheduler is ON only on the target",
+                     event->label);
+    return true;
 }

@@ -79,6 +79,41 @@ static bool target_has_mode(void *data, const char *mode)
     return has;
 }
 
+/* The zone's offsets in winter and in summer, as "+01:00+02:00"; empty if it is unknown there. */
+static char *read_offsets(Db *db, const char *zone, GError **error)
+{
+    g_autoptr(DbResult) rows = db_query(
+        db, error,
+        "SELECT TIMESTAMPDIFF(MINUTE, day, CONVERT_TZ(day, '+00:00', %q)) FROM (SELECT "
+        "MAKEDATE(YEAR(UTC_DATE()), 15) AS day UNION SELECT MAKEDATE(YEAR(UTC_DATE()), 196)) days "
+        "ORDER BY day",
+        zone);
+    GString *offsets = rows ? g_string_new(NULL) : NULL;
+    while (rows && db_result_next(rows) && db_result_text(rows, 0)) {
+        int minutes = (int)g_ascii_strtoll(db_result_text(rows, 0), NULL, 10);
+        g_string_append_printf(offsets, "%c%02d:%02d", minutes < 0 ? '-' : '+', ABS(minutes) / 60,
+                               ABS(minutes) % 60);
+    }
+    return offsets ? g_string_free(offsets, false) : NULL;
+}
+
+/* SYSTEM may be another zone on the target, and a name may be unknown there. */
+static bool keep_zone(const ObjectPlanner *planner, const RoutedProgram *routed, GError **error)
+{
+    char **zone = &routed->program->time_zone;
+    g_autofree char *wanted = read_offsets(routed->source->server.db, *zone, error);
+    g_autofree char *actual = wanted ? read_offsets(planner->target.db, *zone, error) : NULL;
+    if (!actual || g_str_equal(wanted, actual))
+        return actual != NULL;
+    size_t half = strlen(wanted) / 2;
+    if (half == 0 || strncmp(wanted, wanted + half, half) != 0)
+        return error_set(error, ERROR_UNSUPPORTED,
+                         "its time zone '%s' has daylight saving, and is %s on the target", *zone,
+                         *actual ? "another" : "unknown");
+    replace_text(zone, g_strndup(wanted, half));
+    return true;
+}
+
 static bool translate(ObjectPlanner *planner, const RoutedProgram *routed, GError **error)
 {
     Program *program = routed->program;
@@ -88,7 +123,8 @@ static bool translate(ObjectPlanner *planner, const RoutedProgram *routed, GErro
     context.fold_names = source->lower_case_table_names == 1;
     if (!route_body(routed, &context, error) || !respell(&program->body, &context, target, error) ||
         !respell(&program->parameters, &context, target, error) ||
-        (program->kind == OBJECT_ROUTINE && !respell(&program->traits, &context, target, error)))
+        (program->kind == OBJECT_ROUTINE && !respell(&program->traits, &context, target, error)) ||
+        (program->time_zone && !keep_zone(planner, routed, error)))
         return false;
     ModeTarget modes = {target_has_mode, planner,
                         server_is_mariadb(source) != server_is_mariadb(target)};
