@@ -392,7 +392,8 @@ def test_a_fence_command_is_undone_after_any_death(source, target, cluster):
     def flags(also, limit=ROOMY):
         return ("--fence-command", f"{fence}; {also}", "--unfence-command", unfence, *limit)
 
-    with Application(cluster.folder, source, target) as app:
+    # With two, this fence could wait for one writer, who waits for the row that the other holds.
+    with Application(cluster.folder, source, target, writers=1) as app:
         undone(cluster, source, target, *flags(f"kill -STOP {cluster.worker.pid}",
                                                ("--max-outage", "3s")), cause="--max-outage")
         cluster.worker.restart()

@@ -59,18 +59,20 @@ def sell(server: Server, user: str = "app") -> Optional[str]:
 class Application:
     """Sells on the server that its file names, inside a with block."""
 
-    def __init__(self, folder: Path, old: Server, new: Server, user: str = "app") -> None:
+    def __init__(self, folder: Path, old: Server, new: Server, user: str = "app",
+                 writers: int = 2) -> None:
         self.acknowledged: list[str] = []
         self._servers = {"old": old, "new": new}
         self._user = user
         self._file = folder / "side"
         self._file.write_text("old")
         self._stop = threading.Event()
-        self._pool = ThreadPoolExecutor(2)
+        self._writers = writers
+        self._pool = ThreadPoolExecutor(writers)
         self._runs: list[Future[None]] = []
 
     def __enter__(self) -> "Application":
-        self._runs = [self._pool.submit(self._run) for _ in range(2)]
+        self._runs = [self._pool.submit(self._run) for _ in range(self._writers)]
         self.wait_for(1)
         return self
 
