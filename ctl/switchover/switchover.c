@@ -141,7 +141,7 @@ static const char *run_once(SwitchClient *client, UserCommand *command, int64_t 
 static void unfence_alone(SwitchClient *client)
 {
     if (client->fence.outcome && client->unfence.text && !client->has_confirmed &&
-        clock_now_ms() >= client->fenced_ms + client->begin->options->maxoutagems)
+        clock_now_ms() >= client->fenced_ms + switch_fence_limit_ms(client->begin->options))
         run_once(client, &client->unfence, 0, NULL);
 }
 
@@ -191,7 +191,8 @@ static const char *obey(SwitchClient *client, Pb__SwitchPrompt prompt)
         if (!client->fence.text)
             return "the command was given again with no --fence-command";
         return run_once(client, &client->fence,
-                        client->fenced_ms + client->begin->options->maxoutagems, interrupted);
+                        client->fenced_ms + switch_fence_limit_ms(client->begin->options),
+                        interrupted);
     case PB__SWITCH_PROMPT__ConfirmSwitch:
         client->has_confirmed = !cancel_fired(interrupted) && !client->unfence.outcome;
         return client->has_confirmed ? "" : "dmctl has given up";

@@ -46,21 +46,35 @@ static bool claim_servers(const SwitchAttempt *attempt, GError **error)
     return switch_server_claim(attempt->target, run->attempt, NULL, error) && run_save(run, error);
 }
 
+/* A fence command may have closed the target by its accounts, which must stay so until the switch.
+ */
+bool switch_attempt_postpones(const SwitchAttempt *attempt, const NewObject *object)
+{
+    return object->kind == OBJECT_ACCOUNT && !object->undo && *attempt->record->endedconfig &&
+           !attempt->record->leftreadonly;
+}
+
 static bool create_objects(const SwitchAttempt *attempt, const ObjectPlan *plan, unsigned kinds,
                            GError **error)
 {
-    bool any = false;
-    FOR_EACH (const NewObject, object, plan->objects) {
-        any |= object->kind & kinds;
-        if ((object->kind & kinds) && object->undo)
+    if (kinds & OBJECT_ACCOUNT)
+        attempt->record->n_beforeopen = 0;
+    g_autoptr(GPtrArray) now = g_ptr_array_new();
+    FOR_EACH (NewObject, object, plan->objects) {
+        if (!(object->kind & kinds))
+            continue;
+        if (switch_attempt_postpones(attempt, object))
+            ADD_DUE(attempt, beforeopen, "", "update", object->label, object->sql);
+        else
+            g_ptr_array_add(now, object);
+        if (object->undo)
             ADD_DUE(attempt, onundo, "", "drop", object->label, object->undo);
     }
-    if (any && !run_save(attempt->run, error))
+    if (now->len > 0 && !run_save(attempt->run, error))
         return false;
-    FOR_EACH (const NewObject, object, plan->objects) {
+    FOR_EACH (const NewObject, object, now) {
         g_autofree char *action = g_strconcat("create ", object->label, NULL);
-        if ((object->kind & kinds) &&
-            !switch_server_run(attempt->target, action, object->sql, error))
+        if (!switch_server_run(attempt->target, action, object->sql, error))
             return false;
     }
     return true;
@@ -109,6 +123,14 @@ static bool raise_counters(const SwitchAttempt *attempt, GError **error)
     return true;
 }
 
+/* What a fence command does to the source's accounts must not close the target too. */
+static bool follows_accounts(const SwitchAttempt *attempt)
+{
+    return attempt->task->config->accounts->len > 0 &&
+           !(attempt->options->fencesbycommand &&
+             attempt->state->stage == PB__SWITCH_STAGE__Fencing);
+}
+
 /* Brings the target's objects, the inspection and the next task up to date. */
 static bool review_definitions(SwitchAttempt *attempt, bool is_first, GError **error)
 {
@@ -118,12 +140,12 @@ static bool review_definitions(SwitchAttempt *attempt, bool is_first, GError **e
         check_plan_new(&(PlanOptions){.task = task->config, .sources = task->accounts},
                        attempt->run->attempt, error);
     g_autoptr(json_t) obstacles = json_array();
-    g_autoptr(ObjectPlan) objects =
-        tables && preflight_plan_next(attempt, tables, error)
-            ? preflight_plan_objects(attempt, OBJECT_ALL, obstacles, error)
-            : NULL;
+    unsigned kinds = follows_accounts(attempt) ? OBJECT_ALL : OBJECT_ALL & ~OBJECT_ACCOUNT;
+    g_autoptr(ObjectPlan) objects = tables && preflight_plan_next(attempt, tables, error)
+                                        ? preflight_plan_objects(attempt, kinds, obstacles, error)
+                                        : NULL;
     return objects && preflight_judge(attempt, obstacles, error) &&
-           create_objects(attempt, objects, OBJECT_ALL & ~OBJECT_TRIGGER, error) &&
+           create_objects(attempt, objects, kinds & ~OBJECT_TRIGGER, error) &&
            preflight_inspect(attempt, is_first, obstacles, error) &&
            preflight_judge(attempt, obstacles, error);
 }
@@ -132,8 +154,8 @@ static bool settle_doubts(SwitchAttempt *attempt, GError **error)
 {
     const Doubts *doubts = verifier_doubts(attempt->verifier);
     bool is_first = !verifier_plan(attempt->verifier);
-    bool has_changed = doubts->definitions || doubts->programs ||
-                       (doubts->accounts && attempt->task->config->accounts->len > 0);
+    bool has_changed =
+        doubts->definitions || doubts->programs || (doubts->accounts && follows_accounts(attempt));
     if (has_changed && !review_definitions(attempt, is_first, error))
         return false;
     /* What is raised now need not be during the outage. */
@@ -426,8 +448,7 @@ static bool hold_fence(SwitchAttempt *attempt, ReadOnlyState *before, GError **e
     if (!run_enter(run, PB__SWITCH_STAGE__Fencing, error))
         return false;
     g_autoptr(Cancel) over = cancel_new();
-    /* A tenth of the time is left for the undoing. */
-    OutageTimer timer = {run, attempt->options->maxoutagems * 9 / 10, over};
+    OutageTimer timer = {run, switch_fence_limit_ms(attempt->options), over};
     pthread_t thread;
     if (!thread_start(&thread, time_outage, &timer, error))
         return false;
@@ -454,6 +475,7 @@ bool switch_attempt(SwitchRun *run, GError **error)
     record->endedconfig = record->leadingconfig;
     record->leftreadonly = !attempt.options->fencesbycommand;
     record->state->isreversed = !attempt.options->back;
+    record->state->earlier = NULL;
     record->state->unfenceisdue = false;
     record->state->switchcommandisdue = attempt.options->hasswitchcommand;
     return run_enter(run, PB__SWITCH_STAGE__Switching, error);

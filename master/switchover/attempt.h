@@ -40,6 +40,9 @@ bool preflight_judge(SwitchAttempt *attempt, const json_t *obstacles, GError **e
 
 /* attempt.c */
 
+/* Whether the object goes to the target only when that is opened. */
+bool switch_attempt_postpones(const SwitchAttempt *attempt, const NewObject *object);
+
 /* Takes a new switch to the stage Switching, or fails. It leaves the undoing to switch_settle, but
  * reopens the sources at once if it can. */
 bool switch_attempt(SwitchRun *run, GError **error);

@@ -33,7 +33,7 @@ static const char *source_label(const StepList *list, const char *source_id)
 static void add_objects(const StepList *list, unsigned kinds)
 {
     FOR_EACH (const NewObject, object, list->objects->objects)
-        if (object->kind & kinds)
+        if ((object->kind & kinds) && !switch_attempt_postpones(list->attempt, object))
             add_statement(list, "target", "create", object->label, object->shown);
 }
 
@@ -60,7 +60,8 @@ static bool list_until_switch(const StepList *list, GError **error)
         add_statement(list, source_label(list, event->source_id), "disable", event->label,
                       event->disable_on_source);
     if (attempt->options->fencesbycommand)
-        add_step(list, "run the fence command, and wait for open transactions", "");
+        add_step(list, "run the fence command, and wait for running writes and open transactions",
+                 "");
     if (!add_on_sources(list, "fence it", FENCE_SQL, false, error))
         return false;
     add_step(list, "apply and verify the last changes", "");
@@ -82,6 +83,9 @@ static bool list_after_switch(const StepList *list, GError **error)
     ReadOnlyState target;
     if (!fence_read_state(attempt->target->db, &target, error))
         return false;
+    FOR_EACH (const NewObject, object, list->objects->objects)
+        if (switch_attempt_postpones(attempt, object))
+            add_statement(list, "target", "update", object->label, object->shown);
     if (target.is_read_only)
         add_statement(list, "target", "open it", "", OPEN_SQL);
     if (attempt->options->hasswitchcommand)

@@ -8,11 +8,13 @@
 #include "lib/db/quote.h"
 #include "lib/db/replica_status.h"
 #include "lib/rules/system_schema.h"
+#include "lib/sql/lex/cursor.h"
 #include "meta/schema/connection_lock.h"
 
 /* InnoDB lists its transactions anew only if nobody has asked for a tenth of a second. */
 enum {
-    TRANSACTIONS_CACHE_MS = 105
+    TRANSACTIONS_CACHE_MS = 105,
+    STATEMENTS_POLL_MS = 2,
 };
 
 bool fence_read_state(Db *db, ReadOnlyState *state, GError **error)
@@ -57,6 +59,13 @@ bool fence_check_privileges(Db *db, GError **error)
     g_autofree char *missing = grants_find_missing(grants, needed, NULL);
     return !*missing || (!by_words && grants_allow(grants, "SUPER", NULL)) ||
            refuse_for_grant(grants, missing, "set read_only and write in spite of it", error);
+}
+
+bool fence_check_sight(Db *db, GError **error)
+{
+    g_autoptr(Grants) grants = grants_read(db, error);
+    return grants && (grants_allow(grants, "PROCESS", NULL) ||
+                      refuse_for_grant(grants, "PROCESS", "see the writes that are open", error));
 }
 
 bool fence_check_primary(Db *db, const GPtrArray *ignored_channels, GError **error)
@@ -158,8 +167,53 @@ static gboolean has_ended(void *transaction, G_GNUC_UNUSED void *connection, voi
     return !g_hash_table_contains(open, transaction);
 }
 
+static bool is_write(Slice sql)
+{
+    g_autoptr(TokenList) tokens = token_list_new(sql, &(SqlContext){0});
+    Cursor cursor = cursor_of(tokens);
+    return cursor_sees(&cursor, "INSERT|REPLACE|UPDATE|DELETE|LOAD|CALL|COMMIT|CREATE|ALTER|DROP|"
+                                "RENAME|TRUNCATE") ||
+           (cursor_sees(&cursor, "WITH") && cursor_has(cursor, "UPDATE|DELETE"));
+}
+
+/* From a name for each running statement that writes to its connection's ID. */
+static GHashTable *list_running_writes(Db *db, GError **error)
+{
+    g_autoptr(DbResult) rows =
+        db_query(db, error,
+                 "SELECT CONCAT(id, ' ', CRC32(info)), id, LEFT(info, 4096) "
+                 "FROM information_schema.processlist WHERE info IS NOT NULL");
+    GHashTable *running = rows ? string_map_new(NULL) : NULL;
+    while (rows && db_result_next(rows))
+        if (is_write(db_result_bytes(rows, 2)))
+            g_hash_table_insert(running, g_strdup(db_result_text(rows, 0)),
+                                GSIZE_TO_POINTER(db_result_number(rows, 1)));
+    return running;
+}
+
+/* Such a statement has passed the check of its privileges, and may have changed no row yet. */
+static bool await_running_writes(Db *db, char **holder, Cancel *cancel, GError **error)
+{
+    g_autoptr(GHashTable) awaited = list_running_writes(db, error);
+    while (awaited && g_hash_table_size(awaited) > 0) {
+        FOR_EACH_ENTRY (statement, id, awaited) {
+            g_free(*holder);
+            *holder =
+                g_strdup_printf("the running statement of connection %zu", GPOINTER_TO_SIZE(id));
+        }
+        g_autoptr(GHashTable) running =
+            cancel_sleep(cancel, STATEMENTS_POLL_MS, error) ? list_running_writes(db, error) : NULL;
+        if (!running)
+            return false;
+        g_hash_table_foreach_remove(awaited, has_ended, running);
+    }
+    return awaited != NULL;
+}
+
 bool fence_drain(Db *db, bool kills, char **holder, Cancel *cancel, GError **error)
 {
+    if (!kills && !await_running_writes(db, holder, cancel, error))
+        return false;
     g_autoptr(GHashTable) awaited = NULL;
     do {
         g_autoptr(GHashTable) open = NULL;

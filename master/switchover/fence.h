@@ -20,9 +20,11 @@ bool fence_read_state(Db *db, ReadOnlyState *state, GError **error);
 /* The statement that takes a server back to that state; NULL if a fence changes nothing. */
 const char *fence_undo_sql(const ReadOnlyState *before);
 
-/* Each of these three fails with the cause and the remedy. */
+/* Each of these four fails with the cause and the remedy. */
 /* Whether the account may set read_only, and write in spite of it. */
 bool fence_check_privileges(Db *db, GError **error);
+/* Whether it sees other accounts' transactions and statements. */
+bool fence_check_sight(Db *db, GError **error);
 /* Whether a fence on this server stops the writes: it is no replica, and in no cluster. */
 bool fence_check_primary(Db *db, const GPtrArray *ignored_channels, GError **error);
 /* Whether read_only stops no database that the task leaves out. Sets *left_out to how many tables
@@ -30,6 +32,7 @@ bool fence_check_primary(Db *db, const GPtrArray *ignored_channels, GError **err
 bool fence_check_scope(Db *db, const TaskConfig *task, const InstanceConfig *instance,
                        unsigned *left_out, GError **error);
 
-/* Waits until every transaction that has changed rows by now has ended. With kills, it ends their
- * connections. Only cancel limits the wait. *holder, to g_free, names one that is waited for. */
+/* Waits until every transaction that has changed rows by now has ended. With kills, which is for a
+ * read-only server, it ends their connections; without, it first waits for the statements that
+ * write. Only cancel limits the wait. *holder, to g_free, names one that is waited for. */
 bool fence_drain(Db *db, bool kills, char **holder, Cancel *cancel, GError **error);

@@ -52,7 +52,8 @@ static bool check_source(SwitchAttempt *attempt, guint index, GError **error)
     const SwitchServer *server = attempt->sources->pdata[index];
     const SourceConfig *source = attempt->task->sources->pdata[index];
     const TaskConfig *task = attempt->task->config;
-    if (!fence_check_primary(server->db, source->ignored_channels, error))
+    if (!fence_check_primary(server->db, source->ignored_channels, error) ||
+        !fence_check_sight(server->db, error))
         return false;
     if (attempt->options->fencesbycommand)
         return true;
@@ -156,7 +157,35 @@ static bool write_reverse(SwitchAttempt *attempt, GError **error)
         return false;
     attempt->record->nextconfig = message_string(attempt->run->arena, task);
     attempt->record->nextsourceconfig = message_string(attempt->run->arena, source);
-    return true;
+    g_autoptr(GPtrArray) schemas = server_list(attempt->target->db, LIST_SCHEMAS, NULL, error);
+    attempt->record->n_schemasatswitchover = 0;
+    FOR_EACH (const ServerObject, schema, schemas)
+        MESSAGE_APPEND(attempt->run->arena, attempt->record, schemasatswitchover,
+                       message_string(attempt->run->arena, schema->name.schema));
+    return schemas != NULL;
+}
+
+/* The reverse task takes only the databases that were there at the switchover. */
+static bool check_new_schemas(SwitchAttempt *attempt, const TaskConfig *forward, GError **error)
+{
+    const Pb__SwitchRecord *record = attempt->record;
+    ReverseModel model = model_of(attempt);
+    g_autoptr(GPtrArray) missed = reverse_list_missed_schemas(&model, forward, error);
+    g_autoptr(json_t) obstacles = json_array();
+    FOR_EACH (const char, schema, missed) {
+        bool is_new = true;
+        for (size_t i = 0; i < record->n_schemasatswitchover; i++)
+            is_new &= !g_str_equal(record->schemasatswitchover[i], schema);
+        g_autofree char *text = sql_format(
+            "the database %n is new since the switchover, and has not been replicated back",
+            schema);
+        if (is_new)
+            obstacles_add(
+                obstacles,
+                &(Obstacle){"new-database", text, "copy it to the old server by hand", false},
+                attempt->accepted);
+    }
+    return missed && preflight_judge(attempt, obstacles, error);
 }
 
 bool preflight_plan_next(SwitchAttempt *attempt, const CheckPlan *plan, GError **error)
@@ -181,7 +210,8 @@ bool preflight_plan_next(SwitchAttempt *attempt, const CheckPlan *plan, GError *
         return false;
     task_config_apply_source(task, source);
     ReverseModel model = model_of(attempt);
-    return (!back || reverse_check_round_trip(&model, task, error)) &&
+    return (!back || (reverse_check_round_trip(&model, task, error) &&
+                      check_new_schemas(attempt, task, error))) &&
            precheck_next(attempt, task, source, error);
 }
 

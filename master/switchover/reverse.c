@@ -149,6 +149,26 @@ static void add_rules(const ReverseRules *rules, GHashTable *origins, const GPtr
     }
 }
 
+/* A new table with the name of one that the old server has of its own must not replace that. */
+static void shield_old_tables(const ReverseModel *model, const ReverseRules *rules,
+                              GHashTable *origins, const GPtrArray *sources)
+{
+    bool folds = db_server(model->target)->lower_case_table_names == 1;
+    g_autoptr(GHashTable) homes = g_hash_table_new(g_str_hash, g_str_equal);
+    FOR_EACH_KEY (TableName, routed, origins)
+        if (!routed->table)
+            g_hash_table_insert(homes, ((TableName *)g_hash_table_lookup(origins, routed))->schema,
+                                routed->schema);
+    FOR_EACH (const ServerObject, object, sources) {
+        const char *home =
+            object->name.table ? g_hash_table_lookup(homes, object->name.schema) : NULL;
+        g_autoptr(TableName) namesake =
+            home ? table_name_as_stored(home, object->name.table, folds) : NULL;
+        if (namesake && !g_hash_table_contains(origins, namesake))
+            ignore(rules, namesake->schema, exactly(namesake->table));
+    }
+}
+
 /* Takes file. */
 static char *graft(char *file, const char *to, const char *other, const char *from, GError **error)
 {
@@ -159,10 +179,11 @@ static char *graft(char *file, const char *to, const char *other, const char *fr
 }
 
 static char *write_task(const ReverseModel *model, const char *name, GHashTable *origins,
-                        const GPtrArray *listed, GError **error)
+                        const GPtrArray *sources, const GPtrArray *targets, GError **error)
 {
     ReverseRules rules = {json_object(), json_array(), json_array()};
-    add_rules(&rules, origins, listed);
+    add_rules(&rules, origins, targets);
+    shield_old_tables(model, &rules, origins, sources);
     json_t *route_names = json_array();
     for (void *at = json_object_iter(rules.routes); at;
          at = json_object_iter_next(rules.routes, at))
@@ -221,7 +242,7 @@ bool reverse_write_files(const ReverseModel *model, char **task_text, char **sou
     g_autoptr(GHashTable) origins = sources ? invert_routes(model, sources, error) : NULL;
     g_autoptr(GPtrArray) targets = origins ? server_list(model->target, all, NULL, error) : NULL;
     g_autofree char *name = reverse_name(model->task->config->name);
-    *task_text = targets ? write_task(model, name, origins, targets, error) : NULL;
+    *task_text = targets ? write_task(model, name, origins, sources, targets, error) : NULL;
     *source_text = *task_text ? write_source(model, name, error) : NULL;
     return *source_text != NULL;
 }
@@ -244,4 +265,22 @@ bool reverse_check_round_trip(const ReverseModel *model, const TaskConfig *forwa
                           &object->name);
     }
     return listed != NULL;
+}
+
+GPtrArray *reverse_list_missed_schemas(const ReverseModel *model, const TaskConfig *forward,
+                                       GError **error)
+{
+    const InstanceConfig *instance = forward->instances->pdata[0];
+    g_autoptr(GPtrArray) listed = server_list(model->source, LIST_SCHEMAS, NULL, error);
+    g_autoptr(GPtrArray) missed = strings_new();
+    FOR_EACH (const ServerObject, object, listed) {
+        g_autoptr(TableName) there = NULL;
+        g_auto(TableName) taken = {0};
+        if (!route(model, &object->name, &there, error) ||
+            !task_route(instance->rules, forward->meta_schema, &object->name, &taken, error))
+            return NULL;
+        if (!there && taken.schema)
+            g_ptr_array_add(missed, g_strdup(object->name.schema));
+    }
+    return listed ? g_steal_pointer(&missed) : NULL;
 }

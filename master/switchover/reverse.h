@@ -24,3 +24,6 @@ bool reverse_write_files(const ReverseModel *model, char **task_text, char **sou
 /* For the way back, where the model is a reverse task: fails if forward would take a table
  * elsewhere than where it has come from. */
 bool reverse_check_round_trip(const ReverseModel *model, const TaskConfig *forward, GError **error);
+/* Likewise: the names of the source's databases that forward would take, and the model does not. */
+GPtrArray *reverse_list_missed_schemas(const ReverseModel *model, const TaskConfig *forward,
+                                       GError **error);

@@ -16,6 +16,8 @@ enum {
     SWITCH_COMMAND_WAIT_MS = 5000, /* the reverse task does not wait for a longer one */
     REMINDER_MS = 60000,
     TRIGGER_LOCK_WAIT_SECONDS = 1,
+    SERVER_NO_SUCH_DATABASE = 1049,
+    SERVER_NO_SUCH_EVENT = 1539,
 };
 
 /* A claimed server of the leading task, with the file that its config is in. */
@@ -79,6 +81,16 @@ static bool take_answer(SwitchRun *run, int64_t wait_ms, GError **error)
     return run_save(run, error);
 }
 
+/* An event may have run out meanwhile, or have been dropped with its database. */
+static bool run_undo_statement(const SwitchServer *server, const Pb__DueStatement *statement,
+                               GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    return switch_server_run(server, statement->action, statement->sql, &cause) ||
+           error_server_code(cause) == SERVER_NO_SUCH_EVENT ||
+           error_server_code(cause) == SERVER_NO_SUCH_DATABASE || error_move(error, &cause);
+}
+
 /* Runs one server's statements, the last first, and takes them off the record. */
 static bool undo_on(SwitchRun *run, const char *source_id, GError **error)
 {
@@ -89,7 +101,7 @@ static bool undo_on(SwitchRun *run, const char *source_id, GError **error)
     for (size_t i = record->n_onundo; reached.server && i > 0; i--) {
         const Pb__DueStatement *statement = record->onundo[i - 1];
         if (g_str_equal(statement->source, source_id) &&
-            !switch_server_run(reached.server, statement->action, statement->sql, error))
+            !run_undo_statement(reached.server, statement, error))
             return false;
     }
     size_t left = 0;
@@ -141,6 +153,22 @@ static bool undo(SwitchRun *run, GError **error)
     return first ? error_move(error, &first) : run_enter(run, PB__SWITCH_STAGE__Undone, error);
 }
 
+/* A refusal, as of an event whose time has passed meanwhile, must not hold up the switch. */
+static bool run_or_alert(SwitchRun *run, const SwitchServer *server,
+                         Pb__DueStatement *const *statements, size_t count, GError **error)
+{
+    for (size_t i = 0; i < count; i++) {
+        g_autoptr(GError) cause = NULL;
+        if (switch_server_run(server, statements[i]->action, statements[i]->sql, &cause))
+            continue;
+        if (!error_is(cause, ERROR_DB_REFUSED))
+            return error_move(error, &cause);
+        char **alert = &run->record->state->alert;
+        *alert = message_printf(run->arena, "%s%s%s", *alert, **alert ? "; " : "", cause->message);
+    }
+    return true;
+}
+
 static bool open_target(SwitchRun *run, GError **error)
 {
     Pb__SwitchRecord *record = run->record;
@@ -149,9 +177,11 @@ static bool open_target(SwitchRun *run, GError **error)
     g_auto(ReachedServer) target = {0};
     ReadOnlyState state;
     if (!reach(run, "", &target, error) || !fence_read_state(target.server->db, &state, error) ||
+        !run_or_alert(run, target.server, record->beforeopen, record->n_beforeopen, error) ||
         (state.is_read_only && !switch_server_run(target.server, "open it", OPEN_SQL, error)))
         return false;
     record->isopen = true;
+    record->n_beforeopen = 0;
     record->state->outagems = run->fenced_ms ? (uint64_t)(clock_now_ms() - run->fenced_ms) : 0;
     return run_save(run, error);
 }
@@ -162,18 +192,9 @@ static bool enable_events(SwitchRun *run, GError **error)
     if (record->n_onswitch == 0)
         return true;
     g_auto(ReachedServer) target = {0};
-    if (!reach(run, "", &target, error))
+    if (!reach(run, "", &target, error) ||
+        !run_or_alert(run, target.server, record->onswitch, record->n_onswitch, error))
         return false;
-    for (size_t i = 0; i < record->n_onswitch; i++) {
-        g_autoptr(GError) cause = NULL;
-        if (switch_server_run(target.server, record->onswitch[i]->action, record->onswitch[i]->sql,
-                              &cause))
-            continue;
-        /* As for one whose time has passed meanwhile. The way back must not wait for it. */
-        if (!error_is(cause, ERROR_DB_REFUSED))
-            return error_move(error, &cause);
-        record->state->alert = message_string(run->arena, cause->message);
-    }
     record->n_onswitch = 0;
     return run_save(run, error);
 }

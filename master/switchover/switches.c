@@ -214,6 +214,11 @@ static Pb__SwitchRecord *draft_record(const Cluster *cluster, const Pb__SwitchRe
         arena, back ? ((const InstanceConfig *)forward->instances->pdata[0])->source_id : reverse);
     record->endedconfig = last ? last->endedconfig : "";
     record->leftreadonly = last && last->leftreadonly;
+    if (last)
+        state->earlier =
+            last->state->stage == PB__SWITCH_STAGE__Switched ? last->state : last->state->earlier;
+    for (size_t i = 0; back && i < last->n_schemasatswitchover; i++)
+        MESSAGE_APPEND(arena, record, schemasatswitchover, last->schemasatswitchover[i]);
     return record;
 }
 
@@ -258,12 +263,36 @@ static bool is_continued(const Pb__SwitchState *state, const Pb__SwitchOptions *
     return switch_is_unfinished(state);
 }
 
+/* Whether the request repeats the switch that is still in force, after one that was undone. */
+static bool repeats_earlier(const Pb__SwitchRecord *last, const Pb__SwitchOptions *wanted)
+{
+    const Pb__SwitchState *state = last ? last->state : NULL;
+    return state && state->stage == PB__SWITCH_STAGE__Undone && !state->unfenceisdue &&
+           state->earlier && state->earlier->options->back == wanted->back;
+}
+
+static bool restore_earlier(Cluster *cluster, void *data, G_GNUC_UNUSED GError **error)
+{
+    const Pb__SwitchRequest *request = data;
+    Pb__SwitchRecord *last = cluster_switch(cluster, request->task);
+    if (!repeats_earlier(last, request->options))
+        return true;
+    if (*last->state->alert)
+        last->state->earlier->alert = last->state->alert;
+    last->state = last->state->earlier;
+    return true;
+}
+
 static bool begin(RpcCall *call, const Pb__SwitchRequest *request, Pb__SwitchResponse *reply,
                   GError **error)
 {
     Switches *switches = api_master(call)->switches;
     LOCK_SCOPE(&switches->mutex);
     g_autoptr(Cluster) before = cluster_load(api_store(call), error);
+    if (before && repeats_earlier(cluster_switch(before, request->task), request->options)) {
+        cluster_free(before);
+        before = cluster_update(api_store(call), restore_earlier, (void *)request, error);
+    }
     if (!before)
         return false;
     const Pb__SwitchRecord *last = cluster_switch(before, request->task);

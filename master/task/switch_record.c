@@ -15,6 +15,11 @@ bool switch_is_unfinished(const Pb__SwitchState *state)
            (state->unfenceisdue && state->options->hasunfencecommand);
 }
 
+int64_t switch_fence_limit_ms(const Pb__SwitchOptions *options)
+{
+    return options->maxoutagems * 9 / 10;
+}
+
 const char *switch_command_name(const Pb__SwitchState *state)
 {
     return state->options->back ? "switchback" : "switchover";
@@ -55,6 +60,10 @@ char *switch_notice(Arena *arena, const Pb__SwitchState *state)
     if (*state->alert)
         g_string_append_printf(text, "%safter the %s of task %s, %s", danger ? "; " : "", command,
                                state->task, state->alert);
+    if (state->stage == PB__SWITCH_STAGE__Undone && state->earlier &&
+        state->earlier->switchcommandisdue)
+        g_string_append_printf(text, "%s%s", text->len ? "; " : "",
+                               switch_notice(arena, state->earlier));
     return message_string(arena, text->str);
 }
 
@@ -94,7 +103,9 @@ bool switch_check_unhindered(const Cluster *cluster, const char *task, GError **
 bool switch_admit_start(Cluster *cluster, const char *task, bool afresh, GError **error)
 {
     Pb__SwitchRecord *record = cluster_switch(cluster, task);
-    if (record && afresh && !cluster_task(cluster, record->leadingtask))
+    /* With the reverse task still there, each row would go round for ever. */
+    const char *running = switch_running_task(cluster, task);
+    if (record && afresh && !cluster_task(cluster, running))
         return g_ptr_array_remove(cluster->switches, record);
     if (!switch_check_unhindered(cluster, task, error))
         return false;
@@ -102,6 +113,10 @@ bool switch_admit_start(Cluster *cluster, const char *task, bool afresh, GError 
         return true;
     error_report(error, ERROR_EXISTS,
                  "task %s is switched over, so its target has the applications' writes", task);
-    return shell_word_hint(
-        error, "`switchback %s` goes back; start-task --remove-meta forgets the switch", task);
+    if (running != task)
+        return shell_word_hint(error,
+                               "`switchback %s` goes back; to forget the switch, run "
+                               "`stop-task %s`, and then start-task --remove-meta",
+                               task, running);
+    return error_set_hint(error, "start-task --remove-meta forgets the switch");
 }

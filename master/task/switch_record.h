@@ -9,6 +9,8 @@ enum {
 bool switch_has_steps_left(const Pb__SwitchState *state);
 /* Whether the master has, or waits for dmctl to run a command. */
 bool switch_is_unfinished(const Pb__SwitchState *state);
+/* When a fence is given up. The rest of --max-outage is left for the undoing. */
+int64_t switch_fence_limit_ms(const Pb__SwitchOptions *options);
 /* "switchover" or "switchback". */
 const char *switch_command_name(const Pb__SwitchState *state);
 const char *switch_stage_name(const Pb__SwitchState *state);
