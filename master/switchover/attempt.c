@@ -170,6 +170,14 @@ static bool settle_doubts(SwitchAttempt *attempt, GError **error)
            preflight_judge(attempt, obstacles, error);
 }
 
+/* Definitions differ while DDL is on its way to the target. */
+static bool may_pass(const SwitchAttempt *attempt, const GError *failure)
+{
+    return error_is_transient(failure) ||
+           ((error_is(failure, ERROR_PRECHECK) || error_is(failure, ERROR_UNSUPPORTED)) &&
+            verifier_finds_new_ddl(attempt->verifier));
+}
+
 /* A round and what it leads to, through transient errors. */
 static bool verify_under_writes(SwitchAttempt *attempt, GError **error)
 {
@@ -179,7 +187,7 @@ static bool verify_under_writes(SwitchAttempt *attempt, GError **error)
         if ((failures == 1 || claim_servers(attempt, &cause)) &&
             verifier_run_round(attempt->verifier, &cause) && settle_doubts(attempt, &cause))
             return true;
-        if (!error_is_transient(cause) || failures == MAX_FAILED_ROUNDS)
+        if (failures == MAX_FAILED_ROUNDS || !may_pass(attempt, cause))
             return error_move(error, &cause);
         log_warn("task %s: the %s goes on after: %s", attempt->state->task,
                  switch_command_name(attempt->state), cause->message);

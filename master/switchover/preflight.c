@@ -1,6 +1,8 @@
 /* What a switch makes sure of before it changes anything. */
 #include "lib/base/error.h"
 #include "lib/base/shell_word.h"
+#include "lib/catalog/listing.h"
+#include "lib/db/quote.h"
 #include "master/cutover/cutover.h"
 #include "master/cutover/obstacles.h"
 #include "master/precheck/precheck.h"

@@ -214,6 +214,15 @@ bool verifier_run_round(Verifier *verifier, GError **error)
     return verified && read_target(verifier, &end, error);
 }
 
+bool verifier_finds_new_ddl(Verifier *verifier)
+{
+    bool was_in_doubt = verifier->doubts.definitions;
+    verifier->doubts.definitions = false;
+    bool is_found = verifier_run_round(verifier, NULL) && verifier->doubts.definitions;
+    verifier->doubts.definitions |= was_in_doubt;
+    return is_found;
+}
+
 void verifier_expect_quiet(Verifier *verifier)
 {
     verifier->phase = SOURCES_FENCED;
@@ -271,6 +280,12 @@ static bool judge_check(Verifier *verifier, const CheckResult *result, json_t *o
     const char *summary = json_string_value(json_object_get(reply, "msg"));
     if (verdict == CHECK_INCOMPLETE || verdict == CHECK_BEHIND)
         return error_set(error, ERROR_NOT_READY, "the check has no verdict: %s", summary);
+    for (unsigned i = 0; verdict == CHECK_DIFFERS && i < result->table_count; i++) {
+        const CheckTable *table = result->tables[i].table;
+        if (table->problems->len > 0)
+            return error_set(error, ERROR_PRECHECK, "the target differs in %s: %s", table->label,
+                             (char *)table->problems->pdata[0]);
+    }
     if (verdict == CHECK_DIFFERS) {
         const json_t *finding = json_array_get(result->findings, 0);
         g_autofree char *example = finding ? finding_format(finding) : g_strdup("");

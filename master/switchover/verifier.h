@@ -23,9 +23,12 @@ bool verifier_await_replication(SwitchRun *run, const StoredTask *task, GError *
 /* After a failure of either, it may be called again. */
 bool verifier_run_round(Verifier *verifier, GError **error);
 /* Checks the tables in doubt, and clears the doubts. Adds what the check leaves out to obstacles.
- * ERROR_TARGET_DRIFT if rows differ; a transient error if it cannot tell yet. */
+ * ERROR_TARGET_DRIFT if rows differ, and ERROR_PRECHECK if definitions do; a transient error if it
+ * cannot tell yet. */
 bool verifier_settle_doubts(Verifier *verifier, json_t *obstacles, const char *const *accepted,
                             GError **error);
+/* Runs a round, and tells whether it has met DDL on the task's tables. */
+bool verifier_finds_new_ddl(Verifier *verifier);
 const Doubts *verifier_doubts(const Verifier *verifier);
 KeyCounts verifier_keys(const Verifier *verifier);
 /* NULL until the first doubts are settled. */

@@ -113,10 +113,10 @@ bool switch_admit_start(Cluster *cluster, const char *task, bool afresh, GError 
         return true;
     error_report(error, ERROR_EXISTS,
                  "task %s is switched over, so its target has the applications' writes", task);
-    if (running != task)
-        return shell_word_hint(error,
-                               "`switchback %s` goes back; to forget the switch, run "
-                               "`stop-task %s`, and then start-task --remove-meta",
-                               task, running);
-    return error_set_hint(error, "start-task --remove-meta forgets the switch");
+    if (running == task)
+        return error_set_hint(error, "start-task --remove-meta forgets the switch");
+    return shell_word_hint(error,
+                           "`switchback %s` goes back; or stop its reverse task, and then "
+                           "start-task --remove-meta forgets the switch",
+                           task);
 }

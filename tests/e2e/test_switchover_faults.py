@@ -1,13 +1,16 @@
 """Switches that meet slow writers, other kinds of fences, and commands in an awkward order."""
+import itertools
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pymysql
 import pytest
 
 from harness import assert_same, task_file, wait_until
 from harness.files import SOURCE, TASK
 from harness.server import USER
 from harness.switching import Application, sell
-from test_switchover import READ_ONLY, REVERSE, ROOMY, client, is_read_only, start_shop
+from test_switchover import READ_ONLY, ROOMY, client, is_read_only, start_shop
 
 OPEN_FENCE = ("--fence-command", "true", "--unfence-command", "true")
 
@@ -87,7 +90,7 @@ def test_what_comes_after_a_switch(source, target, cluster):
     assert moved.exists() and notice(cluster) == "" and is_read_only(source)
 
     again = cluster.write("again.yaml", {**task, "task-mode": "incremental"})
-    assert f"stop-task {REVERSE}" in cluster.refused(
+    assert "stop its reverse task" in cluster.refused(
         "start-task", again, "--remove-meta", "--start-time", "2020-01-01 00:00:00")["msg"]
     cluster.dmctl(*back, "--accept", "new-database")
     source.sql("UPDATE shop.item SET n = 1")
@@ -106,8 +109,9 @@ def test_a_fence_command_that_hangs_is_undone_in_time(source, target, cluster):
 @pytest.mark.long
 def test_an_event_that_is_gone_does_not_hold_up_the_undoing(source, target, cluster):
     start_shop(cluster, source, target)
+    drop = client(source, "DROP EVENT shop.nightly")
     reply = cluster.refused("switchover", TASK, *ROOMY, "--unfence-command", "true",
-                            "--fence-command", client(source, "DROP EVENT shop.nightly") + "; false")
+                            "--fence-command", f"{drop}; false")
     assert reply["stage"] == "Undone" and notice(cluster) == ""
 
 
@@ -136,3 +140,62 @@ def test_a_fence_made_of_accounts(source, target, cluster, close, reopen):
         assert takes_writes(serving) and not takes_writes(left)
     cluster.wait_synced()
     Application(cluster.folder, source, target).assert_exactly_once()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("flavor, image",
+                         [("8.4", "MINIMAL"), ("5.7", "FULL"), ("mariadb", "FULL")])
+def test_cascades_keyless_tables_and_ddl_under_way(shared_pair, cluster, flavor, image):
+    old, new = shared_pair(flavor, flavor)
+    start_plain(cluster, old, new)
+    old.sql("USE shop", "CREATE TABLE parent (id INT PRIMARY KEY)", "CREATE TABLE loose (n INT)",
+            "CREATE TABLE child (id INT AUTO_INCREMENT PRIMARY KEY, parent INT,"
+            " FOREIGN KEY (parent) REFERENCES parent (id) ON DELETE CASCADE ON UPDATE CASCADE)",
+            "CREATE USER writer", "GRANT ALL ON shop.* TO writer")
+    new.sql("CREATE USER writer", "GRANT ALL ON shop.* TO writer")
+    if flavor == "8.4":
+        for server in old, new:
+            server.sql("GRANT SESSION_VARIABLES_ADMIN ON *.* TO writer")
+    numbers, acknowledged, stop = itertools.count(1), [], threading.Event()
+    side = cluster.folder / "side"
+    side.write_text("old")
+
+    def write():
+        while not stop.wait(0.002):
+            n = next(numbers)
+            server = old if side.read_text() == "old" else new
+            try:
+                with server.connect(user="writer", password="", database="shop") as db:
+                    run = db.cursor().execute
+                    if image != "FULL":
+                        run(f"SET binlog_row_image = {image}")
+                    if n % 100 == 0:
+                        run(f"ALTER TABLE item ADD c{n} INT")
+                    for sql in ("BEGIN", f"INSERT INTO parent VALUES ({n})",
+                                f"INSERT INTO child (parent) VALUES ({n}), ({n})",
+                                f"UPDATE parent SET id = -id WHERE id = {n - 3}",
+                                f"DELETE FROM parent WHERE id = {5 - n} AND id % 2",
+                                f"INSERT INTO loose VALUES ({n})", "COMMIT"):
+                        run(sql)
+                acknowledged.append(n)
+            except pymysql.OperationalError:
+                pass
+            except pymysql.InternalError as error:
+                assert "read-only" in str(error)
+
+    with ThreadPoolExecutor(2) as pool:
+        writers = [pool.submit(write) for _ in range(2)]
+        try:
+            for command, to in ("switchover", "new"), ("switchback", "old"), ("switchover", "new"):
+                goal = len(acknowledged) + 50
+                wait_until(lambda: len(acknowledged) > goal, "writes")
+                cluster.dmctl(command, TASK, *READ_ONLY, *ROOMY, "--switch-command",
+                              f"printf {to} > {side}.next && mv {side}.next {side}")
+        finally:
+            stop.set()
+    for writer in writers:
+        writer.result()
+    cluster.wait_synced()
+    written = [n for n, in new.sql("SELECT n FROM shop.loose")]
+    assert len(written) == len(set(written)) and set(acknowledged) <= set(written)
+    assert_same(old, new, ["shop"], definitions=False)
