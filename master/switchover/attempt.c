@@ -299,12 +299,41 @@ static bool drain_sources(const SwitchAttempt *attempt, GError **error)
     return true;
 }
 
+typedef struct {
+    const SwitchServer *source;
+    Cancel *over;
+} LockBreaker;
+
+static void *end_lock_waits(void *data)
+{
+    const LockBreaker *breaker = data;
+    g_autoptr(GError) error = NULL;
+    if (!fence_end_lock_waits(breaker->source->control, breaker->over, &error))
+        log_warn("%s: the fence cannot end lock waits: %s", breaker->source->label, error->message);
+    return NULL;
+}
+
+/* Lends the control connection to another thread meanwhile. */
+static bool run_fence_sql(const SwitchServer *source, const char *action, const char *sql,
+                          GError **error)
+{
+    g_autoptr(Cancel) over = cancel_new();
+    LockBreaker breaker = {source, over};
+    pthread_t thread;
+    if (!thread_start(&thread, end_lock_waits, &breaker, error))
+        return false;
+    bool has_run = switch_server_run(source, action, sql, error);
+    cancel_fire(over);
+    pthread_join(thread, NULL);
+    return has_run;
+}
+
 static bool run_on_sources(const SwitchAttempt *attempt, const char *action, const char *sql,
                            const ReadOnlyState *before, GError **error)
 {
     for (guint i = 0; i < attempt->sources->len; i++)
         if ((!before || before[i].has_seal) &&
-            !switch_server_run(attempt->sources->pdata[i], action, sql, error))
+            !run_fence_sql(attempt->sources->pdata[i], action, sql, error))
             return false;
     return true;
 }

@@ -241,3 +241,18 @@ bool fence_drain(Db *db, bool kills, char **holder, Cancel *cancel, GError **err
     } while (cancel_sleep(cancel, TRANSACTIONS_CACHE_MS, error));
     return false;
 }
+
+bool fence_end_lock_waits(Db *db, Cancel *over, GError **error)
+{
+    while (cancel_sleep(over, TRANSACTIONS_CACHE_MS, NULL)) {
+        g_autoptr(DbResult) rows =
+            db_query(db, error,
+                     "SELECT trx_mysql_thread_id FROM "
+                     "information_schema.innodb_trx WHERE trx_state = 'LOCK WAIT'");
+        if (!rows)
+            return false;
+        while (db_result_next(rows) && !cancel_fired(over))
+            meta_end_connection(db, db_result_number(rows, 0), false, NULL);
+    }
+    return true;
+}

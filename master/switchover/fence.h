@@ -36,3 +36,7 @@ bool fence_check_scope(Db *db, const TaskConfig *task, const InstanceConfig *ins
  * read-only server, it ends their connections; without, it first waits for the statements that
  * write. Only cancel limits the wait. *holder, to g_free, names one that is waited for. */
 bool fence_drain(Db *db, bool kills, char **holder, Cancel *cancel, GError **error);
+/* For as long as another connection sets read_only, which over tells. That waits for each running
+ * write, and holds up the next statement of the transaction whose row the write may be waiting for.
+ * No server sees this deadlock, so this ends the connections that wait for a row. */
+bool fence_end_lock_waits(Db *db, Cancel *over, GError **error);

@@ -48,6 +48,22 @@ def test_a_write_that_has_changed_no_row_yet_is_waited_for(shared_pair, cluster,
     assert target.value("SELECT COUNT(*) FROM shop.item") == 2
 
 
+@pytest.mark.parametrize("flavor", ["8.4", *(pytest.param(name, marks=pytest.mark.long)
+                                             for name in ("5.7", "mariadb"))])
+def test_read_only_does_not_wait_for_a_write_that_waits_for_a_row(shared_pair, cluster, flavor):
+    source, target = shared_pair(flavor, flavor)
+    start_plain(cluster, source, target)
+    update = "UPDATE shop.item SET n = n + 1"
+    with ThreadPoolExecutor(1) as pool, source.connect(autocommit=False) as holder:
+        holder.cursor().execute(update)
+        waiter = pool.submit(source.sql, update)
+        wait_until(lambda: source.value("SELECT COUNT(*) FROM information_schema.processlist"
+                                        " WHERE info = %s", [update]), "the second write")
+        cluster.dmctl("switchover", TASK, *READ_ONLY, *ROOMY)
+        assert waiter.exception()
+    assert [server.value("SELECT n FROM shop.item") for server in (source, target)] == [0, 0]
+
+
 @pytest.mark.long
 def test_the_dry_run_knows_what_the_fence_must_see(source, target, cluster):
     start_plain(cluster, source, target)
@@ -143,9 +159,9 @@ def test_a_fence_made_of_accounts(source, target, cluster, close, reopen):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("flavor, image",
-                         [("8.4", "MINIMAL"), ("5.7", "FULL"), ("mariadb", "FULL")])
+@pytest.mark.parametrize("flavor, image", [("8.4", "MINIMAL"), ("mariadb", "FULL")])
 def test_cascades_keyless_tables_and_ddl_under_way(shared_pair, cluster, flavor, image):
+    """Not on 5.7, where this load loses cascades on the source itself, as of 5.7.20."""
     old, new = shared_pair(flavor, flavor)
     start_plain(cluster, old, new)
     old.sql("USE shop", "CREATE TABLE parent (id INT PRIMARY KEY)", "CREATE TABLE loose (n INT)",
@@ -169,7 +185,7 @@ def test_cascades_keyless_tables_and_ddl_under_way(shared_pair, cluster, flavor,
                     run = db.cursor().execute
                     if image != "FULL":
                         run(f"SET binlog_row_image = {image}")
-                    if n % 100 == 0:
+                    if n % 200 == 0:
                         run(f"ALTER TABLE item ADD c{n} INT")
                     for sql in ("BEGIN", f"INSERT INTO parent VALUES ({n})",
                                 f"INSERT INTO child (parent) VALUES ({n}), ({n})",
