@@ -123,13 +123,13 @@ static void add_login(const AccountPlan *accounts, const PlannedAccount *planned
     const char *verb = planned->present ? "ALTER" : "CREATE";
     g_autofree char *login = account_format_login(account, target, true);
     g_autofree char *shown = account_format_login(account, target, false);
-    planner_add(accounts->planner,
-                (NewObject){OBJECT_ACCOUNT, g_strconcat("account ", planned->quoted, NULL),
-                            sql_format("%s USER %s %s", verb, planned->quoted, login),
-                            sql_format("%s USER %s %s", verb, planned->quoted, shown),
-                            planned->present
-                                ? NULL
-                                : sql_format("DROP USER IF EXISTS %s", planned->quoted)});
+    planner_add(
+        accounts->planner,
+        (NewObject){OBJECT_ACCOUNT, g_strconcat("account ", planned->quoted, NULL),
+                    sql_format("%s USER %s %s", verb, planned->quoted, login),
+                    sql_format("%s USER %s %s", verb, planned->quoted, shown),
+                    planned->present ? NULL : sql_format("DROP USER IF EXISTS %s", planned->quoted),
+                    .alters_account = planned->present});
 }
 
 static bool have_one_password(const Account *a, const Account *b)

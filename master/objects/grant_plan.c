@@ -192,7 +192,8 @@ static void add_grants(const GrantPlanner *grants, const Account *missing, bool 
     planner_add(grants->planner,
                 (NewObject){OBJECT_ACCOUNT, g_strconcat("grants of ", planned->quoted, NULL),
                             script_block(statements),
-                            .undo = planned->present && undo->len > 0 ? script_block(undo) : NULL});
+                            .undo = planned->present && undo->len > 0 ? script_block(undo) : NULL,
+                            .alters_account = planned->present});
     g_ptr_array_insert(objects, (gint)place, g_ptr_array_steal_index(objects, objects->len - 1));
 }
 

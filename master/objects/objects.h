@@ -23,6 +23,7 @@ typedef struct {
     char *sql;   /* may hold a password's hash, so it goes into no log, reply or error */
     char *shown; /* the same with no hash */
     char *undo;  /* drops it, and may run twice or before `sql` has; NULL if `sql` replaces one */
+    bool alters_account; /* one that the target has already */
 } NewObject;
 
 /* An event that is enabled on a source. Each of these may run twice. */

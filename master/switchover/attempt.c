@@ -50,7 +50,7 @@ static bool claim_servers(const SwitchAttempt *attempt, GError **error)
  */
 bool switch_attempt_postpones(const SwitchAttempt *attempt, const NewObject *object)
 {
-    return object->kind == OBJECT_ACCOUNT && !object->undo && *attempt->record->endedconfig &&
+    return object->alters_account && *attempt->record->endedconfig &&
            !attempt->record->leftreadonly;
 }
 
@@ -63,10 +63,11 @@ static bool create_objects(const SwitchAttempt *attempt, const ObjectPlan *plan,
     FOR_EACH (NewObject, object, plan->objects) {
         if (!(object->kind & kinds))
             continue;
-        if (switch_attempt_postpones(attempt, object))
+        if (switch_attempt_postpones(attempt, object)) {
             ADD_DUE(attempt, beforeopen, "", "update", object->label, object->sql);
-        else
-            g_ptr_array_add(now, object);
+            continue;
+        }
+        g_ptr_array_add(now, object);
         if (object->undo)
             ADD_DUE(attempt, onundo, "", "drop", object->label, object->undo);
     }

@@ -148,11 +148,14 @@ def test_a_fence_made_of_accounts(source, target, cluster, close, reopen):
     for command, left, serving in (("switchover", source, target), ("switchback", target, source),
                                    ("switchover", source, target)):
         if command == "switchback":
-            cluster.refused(command, TASK, *ROOMY, "--fence-command", "false",
-                            "--unfence-command", "true")
-            assert not takes_writes(serving)
+            grants = client(serving, "SHOW GRANTS FOR app")
+            reply = cluster.refused(command, TASK, *ROOMY, "--fence-command", f"{grants}; false",
+                                    "--unfence-command", "true")
+            assert "GRANT SELECT" in reply.stderr and not takes_writes(serving)
+            assert ("EXECUTE" in reply.stderr) == ("LOCK" in close)
         cluster.dmctl(command, TASK, *ROOMY, "--fence-command", client(left, close),
-                      "--unfence-command", client(left, reopen))
+                      "--unfence-command", client(left, reopen), "--switch-command",
+                      client(serving, reopen) if "LOCK" in close else "true")
         assert takes_writes(serving) and not takes_writes(left)
     cluster.wait_synced()
     Application(cluster.folder, source, target).assert_exactly_once()
