@@ -5,6 +5,7 @@
 
 typedef struct {
     bool revokes;
+    bool may_grant;
     GString *privileges; /* as in ",SELECT,SHOW VIEW," */
     TableName object;    /* zeroed for *.* */
 } GrantLine;
@@ -74,6 +75,7 @@ void grants_add_line(Grants *grants, Slice text)
             return;
         table_name_set(&line.object, schema, table);
     }
+    line.may_grant = cursor_has(cursor, "GRANT OPTION");
     line.privileges = read_privileges(privileges);
     g_array_append_val(grants->lines, line);
 }
@@ -96,6 +98,8 @@ Grants *grants_read(Db *db, GError **error)
 
 static bool line_has(const GrantLine *line, const char *privilege)
 {
+    if (g_str_equal(privilege, "GRANT OPTION"))
+        return line->may_grant;
     g_autofree char *item = g_strconcat(",", privilege, ",", NULL);
     return strstr(line->privileges->str, item) || strstr(line->privileges->str, ",ALL PRIVILEGES,");
 }

@@ -17,9 +17,9 @@ enum {
 typedef struct {
     struct passwd fields;
     char strings[RECORD_BYTES];
-} Account;
+} LocalAccount;
 
-static bool find_account(uid_t user, Account *account)
+static bool find_account(uid_t user, LocalAccount *account)
 {
     struct passwd *found = NULL;
     getpwuid_r(user, &account->fields, account->strings, sizeof account->strings, &found);
@@ -36,7 +36,7 @@ static bool read_number(const char *name, unsigned *id)
 
 static bool find_user(const char *name, uid_t *user)
 {
-    Account account;
+    LocalAccount account;
     struct passwd *found = NULL;
     getpwnam_r(name, &account.fields, account.strings, sizeof account.strings, &found);
     if (found)
@@ -68,14 +68,14 @@ static char **split(const char *list)
 
 char *local_user_name(uid_t user)
 {
-    Account account;
+    LocalAccount account;
     return find_account(user, &account) ? g_strdup(account.fields.pw_name)
                                         : g_strdup_printf("%u", user);
 }
 
 static bool is_member(uid_t user, gid_t group)
 {
-    Account account;
+    LocalAccount account;
     g_autofree gid_t *groups = g_new(gid_t, MAX_GROUPS);
     int count = MAX_GROUPS;
     if (!find_account(user, &account) ||

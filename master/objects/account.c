@@ -171,11 +171,18 @@ static void read_privileges(Account *account, Cursor names, Cursor object, Privi
     model.object = (TableName){schema, table};
     for (Cursor item; cursor_item(&names, &item);) {
         g_autofree char *name = text_of(cursor_until(&item, "("));
-        g_autofree char *columns = text_of(item);
         /* MariaDB takes both names, and prints the second. */
         model.name = g_str_equal(name, "BINLOG MONITOR") ? "REPLICATION CLIENT" : name;
-        model.columns = columns;
-        account_add(account, &model);
+        Cursor columns = {0};
+        model.columns = "";
+        if (!cursor_group(&item, &columns))
+            account_add(account, &model);
+        for (Cursor each; columns.list && cursor_item(&columns, &each);) {
+            /* MySQL 5.7 prints a name with no quotes, even if it has spaces. */
+            g_autofree char *column = each.end == each.at + 1 ? read_value(&each) : text_of(each);
+            g_autofree char *quoted = model.columns = sql_format("(%n)", column);
+            account_add(account, &model);
+        }
     }
 }
 

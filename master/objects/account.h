@@ -7,7 +7,7 @@
 /* One privilege on one object. */
 typedef struct {
     char *name;       /* in upper case, as "SHOW VIEW" */
-    char *columns;    /* in their brackets; empty for the whole object */
+    char *columns;    /* one, in its brackets; empty for the whole object */
     char *type;       /* TABLE, also for a schema or all of them; or PROCEDURE and the like */
     TableName object; /* zeroed for *.* */
     bool may_grant;

@@ -281,13 +281,15 @@ static bool take_from(AccountPlan *accounts, ObjectSource *source, GHashTable *u
                       "read accounts");
     FOR_EACH (const char, text, names) {
         g_auto(AccountName) name = account_name_of(text);
+        if (account_is_servers_own(&name) ||
+            grants_are_of(source->server.grants, name.user, name.host) ||
+            grants_are_of(planner->target.grants, name.user, name.host))
+            continue;
         FOR_EACH (char, entry, entries)
             if (account_matches(&name, entry))
                 g_hash_table_add(used, entry);
         PlannedAccount *planned = NULL;
-        if (account_matches_any(&name, entries) && !account_is_servers_own(&name) &&
-            !grants_are_of(source->server.grants, name.user, name.host) &&
-            !grants_are_of(planner->target.grants, name.user, name.host) &&
+        if (account_matches_any(&name, entries) &&
             !take(accounts, source, &name, !*name.host, NULL, &planned, error))
             return false;
     }
@@ -313,9 +315,11 @@ AccountPlan *plan_accounts_first(ObjectPlanner *planner, GError **error)
     FOR_EACH (ObjectSource, source, planner->sources)
         if (!take_from(accounts, source, used, error))
             return NULL;
-    for (guint i = 0; planner->plan->obstacles->len == 0 && i < entries->len; i++)
+    bool sees_all = planner->plan->obstacles->len == 0;
+    for (guint i = 0; sees_all && i < entries->len; i++)
         if (!g_hash_table_contains(used, entries->pdata[i]))
-            planner_object(planner, "no source has the account '%s'; correct the task's `accounts`",
+            planner_object(planner,
+                           "'%s' in `accounts` names no account that can be moved; correct it",
                            (const char *)entries->pdata[i]);
     return g_steal_pointer(&accounts);
 }

@@ -172,6 +172,23 @@ static void format_roles(const GrantPlanner *grants, GPtrArray *statements, GPtr
                                    holder->quoted));
 }
 
+/* An account may give only what it has. A pattern is taken for the schema that it spells. */
+static void check_can_grant(const ObjectPlanner *planner, const Privilege *privilege)
+{
+    g_autoptr(GString) schema = g_string_new(privilege->object.schema);
+    g_string_replace(schema, "\\_", "_", 0);
+    const TableName *object = schema->len ? &(TableName){schema->str, NULL} : NULL;
+    if (strchr(schema->str, '%') ||
+        (privilege->object.table &&
+         grants_allow(planner->target.grants, privilege->name, &privilege->object) &&
+         grants_allow(planner->target.grants, "GRANT OPTION", &privilege->object)))
+        return;
+    planner_needs(planner, &planner->target, "GRANT OPTION", object, "give privileges");
+    if (!g_str_equal(privilege->name, "ALL PRIVILEGES") && !g_str_equal(privilege->name, "USAGE") &&
+        !g_str_equal(privilege->name, "REPLICATION CLIENT"))
+        planner_needs(planner, &planner->target, privilege->name, object, "give what it lacks");
+}
+
 /* Inserts them among the plan's objects. */
 static void add_grants(const GrantPlanner *grants, const Account *missing, bool with_roles,
                        guint place)
@@ -179,6 +196,8 @@ static void add_grants(const GrantPlanner *grants, const Account *missing, bool 
     const PlannedAccount *planned = grants->planned;
     g_autoptr(GPtrArray) statements = strings_new();
     g_autoptr(GPtrArray) undo = strings_new();
+    FOR_EACH_ELEMENT (const Privilege, privilege, missing->privileges)
+        check_can_grant(grants->planner, privilege);
     account_format_grants(missing, planned->quoted, false, statements);
     account_format_grants(missing, planned->quoted, true, undo);
     /* A REVOKE may take more than the GRANT has given. */

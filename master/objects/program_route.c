@@ -58,13 +58,17 @@ static bool route_body(const RoutedProgram *routed, const SqlContext *context, G
     return body && (program->kind != OBJECT_VIEW || route_view(routed, &routing, error));
 }
 
+/* After an empty statement, a first word is not taken for a keyword if it is a label. */
 static bool respell(char **text, const SqlContext *context, const DbServer *target, GError **error)
 {
-    GString *respelt =
-        *text ? dialect_translate(slice_of_string(*text), context, target, NULL, error) : NULL;
-    if (respelt)
-        replace_text(text, g_string_free(respelt, false));
-    return respelt || !*text;
+    if (!*text)
+        return true;
+    g_autofree char *statements = g_strconcat(";", *text, NULL);
+    g_autoptr(GString) respelt =
+        dialect_translate(slice_of_string(statements), context, target, NULL, error);
+    if (respelt && respelt->len > 0)
+        replace_text(text, g_strdup(respelt->str + 1));
+    return respelt != NULL;
 }
 
 static bool target_has_mode(void *data, const char *mode)

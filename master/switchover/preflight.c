@@ -228,7 +228,7 @@ ObjectPlan *preflight_plan_objects(SwitchAttempt *attempt, unsigned kinds, json_
     FOR_EACH (const char, text, plan->obstacles)
         obstacles_add(
             obstacles,
-            &(Obstacle){"object", text, "if you accept it, that object is not created", false},
+            &(Obstacle){"object", text, "if you accept it, the switch goes on without that", false},
             attempt->accepted);
     FOR_EACH (const char, text, plan->warnings)
         run_warn(attempt->run, "%s", text);

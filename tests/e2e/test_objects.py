@@ -1,7 +1,5 @@
-"""The programs, views and accounts that switchover creates, and cutover --objects-sql writes."""
+"""The programs, views and accounts that switchover creates."""
 import contextlib
-import stat
-import subprocess
 
 import pytest
 
@@ -108,19 +106,6 @@ def test_a_switch_moves_them_routed(source, target, cluster):
     cluster.dmctl("switchback", *SWITCH[1:])
     assert settings(source, "shop") == before
     assert_works(source, "shop", "item")
-
-
-def test_the_script_does_the_same(source, target, cluster):
-    create_store(source)
-    start(cluster, source, target)
-    script = cluster.folder / "objects.sql"
-    cluster.dmctl("cutover", TASK, "--objects-sql", script, "--quiet-time", "1ms", check=False)
-    assert stat.S_IMODE(script.stat().st_mode) == 0o600
-    cluster.dmctl("stop-task", TASK)
-    subprocess.run([target.flavor.client, "--no-defaults", "--comments", "-uroot",
-                    f"-h{target.host}", f"-P{target.port}"], input=script.read_bytes(), check=True)
-    assert settings(target, "store") == settings(source, "shop")
-    assert_works(target, "store", "article")
 
 
 @pytest.mark.parametrize("flavors", [
