@@ -100,11 +100,13 @@ def move_everything(cluster, source, target, tmp_path, identified):
     source.sql("ALTER DATABASE shop COLLATE utf8mb4_bin",
                "GRANT SELECT ON shop.a_outer TO locked",
                "GRANT INSERT, UPDATE ON shop.log TO app", "GRANT UPDATE (s) ON shop.item TO app",
-               f"GRANT INSERT ON shop.item TO {holder}", "GRANT REPLICATION CLIENT ON *.* TO locked",
+               f"GRANT INSERT ON shop.item TO {holder}",
+               "GRANT REPLICATION CLIENT ON *.* TO locked",
                "GRANT EXECUTE ON PROCEDURE shop.tally TO locked WITH GRANT OPTION")
     if source.flavor.name == "5.7":
         source.sql("SET sql_log_bin=0", "CREATE PROCEDURE shop.words(rank INT) over: BEGIN "
-                   "DECLARE rows INT DEFAULT 1; SELECT rank LIMIT rows OFFSET rows; LEAVE over; END")
+                   "DECLARE rows INT DEFAULT 1; SELECT rank LIMIT rows OFFSET rows; "
+                   "LEAVE over; END")
     cluster.wait_synced()
 
     script = tmp_path / "objects.sql"
@@ -120,7 +122,8 @@ def move_everything(cluster, source, target, tmp_path, identified):
     cluster.dmctl("stop-task", TASK)
 
     for query in FACTS:
-        ours, theirs = ([row for row in sorted(server.sql(query, args=[schema])) if row[0] != "words"]
+        ours, theirs = ([row for row in sorted(server.sql(query, args=[schema]))
+                         if row[0] != "words"]
                         for server, schema in [(source, "shop"), (target, "store")])
         assert ours == theirs
     assert target.value("SELECT default_collation_name FROM information_schema.schemata "
