@@ -148,3 +148,17 @@ def test_copy_progress_and_a_lock_with_its_shards(browser, served, source, secon
     assert_no_markup_took_effect(browser, served)
     second_source.sql("ALTER TABLE shop_2.`part_<i>late</i>` ADD COLUMN `<i>c</i>` INT")
     wait_until(lambda: not browser.texts(".lock"), "the lock to go")
+
+
+def test_the_stages_of_a_switch(browser, served, source, target):
+    served.replicate(source, target)
+    source.sql("CREATE DATABASE app", f"CREATE TABLE {NAME} (id INT PRIMARY KEY)")
+    browser.open(served.master)
+    switch = ("switchover", "test", "--fence", "read-only", "--max-outage", "120s")
+    served.refused(*switch, "--switch-command", "false")
+    browser.wait_for(".switch .panel", "switch command")
+    assert 'sluice_switch_needs_attention{task="test"} 1' in fetch(served.master, "/metrics")[1]
+    served.dmctl(*switch, "--switch-command", "true")
+    browser.wait_for(".switch .note", "Task test-reverse keeps the old server current")
+    assert "Fencing" in browser.wait_for(".switch .names", "Switched")
+    assert_no_markup_took_effect(browser, served)

@@ -11,7 +11,8 @@ function stages({stage}) {
         return badge(stage === "Undone" ? "warn" : "bad", stage);
     }
     const isOver = stage === "Switched";
-    return STAGES.map((name, i) => badge(((i < reached || isOver) && "good") || (i === reached && "busy") || "quiet", name));
+    return STAGES.map((name, i) =>
+        badge(((i < reached || isOver) && "good") || (i === reached && "busy") || "quiet", name));
 }
 
 /** @param {Switch} state */
@@ -19,7 +20,8 @@ function outcome(state) {
     const outage = state.outageMs ? `The outage was ${count(state.outageMs)} ms. ` : "";
     return `${outage}Verified: ${counted(state.checkedRows, "row")}, and `
         + `${counted(state.verifiedKeys, "key")} that changed afterwards. `
-        + (state.nextTask ? `Task ${state.nextTask} keeps the old server current.` : "Nothing replicates to the old server.");
+        + (state.nextTask ? `Task ${state.nextTask} keeps the old server current.`
+            : "Nothing replicates to the old server.");
 }
 
 /** @param {Switch} state */

@@ -105,7 +105,7 @@ class Application:
     def assert_exactly_once(self) -> None:
         """On both servers, once it has stopped and replication has caught up."""
         for server in self._servers.values():
-            sales = dict(server.sql("SELECT token, trail FROM shop.sale"))
+            sales = {row[0]: row[1] for row in server.sql("SELECT token, trail FROM shop.sale")}
             assert not set(self.acknowledged) - sales.keys(), "acknowledged sales are lost"
             assert set(sales.values()) == {"ab"}, "a trigger has not fired once, in its order"
             assert sorted(token for token, in server.sql("SELECT token FROM shop.audit")) == sorted(
