@@ -198,7 +198,7 @@ bool program_route(ObjectPlanner *planner, ObjectSource *source, Program *origin
         return error_move(error, &cause);
     if (cause)
         object_to(planner, source, original, cause);
-    if (cause || !made->program->body)
+    if (cause || !made || !made->program->body)
         return true;
     made->form =
         program_form(made->program, db_server(source->server.db), db_server(planner->target.db));

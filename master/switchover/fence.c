@@ -78,8 +78,8 @@ bool fence_check_primary(Db *db, const GPtrArray *ignored_channels, GError **err
         return true;
     error_report(error, ERROR_UNSUPPORTED,
                  "it applies the changes of other servers, which a fence here does not stop");
-    return error_set_hint(error, "point the source at the one primary with `operate-source "
-                                 "update`; or stop the applications and use `cutover`");
+    return error_set_hint(error, "name the one primary in the source's file and run operate-source "
+                                 "update; or stop the applications and use `cutover`");
 }
 
 /* Moves the schemas in which the task takes a table out of outside, and counts the others' tables.

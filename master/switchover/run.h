@@ -56,7 +56,7 @@ bool run_enter(SwitchRun *run, Pb__SwitchStage stage, GError **error);
 /* Each shows a text at once. A problem is logged, and NULL ends it. */
 void run_show_activity(SwitchRun *run, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void run_show_problem(SwitchRun *run, const GError *problem);
-void run_show_check(void *run, Check *check);
+void run_show_check(void *data, Check *check); /* data is the SwitchRun */
 void run_warn(SwitchRun *run, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Shows the prompt until it has an answer, or another is shown. */
 void run_prompt(SwitchRun *run, Pb__SwitchPrompt prompt);

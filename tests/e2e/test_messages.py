@@ -14,7 +14,7 @@ TABLES = {"ctl/command_table.c", "lib/config/copy.c"}
 # Of mysqld, mydumper, etcd and etcdctl.
 FOREIGN_FLAGS = re.compile(r"--(log-bin|log-(slave|replica)-updates|binlog-.*-db|binlog-format|"
                            r"consistency|no-locks|regex|max-request-bytes|auto-compaction-.*|"
-                           r"quota-backend-bytes|physical|cluster|command-timeout)")
+                           r"quota-backend-bytes|physical|cluster|command-timeout|comments)")
 LITERAL = r'"((?:\\.|[^"\\])*)"'
 FLAG = r"(?<![\w-])--[a-z][a-z-]*"
 LIKE_A_COMMAND = r"(?<![\w%-])[a-z]+(?:-[a-z]+)*-(?:tasks?|relay|locks?|member|leader)(?![\w-])"

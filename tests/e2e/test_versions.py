@@ -113,7 +113,7 @@ def test_a_routed_sequence_feeds_its_routed_table(shared_pair, cluster):
     cluster.worker.start()
     cluster.wait_synced()
     assert_same(source, target, routes={"old": "new"}, definitions=False)
-    assert "2 sequences are not checked" in cluster.dmctl("check-data", "test")["msg"]
+    assert "2 sequences are compared only once" in cluster.dmctl("check-data", "test")["msg"]
     assert cluster.dmctl("cutover", "test", "--quiet-time", "1s")["ready"]
     assert target.value("SELECT next_not_cached_value FROM new.plain") == 1
     target.sql("INSERT INTO new.a () VALUES ()", "INSERT INTO new.b () VALUES ()")

@@ -95,6 +95,8 @@ class Server:
         if fresh:
             run(["cp", "-a", self._origin or self._template(), self.data])
             (self.data / "auto.cnf").unlink(missing_ok=True)  # each copy gets its own UUID
+        # A killed server leaves its pid here, which by now may be another process's.
+        (self.folder / "socket.lock").unlink(missing_ok=True)
         with self._log.open("ab") as log:
             self._process = spawn(self._command(), stdout=log, stderr=log,
                                   env={**os.environ, "TZ": self.zone})
