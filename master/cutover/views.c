@@ -4,6 +4,7 @@
 #include "lib/rpc/message.h"
 #include "lib/sql/definition/view_def.h"
 #include "master/cutover/inspection.h"
+#include "master/objects/body_route.h"
 
 enum {
     SERVER_UNKNOWN_DATABASE = 1049,
@@ -151,7 +152,12 @@ bool inspect_view(Inspection *inspection, const CutoverSource *source, const Tab
     if (!text)
         return !denied || report_unseen(inspection, source, name, error);
     g_autofree char *label = table_name_format(&routed);
-    g_autofree char *create = inspection_route(inspection, source, name->schema, text, error);
+    SqlContext context = cutover_sql_context(source->db, name->schema);
+    Router router = rules_router(source->instance->rules);
+    /* Routes that give a schema no one name leave its functions where they are. */
+    g_autofree char *calling = body_route_functions(text, &context, &router, NULL);
+    g_autofree char *create =
+        inspection_route(inspection, source, name->schema, calling ? calling : text, error);
     g_autoptr(ViewDef) wanted = create ? view_def_parse(create, error) : NULL;
     ViewProblem *verdict = arena_array(inspection->cutover->arena, ViewProblem, 1);
     ViewPair pair = {inspection, source, name, &routed, label, text, wanted};

@@ -28,6 +28,7 @@ Account *account_new(const AccountName *name)
 {
     Account *account = g_new(Account, 1);
     *account = (Account){account_name_copy(name), .hash = g_string_new(NULL),
+                         .further_plugins = strings_new(),
                          .privileges = ARRAY_CLEARED_BY(Privilege, privilege_clear),
                          .roles = ARRAY_CLEARED_BY(HeldRole, held_role_clear)};
     return account;
@@ -39,6 +40,7 @@ void account_free(Account *account)
     g_free(account->plugin);
     g_string_free(account->hash, true);
     g_free(account->further_methods);
+    g_ptr_array_unref(account->further_plugins);
     g_free(account->options);
     g_free(account->policies);
     g_array_unref(account->privileges);
@@ -95,8 +97,10 @@ static void read_method(Account *account, Cursor *cursor)
     if (cursor_accept(cursor, "IDENTIFIED BY PASSWORD|AS|USING"))
         lexer_append_value(&cursor->list->lexer, cursor_next(cursor), account->hash);
     Cursor further = *cursor;
-    while (cursor_accept(cursor, "AND IDENTIFIED WITH|OR"))
+    while (cursor_accept(cursor, "AND IDENTIFIED WITH|OR")) {
+        g_ptr_array_add(account->further_plugins, read_value(cursor));
         cursor_until(cursor, "AND IDENTIFIED|OR|" OPTIONS);
+    }
     further.end = cursor->at;
     account->further_methods = text_of(further);
 }

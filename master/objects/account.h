@@ -24,11 +24,12 @@ typedef struct {
     AccountName name;
     char *plugin; /* NULL for a role of MariaDB */
     GString *hash;
-    char *further_methods; /* from OR or AND on; empty if it has one */
-    char *options;         /* those that all servers have, as "REQUIRE SSL ACCOUNT LOCK" */
-    char *policies;        /* those of HAS_PASSWORD_POLICIES that are not at their defaults */
-    GArray *privileges;    /* Privilege */
-    GArray *roles;         /* HeldRole */
+    char *further_methods;      /* from OR or AND on; empty if it has one */
+    GPtrArray *further_plugins; /* strings: of those */
+    char *options;              /* those that all servers have, as "REQUIRE SSL ACCOUNT LOCK" */
+    char *policies;             /* those of HAS_PASSWORD_POLICIES that are not at their defaults */
+    GArray *privileges;         /* Privilege */
+    GArray *roles;              /* HeldRole */
     bool has_proxies;
 } Account;
 

@@ -95,25 +95,52 @@ static bool has_login(const AccountPlan *accounts, const PlannedAccount *planned
     return part->account->plugin && !(planned->is_role && changes_family(accounts, part->source));
 }
 
+/* NULL if the target has all of the account's. */
+static const char *find_missing_plugin(const AccountPlan *accounts, const Account *account)
+{
+    if (accounts_lack_plugin(accounts->plugins, account->plugin))
+        return account->plugin;
+    FOR_EACH (const char, plugin, account->further_plugins)
+        if (accounts_lack_plugin(accounts->plugins, plugin))
+            return plugin;
+    return NULL;
+}
+
+/* SHOW CREATE USER leaves it out. */
+static bool has_second_password(const AccountPart *part)
+{
+    Db *db = part->source->server.db;
+    g_autoptr(DbResult) rows =
+        db_can(db, HAS_PASSWORD_POLICIES)
+            ? db_query(db, NULL,
+                       "SELECT 1 FROM mysql.user WHERE user=%q AND host=%q AND "
+                       "JSON_CONTAINS_PATH(user_attributes, 'one', '$.additional_password')",
+                       part->account->name.user, part->account->name.host)
+            : NULL;
+    return rows && db_result_next(rows);
+}
+
 static bool check_login(const AccountPlan *accounts, const PlannedAccount *planned,
                         const AccountPart *part)
 {
     const ObjectPlanner *planner = accounts->planner;
     const Account *account = part->account;
-    bool lacks = accounts_lack_plugin(accounts->plugins, account->plugin);
+    const char *missing = find_missing_plugin(accounts, account);
     bool is_foreign = *account->further_methods && changes_family(accounts, part->source);
-    if (lacks)
+    if (missing)
         planner_object(planner,
                        "the target lacks the plugin %s of the account %s; enable it there, or "
                        "create the account there with another",
-                       account->plugin, planned->quoted);
+                       missing, planned->quoted);
     if (is_foreign)
         planner_object(
             planner, "the account %s has several ways to log in; create it on the target yourself",
             planned->quoted);
     if (*account->policies && !db_can(planner->target.db, HAS_PASSWORD_POLICIES))
         planner_warn(planner, "the account %s loses%s", planned->quoted, account->policies);
-    return !lacks && !is_foreign;
+    if (has_second_password(part))
+        planner_warn(planner, "the account %s loses its second password", planned->quoted);
+    return !missing && !is_foreign;
 }
 
 static void add_login(const AccountPlan *accounts, const PlannedAccount *planned,
@@ -134,14 +161,25 @@ static void add_login(const AccountPlan *accounts, const PlannedAccount *planned
 
 static bool have_one_password(const Account *a, const Account *b)
 {
-    return g_strcmp0(a->plugin, b->plugin) == 0 && g_string_equal(a->hash, b->hash);
+    return g_strcmp0(a->plugin, b->plugin) == 0 && g_string_equal(a->hash, b->hash) &&
+           g_strcmp0(a->further_methods, b->further_methods) == 0;
 }
 
 static void review_login(const AccountPlan *accounts, const PlannedAccount *planned,
                          const AccountPart *part)
 {
     const ObjectPlanner *planner = accounts->planner;
-    if (!has_login(accounts, planned, part) || have_one_password(planned->present, part->account))
+    if (!has_login(accounts, planned, part))
+        return;
+    bool is_same = have_one_password(planned->present, part->account);
+    /* The two families print these in different ways. */
+    if (is_same && !changes_family(accounts, part->source) &&
+        g_strcmp0(planned->present->options, part->account->options) != 0)
+        planner_warn(planner,
+                     "the account %s keeps the lock, expiry, limits and TLS requirements that it "
+                     "has on the target, which differ",
+                     planned->quoted);
+    if (is_same)
         return;
     if (planner->scope->replaces &&
         !accounts_lack_plugin(accounts->plugins, part->account->plugin) &&

@@ -129,6 +129,9 @@ static void route_routine(BodyWriter *writer, const NameUse *use)
 {
     const BodyRouting *routing = writer->routing;
     const char *schema = use->count == 1 ? routing->context->default_schema : use->parts[0];
+    if (use->at > 0 && token_is(token_list_at(writer->list, use->at - 1), "VIEW") &&
+        routing->keeps_tables)
+        return; /* the view's own name, before those of its columns */
     g_auto(TableName) to = {0};
     bool has_moved = moves(writer, schema, NULL, &to);
     if (use->count > 1 && has_moved)
@@ -254,4 +257,21 @@ char *body_route(const char *body, const BodyRouting *routing, GError **error)
         return g_strconcat(out->str, writer.copied, NULL);
     error_move(error, &writer.error);
     return NULL;
+}
+
+static bool has_nothing(G_GNUC_UNUSED const void *data, G_GNUC_UNUSED const TableName *name,
+                        G_GNUC_UNUSED bool is_routine)
+{
+    return false;
+}
+
+char *body_route_functions(const char *view, const SqlContext *context, const Router *router,
+                           GError **error)
+{
+    g_autoptr(GPtrArray) tables = table_names_new();
+    g_autoptr(GPtrArray) functions = strings_new();
+    BodyRouting routing = {
+        context,          context->default_schema, *router, has_nothing, .keeps_tables = true,
+        .tables = tables, .functions = functions};
+    return body_route(view, &routing, error);
 }

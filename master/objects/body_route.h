@@ -18,3 +18,6 @@ typedef struct {
 
 /* Fails with ERROR_UNSUPPORTED where a name that routing changes may or may not be meant. */
 char *body_route(const char *body, const BodyRouting *routing, GError **error);
+/* A CREATE VIEW with only the schemas of its functions routed, which statement_rewrite leaves. */
+char *body_route_functions(const char *view, const SqlContext *context, const Router *router,
+                           GError **error);

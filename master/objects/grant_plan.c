@@ -1,5 +1,5 @@
-/* Gives the planned accounts their privileges and roles, under the target's names. It takes none
- * away from an account that the target has. */
+/* Gives the planned accounts their privileges and roles, under the target's names. But for a
+ * partial revoke, it takes none away from an account that the target has. */
 #include "lib/base/error.h"
 #include "lib/catalog/listing.h"
 #include "lib/config/task_tables.h"
@@ -9,26 +9,30 @@
 
 typedef struct {
     ObjectPlanner *planner;
-    GHashTable *known;    /* the target's privileges */
-    bool partial_revokes; /* the target's setting, with which a schema's name has no wildcards */
+    GHashTable *known; /* the target's privileges */
     const PlannedAccount *planned;
+    Account *wanted;  /* gets all the privileges that its sources give it */
     Account *missing; /* gets the privileges that it lacks */
+    bool *fits;       /* cleared, with an obstacle, if it would get more than it has on a source */
 } GrantPlanner;
 
 static bool read_target(GrantPlanner *grants, GError **error)
 {
-    g_autoptr(GPtrArray) results =
-        db_query_all(grants->planner->target.db, error,
-                     "SHOW PRIVILEGES; SHOW VARIABLES LIKE 'partial_revokes'");
-    if (!results)
+    g_autoptr(DbResult) rows = db_query(grants->planner->target.db, error, "SHOW PRIVILEGES");
+    if (!rows)
         return error_prefix(error, "target: ");
-    while (db_result_next(results->pdata[0]))
-        g_hash_table_add(grants->known, g_ascii_strup(db_result_text(results->pdata[0], 0), -1));
+    while (db_result_next(rows))
+        g_hash_table_add(grants->known, g_ascii_strup(db_result_text(rows, 0), -1));
     g_hash_table_add(grants->known, g_strdup("ALL PRIVILEGES"));
     g_hash_table_add(grants->known, g_strdup("REPLICATION CLIENT"));
-    grants->partial_revokes = db_result_next(results->pdata[1]) &&
-                              g_str_equal(db_result_text(results->pdata[1], 1), "ON");
     return server_list_names(&grants->planner->target, error);
+}
+
+/* Whether the target's account has it on *.* already. */
+static bool holds_globally(const PlannedAccount *planned, const Privilege *privilege)
+{
+    return planned->present &&
+           account_has(planned->present, &(Privilege){privilege->name, "", .type = "TABLE"});
 }
 
 static void want(const GrantPlanner *grants, Privilege privilege, const TableName *object)
@@ -36,19 +40,47 @@ static void want(const GrantPlanner *grants, Privilege privilege, const TableNam
     const PlannedAccount *planned = grants->planned;
     privilege.object = *object;
     g_autofree char *label = privilege_format_object(&privilege);
+    account_add(grants->wanted, &privilege);
+    bool is_due = !planned->present || !account_has(planned->present, &privilege);
+    if (is_due && privilege.is_revoked && holds_globally(planned, &privilege))
+        planner_warn(grants->planner, "%s loses %s on %s, which a source revokes from it",
+                     planned->quoted, privilege.name, label);
     if (object->table && !server_has(&grants->planner->target, privilege.type, object))
         planner_warn(grants->planner, "%s gets no privileges on %s, which the target lacks",
                      planned->quoted, label);
-    else if (!planned->present || !account_has(planned->present, &privilege))
+    else if (is_due)
         account_add(grants->missing, &privilege);
 }
 
-/* A grant names schemas by a pattern, which stays unless all that it covers move elsewhere. */
+/* The schemas of a grant, in the spelling of a server that takes wildcards. g_free it. */
+static char *pattern_of(const ObjectSource *source, const Privilege *privilege)
+{
+    const char *schema = privilege->object.schema;
+    return source->server.partial_revokes ? grants_schema_pattern(schema, false) : g_strdup(schema);
+}
+
+/* The name that a pattern spells; NULL if it has a % for a wildcard. g_free it. */
+static char *name_of_pattern(const char *pattern)
+{
+    g_autoptr(GString) name = g_string_new(NULL);
+    for (const char *at = pattern; *at; at++) {
+        if (*at == '%')
+            return NULL;
+        at += *at == '\\' && at[1];
+        g_string_append_c(name, *at);
+    }
+    return g_string_free(g_steal_pointer(&name), false);
+}
+
+/* A grant names schemas by a pattern, which stays unless all that it covers move elsewhere. A
+ * target that takes no wildcards gets the name of each. */
 static bool want_on_schemas(const GrantPlanner *grants, const ObjectSource *source,
                             const Privilege *privilege, GError **error)
 {
-    const char *pattern = privilege->object.schema;
-    bool moves = false, stays = strchr(pattern, '%') != NULL;
+    bool is_literal = grants->planner->target.partial_revokes;
+    g_autofree char *pattern = pattern_of(source, privilege);
+    g_autofree char *spelt = name_of_pattern(pattern);
+    bool moves = false, stays = !spelt;
     FOR_EACH (const TableName, name, source->server.listed) {
         g_auto(TableName) routed = {0};
         if (name->table || !grants_pattern_matches(name->schema, pattern))
@@ -58,15 +90,32 @@ static bool want_on_schemas(const GrantPlanner *grants, const ObjectSource *sour
             return false;
         bool is_moved = routed.schema && !g_str_equal(routed.schema, name->schema);
         g_autofree char *exact =
-            is_moved ? grants_schema_pattern(routed.schema, grants->partial_revokes) : NULL;
-        if (is_moved)
+            grants_schema_pattern(is_moved ? routed.schema : name->schema, is_literal);
+        if (is_moved || is_literal)
             want(grants, *privilege, &(TableName){exact, NULL});
         moves |= is_moved;
         stays |= !is_moved;
     }
-    if (stays || !moves)
-        want(grants, *privilege, &privilege->object);
+    if (is_literal && !spelt)
+        planner_warn(grants->planner,
+                     "%s gets privileges only on the present databases that match `%s`, as "
+                     "partial_revokes is ON on the target",
+                     grants->planned->quoted, pattern);
+    else if (is_literal ? !moves : stays || !moves)
+        want(grants, *privilege, &(TableName){is_literal ? spelt : pattern, NULL});
     return true;
+}
+
+/* Only a whole schema can be taken out of a global privilege. */
+static void refuse_moved_table(const GrantPlanner *grants, const Privilege *revoked,
+                               const TableName *table)
+{
+    g_autofree char *label = table_name_format(table);
+    planner_object(grants->planner,
+                   "%s would get %s on %s, which a route leads out of a partial revoke; give it "
+                   "its grants on the target yourself, and take it out of `accounts`",
+                   grants->planned->quoted, revoked->name, label);
+    *grants->fits = false;
 }
 
 /* A route may lead one table out of its schema, and so out of the grants on that. */
@@ -77,18 +126,22 @@ static bool want_on_moved_tables(const GrantPlanner *grants, const ObjectSource 
         "ALL PRIVILEGES", "SELECT", "INSERT",     "UPDATE",  "DELETE",    "ALTER",       "CREATE",
         "DROP",           "INDEX",  "REFERENCES", "TRIGGER", "SHOW VIEW", "CREATE VIEW", NULL};
     const Rules *rules = source->instance->rules;
-    if (privilege->is_revoked || !rules_have_routes(rules) ||
-        !g_strv_contains(ON_TABLES, privilege->name))
+    if (!rules_have_routes(rules) || !g_strv_contains(ON_TABLES, privilege->name))
         return true;
+    g_autofree char *pattern = pattern_of(source, privilege);
     FOR_EACH (const TableName, name, source->server.listed) {
         g_auto(TableName) table = {0}, schema = {0};
-        if (!name->table || !grants_pattern_matches(name->schema, privilege->object.schema))
+        if (!name->table || !grants_pattern_matches(name->schema, pattern))
             continue;
         if (!task_route(rules, grants->planner->scope->task->config->meta_schema, name, &table,
                         error) ||
             !rules_route(rules, &(TableName){name->schema, NULL}, &schema, error))
             return false;
-        if (table.schema && !g_str_equal(table.schema, schema.schema))
+        if (!table.schema || g_str_equal(table.schema, schema.schema))
+            continue;
+        if (privilege->is_revoked)
+            refuse_moved_table(grants, privilege, &table);
+        else
             want(grants, *privilege, &table);
     }
     return true;
@@ -116,9 +169,25 @@ static bool want_routed(const GrantPlanner *grants, const ObjectSource *source,
     return true;
 }
 
-/* Sets *fits unless the account would get more than it has on its source. */
-static bool want_part(const GrantPlanner *grants, const AccountPart *part, bool *fits,
-                      GError **error)
+/* These settings give an account privileges that none of its grants shows. */
+static void check_role_settings(const GrantPlanner *grants, const AccountPart *part)
+{
+    const ObjectServer *source = &part->source->server, *target = &grants->planner->target;
+    if (g_strcmp0(source->mandatory_roles, target->mandatory_roles) != 0)
+        planner_warn(
+            grants->planner,
+            "accounts get other roles, as mandatory_roles differs between %s and the target",
+            source->label);
+    FOR_EACH_ELEMENT (const HeldRole, role, part->account->roles)
+        if (!role->is_default && !grants->planned->is_role &&
+            source->activates_all_roles != target->activates_all_roles)
+            planner_warn(
+                grants->planner,
+                "%s logs in with other roles, as activate_all_roles_on_login is ON only on %s",
+                grants->planned->quoted, (source->activates_all_roles ? source : target)->label);
+}
+
+static bool want_part(const GrantPlanner *grants, const AccountPart *part, GError **error)
 {
     const ObjectPlanner *planner = grants->planner;
     const char *account = grants->planned->quoted;
@@ -126,13 +195,18 @@ static bool want_part(const GrantPlanner *grants, const AccountPart *part, bool 
         return false;
     if (part->account->has_proxies)
         planner_warn(planner, "%s gets no PROXY privileges; grant them yourself", account);
+    check_role_settings(grants, part);
     FOR_EACH_ELEMENT (const Privilege, privilege, part->account->privileges) {
-        *fits &= !privilege->is_revoked || grants->partial_revokes;
-        if (!g_hash_table_contains(grants->known, privilege->name))
+        if (privilege->is_revoked && !planner->target.partial_revokes) {
+            planner_object(planner, "%s has partial revokes; set partial_revokes=ON on the target",
+                           account);
+            *grants->fits = false;
+        } else if (!g_hash_table_contains(grants->known, privilege->name)) {
             planner_warn(planner, "%s does not get %s, which the target does not know", account,
                          privilege->name);
-        else if (!want_routed(grants, part->source, privilege, error))
+        } else if (!want_routed(grants, part->source, privilege, error)) {
             return false;
+        }
     }
     return true;
 }
@@ -146,6 +220,27 @@ static const HeldRole *find_held(const PlannedAccount *holder, const PlannedAcco
             return held;
     }
     return NULL;
+}
+
+/* SET DEFAULT ROLE replaces those that the target's account has, so they are added to defaults.
+ * False if there is no room for both. */
+static bool keep_own_defaults(const GrantPlanner *grants, GString *defaults)
+{
+    const PlannedAccount *holder = grants->planned;
+    if (!holder->present || grants->planner->scope->replaces)
+        return true;
+    FOR_EACH_ELEMENT (const HeldRole, held, holder->present->roles) {
+        g_autofree char *role = account_name_format(&held->name);
+        if (!held->is_default || strstr(defaults->str, role))
+            continue;
+        if (db_is_mariadb(grants->planner->target.db)) {
+            planner_warn(grants->planner, "%s keeps the default role that it has on the target",
+                         holder->quoted);
+            return false;
+        }
+        sql_append(defaults, ", %s", role);
+    }
+    return true;
 }
 
 static void format_roles(const GrantPlanner *grants, GPtrArray *statements, GPtrArray *undo)
@@ -165,7 +260,7 @@ static void format_roles(const GrantPlanner *grants, GPtrArray *statements, GPtr
                                                each->is_admin ? " WITH ADMIN OPTION" : ""));
         g_ptr_array_add(undo, sql_format("REVOKE %s FROM %s", role, holder->quoted));
     }
-    if (lacks_default)
+    if (lacks_default && keep_own_defaults(grants, defaults))
         g_ptr_array_add(statements,
                         sql_format("SET DEFAULT ROLE %s %s %s", defaults->str,
                                    db_is_mariadb(grants->planner->target.db) ? "FOR" : "TO",
@@ -233,22 +328,36 @@ static Account *take_out_view(Account *missing, const NewObject *view)
     return taken;
 }
 
+/* Those of a role go to all who are given it. */
+static void check_surplus(const GrantPlanner *grants)
+{
+    FOR_EACH_ELEMENT (const Privilege, held, grants->planned->present->privileges) {
+        if (held->is_revoked || account_has(grants->wanted, held))
+            continue;
+        g_autofree char *object = privilege_format_object(held);
+        planner_warn(grants->planner,
+                     "%s keeps privileges that it has only on the target, such as %s on %s",
+                     grants->planned->quoted, held->name, object);
+        return;
+    }
+}
+
 /* A view is created only if its definer may read all that it does. So a grant on a view comes right
  * after that, and all others before the first view. */
 static bool plan_one(GrantPlanner grants, GError **error)
 {
     const PlannedAccount *planned = grants.planned;
     g_autoptr(Account) missing = grants.missing = account_new(&planned->name);
+    g_autoptr(Account) wanted = grants.wanted = account_new(&planned->name);
     bool fits = true;
+    grants.fits = &fits;
     FOR_EACH (const AccountPart, part, planned->parts)
-        if (!want_part(&grants, part, &fits, error))
+        if (!want_part(&grants, part, error))
             return false;
-    if (!fits) {
-        planner_object(grants.planner,
-                       "%s has partial revokes; set partial_revokes=ON on the target",
-                       planned->quoted);
+    if (!fits)
         return true;
-    }
+    if (planned->present)
+        check_surplus(&grants);
     const GPtrArray *objects = grants.planner->plan->objects;
     guint place = objects->len;
     for (guint i = objects->len; i > 0; i--) {

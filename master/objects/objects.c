@@ -82,6 +82,24 @@ bool server_has(const ObjectServer *server, const char *type, const TableName *n
     return g_hash_table_contains(server->names, key);
 }
 
+static bool read_settings(ObjectServer *server, GError **error)
+{
+    g_autoptr(DbResult) rows =
+        db_query(server->db, error,
+                 "SHOW GLOBAL VARIABLES WHERE variable_name IN ('partial_revokes', "
+                 "'activate_all_roles_on_login', 'mandatory_roles')");
+    while (rows && db_result_next(rows)) {
+        const char *name = db_result_text(rows, 0), *value = db_result_text(rows, 1);
+        if (g_str_equal(name, "partial_revokes"))
+            server->partial_revokes = g_strcmp0(value, "ON") == 0;
+        else if (g_str_equal(name, "activate_all_roles_on_login"))
+            server->activates_all_roles = g_strcmp0(value, "ON") == 0;
+        else if (value && *value)
+            server->mandatory_roles = g_strdup(value);
+    }
+    return rows != NULL;
+}
+
 /* Takes label. */
 static bool server_open(ObjectServer *server, const DbConfig *config, char *label, Cancel *cancel,
                         GError **error)
@@ -91,7 +109,7 @@ static bool server_open(ObjectServer *server, const DbConfig *config, char *labe
                              .names = string_map_new(NULL),
                              .builtins = string_map_new(NULL)};
     if (server->db && db_limit_lock_wait(server->db, LOCK_WAIT_SECONDS, error) &&
-        db_exec(server->db, error, "SET sql_quote_show_create=1"))
+        db_exec(server->db, error, "SET sql_quote_show_create=1") && read_settings(server, error))
         server->grants = grants_read(server->db, error);
     return server->grants || error_prefix(error, "%s: ", label);
 }
@@ -103,12 +121,15 @@ static void server_clear(ObjectServer *server)
     g_clear_pointer(&server->listed, g_ptr_array_unref);
     g_clear_pointer(&server->names, g_hash_table_unref);
     g_clear_pointer(&server->builtins, g_hash_table_unref);
+    g_free(server->mandatory_roles);
     g_free(server->label);
 }
 
 static void source_free(ObjectSource *source)
 {
     server_clear(&source->server);
+    g_clear_pointer(&source->changed_collations, g_hash_table_unref);
+    g_clear_pointer(&source->changed_back, g_hash_table_unref);
     g_free(source);
 }
 

@@ -12,11 +12,17 @@ typedef struct {
     GPtrArray *listed;    /* ServerObject; NULL until server_has is asked */
     GHashTable *names;    /* keys of those, and of its routines; of the target also those planned */
     GHashTable *builtins; /* a function's name to whether the server has it built in */
+    bool partial_revokes; /* with which a schema's name in a grant has no wildcards */
+    bool activates_all_roles;
+    char *mandatory_roles; /* NULL if it has none */
 } ObjectServer;
 
 typedef struct {
     ObjectServer server;
     const InstanceConfig *instance;
+    /* As from default_collations_changed, there and back; NULL until a program is routed. */
+    GHashTable *changed_collations;
+    GHashTable *changed_back;
 } ObjectSource;
 
 typedef struct {
@@ -59,6 +65,7 @@ typedef struct {
     char *form;
     GPtrArray *tables; /* these two are as in a BodyRouting */
     GPtrArray *functions;
+    bool converts; /* text, to a character set whose default collation changes */
 } RoutedProgram;
 
 /* program_route.c. owner is the target's name of its table, view or else schema. Leaves *routed

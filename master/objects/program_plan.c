@@ -3,6 +3,7 @@
 #include "lib/catalog/listing.h"
 #include "lib/config/task_tables.h"
 #include "lib/db/quote.h"
+#include "master/objects/default_collations.h"
 #include "master/objects/objects_private.h"
 #include "master/objects/program_read.h"
 #include "master/objects/script.h"
@@ -121,18 +122,25 @@ static bool is_another_shards(ProgramPlanner *programs, RoutedProgram *trigger)
     return true;
 }
 
-/* Sets *same. One that cannot be read counts as different. */
+/* Sets *same, which starts as false. One that cannot be read counts as different. */
 static bool compare(const ProgramPlanner *programs, const RoutedProgram *routed, Program *present,
                     bool *same, GError **error)
 {
     Db *target = programs->planner->target.db;
     g_autoptr(GError) cause = NULL;
-    g_autofree char *form =
-        program_read(target, present, &cause)
-            ? program_form(present, db_server(routed->source->server.db), db_server(target))
-            : NULL;
-    *same = g_strcmp0(form, routed->form) == 0;
-    return !error_is_inconclusive(cause) || error_move(error, &cause);
+    if (!program_read(target, present, &cause))
+        return !error_is_inconclusive(cause) || error_move(error, &cause);
+    /* The source's may be a copy of this one, with its default collations written out. */
+    g_autoptr(Program) spelt = program_copy(present);
+    SqlContext context = program_context(present, db_server(target));
+    default_collations_name_in(spelt, &context, routed->source->changed_back);
+    const Program *spellings[] = {present, spelt};
+    for (size_t i = 0; !*same && i < G_N_ELEMENTS(spellings); i++) {
+        g_autofree char *form =
+            program_form(spellings[i], db_server(routed->source->server.db), db_server(target));
+        *same = g_str_equal(form, routed->form);
+    }
+    return true;
 }
 
 static bool choose(ProgramPlanner *programs, RoutedProgram *routed, GError **error)
@@ -234,6 +242,11 @@ static bool add_creation(const ProgramPlanner *programs, const RoutedProgram *ro
         g_hash_table_remove(planner->target.names, key);
         return true;
     }
+    if (routed->converts)
+        planner_warn(planner,
+                     "the %s converts text to a character set that has another default collation "
+                     "on the target; if it compares or sorts the result, add a COLLATE",
+                     routed->label);
     bool replaces = find_present(programs, program) != NULL;
     const char *now = find_unfit_collation(&planner->target, program);
     g_autofree char *drop = program_format_drop(program);

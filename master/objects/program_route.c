@@ -3,6 +3,7 @@
 #include "lib/catalog/programs.h"
 #include "lib/sql/dialect/dialect.h"
 #include "master/objects/body_route.h"
+#include "master/objects/default_collations.h"
 #include "master/objects/objects_private.h"
 #include "master/objects/program_read.h"
 #include "master/objects/sql_modes.h"
@@ -118,7 +119,24 @@ static bool keep_zone(const ObjectPlanner *planner, const RoutedProgram *routed,
     return true;
 }
 
-static bool translate(ObjectPlanner *planner, const RoutedProgram *routed, GError **error)
+static bool keep_collations(const ObjectPlanner *planner, RoutedProgram *routed,
+                            const SqlContext *context, GError **error)
+{
+    ObjectSource *source = routed->source;
+    if (!source->changed_collations) {
+        g_autoptr(TargetTraits) here = target_traits_read(source->server.db, error);
+        g_autoptr(TargetTraits) there = here ? target_traits_read(planner->target.db, error) : NULL;
+        if (!there)
+            return false;
+        source->changed_collations = default_collations_changed(here, there);
+        source->changed_back = default_collations_changed(there, here);
+    }
+    routed->converts =
+        default_collations_name_in(routed->program, context, source->changed_collations);
+    return true;
+}
+
+static bool translate(ObjectPlanner *planner, RoutedProgram *routed, GError **error)
 {
     Program *program = routed->program;
     const DbServer *source = db_server(routed->source->server.db);
@@ -128,6 +146,7 @@ static bool translate(ObjectPlanner *planner, const RoutedProgram *routed, GErro
     if (!route_body(routed, &context, error) || !respell(&program->body, &context, target, error) ||
         !respell(&program->parameters, &context, target, error) ||
         (program->kind == OBJECT_ROUTINE && !respell(&program->traits, &context, target, error)) ||
+        !keep_collations(planner, routed, &context, error) ||
         (program->time_zone && !keep_zone(planner, routed, error)))
         return false;
     ModeTarget modes = {target_has_mode, planner,

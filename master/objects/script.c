@@ -86,7 +86,10 @@ void script_append_for_client(GString *out, const char *sql)
         if (has_pairs)
             sql_append(out, "charset %s\n", charset);
         sql_append(out, "%s%s", *each++, ending);
-        encode(charset, *each, out);
+        /* The client drops a carriage return from the end of each line, even inside a string. */
+        g_autoptr(GString) text = g_string_new(*each);
+        g_string_replace(text, "\r\n", "\r\r\n", 0);
+        encode(charset, text->str, out);
         sql_append(out, "%s%s%s%s", ending, has_pairs ? "charset utf8mb4\n" : "", RESTORE_SESSION,
                    ending);
     }

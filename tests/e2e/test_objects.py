@@ -119,14 +119,33 @@ def test_they_are_respelt_for_another_server(new_server, cluster, flavors):
     if flavors[0] == "5.7":
         source.sql("USE shop", "CREATE PROCEDURE ranks() SELECT rank FROM item",
                    "CREATE PROCEDURE sealed() SELECT ENCODE('a', 'b')")
+    source.sql("CREATE PROCEDURE shop.alike(a CHAR(2) CHARSET utf8mb4) BEGIN"
+               " DECLARE b VARCHAR(2) CHARACTER SET utf8mb4 DEFAULT 'ß';"
+               " SELECT a = 'ss', b = 'ss'; END",
+               "CREATE PROCEDURE shop.converts() SELECT CONVERT('a' USING utf8mb4)")
     target.sql("SET GLOBAL event_scheduler = ON")
     start(cluster, source, target)
     if flavors[0] == "5.7":
         assert "calls ENCODE(), which the target lacks" in cluster.refused(*SWITCH)["msg"]
         source.sql("DROP PROCEDURE shop.sealed")
-    cluster.dmctl(*SWITCH, "--no-reverse")
+    reply = cluster.dmctl(*SWITCH, "--no-reverse")
+    assert target.sql("CALL store.alike('ß')") == source.sql("CALL shop.alike('ß')")
+    assert flavors != ("5.7", "8.4") or "`converts` converts text" in reply.text
     assert_works(target, "store", "article")
     assert flavors[0] != "5.7" or target.sql("CALL store.ranks()") == [(None,)]
+
+
+@pytest.mark.long
+def test_the_way_back_leaves_a_default_collation_alone(new_server, cluster):
+    source, target = new_server("8.4"), new_server("5.7")
+    source.sql("CREATE DATABASE shop COLLATE utf8mb4_general_ci",
+               "CREATE TABLE shop.item (id INT PRIMARY KEY)",
+               "CREATE PROCEDURE shop.kept(a TEXT CHARSET utf8mb4) SELECT COLLATION(a)")
+    start(cluster, source, target, accounts=[])
+    cluster.dmctl(*SWITCH)
+    assert target.value("CALL store.kept('')") == "utf8mb4_unicode_520_ci"
+    cluster.dmctl("switchback", *SWITCH[1:])
+    assert source.value("CALL shop.kept('')") == "utf8mb4_0900_ai_ci"
 
 
 @pytest.mark.mysql

@@ -2,6 +2,7 @@
 import contextlib
 import stat
 
+import pymysql
 import pytest
 
 from harness import task_file
@@ -12,6 +13,8 @@ from harness.server import PASSWORD, USER
 ROUTES = {"schema": {"schema-pattern": "shop", "target-schema": "store"},
           "table": {"schema-pattern": "shop", "table-pattern": "log", "target-schema": "store",
                     "target-table": "journal"}}
+OUTWARD = {"schema-pattern": "vault", "table-pattern": "pin", "target-schema": "store",
+           "target-table": "pin"}
 OWNER = "DEFINER=app@'%'"
 TRIGGER = f"CREATE {OWNER} TRIGGER"
 PROGRAMS = [
@@ -33,8 +36,9 @@ PROGRAMS = [
     f"CREATE {OWNER} EVENT idle ON SCHEDULE AT '2037-01-01' DISABLE DO DO 1",
     "SET sql_mode=''",
     f"CREATE {OWNER} FUNCTION plain() RETURNS VARCHAR(20) DETERMINISTIC RETURN shop.`fé`('é')",
-    f"CREATE {OWNER} VIEW z_inner AS SELECT plain() AS f",
+    f"CREATE {OWNER} VIEW z_inner (f) AS SELECT shop.plain()",
     f"CREATE {OWNER} VIEW a_outer AS SELECT f FROM z_inner",
+    f"CREATE {OWNER} PROCEDURE `lines`() SELECT HEX('a\r\nb') AS\r\ndelimiter",
 ]
 FACTS = [
     "SELECT trigger_name, definer, action_order, character_set_client, collation_connection, "
@@ -54,12 +58,12 @@ def run_as_latin1(server, statements):
             connection.cursor().execute(statement)
 
 
-def start(cluster, source, target, accounts):
+def start(cluster, source, target, accounts, **routes):
     source.sql("CREATE DATABASE shop COLLATE utf8mb4_general_ci",
                "CREATE TABLE shop.item (id INT PRIMARY KEY, s VARCHAR(20))",
                "CREATE TABLE shop.log (id INT PRIMARY KEY, log INT)")
     cluster.create_source(source)
-    cluster.start_task(task_file(target, {SOURCE: None}, task_mode="all", routes=ROUTES,
+    cluster.start_task(task_file(target, {SOURCE: None}, task_mode="all", routes=ROUTES | routes,
                                  accounts=accounts))
     cluster.wait_synced()
 
@@ -79,7 +83,8 @@ def behaviour(server, schema, log):
     with contextlib.closing(server.connect(user="app", password="old-one", database=schema)) as app:
         cursor, seen = app.cursor(), []
         for statement in ["INSERT INTO item VALUES (1, '')", "SELECT s FROM item",
-                          f"SELECT id FROM {log}", "CALL tally(5)", "SELECT f FROM a_outer"]:
+                          f"SELECT id FROM {log}", "CALL tally(5)", "SELECT f FROM a_outer",
+                          "CALL `lines`()"]:
             cursor.execute(statement)
             seen.append(list(cursor.fetchall()))
         return seen
@@ -128,7 +133,7 @@ def move_everything(cluster, source, target, tmp_path, identified):
         assert ours == theirs
     assert target.value("SELECT default_collation_name FROM information_schema.schemata "
                         "WHERE schema_name='store'") == "utf8mb4_bin"
-    expected = [[], [("é1\\2",)], [(101,)], [(6, ";;")], [("éE9E9",)]]
+    expected = [[], [("é1\\2",)], [(101,)], [(6, ";;")], [("éE9E9",)], [("610D0A62",)]]
     assert behaviour(source, "shop", "log") == behaviour(target, "store", "journal") == expected
     locked = target.value("SHOW CREATE USER locked")
     assert all(part in locked for part in ["REQUIRE SSL", "INTERVAL 9 DAY", "ACCOUNT LOCK"])
@@ -167,6 +172,64 @@ def test_what_cannot_be_moved_is_an_obstacle(source, target, cluster, tmp_path):
     assert len(obstacles) == len(words), obstacles
     assert all(word in text for word, text in zip(words, obstacles)), obstacles
     assert script.read_text().count("-- OBSTACLE: ") == len(words)
+
+
+def may_read(server, user, table):
+    with contextlib.closing(server.connect(user=user, password="")) as db:
+        with contextlib.suppress(pymysql.OperationalError):
+            return db.cursor().execute(f"SELECT 1 FROM {table}") == 0
+    return False
+
+
+@pytest.mark.long
+@pytest.mark.mysql
+def test_grants_keep_their_reach_or_the_plan_says_so(new_server, cluster, tmp_path):
+    source = new_server("8.4", ["--partial-revokes=ON", "--plugin-load-add=auth_socket.so",
+                                "--activate-all-roles-on-login=ON"])
+    target = new_server("8.4", ["--skip-partial-revokes"])
+    for schema in "vault", "a_b", "axb":
+        source.sql(f"CREATE DATABASE {schema}", f"CREATE TABLE {schema}.pin (id INT PRIMARY KEY)")
+    start(cluster, source, target, ["u_*"], outward=OUTWARD)
+    source.sql(
+        "CREATE USER u_exact, u_most, u_leak, u_proxy, u_held",
+        "CREATE USER u_two IDENTIFIED BY 'a' AND IDENTIFIED WITH auth_socket",
+        "CREATE USER u_dual IDENTIFIED BY 'a'",
+        "ALTER USER u_dual IDENTIFIED BY 'b' RETAIN CURRENT PASSWORD",
+        "GRANT SELECT ON a_b.* TO u_exact", "GRANT SELECT ON *.* TO u_most, u_leak",
+        "REVOKE SELECT ON shop.* FROM u_most", "REVOKE SELECT ON vault.* FROM u_leak",
+        "GRANT PROXY ON u_exact TO u_proxy", "CREATE ROLE theirs, idle",
+        "GRANT theirs, idle TO u_held", "SET DEFAULT ROLE theirs TO u_held",
+        "SET GLOBAL mandatory_roles = 'idle'")
+    target.sql("CREATE ROLE ours, theirs", "CREATE USER u_held DEFAULT ROLE ours ACCOUNT LOCK",
+               "GRANT DELETE ON a_b.* TO theirs")
+    script = tmp_path / "objects.sql"
+    said = "\n".join(write_script(cluster, script)["warnings"])
+    target.run_script(script)
+    assert may_read(target, "u_exact", "a_b.pin") and not may_read(target, "u_exact", "axb.pin")
+    assert not may_read(target, "u_most", "store.item")
+    assert sorted(target.sql("SELECT default_role_user FROM mysql.default_roles")) == [
+        ("ours",), ("theirs",)]
+    for words in ("`u_most`@`%` has partial revokes", "`u_proxy`@`%` gets no PROXY",
+                  "plugin auth_socket of the account `u_two`", "`u_dual`@`%` loses its second",
+                  "activate_all_roles_on_login", "mandatory_roles",
+                  "`theirs`@`%` keeps privileges", "`u_held`@`%` keeps the lock"):
+        assert words in said
+
+    target.sql("ALTER USER u_held ACCOUNT UNLOCK", "DROP USER u_exact",
+               "SET GLOBAL partial_revokes = ON",
+               "INSTALL PLUGIN auth_socket SONAME 'auth_socket.so'")
+    (obstacle,) = obstacles_in(write_script(cluster, script))
+    assert "`u_leak`@`%` would get SELECT on `store`.`pin`" in obstacle
+    target.run_script(script)
+    assert may_read(target, "u_most", "a_b.pin") and not may_read(target, "u_most", "store.item")
+    assert not may_read(target, "u_leak", "store.pin")
+    assert target.value("SHOW CREATE USER u_two") == source.value("SHOW CREATE USER u_two")
+
+    source.sql("DROP USER u_most, u_leak", "SET GLOBAL partial_revokes = OFF",
+               "GRANT SELECT ON `a\\_b`.* TO u_proxy", "GRANT SELECT ON `ax%`.* TO u_held")
+    assert "that match `ax%`" in write_script(cluster, script).text
+    target.run_script(script)
+    assert may_read(target, "u_proxy", "a_b.pin") and may_read(target, "u_held", "axb.pin")
 
 
 @pytest.mark.long

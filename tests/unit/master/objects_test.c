@@ -1,5 +1,6 @@
 #include "master/objects/account.h"
 #include "master/objects/body_route.h"
+#include "master/objects/default_collations.h"
 #include "master/objects/script.h"
 #include "master/objects/sql_modes.h"
 #include "tests/unit/unit.h"
@@ -59,6 +60,47 @@ UNIT_TEST(routes_tables_and_nothing_else)
         g_autofree char *routed = body_route(CASES[i][0], &routing, NULL);
         if (g_strcmp0(routed, CASES[i][1]) != 0)
             fail_msg("%s became %s", CASES[i][0], routed ? routed : "an obstacle");
+    }
+}
+
+UNIT_TEST(routes_only_the_functions_of_a_view)
+{
+    g_autofree char *routed =
+        body_route_functions("CREATE VIEW shop.v (a) AS SELECT shop.f(g()) FROM shop.log",
+                             &(SqlContext){.default_schema = "shop"}, &(Router){route, NULL}, NULL);
+    assert_string_equal(routed, "CREATE VIEW shop.v (a) AS SELECT `store`.f(g()) FROM shop.log");
+}
+
+UNIT_TEST(declared_text_gets_the_collation_that_it_had)
+{
+    /* A ^ marks where it is added, and a leading ! a conversion. */
+    static const char *const CASES[] = {
+        " (a CHAR(1) CHARSET UTF8MB4^, b TEXT CHAR SET 'utf8mb4'^, c TEXT CHARSET latin1)",
+        " (a TEXT CHARSET utf8mb4 COLLATE x, b TEXT CHARSET utf8mb4 BINARY)",
+        " (a TEXT BINARY CHARSET utf8mb4, b TEXT CHARSET utf8mb4^)",
+        " BEGIN DECLARE a, b TEXT CHARACTER SET utf8mb4^ DEFAULT 'a' COLLATE x; END",
+        " CREATE TABLE t (a TEXT CHARSET utf8mb4 DEFAULT '' COLLATE x) CHARSET=utf8mb4^",
+        " CREATE TABLE t (a INT) COLLATE x DEFAULT CHARSET utf8mb4",
+        " CREATE TABLE t (a INT) CHARSET utf8mb4, COLLATE x",
+        " CREATE TABLE t CHARSET utf8mb4^ SELECT a COLLATE x",
+        " SET CHARACTER SET utf8mb4; SELECT 1 INTO OUTFILE 'f' CHARACTER SET utf8mb4",
+        " SELECT CONVERT(a USING utf8mb4) COLLATE x, CONVERT(a USING latin1)",
+        " UPDATE t SET charset = 'utf8mb4', a = 1 WHERE charset = 'utf8mb4'",
+        " CREATE TABLE t SELECT a, b FROM u WHERE charset = 'utf8mb4'",
+        "!DO CONVERT(a USING utf8mb4)",
+        "!DECLARE a TEXT CHARSET utf8mb4^ DEFAULT CAST(1 AS CHAR(2) CHARSET utf8mb4)",
+    };
+    g_autoptr(GHashTable) changed = string_map_new(NULL);
+    g_hash_table_insert(changed, g_strdup("utf8mb4"), "old");
+    for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++) {
+        g_autoptr(GString) text = g_string_new(CASES[i] + 1), wanted = g_string_new(text->str);
+        g_string_replace(text, "^", "", 0);
+        g_string_replace(wanted, "^", " COLLATE old", 0);
+        bool converts = false;
+        g_autofree char *named =
+            default_collations_name(text->str, &(SqlContext){0}, changed, &converts);
+        assert_string_equal(named, wanted->str);
+        assert_int_equal(converts, CASES[i][0] == '!');
     }
 }
 
@@ -137,6 +179,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(routes_tables_and_nothing_else),
+        cmocka_unit_test(routes_only_the_functions_of_a_view),
+        cmocka_unit_test(declared_text_gets_the_collation_that_it_had),
         cmocka_unit_test(drops_only_modes_without_effect),
         cmocka_unit_test(a_statement_goes_in_its_own_character_set_if_it_fits),
         cmocka_unit_test(a_hash_keeps_its_bytes_and_can_be_withheld),
