@@ -11,9 +11,10 @@ typedef struct {
     ObjectPlanner *planner;
     GHashTable *known; /* the target's privileges */
     const PlannedAccount *planned;
-    Account *wanted;  /* gets all the privileges that its sources give it */
-    Account *missing; /* gets the privileges that it lacks */
-    bool *fits;       /* cleared, with an obstacle, if it would get more than it has on a source */
+    const Account *original; /* the source's account at hand */
+    Account *wanted;         /* gets all the privileges that its sources give it */
+    Account *missing;        /* gets the privileges that it lacks */
+    bool *fits; /* cleared, with an obstacle, if it would get more than it has on a source */
 } GrantPlanner;
 
 static bool read_target(GrantPlanner *grants, GError **error)
@@ -72,6 +73,26 @@ static char *name_of_pattern(const char *pattern)
     return g_string_free(g_steal_pointer(&name), false);
 }
 
+/* A server takes the privileges of just one of the patterns that match a schema. Spelt out for that
+ * schema, they would add up. */
+static void refuse_overlap(const GrantPlanner *grants, const Privilege *privilege,
+                           const char *schema)
+{
+    FOR_EACH_ELEMENT (const Privilege, other, grants->original->privileges) {
+        if (!other->object.schema || other->object.table || other->is_revoked ||
+            privilege->is_revoked || g_str_equal(other->object.schema, privilege->object.schema) ||
+            !grants_pattern_matches(schema, other->object.schema))
+            continue;
+        planner_object(
+            grants->planner,
+            "%s has grants on several patterns that match `%s`, which would add up on the target; "
+            "give it its grants there yourself, and take it out of `accounts`",
+            grants->planned->quoted, schema);
+        *grants->fits = false;
+        return;
+    }
+}
+
 /* A grant names schemas by a pattern, which stays unless all that it covers move elsewhere. A
  * target that takes no wildcards gets the name of each. */
 static bool want_on_schemas(const GrantPlanner *grants, const ObjectSource *source,
@@ -91,6 +112,8 @@ static bool want_on_schemas(const GrantPlanner *grants, const ObjectSource *sour
         bool is_moved = routed.schema && !g_str_equal(routed.schema, name->schema);
         g_autofree char *exact =
             grants_schema_pattern(is_moved ? routed.schema : name->schema, is_literal);
+        if ((is_moved || is_literal) && !source->server.partial_revokes)
+            refuse_overlap(grants, privilege, name->schema);
         if (is_moved || is_literal)
             want(grants, *privilege, &(TableName){exact, NULL});
         moves |= is_moved;
@@ -187,6 +210,19 @@ static void check_role_settings(const GrantPlanner *grants, const AccountPart *p
                 grants->planned->quoted, (source->activates_all_roles ? source : target)->label);
 }
 
+/* MariaDB gives every account the privileges of PUBLIC. A new server has some on test databases. */
+static void check_public(const GrantPlanner *grants, const ObjectServer *source)
+{
+    g_autoptr(DbResult) lines =
+        db_is_mariadb(source->db) ? db_query(source->db, NULL, "SHOW GRANTS FOR PUBLIC") : NULL;
+    while (lines && db_result_next(lines)) {
+        const char *line = db_result_text(lines, 0);
+        if (!strstr(line, " ON `test`.* ") && !strstr(line, " ON `test\\_%`.* "))
+            planner_warn(grants->planner, "this grant of %s is not moved; give it yourself: %s",
+                         source->label, line);
+    }
+}
+
 static bool want_part(const GrantPlanner *grants, const AccountPart *part, GError **error)
 {
     const ObjectPlanner *planner = grants->planner;
@@ -196,6 +232,7 @@ static bool want_part(const GrantPlanner *grants, const AccountPart *part, GErro
     if (part->account->has_proxies)
         planner_warn(planner, "%s gets no PROXY privileges; grant them yourself", account);
     check_role_settings(grants, part);
+    check_public(grants, &part->source->server);
     FOR_EACH_ELEMENT (const Privilege, privilege, part->account->privileges) {
         if (privilege->is_revoked && !planner->target.partial_revokes) {
             planner_object(planner, "%s has partial revokes; set partial_revokes=ON on the target",
@@ -351,9 +388,11 @@ static bool plan_one(GrantPlanner grants, GError **error)
     g_autoptr(Account) wanted = grants.wanted = account_new(&planned->name);
     bool fits = true;
     grants.fits = &fits;
-    FOR_EACH (const AccountPart, part, planned->parts)
+    FOR_EACH (const AccountPart, part, planned->parts) {
+        grants.original = part->account;
         if (!want_part(&grants, part, error))
             return false;
+    }
     if (!fits)
         return true;
     if (planned->present)

@@ -231,6 +231,21 @@ def test_grants_keep_their_reach_or_the_plan_says_so(new_server, cluster, tmp_pa
     target.run_script(script)
     assert may_read(target, "u_proxy", "a_b.pin") and may_read(target, "u_held", "axb.pin")
 
+    source.sql("GRANT DELETE ON `sh%`.* TO u_proxy", "GRANT SELECT ON shop.* TO u_proxy")
+    (obstacle,) = obstacles_in(write_script(cluster, script))
+    assert "`u_proxy`@`%` has grants on several patterns that match `shop`" in obstacle
+
+
+@pytest.mark.long
+@pytest.mark.mysql
+def test_grants_to_public_are_named(new_server, cluster, tmp_path):
+    source, target = new_server("mariadb"), new_server("mariadb")
+    start(cluster, source, target, ["app"])
+    source.sql("CREATE USER app", "GRANT SELECT ON shop.* TO PUBLIC")
+    (warning,) = [text for text in write_script(cluster, tmp_path / "objects.sql")["warnings"]
+                  if "PUBLIC" in text]
+    assert warning.endswith("GRANT SELECT ON `shop`.* TO PUBLIC")
+
 
 @pytest.mark.long
 def test_shards_give_a_program_once_or_disagree(source, target, cluster, tmp_path):
